@@ -1,0 +1,100 @@
+//! Liveness, one value at a time: from each use, walk backwards until a definition. The work is the size of the answer,
+//! and nothing is kept for every pair of a block and a value.
+
+use super::Lists;
+use crate::ir::{Block, Function, IdVec, Value};
+use crate::{Budget, Error};
+
+/// Where the chosen values of a function are live. A phi reads each argument at the end of its predecessor.
+pub struct Liveness {
+    definitions: Lists<Value, Block>,
+    /// The blocks that read a value before they write it.
+    exposed: Lists<Value, Block>,
+    /// Each block's entry equals `round` if the value being asked about is defined there.
+    defined: IdVec<Block, u32>,
+    /// Likewise, if it is live on entry there.
+    live: IdVec<Block, u32>,
+    round: u32,
+    found: Vec<Block>,
+}
+
+impl Liveness {
+    /// Finds the definitions and uses of the values that are `wanted`.
+    pub fn new(function: &Function, wanted: impl Fn(Value) -> bool) -> Self {
+        let (mut definitions, mut exposed) = (Vec::new(), Vec::new());
+        // The last block in which each value was written, and in which it was read or written.
+        let mut written = function.values.table(None);
+        let mut touched = function.values.table(None);
+        for (block, data) in function.blocks.entries() {
+            let mut visit = |value: Value, is_write: bool| {
+                if !wanted(value) {
+                    return;
+                }
+                if touched[value].replace(block) != Some(block) && !is_write {
+                    exposed.push((value, block));
+                }
+                if is_write && written[value].replace(block) != Some(block) {
+                    definitions.push((value, block));
+                }
+            };
+            data.phis.iter().for_each(|phi| visit(phi.dest, true));
+            for inst in &data.insts {
+                inst.args.iter().for_each(|&arg| visit(arg, false));
+                inst.dest.into_iter().for_each(|dest| visit(dest, true));
+            }
+            for edge in &data.succs {
+                let args = function.blocks[edge.block].phis.iter().filter_map(|phi| phi.args.get(edge.index as usize));
+                args.for_each(|&arg| visit(arg, false));
+            }
+        }
+        Self {
+            definitions: Lists::new(function.values.count(), &definitions),
+            exposed: Lists::new(function.values.count(), &exposed),
+            defined: function.block_table(0),
+            live: function.block_table(0),
+            round: 0,
+            found: Vec::new(),
+        }
+    }
+
+    /// The blocks that assign `value`, in order.
+    pub fn definitions(&self, value: Value) -> &[Block] {
+        &self.definitions[value]
+    }
+
+    /// Whether `value` is live on entry to any block.
+    pub fn crosses_blocks(&self, value: Value) -> bool {
+        !self.exposed[value].is_empty()
+    }
+
+    /// The blocks on whose entry `value` is live, in no order. Only the edges of `function` are read.
+    pub fn live_in(&mut self, function: &Function, value: Value, budget: &Budget) -> Result<&[Block], Error> {
+        self.round += 1;
+        self.found.clear();
+        for &block in &self.definitions[value] {
+            self.defined[block] = self.round;
+        }
+        for &block in &self.exposed[value] {
+            self.live[block] = self.round;
+            self.found.push(block);
+        }
+        let (mut next, mut steps) = (0, 0);
+        while let Some(&block) = self.found.get(next) {
+            next += 1;
+            steps += function.blocks[block].preds.len();
+            for edge in &function.blocks[block].preds {
+                if self.defined[edge.block] != self.round && self.live[edge.block] != self.round {
+                    self.live[edge.block] = self.round;
+                    self.found.push(edge.block);
+                }
+            }
+        }
+        budget.spend(steps)?;
+        Ok(&self.found)
+    }
+
+    /// Whether `block` was in the last answer of [`Liveness::live_in`].
+    pub fn was_live_in(&self, block: Block) -> bool {
+        self.live[block] == self.round
+    }
+}

@@ -1,0 +1,303 @@
+//! The operand stack, and the instructions that do not branch.
+//!
+//! An entry of the stack is a value, so `local.get` and constants cost no instruction. An entry that names a local is
+//! copied before that local is overwritten. Where paths meet, each entry is in the variable of its depth: the stack is
+//! *settled* on entering any construct, so that only straight-line code ever sees anything else.
+
+use bumpalo::Bump;
+use hashbrown::HashMap;
+
+use super::control::Construct;
+use super::patchpoints::Root;
+use crate::ir::{Block, Callee, Function, Op, Position, Value};
+use crate::wasm::{Instruction, ModuleInfo, Reader, TrapCode, Type};
+use crate::{Entry, Error, Profile, Program};
+
+/// More unsettled entries than this are settled, which bounds the search for a local on the stack.
+const MOST_UNSETTLED: usize = 64;
+
+pub(super) struct Builder<'a, 'm> {
+    pub function: Function<'a>,
+    pub module: &'m ModuleInfo,
+    pub profile: Profile,
+    pub profiling: bool,
+    /// The block being filled; `None` in code that cannot be reached.
+    pub block: Option<Block>,
+    /// The offset of the instruction being read.
+    pub offset: u32,
+    pub stack: Vec<Value>,
+    pub constructs: Vec<Construct<'m>>,
+    /// How many constructs were opened in code that cannot be reached.
+    pub skipped: u32,
+    pub root: Option<Root>,
+    /// Each entry of the stack below this is in the variable of its depth.
+    settled: usize,
+    local_types: Vec<Type>,
+    /// The variable of each local that was mentioned.
+    locals: Vec<Option<Value>>,
+    operands: HashMap<(usize, Type), Value>,
+}
+
+/// The blocks of a function, not yet ordered, and the loop where it is to be entered, if any.
+pub(super) fn build<'a>(
+    arena: &'a Bump,
+    program: &dyn Program,
+    index: u32,
+    entry: Entry,
+    profiling: bool,
+) -> Result<(Function<'a>, Option<Root>), Error> {
+    let module = program.module();
+    let signature = module.function_signature(index);
+    let body = program.body(index).ok_or_else(|| Error::Broken(format!("function {index} has no valid body")))?;
+    let mut local_types = signature.params.to_vec();
+    let mut reader = Reader::new(body, &mut local_types)?;
+    let mut function = Function::new(arena, index, entry);
+    function.locals = local_types.len() as u32;
+    let start = function.add_block(body.offset);
+    let mut builder = Builder {
+        function,
+        module,
+        profile: program.profile(index),
+        profiling,
+        block: Some(start),
+        offset: body.offset,
+        stack: Vec::new(),
+        constructs: vec![Construct::function(&signature.results)],
+        skipped: 0,
+        root: None,
+        settled: 0,
+        locals: vec![None; local_types.len()],
+        local_types,
+        operands: HashMap::new(),
+    };
+    while let Some((offset, instruction)) = reader.read()? {
+        builder.offset = offset;
+        if builder.block.is_some() {
+            builder.add(instruction)?;
+        } else {
+            builder.skip(&instruction);
+        }
+    }
+    builder.offset = body.offset;
+    builder.fill_entry(signature.params.len(), start)?;
+    Ok((builder.function, builder.root))
+}
+
+impl Builder<'_, '_> {
+    fn add(&mut self, instruction: Instruction) -> Result<(), Error> {
+        match instruction {
+            Instruction::Nop => {}
+            Instruction::Unreachable => self.leave(Op::Trap(TrapCode::Unreachable), 0),
+            Instruction::Block(ty) => self.open_block(ty),
+            Instruction::Loop(ty) => self.open_loop(ty),
+            Instruction::If(ty) => self.open_if(ty),
+            Instruction::TryTable(table) => self.open_try(table),
+            Instruction::Else => self.open_else(),
+            Instruction::End => self.close(),
+            Instruction::Br(depth) => self.branch(depth),
+            Instruction::BrIf(depth) => self.branch_if(depth),
+            Instruction::BrTable(table) => self.branch_table(&table)?,
+            Instruction::Return => self.branch(self.constructs.len() as u32 - 1),
+            Instruction::Call { function, tail } => {
+                let signature = self.module.function_signature(function);
+                self.call(Callee::Function(function), signature.params.len(), &signature.results, tail);
+            }
+            Instruction::CallIndirect { ty, table, tail } => {
+                let signature = self.module.signature(ty);
+                let callee = Callee::Indirect { ty: self.module.canonical[ty as usize], table };
+                self.call(callee, signature.params.len() + 1, &signature.results, tail);
+            }
+            Instruction::Throw(tag) => self.throw_new(tag),
+            Instruction::ThrowRef => self.throw(),
+            Instruction::Drop => self.truncate(self.stack.len() - 1),
+            Instruction::Select => {
+                let ty = self.function.values[self.stack[self.stack.len() - 2]].ty;
+                self.apply(Op::Select, 3, Some(ty));
+            }
+            Instruction::LocalGet(index) => self.get_local(index),
+            Instruction::LocalSet(index) => self.set_local(index),
+            Instruction::LocalTee(index) => {
+                self.set_local(index);
+                self.get_local(index);
+            }
+            Instruction::GlobalGet(index) => {
+                let global = self.module.globals[index as usize];
+                match global.constant {
+                    Some(bits) => self.push_constant(global.ty, bits),
+                    None => self.apply(Op::GlobalGet(index), 0, Some(global.ty)),
+                }
+            }
+            Instruction::GlobalSet(index) => self.apply(Op::GlobalSet(index), 1, None),
+            Instruction::Constant(ty, bits) => self.push_constant(ty, bits),
+            Instruction::Unary(op) => self.apply(Op::Unary(op), 1, Some(op.result())),
+            Instruction::Binary(op) => self.apply(Op::Binary(op), 2, Some(op.result())),
+            Instruction::Load(op, offset) => self.apply(Op::Load(op, offset), 1, Some(op.ty())),
+            Instruction::Store(op, offset) => self.apply(Op::Store(op, offset), 2, None),
+            Instruction::Builtin(builtin) => {
+                self.apply(Op::Builtin(builtin), builtin.kind.params().len(), builtin.kind.result());
+            }
+            Instruction::Unsupported => return Err(Error::Broken(format!("unknown operator at {:#x}", self.offset))),
+        }
+        Ok(())
+    }
+
+    /// Makes the entry block, which gives each variable its first value.
+    fn fill_entry(&mut self, params: usize, start: Block) -> Result<(), Error> {
+        self.block = Some(Block::ENTRY);
+        let mut variables: Vec<Value> = self.locals.iter().flatten().copied().collect();
+        let (given, first) = match (self.function.entry, &self.root) {
+            (Entry::Call, _) => (params as u32, start),
+            (Entry::Patchpoint(_), Some(root)) => {
+                variables.extend(&root.operands);
+                (u32::MAX, root.header)
+            }
+            (Entry::Patchpoint(offset), None) => return Err(Error::Broken(format!("no loop at {offset:#x}"))),
+        };
+        for variable in variables {
+            let data = self.function.values[variable];
+            match data.slot.filter(|&slot| slot < given) {
+                Some(slot) => self.emit(Op::Param(slot), Some(variable), &[]),
+                None => {
+                    let zero = self.function.values.constant(data.ty, 0);
+                    self.emit(Op::Copy, Some(variable), &[zero]);
+                }
+            }
+        }
+        self.jump(first);
+        Ok(())
+    }
+
+    pub fn call(&mut self, callee: Callee, operands: usize, results: &[Type], tail: bool) {
+        if tail {
+            return self.leave(Op::TailCall(callee), operands);
+        }
+        match (self.landing(), results) {
+            (None, &[result]) => return self.apply(Op::Call(callee), operands, Some(result)),
+            (None, _) => self.apply(Op::Call(callee), operands, None),
+            (Some(landing), _) => self.invoke(callee, operands, landing),
+        }
+        for (index, &ty) in results.iter().enumerate() {
+            self.apply(Op::Result(index as u32), 0, Some(ty));
+        }
+    }
+
+    fn local(&mut self, index: u32) -> Value {
+        let ty = self.local_types[index as usize];
+        *self.locals[index as usize].get_or_insert_with(|| self.function.values.variable(ty, Some(index)))
+    }
+
+    fn get_local(&mut self, index: u32) {
+        let local = self.local(index);
+        self.stack.push(local);
+    }
+
+    fn set_local(&mut self, index: u32) {
+        let (local, value) = (self.local(index), self.pop());
+        if self.stack.len() - self.settled > MOST_UNSETTLED {
+            self.settle();
+        } else if self.stack[self.settled..].contains(&local) {
+            let old = self.function.values.temporary(self.function.values[local].ty);
+            self.emit(Op::Copy, Some(old), &[local]);
+            self.stack[self.settled..].iter_mut().filter(|entry| **entry == local).for_each(|entry| *entry = old);
+        }
+        self.assign(local, value);
+    }
+
+    /// Stores `value`, which nothing else will read, in `variable`.
+    pub fn assign(&mut self, variable: Value, value: Value) {
+        let is_temporary = self.function.values[value].flags.is_empty();
+        let block = self.current();
+        match self.function.blocks[block].insts.last_mut() {
+            _ if variable == value => {}
+            // The old value of a local may be in several entries of the stack.
+            Some(last) if is_temporary && last.dest == Some(value) && last.op != Op::Copy => last.dest = Some(variable),
+            _ => self.emit(Op::Copy, Some(variable), &[value]),
+        }
+    }
+
+    /// The variable for the operand at `depth`.
+    pub fn operand(&mut self, depth: usize, ty: Type) -> Value {
+        let slot = self.function.locals + depth as u32;
+        *self.operands.entry((depth, ty)).or_insert_with(|| self.function.values.variable(ty, Some(slot)))
+    }
+
+    /// Puts every entry of the stack in the variable of its depth.
+    pub fn settle(&mut self) {
+        for depth in self.settled..self.stack.len() {
+            let value = self.stack[depth];
+            self.stack[depth] = self.operand(depth, self.function.values[value].ty);
+            self.emit_copy(self.stack[depth], value);
+        }
+        self.settled = self.stack.len();
+    }
+
+    /// Makes the stack as a label leaves it: `height` settled entries, then the variables for `types`.
+    pub fn reset(&mut self, height: usize, types: &[Type]) {
+        self.truncate(height);
+        for (index, &ty) in types.iter().enumerate() {
+            let variable = self.operand(height + index, ty);
+            self.stack.push(variable);
+        }
+        self.settled = self.stack.len();
+    }
+
+    pub fn truncate(&mut self, height: usize) {
+        self.stack.truncate(height);
+        self.settled = self.settled.min(height);
+    }
+
+    pub fn pop(&mut self) -> Value {
+        let value = self.stack[self.stack.len() - 1];
+        self.truncate(self.stack.len() - 1);
+        value
+    }
+
+    fn push_constant(&mut self, ty: Type, bits: u64) {
+        let constant = self.function.values.constant(ty, bits);
+        self.stack.push(constant);
+    }
+
+    /// Adds an instruction that takes its operands from the stack and leaves its result there.
+    #[inline]
+    pub fn apply(&mut self, op: Op, operands: usize, result: Option<Type>) {
+        let height = self.stack.len() - operands;
+        let dest = result.map(|ty| self.function.values.temporary(ty));
+        let inst = self.function.inst(op, dest, &self.stack[height..], self.position());
+        let block = self.current();
+        self.function.blocks[block].insts.push(inst);
+        self.truncate(height);
+        self.stack.extend(dest);
+    }
+
+    pub fn emit(&mut self, op: Op, dest: Option<Value>, args: &[Value]) {
+        let inst = self.function.inst(op, dest, args, self.position());
+        let block = self.current();
+        self.function.blocks[block].insts.push(inst);
+    }
+
+    pub fn emit_copy(&mut self, variable: Value, value: Value) {
+        if variable != value {
+            self.emit(Op::Copy, Some(variable), &[value]);
+        }
+    }
+
+    /// Ends the block with a terminator that has no successor.
+    pub fn leave(&mut self, op: Op, operands: usize) {
+        self.apply(op, operands, None);
+        self.block = None;
+    }
+
+    pub fn jump(&mut self, target: Block) {
+        self.emit(Op::Jump, None, &[]);
+        self.function.add_edge(self.current(), target, 1.0);
+        self.block = None;
+    }
+
+    pub fn current(&self) -> Block {
+        self.block.expect("nothing is emitted for code that cannot be reached")
+    }
+
+    fn position(&self) -> Position {
+        Position { offset: self.offset, inlined: 0 }
+    }
+}

@@ -1,0 +1,33 @@
+//! Turns a Wasm body into IR, out of SSA: locals are variables, and operands are temporaries.
+
+mod builder;
+mod control;
+mod exceptions;
+mod patchpoints;
+
+use bumpalo::Bump;
+
+use crate::ir::Function;
+use crate::{Entry, Error, Job, Target, analysis};
+
+/// The IR of the job's function, from the job's entry.
+pub fn decode<'a>(arena: &'a Bump, job: &Job) -> Result<Function<'a>, Error> {
+    let _span = tracing::debug_span!("decode").entered();
+    let profiling = job.target == Target::Bytecode { profiling: true };
+    let (mut function, root) = builder::build(arena, job.program, job.function, job.entry, profiling)?;
+    if let Some(root) = root {
+        patchpoints::enter_at(&mut function, &root);
+    }
+    analysis::order(&mut function);
+    if !function.patchpoints.is_empty() {
+        patchpoints::attach_state(&mut function, &job.budget)?;
+    }
+    Ok(function)
+}
+
+/// The IR of a function that the job's function calls, with no patchpoints, for inlining.
+pub fn decode_callee<'a>(arena: &'a Bump, job: &Job, callee: u32) -> Result<Function<'a>, Error> {
+    let (mut function, _) = builder::build(arena, job.program, callee, Entry::Call, false)?;
+    analysis::order(&mut function);
+    Ok(function)
+}

@@ -1,0 +1,248 @@
+//! Functions, blocks and the edges between them.
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
+
+use super::{Id, IdVec, Inst, Op, Position, Value, Values, id};
+use crate::Entry;
+
+id! {
+    /// A basic block.
+    pub Block, "b"
+}
+
+impl Block {
+    /// The block where a function starts. No edge leads to it.
+    pub const ENTRY: Self = Self(std::num::NonZeroU32::MIN);
+}
+
+/// A function being compiled. Its instructions live in the arena of that compilation.
+pub struct Function<'a> {
+    /// The arena.
+    pub arena: &'a Bump,
+    /// Its index in its module.
+    pub index: u32,
+    /// Where it is entered.
+    pub entry: Entry,
+    /// How many locals it has, parameters included. The tier-0 slots after them hold operands.
+    pub locals: u32,
+    /// Its values.
+    pub values: Values,
+    /// Its blocks. Between passes all are reachable and numbered in reverse postorder: see [`crate::analysis::order`].
+    pub blocks: IdVec<Block, BlockData<'a>>,
+    /// For each [`Op::Switch`], the position among its block's successors of each `br_table` arm, the default last.
+    pub switches: Vec<Vec<u32>>,
+    /// What each [`Op::Patchpoint`] stands for.
+    pub patchpoints: Vec<Patchpoint>,
+    /// The calls that were inlined.
+    pub inlined: Vec<InlinedCall>,
+}
+
+/// A basic block.
+pub struct BlockData<'a> {
+    /// Its phis, which all take effect at once.
+    pub phis: ArenaVec<'a, Phi<'a>>,
+    /// Its instructions. The last, and no other, is a terminator.
+    pub insts: ArenaVec<'a, Inst<'a>>,
+    /// The edges that come in. Two of them may come from one block.
+    pub preds: ArenaVec<'a, Edge>,
+    /// The edges that go out, in the order that the terminator gives meaning to.
+    pub succs: ArenaVec<'a, Successor>,
+    /// Where it belongs among the other blocks: ordering keeps lower ranks first where it has the choice.
+    pub rank: u32,
+    /// Whether exceptions land here. Then every edge that comes in is the second of an [`Op::Invoke`], and no phi has
+    /// arguments.
+    pub is_landing: bool,
+}
+
+/// An edge, seen from the block that it leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    /// Where it comes from.
+    pub block: Block,
+    /// Its position among that block's successors.
+    pub index: u32,
+}
+
+/// An edge, seen from the block that it leaves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Successor {
+    /// Where it leads.
+    pub block: Block,
+    /// Its position among that block's predecessors, and so among the arguments of that block's phis.
+    pub index: u32,
+    /// How likely it is to be taken, measured or guessed. A block's successors add up to about 1.
+    pub probability: f32,
+}
+
+/// A value that depends on the edge by which its block was entered.
+pub struct Phi<'a> {
+    /// The value.
+    pub dest: Value,
+    /// One argument for each predecessor; none in a dead phi, which only says that here its variable's slot stops
+    /// holding any one version.
+    pub args: ArenaVec<'a, Value>,
+}
+
+/// A loop header at which profiling bytecode can be left.
+#[derive(Clone, Debug)]
+pub struct Patchpoint {
+    /// The offset of the `loop`.
+    pub offset: u32,
+    /// The tier-0 slot of each argument of the [`Op::Patchpoint`].
+    pub slots: Vec<u32>,
+}
+
+/// A call whose callee became part of the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InlinedCall {
+    /// The callee.
+    pub function: u32,
+    /// Where it was called.
+    pub call: Position,
+}
+
+impl<'a> BlockData<'a> {
+    /// Its last instruction.
+    pub fn terminator(&self) -> &Inst<'a> {
+        self.insts.last().expect("a block ends in a terminator")
+    }
+
+    /// Its last instruction.
+    pub fn terminator_mut(&mut self) -> &mut Inst<'a> {
+        self.insts.last_mut().expect("a block ends in a terminator")
+    }
+}
+
+impl<'a> Function<'a> {
+    /// A function that has only an empty entry block.
+    pub fn new(arena: &'a Bump, index: u32, entry: Entry) -> Self {
+        let mut function = Self {
+            arena,
+            index,
+            entry,
+            locals: 0,
+            values: Values::default(),
+            blocks: IdVec::default(),
+            switches: Vec::new(),
+            patchpoints: Vec::new(),
+            inlined: Vec::new(),
+        };
+        function.add_block(0);
+        function
+    }
+
+    /// A new block with nothing in it.
+    pub fn add_block(&mut self, rank: u32) -> Block {
+        self.blocks.add(BlockData {
+            phis: ArenaVec::new_in(self.arena),
+            insts: ArenaVec::new_in(self.arena),
+            preds: ArenaVec::new_in(self.arena),
+            succs: ArenaVec::new_in(self.arena),
+            rank,
+            is_landing: false,
+        })
+    }
+
+    /// A new instruction, not yet in any block.
+    #[inline]
+    pub fn inst(&self, op: Op, dest: Option<Value>, args: &[Value], position: Position) -> Inst<'a> {
+        Inst { op, dest, args: self.arena.alloc_slice_copy(args), position }
+    }
+
+    /// A table with `item` for each block.
+    pub fn block_table<T: Clone>(&self, item: T) -> IdVec<Block, T> {
+        IdVec::filled(self.blocks.len(), item)
+    }
+
+    /// How many instructions it has.
+    pub fn size(&self) -> usize {
+        self.blocks.iter().map(|block| block.insts.len()).sum()
+    }
+
+    /// Gives `from` a last successor. The caller adds an argument to each live phi of `to`.
+    pub fn add_edge(&mut self, from: Block, to: Block, probability: f32) {
+        let edge = Edge { block: from, index: self.blocks[from].succs.len() as u32 };
+        let index = self.attach(edge, to);
+        self.blocks[from].succs.push(Successor { block: to, index, probability });
+    }
+
+    /// Makes `edge` lead to `to` instead. The caller adds an argument to each live phi of `to`.
+    pub fn redirect_edge(&mut self, edge: Edge, to: Block) {
+        self.detach(edge);
+        let index = self.attach(edge, to);
+        let successor = &mut self.blocks[edge.block].succs[edge.index as usize];
+        (successor.block, successor.index) = (to, index);
+    }
+
+    /// Removes all the edges that leave `block`, with their phi arguments.
+    pub fn remove_successors(&mut self, block: Block) {
+        while let Some(last) = self.blocks[block].succs.len().checked_sub(1) {
+            self.detach(Edge { block, index: last as u32 });
+            self.blocks[block].succs.pop();
+        }
+    }
+
+    /// Replaces the terminator of `block` by a jump along one of its edges, and removes the others.
+    pub fn keep_only_successor(&mut self, block: Block, kept: usize) {
+        for index in (0..self.blocks[block].succs.len()).filter(|&index| index != kept) {
+            self.detach(Edge { block, index: index as u32 });
+        }
+        let data = &mut self.blocks[block];
+        let successor = Successor { probability: 1.0, ..data.succs[kept] };
+        data.succs.clear();
+        data.succs.push(successor);
+        let terminator = data.terminator_mut();
+        (terminator.op, terminator.args) = (Op::Jump, &mut []);
+        self.blocks[successor.block].preds[successor.index as usize].index = 0;
+    }
+
+    /// Moves all the edges that leave `from` to `to`, which has none.
+    pub fn move_successors(&mut self, from: Block, to: Block) {
+        let succs = std::mem::replace(&mut self.blocks[from].succs, ArenaVec::new_in(self.arena));
+        for successor in &succs {
+            self.blocks[successor.block].preds[successor.index as usize].block = to;
+        }
+        self.blocks[to].succs = succs;
+    }
+
+    fn attach(&mut self, edge: Edge, to: Block) -> u32 {
+        let preds = &mut self.blocks[to].preds;
+        preds.push(edge);
+        preds.len() as u32 - 1
+    }
+
+    /// Takes `edge` out of its target's predecessors and phis, in time that does not depend on how many edges it has.
+    fn detach(&mut self, edge: Edge) {
+        let Successor { block, index, .. } = self.blocks[edge.block].succs[edge.index as usize];
+        let target = &mut self.blocks[block];
+        target.preds.swap_remove(index as usize);
+        for phi in target.phis.iter_mut().filter(|phi| !phi.args.is_empty()) {
+            phi.args.swap_remove(index as usize);
+        }
+        if let Some(&moved) = target.preds.get(index as usize) {
+            self.blocks[moved.block].succs[moved.index as usize].index = index;
+        }
+    }
+
+    /// Keeps only the blocks of `order`, and numbers them by their place in it. No kept block may lead to a dropped one.
+    pub fn renumber(&mut self, order: &[Block]) {
+        let mut numbers = self.block_table(None);
+        for (place, &block) in order.iter().enumerate() {
+            numbers[block] = Some(Block::new(place));
+        }
+        for block in self.blocks.ids().filter(|&block| numbers[block].is_none()) {
+            self.remove_successors(block);
+        }
+        let mut old: Vec<_> = self.blocks.drain(..).map(Some).collect();
+        for (place, block) in order.iter().enumerate() {
+            let mut data = old[block.index()].take().expect("a block is in the order once");
+            let ends = data.preds.iter_mut().map(|edge| &mut edge.block);
+            for end in ends.chain(data.succs.iter_mut().map(|edge| &mut edge.block)) {
+                *end = numbers[*end].expect("kept blocks have edges only among themselves");
+            }
+            data.rank = place as u32;
+            self.blocks.push(data);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Instructions and their effects.
+
+use bitflags::bitflags;
+
+use super::Value;
+use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, UnaryOp};
+
+/// An instruction. It reads all its arguments before it writes its destination.
+#[derive(Debug)]
+pub struct Inst<'a> {
+    /// What it does.
+    pub op: Op,
+    /// Where its result goes. A call or a builtin whose result is unused may have none.
+    pub dest: Option<Value>,
+    /// Its operands.
+    pub args: &'a mut [Value],
+    /// The Wasm instruction that it came from.
+    pub position: Position,
+}
+
+/// A place in the source, for backtraces and profiles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Position {
+    /// The offset of a Wasm instruction in its module.
+    pub offset: u32,
+    /// 0 in the compiled function itself; otherwise 1 more than an index into [`super::Function::inlined`].
+    pub inlined: u32,
+}
+
+/// What an instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// What a tier-0 slot holds on entry: an argument, or part of a patchpoint's state. These lead the entry block.
+    Param(u32),
+    /// Its argument.
+    Copy,
+    /// An operation on one value.
+    Unary(UnaryOp),
+    /// An operation on two values.
+    Binary(BinaryOp),
+    /// The first argument if the third is not zero, else the second.
+    Select,
+    /// Reads memory at its argument plus an offset.
+    Load(LoadOp, u32),
+    /// Writes its second argument to memory at its first plus an offset.
+    Store(StoreOp, u32),
+    /// Reads a global.
+    GlobalGet(u32),
+    /// Writes a global.
+    GlobalSet(u32),
+    /// An operation of the runtime.
+    Builtin(Builtin),
+    /// A call outside any `try`. A single result is its destination; several are taken by [`Op::Result`].
+    Call(Callee),
+    /// A result of the call just made. These directly follow their `Call`, or lead their `Invoke`'s first successor.
+    Result(u32),
+    /// Counts a loop turn, and may leave for a higher tier with its arguments as the state. Only profiling bytecode has
+    /// it. The number is an index into [`super::Function::patchpoints`].
+    Patchpoint(u32),
+
+    /// Goes to the only successor.
+    Jump,
+    /// Goes to the first successor if its `i32` argument is not zero, else to the second.
+    Branch {
+        /// The successors are the other way round from the Wasm instruction's, which a profile has to know.
+        flipped: bool,
+    },
+    /// Goes where its argument selects in this entry of [`super::Function::switches`].
+    Switch(u32),
+    /// A call inside a `try`. It returns to its first successor, and throws to its second, a landing block.
+    Invoke(Callee),
+    /// Returns its arguments.
+    Return,
+    /// A call that takes this one's place.
+    TailCall(Callee),
+    /// Traps.
+    Trap(TrapCode),
+}
+
+/// What a call calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// The function with this index, which may be an import.
+    Function(u32),
+    /// The function in a table at the call's last argument.
+    Indirect {
+        /// The type that it must have, a canonical one.
+        ty: u32,
+        /// The table.
+        table: u32,
+    },
+    /// Throws its one argument, an exception, and never returns.
+    Throw,
+}
+
+bitflags! {
+    /// What an instruction does besides computing its result.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Effects: u8 {
+        /// Reads linear memory.
+        const READS_MEMORY = 1;
+        /// Writes linear memory.
+        const WRITES_MEMORY = 1 << 1;
+        /// Reads a global.
+        const READS_GLOBALS = 1 << 2;
+        /// Writes a global.
+        const WRITES_GLOBALS = 1 << 3;
+        /// Reads the rest of the store: tables, segments, exceptions, the size of memory.
+        const READS_STORE = 1 << 4;
+        /// Writes the rest of the store.
+        const WRITES_STORE = 1 << 5;
+        /// May not go on to the next instruction, after which all that was written can be seen.
+        const TRAPS = 1 << 6;
+        /// Has its meaning only where it stands.
+        const PINNED = 1 << 7;
+
+        /// Any reading.
+        const READS = Self::READS_MEMORY.bits() | Self::READS_GLOBALS.bits() | Self::READS_STORE.bits();
+        /// Any writing.
+        const WRITES = Self::WRITES_MEMORY.bits() | Self::WRITES_GLOBALS.bits() | Self::WRITES_STORE.bits();
+    }
+}
+
+impl Effects {
+    /// Whether an instruction with these effects must run even if its result is unused.
+    pub const fn are_observable(self) -> bool {
+        self.intersects(Self::WRITES.union(Self::TRAPS))
+    }
+
+    /// Whether two instructions with these effects may be exchanged.
+    pub const fn commute(self, other: Self) -> bool {
+        const fn disturbs(a: Effects, b: Effects) -> bool {
+            // Each write flag is the bit above its read flag.
+            let written = a.intersection(Effects::WRITES).bits();
+            b.bits() & (written | written >> 1) != 0 || a.contains(Effects::TRAPS) && b.are_observable()
+        }
+        !(disturbs(self, other) || disturbs(other, self) || self.union(other).contains(Self::PINNED))
+    }
+}
+
+impl Op {
+    /// What it reads and writes, and whether it can trap.
+    #[inline]
+    pub const fn effects(self) -> Effects {
+        match self {
+            Self::Unary(op) if op.can_trap() => Effects::TRAPS,
+            Self::Binary(op) if op.can_trap() => Effects::TRAPS,
+            Self::Copy | Self::Unary(_) | Self::Binary(_) | Self::Select => Effects::empty(),
+            Self::Param(_) | Self::Result(_) => Effects::PINNED,
+            Self::Load(..) => Effects::READS_MEMORY.union(Effects::TRAPS),
+            Self::Store(..) => Effects::WRITES_MEMORY.union(Effects::TRAPS),
+            Self::GlobalGet(_) => Effects::READS_GLOBALS,
+            Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
+            Self::Builtin(builtin) => builtin.kind.effects(),
+            Self::Call(_) | Self::Invoke(_) | Self::TailCall(_) => Effects::all(),
+            Self::Patchpoint(_) | Self::Jump | Self::Branch { .. } | Self::Switch(_) | Self::Return | Self::Trap(_) => {
+                Effects::READS.union(Effects::TRAPS).union(Effects::PINNED)
+            }
+        }
+    }
+
+    /// Whether it ends a block.
+    pub const fn is_terminator(self) -> bool {
+        use Op::*;
+        matches!(self, Jump | Branch { .. } | Switch(_) | Invoke(_) | Return | TailCall(_) | Trap(_))
+    }
+}

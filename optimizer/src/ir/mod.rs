@@ -1,0 +1,16 @@
+//! The intermediate representation that both optimized tiers share.
+//!
+//! A function is always in SSA form but for the values flagged [`ValueFlags::NO_SSA`], which are ordinary variables.
+//! Decoding flags every local so; building SSA replaces them by versions, and leaving it brings variables back. So one
+//! pass serves with SSA and without: it knows an unflagged value everywhere, and a flagged one within a block.
+
+mod function;
+mod id;
+mod instruction;
+mod value;
+
+pub use function::{Block, BlockData, Edge, Function, InlinedCall, Patchpoint, Phi, Successor};
+pub(crate) use id::id;
+pub use id::{Id, IdVec};
+pub use instruction::{Callee, Effects, Inst, Op, Position};
+pub use value::{Value, ValueData, ValueFlags, Values};

@@ -1,0 +1,156 @@
+//! What one compilation is asked to do, and what it may spend.
+
+use std::cell::Cell;
+use std::fmt;
+
+use crate::Profile;
+use crate::wasm::ModuleInfo;
+
+/// One compilation.
+pub struct Job<'j> {
+    /// The module that holds the function.
+    pub program: &'j dyn Program,
+    /// The function's index in its module.
+    pub function: u32,
+    /// Where the code is entered.
+    pub entry: Entry,
+    /// The back end that will take the result.
+    pub target: Target,
+    /// Which passes run.
+    pub options: &'j Options,
+    /// The work that it may still do.
+    pub budget: Budget,
+}
+
+/// The optimizer's view of a running module.
+pub trait Program {
+    /// The module's types, functions, globals and tags.
+    fn module(&self) -> &ModuleInfo;
+    /// A function's validated body; `None` for an import, and for a body that was not validated or is not valid.
+    fn body(&self, function: u32) -> Option<Body<'_>>;
+    /// What has been counted in a function so far.
+    fn profile(&self, function: u32) -> Profile;
+    /// How often a function was called while calls were counted.
+    fn calls(&self, function: u32) -> u32;
+}
+
+/// A validated function body: its locals, then its instructions.
+#[derive(Clone, Copy)]
+pub struct Body<'b> {
+    /// The encoded body.
+    pub bytes: &'b [u8],
+    /// The offset of `bytes` in the module.
+    pub offset: u32,
+}
+
+/// Where compiled code is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Entry {
+    /// By a call, with the function's arguments.
+    Call,
+    /// At the patchpoint of the `loop` at this offset, with the locals and operands in their tier-0 slots.
+    Patchpoint(u32),
+}
+
+/// The back end that a compilation feeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// Register bytecode.
+    Bytecode {
+        /// A higher tier may follow, so the code records a profile and can be left at its patchpoints.
+        profiling: bool,
+    },
+    /// x86-64.
+    Native,
+}
+
+/// The user's choice of passes.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Whether facts may cross blocks.
+    pub ssa: bool,
+    /// The optimization level, from 0 to [`Options::MAX_LEVEL`].
+    pub level: u8,
+    /// The names of the passes that are switched off.
+    pub disabled: Vec<String>,
+    /// Whether the checkers run after every pass.
+    pub verify: bool,
+}
+
+impl Options {
+    /// The level at which every pass runs.
+    pub const MAX_LEVEL: u8 = 6;
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { ssa: true, level: Self::MAX_LEVEL, disabled: Vec::new(), verify: cfg!(debug_assertions) }
+    }
+}
+
+/// The work that a compilation may still do, in steps of a few nanoseconds and at most a few bytes. Whatever can grow
+/// faster than the function is charged here.
+pub struct Budget(Cell<u64>);
+
+impl Budget {
+    /// A budget of this many steps.
+    pub fn new(steps: u64) -> Self {
+        Self(Cell::new(steps))
+    }
+
+    /// The budget for a body of this size, which is linear in it.
+    pub fn for_body(bytes: usize) -> Self {
+        Self::new((20_000_000 + 200 * bytes as u64).min(400_000_000))
+    }
+
+    /// Takes `steps` from the budget.
+    pub fn spend(&self, steps: usize) -> Result<(), Error> {
+        self.0.set(self.0.get().checked_sub(steps as u64).ok_or(Error::OverBudget)?);
+        Ok(())
+    }
+}
+
+/// What a compilation found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// Variables (webs) that passes may treat as they like.
+    pub free: u32,
+    /// Variables whose versions share one slot.
+    pub fixed: u32,
+    /// Variables that stay out of SSA.
+    pub no_ssa: u32,
+    /// Variables whose address is taken.
+    pub indirect: u32,
+    /// Phis placed.
+    pub phis: u32,
+    /// Dead phis placed.
+    pub dead_phis: u32,
+    /// How often SSA was built.
+    pub ssa_rounds: u32,
+}
+
+/// Why a compilation gave no code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// It needed more work than its [`Budget`] allows.
+    OverBudget,
+    /// A checker found a broken invariant: a fault in the optimizer.
+    Broken(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OverBudget => f.write_str("compiling it would exceed its work budget"),
+            Self::Broken(fault) => write!(f, "fault in the optimizer: {fault}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<wasmparser::Error> for Error {
+    fn from(error: wasmparser::Error) -> Self {
+        Self::Broken(format!("a validated body does not decode: {error}"))
+    }
+}

@@ -1,0 +1,79 @@
+//! What compiled code knows of the runtime: where things are, never their addresses.
+//!
+//! # The native calling convention
+//!
+//! | registers | use |
+//! | --- | --- |
+//! | `r15`, `r14` | the instance's context and the base of its memory, which never moves; no function changes them |
+//! | `rbp` | the frame pointer: every function starts with `push rbp; mov rbp, rsp` |
+//! | `rdi rsi rdx rcx r8 r9`, `xmm0`–`xmm7` | the first integer or reference arguments, and the first floats |
+//! | `rax`, `xmm0` | the first result |
+//! | `rbx r11 r12 r13` | callee-saves; a function with a landing block saves them all |
+//! | `rax`, `r10` | at a call, the operands of a stub |
+//!
+//! Nothing is passed on the stack, so every tail call is a jump. An argument that finds no register, and every result
+//! but the first, goes through the buffer: the one at position `i` of its list is in cell `i`. An `i32` in a register
+//! or a cell has zeros in its upper half. `rsp` is a multiple of 16 at a call.
+//!
+//! Code entered at a patchpoint gets the address of the tier-0 slots in `rdi`, and reads them all before its first
+//! call. The unwinder enters a landing block with only `rbp`, `r14` and `r15` set.
+
+/// The size of a slot in a frame, of a cell in the buffer, and of an entry in a table.
+pub const CELL: u32 = 8;
+
+/// How many integer arguments travel in registers.
+pub const INTEGER_ARGUMENTS: usize = 6;
+
+/// How many float arguments travel in registers.
+pub const FLOAT_ARGUMENTS: usize = 8;
+
+/// Byte offsets into the runtime's structures, for one module.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Layout {
+    /// In the context: the lowest address that `rsp` may have once a frame is set up.
+    pub stack_limit: u32,
+    /// In the context: the address of the buffer.
+    pub buffer: u32,
+    /// In the context: a cell for each global. An imported global's cell holds the address of its value.
+    pub globals: u32,
+    /// In the context: the address of each table.
+    pub tables: u32,
+    /// In the context: the address of each imported function's reference.
+    pub imports: u32,
+    /// In a table: the address of its entries, each the address of a reference or 0.
+    pub table_entries: u32,
+    /// In a table: its length, as 64 bits.
+    pub table_length: u32,
+    /// In a function reference: its instance's context.
+    pub reference_context: u32,
+    /// In a function reference: the address of its function.
+    pub reference_function: u32,
+    /// In a function reference: its [`crate::wasm::ModuleInfo::canonical`] type in its own module, as 32 bits.
+    pub reference_type: u32,
+    /// In a function reference: its index in its own module, as 32 bits.
+    pub reference_index: u32,
+    /// In a function: its native entry, which expects the function's address in `rax`.
+    pub function_native: u32,
+    /// In the context: the addresses of the stubs.
+    pub stubs: Stubs,
+}
+
+/// The runtime's entry points, as offsets into the context. Each follows the calling convention.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stubs {
+    /// Calls the reference in `rax`, of any instance or of the host. It may be jumped to, as a tail call.
+    pub call_reference: u32,
+    /// The same, after checking that `rax` is not null and has the type whose index is in `r10d`. It traps at its
+    /// return address, so a tail call that might fail uses [`Stubs::check_reference`] first.
+    pub call_checked: u32,
+    /// Only the check of [`Stubs::call_checked`]. It changes no register but `r10`, and needs no alignment.
+    pub check_reference: u32,
+    /// Runs the builtin whose kind is in `ecx`, with its immediates in `r8d` and `r9d`.
+    pub builtin: u32,
+    /// `memory.copy`.
+    pub memory_copy: u32,
+    /// `memory.fill`.
+    pub memory_fill: u32,
+    /// Throws the exception in `rdi`.
+    pub throw: u32,
+}

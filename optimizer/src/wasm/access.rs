@@ -1,0 +1,120 @@
+//! Loads and stores: the bytes that each touches, and how they become a value.
+
+use super::numeric::Bits;
+use super::{Type, operations};
+
+macro_rules! accesses {
+    ($(#[$doc:meta])* $ops:ident, $one:ident, $visitor:ident; $($op:ident: $stored:ty as $value:ty;)*) => {
+        operations! { $(#[$doc])* $ops { $($op)* } }
+
+        /// Receives the type that stands for an access.
+        #[allow(missing_docs)]
+        pub trait $visitor {
+            type Output;
+            fn visit<O: $one>(self) -> Self::Output;
+        }
+
+        $(
+            struct $op;
+            accesses!(@$one $op, $stored, $value);
+        )*
+
+        impl $ops {
+            /// The type of the value.
+            pub const fn ty(self) -> Type {
+                match self { $(Self::$op => <$value as Bits>::TYPE),* }
+            }
+
+            /// How many bytes of memory it touches.
+            pub const fn width(self) -> u32 {
+                match self { $(Self::$op => size_of::<$stored>() as u32),* }
+            }
+
+            /// Calls the visitor with the type that stands for this access.
+            #[inline]
+            pub fn visit<V: $visitor>(self, visitor: V) -> V::Output {
+                match self { $(Self::$op => visitor.visit::<$op>()),* }
+            }
+        }
+    };
+    (@Load $op:ident, $stored:ty, $value:ty) => {
+        impl Load for $op {
+            const OP: LoadOp = LoadOp::$op;
+            type Bytes = [u8; size_of::<$stored>()];
+            #[inline(always)]
+            fn value(bytes: Self::Bytes) -> u64 {
+                <$value>::from(<$stored>::from_le_bytes(bytes)).encode()
+            }
+        }
+    };
+    (@Store $op:ident, $stored:ty, $value:ty) => {
+        impl Store for $op {
+            const OP: StoreOp = StoreOp::$op;
+            type Bytes = [u8; size_of::<$stored>()];
+            #[inline(always)]
+            fn bytes(value: u64) -> Self::Bytes {
+                (value as $stored).to_le_bytes()
+            }
+        }
+    };
+}
+
+/// One load as a type, so that an interpreter can have a handler made for it.
+pub trait Load: 'static {
+    /// The load.
+    const OP: LoadOp;
+    /// An array of as many bytes as it reads.
+    type Bytes: Copy;
+    /// The bits of the value that it makes of them.
+    fn value(bytes: Self::Bytes) -> u64;
+}
+
+/// One store as a type, so that an interpreter can have a handler made for it.
+pub trait Store: 'static {
+    /// The store.
+    const OP: StoreOp;
+    /// An array of as many bytes as it writes.
+    type Bytes: Copy;
+    /// What it writes for the value with these bits.
+    fn bytes(value: u64) -> Self::Bytes;
+}
+
+accesses! {
+    /// A load from linear memory.
+    LoadOp, Load, LoadVisitor;
+    I32Load: u32 as u32;
+    I64Load: u64 as u64;
+    F32Load: f32 as f32;
+    F64Load: f64 as f64;
+    I32Load8S: i8 as i32;
+    I32Load8U: u8 as u32;
+    I32Load16S: i16 as i32;
+    I32Load16U: u16 as u32;
+    I64Load8S: i8 as i64;
+    I64Load8U: u8 as u64;
+    I64Load16S: i16 as i64;
+    I64Load16U: u16 as u64;
+    I64Load32S: i32 as i64;
+    I64Load32U: u32 as u64;
+}
+
+accesses! {
+    /// A store to linear memory.
+    StoreOp, Store, StoreVisitor;
+    I32Store: u32 as u32;
+    I64Store: u64 as u64;
+    F32Store: u32 as f32;
+    F64Store: u64 as f64;
+    I32Store8: u8 as u32;
+    I32Store16: u16 as u32;
+    I64Store8: u8 as u64;
+    I64Store16: u16 as u64;
+    I64Store32: u32 as u64;
+}
+
+impl LoadOp {
+    /// Whether it extends the sign of what it reads.
+    pub const fn is_signed(self) -> bool {
+        matches!(self, Self::I32Load8S | Self::I32Load16S | Self::I64Load8S | Self::I64Load16S | Self::I64Load32S)
+    }
+}

@@ -1,0 +1,61 @@
+//! WebAssembly as all tiers see it: its types, its operations with their one definition, and a reader for bodies.
+
+mod access;
+mod builtin;
+mod instruction;
+mod module;
+mod numeric;
+
+pub use access::{Load, LoadOp, LoadVisitor, Store, StoreOp, StoreVisitor};
+pub use builtin::{Builtin, BuiltinKind};
+pub use instruction::{Classify, Instruction, Reader};
+pub use module::{GlobalInfo, ModuleInfo, Signature, Type};
+pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
+
+/// A trap that compiled code raises by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum TrapCode {
+    Unreachable,
+    MemoryOutOfBounds,
+    /// An indirect call's index is outside its table.
+    TableOutOfBounds,
+    DivisionByZero,
+    IntegerOverflow,
+    /// A NaN was converted to an integer.
+    BadConversion,
+    StackOverflow,
+}
+
+/// Declares an enum of operations that are named as `wasmparser` names them.
+macro_rules! operations {
+    ($(#[$doc:meta])* $name:ident { $($op:ident)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[allow(missing_docs)]
+        pub enum $name { $($op),* }
+
+        impl $name {
+            /// Every operation, in the order of declaration.
+            pub const ALL: &[Self] = &[$(Self::$op),*];
+
+            /// The operation's name, such as `I32Add`.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$op => stringify!($op)),* }
+            }
+
+            /// The operation with this [name](Self::name), in any case.
+            pub const fn from_name(name: &str) -> Option<Self> {
+                let mut index = 0;
+                while index < Self::ALL.len() {
+                    if Self::ALL[index].name().eq_ignore_ascii_case(name) {
+                        return Some(Self::ALL[index]);
+                    }
+                    index += 1;
+                }
+                None
+            }
+        }
+    };
+}
+use operations;
