@@ -16,6 +16,8 @@ pub mod layout;
 pub mod passes;
 mod profile;
 pub mod wasm;
+#[cfg(feature = "x64")]
+pub mod x64;
 
 pub use job::{Body, Budget, Entry, Error, Job, Options, Program, Statistics, Target};
 pub use profile::Profile;

@@ -1,0 +1,137 @@
+//! How often each block runs, for one entry into the function.
+//!
+//! Frequency flows along the forward edges. A loop whose header is reached again with probability `p` multiplies what
+//! enters it by `1 / (1 - p)`, and `p` is found by letting one unit flow through that loop alone, inner loops first.
+
+use super::{Lists, Loop, Loops};
+use crate::ir::{Block, Callee, Function, IdVec, Op};
+
+/// How much less likely an edge is than it says, if all that it can lead to is a trap or a throw.
+const DOOMED: f32 = 1e-3;
+
+/// No loop is taken to go round more surely than this.
+const MOST_CYCLIC: f64 = 1.0 - 1e-5;
+
+/// The chance of going round, for the outer loops of a nest so deep that measuring it would not be linear.
+const GUESSED_CYCLIC: f64 = 0.5;
+
+/// Frequencies stay between this and its inverse, so that their sums and ratios are finite.
+const MOST_FREQUENT: f64 = 1e15;
+
+/// The frequencies of a function's blocks and edges.
+pub struct Frequencies {
+    blocks: IdVec<Block, f32>,
+    /// Whether every path from a block soon traps or throws.
+    doomed: IdVec<Block, bool>,
+    /// What makes the probabilities of a block's edges add up to 1.
+    scales: IdVec<Block, f32>,
+}
+
+impl Frequencies {
+    /// Computes them from the probabilities of the edges.
+    pub fn new(function: &Function, loops: &Loops) -> Self {
+        let mut this = Self {
+            blocks: function.block_table(0.0),
+            doomed: function.block_table(false),
+            scales: function.block_table(1.0),
+        };
+        for (block, data) in function.blocks.entries().rev() {
+            this.doomed[block] = match data.terminator().op {
+                Op::Trap(_) | Op::Invoke(Callee::Throw) => true,
+                Op::Invoke(_) => this.doomed[data.succs[0].block],
+                _ => !data.succs.is_empty() && data.succs.iter().all(|edge| this.doomed[edge.block]),
+            };
+        }
+        for (block, data) in function.blocks.entries().filter(|(_, data)| !data.succs.is_empty()) {
+            let total: f32 = (0..data.succs.len()).map(|index| this.probability(function, block, index)).sum();
+            this.scales[block] = total.recip();
+        }
+
+        let mut flow = Flow { function, loops, cyclic: loops.table(GUESSED_CYCLIC), mass: function.block_table(0.0) };
+        let (measured, members) = affordable_loops(function, loops);
+        for id in loops.ids().take(measured) {
+            flow.cyclic[id] = flow.spread(&this, Some(id), members[id].iter().copied()).min(MOST_CYCLIC);
+        }
+        flow.spread(&this, None, function.blocks.ids());
+        this.blocks = flow.mass.iter().map(|&mass| mass as f32).collect();
+        this
+    }
+
+    /// How often a block runs: above 0, and 1 for the entry.
+    #[inline]
+    pub fn block(&self, block: Block) -> f32 {
+        self.blocks[block]
+    }
+
+    /// The chance that a block is left for its successor at `index`.
+    #[inline]
+    pub fn probability(&self, function: &Function, block: Block, index: usize) -> f32 {
+        let edge = function.blocks[block].succs[index];
+        edge.probability.max(1e-9) * self.scales[block] * if self.doomed[edge.block] { DOOMED } else { 1.0 }
+    }
+
+    /// How often a block is left for its successor at `index`.
+    #[inline]
+    pub fn edge(&self, function: &Function, block: Block, index: usize) -> f32 {
+        self.blocks[block] * self.probability(function, block, index)
+    }
+}
+
+/// How many loops can be measured in linear time, and the blocks of each of those, in order.
+fn affordable_loops(function: &Function, loops: &Loops) -> (usize, Lists<Loop, Block>) {
+    let mut work = 0;
+    let is_affordable = |&id: &Loop| {
+        work += loops[id].size as usize;
+        work <= 24 * function.blocks.len()
+    };
+    let measured = loops.ids().take_while(is_affordable).count();
+    let first_guessed = loops.ids().nth(measured);
+    let mut pairs = Vec::new();
+    for block in function.blocks.ids() {
+        let around = loops.around(block).take_while(|&id| first_guessed.is_none_or(|first| id < first));
+        pairs.extend(around.map(|id| (id, block)));
+    }
+    (measured, Lists::new(measured, &pairs))
+}
+
+struct Flow<'f, 'a> {
+    function: &'f Function<'a>,
+    loops: &'f Loops,
+    cyclic: IdVec<Loop, f64>,
+    mass: IdVec<Block, f64>,
+}
+
+impl Flow<'_, '_> {
+    /// Lets one unit flow through the blocks of a loop or of the function, and gives how much returns to the first.
+    fn spread(
+        &mut self,
+        edges: &Frequencies,
+        region: Option<Loop>,
+        blocks: impl Iterator<Item = Block> + Clone,
+    ) -> f64 {
+        let first = region.map_or(Block::ENTRY, |id| self.loops[id].header);
+        blocks.clone().for_each(|block| self.mass[block] = 0.0);
+        self.mass[first] = 1.0;
+        let mut returned = 0.0;
+        for block in blocks {
+            if let Some(inner) = self.loops.headed_by(block).filter(|_| block != first) {
+                self.mass[block] /= 1.0 - self.cyclic[inner];
+            }
+            self.mass[block] = self.mass[block].clamp(MOST_FREQUENT.recip(), MOST_FREQUENT);
+            for (index, edge) in self.function.blocks[block].succs.iter().enumerate() {
+                let mass = self.mass[block] * f64::from(edges.probability(self.function, block, index));
+                if edge.block == first {
+                    returned += mass;
+                } else if edge.block > block {
+                    self.mass[edge.block] += mass;
+                    // What comes in by a side entrance reaches the header about as surely as what starts there.
+                    let entered = self.loops.around(edge.block).take(4).take_while(|&id| self.loops[id].header > block);
+                    for id in entered.filter(|&id| self.loops[id].header != edge.block) {
+                        self.mass[self.loops[id].header] += mass * self.cyclic[id];
+                    }
+                }
+            }
+        }
+        returned
+    }
+}

@@ -1,0 +1,63 @@
+//! The x86-64 back end.
+
+use crate::ir::{InlinedCall, Position};
+use crate::layout::Layout;
+use crate::wasm::TrapCode;
+use crate::{Error, Job, Statistics};
+
+/// Compiles the job's function to machine code that follows the conventions of [`crate::layout`].
+pub fn compile(_job: &Job, _layout: &Layout) -> Result<(NativeCode, Statistics), Error> {
+    Err(Error::Broken("the x86-64 back end cannot select instructions yet".into()))
+}
+
+/// A compiled function, and what the runtime has to know about it. Every offset is into `bytes`.
+#[derive(Clone, Debug, Default)]
+pub struct NativeCode {
+    /// The instructions, entered at 0, then their constants and jump tables. They run at any multiple of 64.
+    pub bytes: Vec<u8>,
+    /// How many of the bytes are instructions.
+    pub instruction_bytes: u32,
+    /// How many instructions there are.
+    pub instructions: u32,
+    /// The instructions that may fault, in order.
+    pub traps: Vec<TrapSite>,
+    /// Every call of a function or a stub, in order.
+    pub calls: Vec<CallSite>,
+    /// The calls and jumps that the runtime has to bind.
+    pub relocations: Vec<Relocation>,
+    /// The calls that positions refer to.
+    pub inlined: Vec<InlinedCall>,
+    /// How many values have a place in the frame.
+    pub spills: u32,
+}
+
+/// An instruction whose fault is a trap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TrapSite {
+    /// Where the instruction starts.
+    pub pc: u32,
+    /// Which trap it is.
+    pub code: TrapCode,
+    /// The Wasm instruction that traps.
+    pub position: Position,
+}
+
+/// A call, as the stack walker finds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallSite {
+    /// Where it returns to.
+    pub return_pc: u32,
+    /// The Wasm instruction that calls.
+    pub position: Position,
+    /// Where an exception from it lands.
+    pub landing: Option<u32>,
+}
+
+/// A call or a jump to a function of the same module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// Where its 32-bit displacement is.
+    pub at: u32,
+    /// The function's index.
+    pub function: u32,
+}
