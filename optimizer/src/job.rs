@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::fmt;
 
-use crate::Profile;
+use crate::ir::Function;
 use crate::wasm::ModuleInfo;
+use crate::{Profile, passes};
 
 /// One compilation.
 pub struct Job<'j> {
@@ -20,7 +21,12 @@ pub struct Job<'j> {
     pub options: &'j Options,
     /// The work that it may still do.
     pub budget: Budget,
+    /// Who is shown the function after each pass.
+    pub observer: Option<Observer<'j>>,
 }
+
+/// Receives the name of a pass that has just run, and the function as that pass left it.
+pub type Observer<'j> = &'j dyn Fn(&str, &Function);
 
 /// The optimizer's view of a running module.
 pub trait Program {
@@ -80,6 +86,11 @@ pub struct Options {
 impl Options {
     /// The level at which every pass runs.
     pub const MAX_LEVEL: u8 = 6;
+
+    /// Whether the pass with this name, one of [`passes::all`], is on.
+    pub fn runs(&self, name: &str) -> bool {
+        passes::all().find(|pass| pass.name == name).expect("the pass is in the table").is_on(self)
+    }
 }
 
 impl Default for Options {

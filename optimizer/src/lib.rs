@@ -19,5 +19,5 @@ pub mod wasm;
 #[cfg(feature = "x64")]
 pub mod x64;
 
-pub use job::{Body, Budget, Entry, Error, Job, Options, Program, Statistics, Target};
+pub use job::{Body, Budget, Entry, Error, Job, Observer, Options, Program, Statistics, Target};
 pub use profile::Profile;

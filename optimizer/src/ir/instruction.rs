@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 
 use super::Value;
-use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, UnaryOp};
+use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, Type, UnaryOp};
 
 /// An instruction. It reads all its arguments before it writes its destination.
 #[derive(Debug)]
@@ -156,6 +156,17 @@ impl Op {
             Self::Patchpoint(_) | Self::Jump | Self::Branch { .. } | Self::Switch(_) | Self::Return | Self::Trap(_) => {
                 Effects::READS.union(Effects::TRAPS).union(Effects::PINNED)
             }
+        }
+    }
+
+    /// The type of its result, where the operation alone settles that.
+    pub fn result(self) -> Option<Type> {
+        match self {
+            Self::Unary(op) => Some(op.result()),
+            Self::Binary(op) => Some(op.result()),
+            Self::Load(op, _) => Some(op.ty()),
+            Self::Builtin(builtin) => builtin.kind.result(),
+            _ => None,
         }
     }
 

@@ -7,6 +7,7 @@
 mod function;
 mod id;
 mod instruction;
+mod print;
 mod value;
 
 pub use function::{Block, BlockData, Edge, Function, InlinedCall, Patchpoint, Phi, Successor};
