@@ -15,6 +15,7 @@ mod job;
 pub mod layout;
 pub mod passes;
 mod profile;
+pub mod ssa;
 pub mod wasm;
 #[cfg(feature = "x64")]
 pub mod x64;

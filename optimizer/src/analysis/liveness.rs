@@ -43,8 +43,8 @@ impl Liveness {
                 inst.dest.into_iter().for_each(|dest| visit(dest, true));
             }
             for edge in &data.succs {
-                let args = function.blocks[edge.block].phis.iter().filter_map(|phi| phi.args.get(edge.index as usize));
-                args.for_each(|&arg| visit(arg, false));
+                let args = function.blocks[edge.block].live_phis().map(|phi| phi.args[edge.index as usize]);
+                args.for_each(|arg| visit(arg, false));
             }
         }
         Self {
@@ -60,6 +60,11 @@ impl Liveness {
     /// The blocks that assign `value`, in order.
     pub fn definitions(&self, value: Value) -> &[Block] {
         &self.definitions[value]
+    }
+
+    /// The blocks that read `value` before they assign it, in order.
+    pub fn exposed_uses(&self, value: Value) -> &[Block] {
+        &self.exposed[value]
     }
 
     /// Whether `value` is live on entry to any block.

@@ -1,13 +1,21 @@
 //! Facts about a function's shape. Each is sparse, and none recurses over blocks.
 
+mod batch;
+mod dominators;
 mod frequency;
+mod frontiers;
 mod lists;
 mod liveness;
 mod loops;
 mod order;
+mod scoped;
 
+pub use batch::{Batch, Masks, members};
+pub use dominators::Dominators;
 pub use frequency::Frequencies;
+pub use frontiers::{Frontiers, frontiers};
 pub use lists::Lists;
 pub use liveness::Liveness;
 pub use loops::{Loop, LoopData, Loops};
 pub use order::order;
+pub use scoped::Scoped;

@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{Id, IdVec, Inst, Op, Position, Value, Values, id};
+use super::{Effects, Id, IdVec, Inst, Op, Position, Value, Values, id};
 use crate::Entry;
 
 id! {
@@ -103,6 +103,17 @@ pub struct InlinedCall {
 }
 
 impl<'a> BlockData<'a> {
+    /// Its phis that have arguments, which come before the dead ones.
+    #[inline]
+    pub fn live_phis(&self) -> impl Iterator<Item = &Phi<'a>> {
+        self.phis.iter().take_while(|phi| !phi.args.is_empty())
+    }
+
+    /// Adds an instruction just before the terminator.
+    pub fn append(&mut self, inst: Inst<'a>) {
+        self.insts.insert(self.insts.len() - 1, inst);
+    }
+
     /// Its last instruction.
     pub fn terminator(&self) -> &Inst<'a> {
         self.insts.last().expect("a block ends in a terminator")
@@ -160,6 +171,65 @@ impl<'a> Function<'a> {
         self.blocks.iter().map(|block| block.insts.len()).sum()
     }
 
+    /// Takes all the instructions out of a block.
+    #[inline]
+    pub fn take_insts(&mut self, block: Block) -> ArenaVec<'a, Inst<'a>> {
+        std::mem::replace(&mut self.blocks[block].insts, ArenaVec::new_in(self.arena))
+    }
+
+    /// The effects of an instruction. Unlike [`Op::effects`], it knows that most constant divisors cannot trap.
+    #[inline]
+    pub fn effects(&self, inst: &Inst) -> Effects {
+        match inst.op {
+            Op::Binary(op) if op.can_trap() => {
+                let lowest = if op.operand().is_wide() { 1 << 63 } else { 1 << 31 };
+                let is_safe = self.values.bits(inst.args[1]).is_some_and(|bits| op.evaluate(lowest, bits).is_ok());
+                if is_safe { Effects::empty() } else { Effects::TRAPS }
+            }
+            op => op.effects(),
+        }
+    }
+
+    /// Gives every operand and destination the name that `rename` finds for it, and drops the copies of a value to
+    /// itself.
+    pub fn rename_values(&mut self, rename: impl Fn(&Values, Value) -> Value) {
+        let rename = |value: &mut Value| *value = rename(&self.values, *value);
+        for block in self.blocks.iter_mut() {
+            block.phis.iter_mut().flat_map(|phi| phi.args.iter_mut().chain([&mut phi.dest])).for_each(rename);
+            block.insts.retain_mut(|inst| {
+                inst.args.iter_mut().chain(&mut inst.dest).for_each(rename);
+                !(matches!(inst.op, Op::Copy) && inst.dest == Some(inst.args[0]))
+            });
+        }
+    }
+
+    /// The position of the successor that a branch or a switch takes when its argument has these bits.
+    #[inline]
+    pub fn successor_for(&self, terminator: Op, bits: u64) -> Option<usize> {
+        match terminator {
+            Op::Branch { .. } => Some(usize::from(bits == 0)),
+            Op::Switch(table) => {
+                let arms = &self.switches[table as usize];
+                Some(arms[(bits as usize).min(arms.len() - 1)] as usize)
+            }
+            _ => None,
+        }
+    }
+
+    /// Turns each branch or switch on a constant into a jump, and counts them.
+    pub fn decide_branches(&mut self) -> usize {
+        let mut count = 0;
+        for block in self.blocks.ids() {
+            let terminator = self.blocks[block].terminator();
+            let selector = terminator.args.first().and_then(|&arg| self.values.bits(arg));
+            if let Some(taken) = selector.and_then(|bits| self.successor_for(terminator.op, bits)) {
+                self.keep_only_successor(block, taken);
+                count += 1;
+            }
+        }
+        count
+    }
+
     /// Gives `from` a last successor. The caller adds an argument to each live phi of `to`.
     pub fn add_edge(&mut self, from: Block, to: Block, probability: f32) {
         let edge = Edge { block: from, index: self.blocks[from].succs.len() as u32 };
@@ -197,6 +267,15 @@ impl<'a> Function<'a> {
         self.blocks[successor.block].preds[successor.index as usize].index = 0;
     }
 
+    /// Exchanges the two successors of `block`. The caller changes its terminator to match.
+    pub fn exchange_successors(&mut self, block: Block) {
+        self.blocks[block].succs.swap(0, 1);
+        for index in 0..2 {
+            let successor = self.blocks[block].succs[index];
+            self.blocks[successor.block].preds[successor.index as usize].index = index as u32;
+        }
+    }
+
     /// Moves all the edges that leave `from` to `to`, which has none.
     pub fn move_successors(&mut self, from: Block, to: Block) {
         let succs = std::mem::replace(&mut self.blocks[from].succs, ArenaVec::new_in(self.arena));
@@ -217,7 +296,7 @@ impl<'a> Function<'a> {
         let Successor { block, index, .. } = self.blocks[edge.block].succs[edge.index as usize];
         let target = &mut self.blocks[block];
         target.preds.swap_remove(index as usize);
-        for phi in target.phis.iter_mut().filter(|phi| !phi.args.is_empty()) {
+        for phi in target.phis.iter_mut().take_while(|phi| !phi.args.is_empty()) {
             phi.args.swap_remove(index as usize);
         }
         if let Some(&moved) = target.preds.get(index as usize) {

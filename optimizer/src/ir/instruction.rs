@@ -1,6 +1,7 @@
 //! Instructions and their effects.
 
 use bitflags::bitflags;
+use bumpalo::Bump;
 
 use super::Value;
 use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, Type, UnaryOp};
@@ -16,6 +17,20 @@ pub struct Inst<'a> {
     pub args: &'a mut [Value],
     /// The Wasm instruction that it came from.
     pub position: Position,
+}
+
+impl<'a> Inst<'a> {
+    /// Makes it do something else, with the same destination and position.
+    pub fn rewrite(&mut self, op: Op, args: &[Value], arena: &'a Bump) {
+        self.op = op;
+        match std::mem::take(&mut self.args).get_mut(..args.len()) {
+            Some(room) => {
+                room.copy_from_slice(args);
+                self.args = room;
+            }
+            None => self.args = arena.alloc_slice_copy(args),
+        }
+    }
 }
 
 /// A place in the source, for backtraces and profiles.

@@ -4,14 +4,20 @@
 //! Decoding flags every local so; building SSA replaces them by versions, and leaving it brings variables back. So one
 //! pass serves with SSA and without: it knows an unflagged value everywhere, and a flagged one within a block.
 
+mod check;
+mod expression;
 mod function;
 mod id;
 mod instruction;
+mod parse;
 mod print;
 mod value;
 
+pub use check::check;
+pub use expression::{Expression, Operation};
 pub use function::{Block, BlockData, Edge, Function, InlinedCall, Patchpoint, Phi, Successor};
 pub(crate) use id::id;
 pub use id::{Id, IdVec};
 pub use instruction::{Callee, Effects, Inst, Op, Position};
+pub use parse::{ParseError, parse};
 pub use value::{Value, ValueData, ValueFlags, Values};

@@ -1,7 +1,55 @@
-//! The pipeline.
+//! The pipeline: one table of passes, the order in which they run, and the wrapper around each.
+//!
+//! Passes that copy blocks or add edges run outside SSA, where that needs no care for phis. The rest run in *rounds*,
+//! which are the same with SSA and without.
+
+mod algebra;
+mod coalescing;
+mod constants;
+mod context;
+mod copies;
+mod dead_code;
+mod merging;
+mod numbering;
+mod phis;
+mod threading;
+mod walk;
+
+pub use algebra::rules;
+use context::Context;
 
 use crate::ir::Function;
-use crate::{Error, Job, Options, Statistics};
+use crate::{Error, Job, Options, Statistics, Target};
+
+/// Runs the pipeline. For bytecode the result is out of SSA: it has no phis and no fixed versions. For native code it is
+/// in SSA, but for the variables that handlers read.
+pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error> {
+    let mut context = Context::new(function, job)?;
+    context.run(function, &[THREADING, MERGING, SSA])?;
+    context.run(function, &[COPIES, CONSTANTS, PHIS, NUMBERING, ALGEBRA, DEAD_CODE])?;
+    if job.target == Target::Native {
+        context.run(function, &[THREADING, MERGING])?;
+        context.build_ssa_for_allocation(function)?;
+    } else {
+        context.leave_ssa(function)?;
+        context.run(function, &[COALESCING, THREADING, MERGING])?;
+    }
+    Ok(context.statistics(function))
+}
+
+/// Runs just the passes with these names, in this order, on a function that may be in SSA already. `leave-ssa` is a
+/// name too.
+pub fn run(function: &mut Function, job: &Job, names: &[&str]) -> Result<Statistics, Error> {
+    let mut context = Context::new(function, job)?;
+    for &name in names {
+        match all().find(|pass| pass.name == name) {
+            Some(pass) => context.run(function, &[pass])?,
+            None if name == context::LEAVE_SSA => context.leave_ssa(function)?,
+            None => return Err(Error::Broken(format!("there is no pass named {name}"))),
+        }
+    }
+    Ok(context.statistics(function))
+}
 
 /// A pass, as users see it.
 pub struct Pass {
@@ -11,6 +59,7 @@ pub struct Pass {
     pub level: u8,
     /// What it does, in a line.
     pub summary: &'static str,
+    work: Work,
 }
 
 impl Pass {
@@ -20,19 +69,55 @@ impl Pass {
     }
 }
 
-/// Every pass that can be switched off, in order.
-pub fn all() -> impl Iterator<Item = &'static Pass> {
-    [
-        Pass { name: "coalescing", level: 4, summary: "gives both sides of a copy one place" },
-        Pass { name: "slots", level: 1, summary: "shares the slots of a bytecode frame, by liveness" },
-        Pass { name: "fusion", level: 1, summary: "joins neighbouring bytecode instructions into one" },
-        Pass { name: "register-allocation", level: 3, summary: "keeps the values of native code in registers" },
-    ]
-    .iter()
+/// When a pass can run, and its entry point.
+#[derive(Clone, Copy)]
+enum Work {
+    Always(Run),
+    InSsa(Run),
+    OutsideSsa(Run),
+    BuildSsa,
+    /// A back end asks whether it is on.
+    BackEnd,
 }
 
-/// Runs the pipeline. For bytecode the result is out of SSA: it has no phis and no fixed versions. For native code it is
-/// in SSA, but for the variables that handlers read.
-pub fn optimize(_function: &mut Function, _job: &Job) -> Result<Statistics, Error> {
-    Ok(Statistics::default())
+type Run = fn(&mut Function, &Context) -> Result<Outcome, Error>;
+
+/// What a pass tells the wrapper.
+struct Outcome {
+    /// If there are any, the wrapper puts the blocks in order again and forgets what it knew of their shape.
+    changed_edges: usize,
+}
+
+impl Outcome {
+    const SAME_EDGES: Self = Self { changed_edges: 0 };
+}
+
+macro_rules! passes {
+    ($($pass:ident: $name:literal, $level:literal, $work:expr, $summary:literal;)*) => {
+        $(const $pass: &Pass = {
+            use Work::*;
+            &Pass { name: $name, level: $level, summary: $summary, work: $work }
+        };)*
+
+        /// Every pass that can be switched off, in order.
+        pub fn all() -> impl Iterator<Item = &'static Pass> {
+            [$($pass),*].into_iter()
+        }
+    };
+}
+
+passes! {
+    THREADING: "jump-threading", 1, Always(threading::run), "sends edges past the blocks that only jump";
+    MERGING: "block-merging", 1, Always(merging::run), "joins a block to its only predecessor";
+    SSA: "ssa", 2, BuildSsa, "builds pruned SSA, and gives each web of versions its kind";
+    COPIES: "copy-propagation", 4, Always(copies::run), "reads an original, or a constant, in place of its copy";
+    CONSTANTS: "constant-propagation", 5, InSsa(constants::run), "finds constants through phis, and edges never taken";
+    PHIS: "trivial-phis", 2, InSsa(phis::run), "removes the phis that choose nothing, or that repeat another";
+    NUMBERING: "value-numbering", 6, Always(numbering::run), "reuses results, and tests that a branch has decided";
+    ALGEBRA: "algebra", 5, Always(algebra::run), "folds constants and applies the algebraic rules";
+    DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
+    COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";
+    SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";
+    FUSION: "fusion", 1, BackEnd, "joins neighbouring bytecode instructions into one";
+    REGISTERS: "register-allocation", 3, BackEnd, "keeps the values of native code in registers";
 }

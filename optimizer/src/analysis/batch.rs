@@ -1,0 +1,130 @@
+//! Liveness for 64 values at once, a bit for each. Most functions have no more variables than that, and a larger one
+//! pays for each batch only in the blocks where one of its values is live.
+
+use std::ops::Index;
+
+use super::Liveness;
+use crate::ir::{Block, Function, Id, IdVec, Value};
+use crate::{Budget, Error};
+
+/// A set of the values of one batch for each block. It is cleared in time proportional to what was added.
+pub struct Masks {
+    masks: IdVec<Block, u64>,
+    used: Vec<Block>,
+}
+
+impl Masks {
+    /// Empty sets.
+    pub fn new(function: &Function) -> Self {
+        Self { masks: function.block_table(0), used: Vec::new() }
+    }
+
+    /// Adds to a block's set, and tells whether it grew.
+    #[inline]
+    pub fn add(&mut self, block: Block, mask: u64) -> bool {
+        let old = self.masks[block];
+        if mask & !old == 0 {
+            return false;
+        }
+        if old == 0 {
+            self.used.push(block);
+        }
+        self.masks[block] = old | mask;
+        true
+    }
+
+    /// The blocks whose sets are not empty, in no order.
+    pub fn blocks(&self) -> &[Block] {
+        &self.used
+    }
+
+    /// Empties every set.
+    pub fn clear(&mut self) {
+        self.used.drain(..).for_each(|block| self.masks[block] = 0);
+    }
+}
+
+impl Index<Block> for Masks {
+    type Output = u64;
+    #[inline]
+    fn index(&self, block: Block) -> &u64 {
+        &self.masks[block]
+    }
+}
+
+/// The positions of the bits that are set in `mask`, lowest first.
+pub fn members(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        position
+    })
+}
+
+/// Where the values of one batch are assigned and where they are live.
+pub struct Batch {
+    /// The values that each block assigns.
+    pub defined: Masks,
+    /// The values that are live on entry to each block.
+    pub live_in: Masks,
+    /// A bit for each block whose predecessors have not yet seen all of its `live_in`.
+    pending: Vec<u64>,
+}
+
+impl Batch {
+    /// The most values in a batch.
+    pub const SIZE: usize = 64;
+
+    /// Room for the batches of a function.
+    pub fn new(function: &Function) -> Self {
+        let pending = vec![0; function.blocks.len().div_ceil(64)];
+        Self { defined: Masks::new(function), live_in: Masks::new(function), pending }
+    }
+
+    /// Replaces the last batch by `values`, each of which has the bit of its position.
+    pub fn solve(
+        &mut self,
+        function: &Function,
+        liveness: &Liveness,
+        values: &[Value],
+        budget: &Budget,
+    ) -> Result<(), Error> {
+        self.defined.clear();
+        self.live_in.clear();
+        for (position, &value) in values.iter().enumerate() {
+            for &block in liveness.definitions(value) {
+                self.defined.add(block, 1 << position);
+            }
+            for &block in liveness.exposed_uses(value) {
+                self.make_live(block, 1 << position);
+            }
+        }
+        // Sweeping from the last block to the first leaves only what crossed a backward edge for the next sweep.
+        while let Some(last) = self.pending.iter().rposition(|&word| word != 0) {
+            let mut steps = self.pending.len();
+            for word in (0..=last).rev() {
+                while let Some(bit) = self.pending[word].checked_ilog2() {
+                    self.pending[word] ^= 1 << bit;
+                    let block = Block::new(word * 64 + bit as usize);
+                    let (live, preds) = (self.live_in[block], &function.blocks[block].preds);
+                    preds.iter().for_each(|edge| self.make_live(edge.block, live & !self.defined[edge.block]));
+                    steps += preds.len();
+                }
+            }
+            budget.spend(steps)?;
+        }
+        Ok(())
+    }
+
+    /// The values that are live at the end of a block, leaving aside the arguments of phis.
+    pub fn live_out(&self, function: &Function, block: Block) -> u64 {
+        function.blocks[block].succs.iter().fold(0, |live, edge| live | self.live_in[edge.block])
+    }
+
+    #[inline]
+    fn make_live(&mut self, block: Block, mask: u64) {
+        if self.live_in.add(block, mask) {
+            self.pending[block.index() / 64] |= 1 << (block.index() % 64);
+        }
+    }
+}

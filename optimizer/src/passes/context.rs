@@ -1,0 +1,152 @@
+//! What the passes of one compilation share, and the wrapper that times, shows and checks each of them.
+
+use std::cell::{Cell, OnceCell};
+
+use super::{COPIES, Outcome, Pass, SSA, Work};
+use crate::analysis::{self, Dominators, Frontiers};
+use crate::ir::{self, Function};
+use crate::{Error, Job, Statistics, ssa};
+
+/// The name under which an observer is shown a function that has just left SSA.
+pub(super) const LEAVE_SSA: &str = "leave-ssa";
+
+pub(super) struct Context<'c> {
+    pub job: &'c Job<'c>,
+    pub in_ssa: bool,
+    pub propagates_copies: bool,
+    /// Whether some variable is fixed, and so whether there are live limits to keep.
+    has_fixed: bool,
+    has_stale_limits: Cell<bool>,
+    dominators: OnceCell<Dominators>,
+    frontiers: OnceCell<Frontiers>,
+    statistics: Statistics,
+}
+
+impl<'c> Context<'c> {
+    pub fn new(function: &Function, job: &'c Job) -> Result<Self, Error> {
+        let has_phis = function.blocks.iter().any(|block| !block.phis.is_empty());
+        let context = Self {
+            job,
+            in_ssa: has_phis,
+            propagates_copies: COPIES.is_on(job.options),
+            has_fixed: has_phis && function.values.ids().any(|value| function.values[value].variable.is_some()),
+            has_stale_limits: Cell::new(false),
+            dominators: OnceCell::new(),
+            frontiers: OnceCell::new(),
+            statistics: Statistics::default(),
+        };
+        context.inspect("decode", function)?;
+        Ok(context)
+    }
+
+    /// Runs those of the passes that are on and that suit the function's form.
+    pub fn run(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<(), Error> {
+        for pass in passes.iter().filter(|pass| pass.is_on(self.job.options)) {
+            match (pass.work, self.in_ssa) {
+                (Work::Always(run), _) | (Work::InSsa(run), true) | (Work::OutsideSsa(run), false) => {
+                    self.step(pass.name, function, |function, context| run(function, context))?;
+                }
+                (Work::BuildSsa, false) if self.job.options.ssa => self.step(pass.name, function, start_round)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The register allocator needs SSA even when no pass was to see it.
+    pub fn build_ssa_for_allocation(&mut self, function: &mut Function) -> Result<(), Error> {
+        if self.in_ssa {
+            return Ok(());
+        }
+        self.statistics = self.statistics(function);
+        self.step(SSA.name, function, |function, context| context.build_ssa(function).map(|_| Outcome::SAME_EDGES))
+    }
+
+    pub fn leave_ssa(&mut self, function: &mut Function) -> Result<(), Error> {
+        if !self.in_ssa {
+            return Ok(());
+        }
+        self.step(LEAVE_SSA, function, |function, context| {
+            ssa::leave(function);
+            (context.in_ssa, context.has_fixed) = (false, false);
+            Ok(Outcome::SAME_EDGES)
+        })
+    }
+
+    /// The kinds are those of the first round, which saw the program's own variables.
+    pub fn statistics(&self, function: &Function) -> Statistics {
+        if self.statistics.ssa_rounds > 0 {
+            return self.statistics;
+        }
+        let variables = function.values.ids().filter(|&value| function.values.is_variable(value));
+        Statistics { no_ssa: variables.count() as u32, ..Statistics::default() }
+    }
+
+    pub fn dominators(&self, function: &Function) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(function))
+    }
+
+    pub fn frontiers(&self, function: &Function) -> Result<&Frontiers, Error> {
+        if let Some(frontiers) = self.frontiers.get() {
+            return Ok(frontiers);
+        }
+        let frontiers = analysis::frontiers(function, self.dominators(function), &self.job.budget)?;
+        Ok(self.frontiers.get_or_init(|| frontiers))
+    }
+
+    /// Says that a phi is gone, which may have been all that ended a version's life.
+    pub fn invalidate_live_limits(&self) {
+        self.has_stale_limits.set(true);
+    }
+
+    /// Places the dead phis again if they are stale, and counts those that it placed.
+    pub fn restore_live_limits(&self, function: &mut Function) -> Result<u32, Error> {
+        if !(self.has_fixed && self.has_stale_limits.replace(false)) {
+            return Ok(0);
+        }
+        ssa::place_dead_phis(function, self.dominators(function), self.frontiers(function)?, &self.job.budget)
+    }
+
+    fn build_ssa(&mut self, function: &mut Function) -> Result<Statistics, Error> {
+        let found = ssa::build(function, self.dominators(function), self.frontiers(function)?, self.job)?;
+        (self.in_ssa, self.has_fixed) = (true, found.fixed > 0);
+        self.invalidate_live_limits();
+        Ok(Statistics { dead_phis: self.restore_live_limits(function)?, ..found })
+    }
+
+    fn step(
+        &mut self,
+        name: &'static str,
+        function: &mut Function,
+        work: impl FnOnce(&mut Function, &mut Self) -> Result<Outcome, Error>,
+    ) -> Result<(), Error> {
+        let span = tracing::debug_span!("pass", name).entered();
+        if work(function, self)?.changed_edges > 0 {
+            analysis::order(function);
+            (self.dominators, self.frontiers) = Default::default();
+            self.invalidate_live_limits();
+        }
+        drop(span);
+        self.inspect(name, function)
+    }
+
+    fn inspect(&self, name: &str, function: &Function) -> Result<(), Error> {
+        if let Some(observer) = self.job.observer {
+            observer(name, function);
+        }
+        if !self.job.options.verify {
+            return Ok(());
+        }
+        ir::check(function, self.job.program.module())
+            .map_err(|fault| Error::Broken(format!("function {} after {name}: {fault}", function.index)))
+    }
+}
+
+fn start_round(function: &mut Function, context: &mut Context) -> Result<Outcome, Error> {
+    let found = context.build_ssa(function)?;
+    if context.statistics.ssa_rounds == 0 {
+        context.statistics = found;
+    }
+    context.statistics.ssa_rounds += 1;
+    Ok(Outcome::SAME_EDGES)
+}

@@ -1,0 +1,88 @@
+//! Value numbering: an expression that was computed before is not computed again, and a test that a branch has decided
+//! becomes a constant. Some instructions cost nothing where they stand, and are left there: see [`is_free`].
+//!
+//! Needs live limits. Changes edges.
+
+use hashbrown::HashMap;
+
+use super::walk::{Time, Visitor, Walk, walk};
+use super::{Context, Outcome};
+use crate::Error;
+use crate::ir::{Block, Expression, Function, Inst, Op, Operation, Value, Values};
+use crate::wasm::{BinaryOp, Type};
+
+pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
+    let mut numbering = Numbering { table: HashMap::with_capacity(function.blocks.len()) };
+    walk(function, context, &mut numbering)?;
+    Ok(Outcome { changed_edges: function.decide_branches() })
+}
+
+/// Whether both back ends can make an expression part of the instruction that uses it: a test becomes part of a branch,
+/// and a sum with a constant part of an address. Sharing or moving it would undo that, and hold a register.
+pub(super) fn is_free(expression: Expression, values: &Values) -> bool {
+    expression.operation.is_test()
+        || expression.operation == Operation::Binary(BinaryOp::I32Add) && values.is_constant(expression.args[1])
+}
+
+/// The walk never returns to a block that it no longer sees, so a stale entry is simply overwritten.
+struct Numbering {
+    table: HashMap<Expression, Entry>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    result: Value,
+    block: Block,
+    /// When the operands were read, and when the result was there.
+    read: Time,
+    written: Time,
+}
+
+impl Visitor for Numbering {
+    fn enter(&mut self, walk: &mut Walk, block: Block) {
+        let Some((condition, is_true)) = walk.branch_taken() else { return };
+        let Some((test, read)) = walk.expression(condition).filter(|(test, _)| test.operation.is_test()) else {
+            return;
+        };
+        let (test, is_negated) = canonical(test);
+        let result = walk.function.values.constant(Type::I32, u64::from(is_true != is_negated));
+        self.table.insert(test, Entry { result, block, read, written: read });
+    }
+
+    #[inline]
+    fn visit<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
+        let (Some(expression), Some(dest)) = (inst.expression(), inst.dest) else { return };
+        let (is_test, is_free) = (expression.operation.is_test(), is_free(expression, &walk.function.values));
+        if is_free && !is_test {
+            return;
+        }
+        let (key, is_negated) = canonical(expression);
+        let is_valid = |entry: &&Entry| {
+            walk.sees(entry.block)
+                && key.args.iter().all(|&arg| walk.is_unchanged(arg, entry.read))
+                && walk.holds(entry.result, entry.written)
+        };
+        if let Some(&Entry { mut result, .. }) = self.table.get(&key).filter(is_valid) {
+            if is_negated {
+                result = walk.function.values.constant(Type::I32, walk.function.values[result].bits ^ 1);
+            }
+            inst.rewrite(Op::Copy, &[result], walk.function.arena);
+        } else if !is_test {
+            self.table.insert(key, Entry { result: dest, block: walk.block(), read: walk.now(), written: walk.next() });
+        }
+    }
+}
+
+/// One form for all the ways to write an expression, and whether that is its negation.
+fn canonical(mut expression: Expression) -> (Expression, bool) {
+    let Operation::Binary(mut op) = expression.operation else { return (expression, false) };
+    if expression.args[0] > expression.args[1]
+        && (op.commutes() || op.is_test())
+        && let Some(swapped) = op.swapped()
+    {
+        op = swapped;
+        expression.args.reverse();
+    }
+    let negated = if op.is_test() { op.negated().filter(|&negated| (negated as u8) < op as u8) } else { None };
+    (Expression { operation: Operation::Binary(negated.unwrap_or(op)), ..expression }, negated.is_some())
+}
