@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+pub mod bytecode;
 pub mod decode;
 pub mod ir;
 mod job;

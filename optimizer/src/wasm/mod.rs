@@ -12,22 +12,13 @@ pub use instruction::{Classify, Instruction, Reader};
 pub use module::{GlobalInfo, ModuleInfo, Signature, Type};
 pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
 
-/// A trap that compiled code raises by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub enum TrapCode {
-    Unreachable,
-    MemoryOutOfBounds,
-    /// An indirect call's index is outside its table.
-    TableOutOfBounds,
-    DivisionByZero,
-    IntegerOverflow,
-    /// A NaN was converted to an integer.
-    BadConversion,
-    StackOverflow,
+operations! {
+    /// A trap that compiled code raises by itself. `TableOutOfBounds` is for the index of an indirect call, and
+    /// `BadConversion` for a NaN that is converted to an integer.
+    TrapCode { Unreachable MemoryOutOfBounds TableOutOfBounds DivisionByZero IntegerOverflow BadConversion StackOverflow }
 }
 
-/// Declares an enum of operations that are named as `wasmparser` names them.
+/// Declares an enum whose variants can be listed and found by name. Wasm's operations have `wasmparser`'s names.
 macro_rules! operations {
     ($(#[$doc:meta])* $name:ident { $($op:ident)* }) => {
         $(#[$doc])*

@@ -1,0 +1,73 @@
+//! Turns selected instructions into words.
+
+use super::select::{Operand, Selection};
+use super::slots::Slots;
+use super::{Bytecode, Counters, HANDLER_WORDS, Location, Opcode, Source};
+use crate::Error;
+use crate::ir::Function;
+use crate::layout::CELL;
+
+/// Slots and targets are signed 32-bit byte offsets. Only a function far beyond its budget could need more.
+const LARGEST: usize = i32::MAX as usize;
+
+pub(super) fn encode(function: &Function, selection: &Selection, slots: &Slots) -> Result<Bytecode, Error> {
+    let frame = (slots.count as usize + selection.outgoing as usize) * CELL as usize;
+    if frame > LARGEST {
+        return Err(Error::OverBudget);
+    }
+    let mut code = Bytecode {
+        words: Vec::with_capacity(1 + selection.instructions.len() * HANDLER_WORDS + selection.operands.len()),
+        instructions: Vec::with_capacity(selection.instructions.len()),
+        patchpoints: vec![Vec::new(); function.patchpoints.len()],
+        inlined: function.inlined.clone(),
+        ..Bytecode::default()
+    };
+    code.words.push(frame as u32);
+    let mut starts = Vec::with_capacity(selection.instructions.len());
+    let (mut targets, mut landings) = (Vec::new(), Vec::new());
+    for instruction in &selection.instructions {
+        starts.push(code.words.len() as u32);
+        let operands = selection.operands(instruction);
+        if let (Opcode::Copy(Source::Slot), &[Operand::Read(from), Operand::Write(to)]) = (instruction.opcode, operands)
+            && slots.of[from] == slots.of[to]
+        {
+            continue;
+        }
+        code.instructions.push((code.words.len() as u32, instruction.opcode, instruction.position));
+        code.words.extend([0; HANDLER_WORDS]);
+        for operand in operands {
+            let at = code.words.len() as u32;
+            match *operand {
+                Operand::Read(value) | Operand::Write(value) => code.words.push(slots.of[value] * CELL),
+                Operand::Word(word) => code.words.push(word),
+                Operand::Outgoing(cell) => code.words.push((slots.count + cell) * CELL),
+                Operand::Target(block) => {
+                    targets.push((at, block));
+                    code.words.push(0);
+                }
+                Operand::Counts(kind) => {
+                    code.counters.push(Counters { offset: instruction.position.offset, at, kind });
+                    code.words.resize(at as usize + kind.words(), 0);
+                }
+                Operand::State(slot, value) => {
+                    let location =
+                        function.values.bits(value).map_or(Location::Slot(slots.of[value]), Location::Constant);
+                    let index = code.words[at as usize - 1];
+                    code.patchpoints[index as usize].push((slot, location));
+                }
+                Operand::Landing(block) => landings.push((at, block)),
+                Operand::Omitted => {}
+            }
+        }
+    }
+    if size_of_val(&*code.words) > LARGEST {
+        return Err(Error::OverBudget);
+    }
+    let start = |block| starts[selection.blocks[block].start as usize];
+    for (at, block) in targets {
+        code.words[at as usize] = start(block).wrapping_sub(at).wrapping_mul(size_of::<u32>() as u32);
+    }
+    code.landings = landings.into_iter().map(|(at, block)| (at, start(block))).collect();
+    code.counters.sort_by_key(|counters| counters.offset);
+    Ok(code)
+}

@@ -1,0 +1,91 @@
+//! The back end of tier 1: register bytecode.
+//!
+//! Code is a list of 32-bit words. The first is the size of the frame in bytes. Each instruction is then
+//! [`HANDLER_WORDS`] left empty for the runtime to put its handler in, followed by the operands that [`Opcode`] lists.
+//!
+//! A frame is its slots, then an outgoing area: room for a callee's header, and the arguments where that callee's own
+//! slots begin. The arguments of a call, or the state of a patchpoint, are found where tier 0 keeps them.
+
+mod encode;
+mod fusion;
+mod opcode;
+mod select;
+mod slots;
+
+use bumpalo::Bump;
+
+pub use opcode::{Address, Arguments, Callee, Opcode, Sink, Source, Test};
+
+use crate::ir::{InlinedCall, Position};
+use crate::{Error, Job, Statistics, decode, passes};
+
+/// The words before an instruction's operands.
+pub const HANDLER_WORDS: usize = 2;
+
+/// The cells below a frame's slots, in which the interpreter keeps the way back to its caller.
+pub const HEADER_CELLS: u32 = 4;
+
+/// How many targets a counted indirect call tells apart.
+pub const COUNTED_TARGETS: usize = 3;
+
+/// Compiles the job's function to bytecode.
+pub fn compile(job: &Job) -> Result<(Bytecode, Statistics), Error> {
+    let arena = Bump::new();
+    let mut function = decode::decode(&arena, job)?;
+    let statistics = passes::optimize(&mut function, job)?;
+    let _span = tracing::debug_span!("bytecode").entered();
+    let selection = select::select(&mut function, job);
+    let slots = slots::assign(&function, &selection, job)?;
+    Ok((encode::encode(&function, &selection, &slots)?, statistics))
+}
+
+/// A compiled function. Every place in it is the index of a word.
+#[derive(Clone, Debug, Default)]
+pub struct Bytecode {
+    /// The code.
+    pub words: Vec<u32>,
+    /// Where each instruction starts, what it is and where it came from, in order.
+    pub instructions: Vec<(u32, Opcode, Position)>,
+    /// For each call inside a `try`, in order: where it returns to, and where an exception from it lands.
+    pub landings: Vec<(u32, u32)>,
+    /// The counts that the code keeps among its operands, in the order of their offsets.
+    pub counters: Vec<Counters>,
+    /// For each [`Opcode::Patchpoint`], each tier-0 slot that is live there and where this code has its value.
+    pub patchpoints: Vec<Vec<(u32, Location)>>,
+    /// The calls that positions refer to.
+    pub inlined: Vec<InlinedCall>,
+}
+
+/// The counts of one instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Counters {
+    /// The offset of the Wasm instruction that they describe.
+    pub offset: u32,
+    /// Where the first is.
+    pub at: u32,
+    /// What they are.
+    pub kind: Counted,
+}
+
+/// What an instruction counts.
+#[derive(Clone, Copy, Debug)]
+pub enum Counted {
+    /// How often it jumped, then how often it did not.
+    Branch {
+        /// Whether it jumps when the Wasm instruction's condition is true.
+        jumps_when: bool,
+    },
+    /// How often it took each of this many arms.
+    Switch(u32),
+    /// [`COUNTED_TARGETS`] pairs of a function and its count, then the count of all others.
+    Targets,
+}
+
+/// Where a value is.
+#[derive(Clone, Copy, Debug)]
+pub enum Location {
+    /// In this slot.
+    Slot(u32),
+    /// Nowhere: it has these bits.
+    Constant(u64),
+}

@@ -1,0 +1,465 @@
+//! Chooses an opcode for each instruction, in the order of the blocks.
+//!
+//! It follows which value each accumulator holds. An operand found there is read from there, and if that was the only
+//! use of the value, the instruction that made it is changed not to store it.
+
+use std::ops::Range;
+
+use super::fusion::Fusion;
+use super::{Address, Arguments, COUNTED_TARGETS, Callee, Counted, HEADER_CELLS, Opcode, Sink, Source, Test};
+use crate::ir::{self, Block, Function, Id, IdVec, Inst, Op, Position, Value};
+use crate::wasm::{BinaryOp, Builtin, BuiltinKind, ModuleInfo, Type};
+use crate::{Entry, Job, Target};
+
+/// A function's instructions, whose operands are still values and blocks.
+#[derive(Default)]
+pub(super) struct Selection {
+    pub instructions: Vec<Instruction>,
+    pub operands: Vec<Operand>,
+    /// The instructions of each block.
+    pub blocks: IdVec<Block, Range<u32>>,
+    /// The values that arrive in a slot.
+    pub params: Vec<(Value, u32)>,
+    /// The size of the outgoing area, in cells.
+    pub outgoing: u32,
+}
+
+pub(super) struct Instruction {
+    pub opcode: Opcode,
+    pub operands: Range<u32>,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Operand {
+    Read(Value),
+    Write(Value),
+    Word(u32),
+    Target(Block),
+    /// A cell of the outgoing area.
+    Outgoing(u32),
+    /// Counts, which start at zero.
+    Counts(Counted),
+    /// No word: the value of a tier-0 slot at this patchpoint.
+    State(u32, Value),
+    /// No word: where an exception from this call lands.
+    Landing(Block),
+    /// No word: a result that needs no slot after all.
+    Omitted,
+}
+
+impl Selection {
+    pub fn operands(&self, instruction: &Instruction) -> &[Operand] {
+        &self.operands[instruction.operands.start as usize..instruction.operands.end as usize]
+    }
+}
+
+/// For each accumulator, the value that it holds and the index of the instruction that made it.
+type Held = [Option<(Value, u32)>; 3];
+
+/// Stands for the type of an operand that is only moved.
+const UNTYPED: Type = Type::I64;
+
+struct Selector<'s, 'a> {
+    values: &'s mut ir::Values,
+    blocks: &'s IdVec<Block, ir::BlockData<'a>>,
+    switches: &'s [Vec<u32>],
+    patchpoints: &'s [ir::Patchpoint],
+    module: &'s ModuleInfo,
+    fusion: Fusion,
+    uses_accumulators: bool,
+    counted: bool,
+    out: Selection,
+    held: Held,
+    position: Position,
+}
+
+pub(super) fn select(function: &mut Function, job: &Job) -> Selection {
+    let fuses = job.options.runs("fusion");
+    let size = function.size();
+    let mut selector = Selector {
+        fusion: Fusion::new(function, fuses),
+        values: &mut function.values,
+        blocks: &function.blocks,
+        switches: &function.switches,
+        patchpoints: &function.patchpoints,
+        module: job.program.module(),
+        uses_accumulators: fuses,
+        counted: job.target == Target::Bytecode { profiling: true },
+        out: Selection {
+            instructions: Vec::with_capacity(size),
+            operands: Vec::with_capacity(3 * size),
+            ..Selection::default()
+        },
+        held: Held::default(),
+        position: Position::default(),
+    };
+    let mut held_at_end: IdVec<Block, Held> = IdVec::default();
+    for (block, data) in function.blocks.entries() {
+        let start = selector.out.instructions.len() as u32;
+        selector.held = match *data.preds {
+            [only] if !data.is_landing => held_at_end[only.block],
+            _ => Held::default(),
+        };
+        if block == Block::ENTRY && selector.counted && function.entry == Entry::Call {
+            selector.finish(Opcode::CountCall);
+        }
+        for inst in &data.insts {
+            selector.position = inst.position;
+            selector.select(block, inst);
+        }
+        held_at_end.add(selector.held);
+        selector.out.blocks.add(start..selector.out.instructions.len() as u32);
+    }
+    selector.out
+}
+
+impl Selector<'_, '_> {
+    fn select(&mut self, block: Block, inst: &Inst) {
+        let args = &*inst.args;
+        match inst.op {
+            _ if inst.dest.is_some_and(|dest| self.fusion.folded(dest).is_some()) => {}
+            Op::Param(slot) => self.out.params.extend(inst.dest.map(|dest| (dest, slot))),
+            Op::Copy => self.copy(inst.dest.expect("a copy has a destination"), args[0]),
+            Op::Unary(op) => {
+                let value = self.variable(args[0]);
+                let source = self.source(value, op.operand());
+                self.produce(Opcode::Unary(op, source, Sink::Slot), inst.dest, op.result());
+            }
+            Op::Binary(op) => {
+                let (op, operands) = self.arrange(op, [args[0], args[1]]);
+                let [left, right] = self.pair(operands, op.operand());
+                self.produce(Opcode::Binary(op, left, right, Sink::Slot), inst.dest, op.result());
+            }
+            Op::Select => {
+                let condition = self.variable(args[2]);
+                let condition = self.source(condition, Type::I32);
+                let (otherwise, then) = (self.source(args[1], UNTYPED), self.source(args[0], UNTYPED));
+                self.produce(Opcode::Select(then, otherwise, condition, Sink::Slot), inst.dest, UNTYPED);
+            }
+            Op::Load(op, offset) => {
+                let address = self.address(args[0], None);
+                self.push(Operand::Word(offset));
+                self.produce(Opcode::Load(op, address.0, Sink::Slot), inst.dest, op.ty());
+            }
+            Op::Store(op, offset) => {
+                let (address, source) = self.address(args[0], Some((args[1], op.ty())));
+                self.push(Operand::Word(offset));
+                self.finish(Opcode::Store(op, address, source.expect("a store has a value")));
+            }
+            Op::GlobalGet(index) => {
+                self.push(Operand::Word(index));
+                let imported = self.module.globals[index as usize].imported;
+                self.produce(Opcode::GlobalGet { imported, sink: Sink::Slot }, inst.dest, UNTYPED);
+            }
+            Op::GlobalSet(index) => {
+                let source = self.source(args[0], UNTYPED);
+                self.push(Operand::Word(index));
+                self.finish(Opcode::GlobalSet { imported: self.module.globals[index as usize].imported, source });
+            }
+            Op::Builtin(builtin) => self.builtin(builtin, args, inst.dest),
+            Op::Call(callee) => self.call(callee, args, inst.dest, None),
+            Op::Result(_) if self.sole_result(block).is_some() && std::ptr::eq(inst, &self.blocks[block].insts[0]) => {}
+            Op::Result(index) => {
+                self.push(Operand::Outgoing(index));
+                self.write(inst.dest);
+                self.finish(Opcode::Copy(Source::Slot));
+            }
+            Op::Patchpoint(index) => {
+                let patchpoint = &self.patchpoints[index as usize];
+                self.out.operands.extend([Operand::Word(patchpoint.offset), Operand::Word(index)]);
+                self.out
+                    .operands
+                    .extend(patchpoint.slots.iter().zip(args).map(|(&slot, &arg)| Operand::State(slot, arg)));
+                self.finish(Opcode::Patchpoint);
+                self.held = Held::default();
+            }
+
+            Op::Jump => self.jump(block, 0),
+            Op::Branch { flipped } => self.branch(block, args[0], flipped),
+            Op::Switch(table) => self.switch(block, args[0], table),
+            Op::Invoke(callee) => {
+                let succs = &self.blocks[block].succs;
+                self.call(callee, args, self.sole_result(succs[0].block), Some(succs[1].block));
+                self.jump(block, 0);
+            }
+            Op::Return => self.return_values(args),
+            Op::TailCall(callee) => {
+                let (callee, _) = self.call_operands(callee, args, true);
+                self.finish(Opcode::TailCall(callee));
+            }
+            Op::Trap(code) => {
+                self.push(Operand::Word(code as u32));
+                self.finish(Opcode::Trap);
+            }
+        }
+    }
+
+    fn copy(&mut self, dest: Value, value: Value) {
+        let opcode = match self.values.bits(value).map(u32::try_from) {
+            Some(Ok(narrow)) => {
+                self.push(Operand::Word(narrow));
+                Opcode::CopyNarrow
+            }
+            _ => Opcode::Copy(self.source(value, UNTYPED)),
+        };
+        self.write(Some(dest));
+        self.finish(opcode);
+    }
+
+    /// Puts the operands of `op` in the order for which there are handlers: at most one constant, and if they can be
+    /// exchanged, a constant on the right and the accumulator on the left.
+    fn arrange(&mut self, op: BinaryOp, [left, right]: [Value; 2]) -> (BinaryOp, [Value; 2]) {
+        let left = if self.values.is_constant(right) { self.variable(left) } else { left };
+        match op.swapped() {
+            Some(swapped) if self.values.is_constant(left) || self.holder(right, op.operand()).is_some() => {
+                (swapped, [right, left])
+            }
+            _ => (op, [left, right]),
+        }
+    }
+
+    fn pair(&mut self, [left, right]: [Value; 2], ty: Type) -> [Source; 2] {
+        let right = if left == right { self.slot(right) } else { self.source(right, ty) };
+        [self.source(left, ty), right]
+    }
+
+    /// Adds the operands of an access: the value that it stores, if any, then its address.
+    fn address(&mut self, address: Value, stored: Option<(Value, Type)>) -> (Address, Option<Source>) {
+        let sum = self.fusion.folded(address).map(|(op, operands)| self.arrange(op, operands).1);
+        let source = stored.map(|(value, ty)| self.source(value, ty));
+        let address = match sum.map(|operands| self.pair(operands, Type::I32)) {
+            Some([left, right]) => Address::Sum(left, right),
+            None => Address::Plain(self.source(address, Type::I32)),
+        };
+        (address, source)
+    }
+
+    fn builtin(&mut self, builtin: Builtin, args: &[Value], dest: Option<Value>) {
+        let mut operands = [Operand::Word(1); 3];
+        for (operand, &arg) in operands.iter_mut().zip(args) {
+            *operand = self.argument(arg);
+        }
+        self.out.operands.extend(operands);
+        let opcode = match builtin.kind {
+            BuiltinKind::MemoryCopy => Opcode::MemoryCopy,
+            BuiltinKind::MemoryFill => Opcode::MemoryFill,
+            kind => {
+                self.out.operands.extend([kind as u32, builtin.first, builtin.second].map(Operand::Word));
+                self.write(dest);
+                Opcode::Builtin
+            }
+        };
+        self.finish(opcode);
+        self.held = Held::default();
+    }
+
+    fn call(&mut self, callee: ir::Callee, args: &[Value], dest: Option<Value>, landing: Option<Block>) {
+        let opcode = if callee == ir::Callee::Throw {
+            let exception = self.argument(args[0]);
+            self.push(exception);
+            Opcode::Throw
+        } else {
+            let (callee, arguments) = self.call_operands(callee, args, false);
+            self.write(dest);
+            Opcode::Call(callee, arguments)
+        };
+        self.out.operands.extend(landing.map(Operand::Landing));
+        self.held = [dest.map(|dest| (dest, self.out.instructions.len() as u32)), None, None];
+        self.finish(opcode);
+    }
+
+    fn call_operands(&mut self, callee: ir::Callee, args: &[Value], is_tail: bool) -> (Callee, Arguments) {
+        let mut list: Vec<Operand> = args.iter().map(|&arg| self.argument(arg)).collect();
+        let (callee, signature) = match callee {
+            ir::Callee::Function(index) => {
+                self.push(Operand::Word(index));
+                let callee = if index < self.module.imported_functions { Callee::Import } else { Callee::Own };
+                (callee, self.module.function_signature(index))
+            }
+            ir::Callee::Indirect { ty, table } => {
+                self.out.operands.extend(list.pop().into_iter().chain([table, ty].map(Operand::Word)));
+                self.out.operands.extend(self.counted.then_some(Operand::Counts(Counted::Targets)));
+                (Callee::Indirect { counted: self.counted }, self.module.signature(ty))
+            }
+            ir::Callee::Throw => unreachable!("a throw is not a tail call"),
+        };
+        self.reserve(HEADER_CELLS + list.len().max(signature.results.len()) as u32);
+        self.push(Operand::Outgoing(HEADER_CELLS));
+        let arguments = match u8::try_from(list.len()) {
+            Ok(count) if count <= Arguments::MOST_FIXED && !is_tail => Arguments::Fixed(count),
+            _ => {
+                self.push(Operand::Word(list.len() as u32));
+                Arguments::Many
+            }
+        };
+        self.out.operands.extend(list);
+        (callee, arguments)
+    }
+
+    /// If `block` follows an `Invoke` whose callee has one result, the value that takes it.
+    fn sole_result(&self, block: Block) -> Option<Value> {
+        let data = &self.blocks[block];
+        let signature = match self.blocks[data.preds.first()?.block].terminator().op {
+            Op::Invoke(ir::Callee::Function(index)) => self.module.function_signature(index),
+            Op::Invoke(ir::Callee::Indirect { ty, .. }) => self.module.signature(ty),
+            _ => return None,
+        };
+        data.insts[0].dest.filter(|_| data.insts[0].op == Op::Result(0) && signature.results.len() == 1)
+    }
+
+    fn return_values(&mut self, values: &[Value]) {
+        let opcode = match *values {
+            [] => Opcode::Return,
+            [value] => Opcode::ReturnOne(self.source(value, UNTYPED)),
+            _ => {
+                let list: Vec<Operand> = values.iter().map(|&value| self.argument(value)).collect();
+                self.reserve(list.len() as u32);
+                self.out.operands.extend([Operand::Outgoing(0), Operand::Word(list.len() as u32)]);
+                self.out.operands.extend(list);
+                Opcode::ReturnMany
+            }
+        };
+        self.finish(opcode);
+    }
+
+    fn jump(&mut self, block: Block, successor: usize) {
+        let target = self.blocks[block].succs[successor].block;
+        if target.index() != block.index() + 1 {
+            self.push(Operand::Target(target));
+            self.finish(Opcode::Jump);
+        }
+    }
+
+    fn branch(&mut self, block: Block, condition: Value, flipped: bool) {
+        // It jumps to the likelier successor, unless it can fall into that one.
+        let succs = &self.blocks[block].succs;
+        let taken = match succs.iter().position(|edge| edge.block.index() == block.index() + 1) {
+            Some(next) => 1 - next,
+            None => usize::from(succs[1].probability > succs[0].probability),
+        };
+        let mut when = taken == 0;
+        let test = match self.fusion.folded(condition) {
+            Some((op, operands)) => {
+                let negated = op.negated().filter(|_| !when);
+                when |= negated.is_some();
+                let (op, operands) = self.arrange(negated.unwrap_or(op), operands);
+                let [left, right] = self.pair(operands, op.operand());
+                Test::Binary(op, left, right)
+            }
+            None => {
+                let condition = self.variable(condition);
+                Test::Value(self.source(condition, Type::I32))
+            }
+        };
+        self.push(Operand::Target(succs[taken].block));
+        let counts = Counted::Branch { jumps_when: (taken == 0) != flipped };
+        self.out.operands.extend(self.counted.then_some(Operand::Counts(counts)));
+        self.finish(Opcode::Branch { test, when, counted: self.counted });
+        self.jump(block, 1 - taken);
+    }
+
+    fn switch(&mut self, block: Block, selector: Value, table: u32) {
+        let selector = self.variable(selector);
+        let source = self.source(selector, Type::I32);
+        let (arms, succs) = (&self.switches[table as usize], &self.blocks[block].succs);
+        self.push(Operand::Word(arms.len() as u32 - 1));
+        self.out.operands.extend(arms.iter().map(|&arm| Operand::Target(succs[arm as usize].block)));
+        self.out.operands.extend(self.counted.then_some(Operand::Counts(Counted::Switch(arms.len() as u32))));
+        self.finish(Opcode::Switch { source, counted: self.counted });
+    }
+
+    /// `value`, or a copy of it if it is a constant. This may add an instruction, so it comes before any operand.
+    fn variable(&mut self, value: Value) -> Value {
+        if !self.values.is_constant(value) {
+            return value;
+        }
+        let copy = self.values.temporary(self.values[value].ty);
+        self.copy(copy, value);
+        copy
+    }
+
+    /// The operand for `value` as an argument. Like [`Self::variable`], this may add an instruction.
+    fn argument(&mut self, value: Value) -> Operand {
+        match self.values.bits(value) {
+            Some(bits) if bits < 1 << 31 => Operand::Word(2 * bits as u32 + 1),
+            _ => Operand::Read(self.variable(value)),
+        }
+    }
+
+    /// Adds the operand that reads `value` as a `ty`.
+    fn source(&mut self, value: Value, ty: Type) -> Source {
+        if let Some(bits) = self.values.bits(value) {
+            self.push(Operand::Word(bits as u32));
+            self.out.operands.extend(ty.is_wide().then_some(Operand::Word((bits >> 32) as u32)));
+            return Source::Immediate;
+        }
+        let Some(maker) = self.holder(value, ty) else { return self.slot(value) };
+        let maker = &mut self.out.instructions[maker as usize];
+        if let (true, Some(opcode)) = (self.fusion.is_single_use(value), maker.opcode.without_slot()) {
+            maker.opcode = opcode;
+            self.out.operands[maker.operands.end as usize - 1] = Operand::Omitted;
+        }
+        Source::Accumulator
+    }
+
+    fn slot(&mut self, value: Value) -> Source {
+        self.push(Operand::Read(value));
+        Source::Slot
+    }
+
+    /// The instruction that made `value`, if it is still in the accumulator for `ty`.
+    fn holder(&self, value: Value, ty: Type) -> Option<u32> {
+        self.held[accumulator(ty)].filter(|&(held, _)| held == value && self.uses_accumulators).map(|(_, maker)| maker)
+    }
+
+    /// Ends an instruction whose result is a `ty`.
+    fn produce(&mut self, opcode: Opcode, dest: Option<Value>, ty: Type) {
+        self.write(dest);
+        self.held[accumulator(ty)] = dest.map(|dest| (dest, self.out.instructions.len() as u32));
+        self.finish(opcode);
+    }
+
+    /// Adds the slot of a result. One that nothing takes goes to the outgoing area.
+    fn write(&mut self, dest: Option<Value>) {
+        for held in &mut self.held {
+            held.take_if(|(value, _)| Some(*value) == dest);
+        }
+        self.reserve(u32::from(dest.is_none()));
+        self.push(dest.map_or(Operand::Outgoing(0), Operand::Write));
+    }
+
+    fn reserve(&mut self, cells: u32) {
+        self.out.outgoing = self.out.outgoing.max(cells);
+    }
+
+    fn push(&mut self, operand: Operand) {
+        self.out.operands.push(operand);
+    }
+
+    /// Makes an instruction of the operands that were added since the last.
+    fn finish(&mut self, opcode: Opcode) {
+        let start = self.out.instructions.last().map_or(0, |last| last.operands.end);
+        let operands = start..self.out.operands.len() as u32;
+        self.out.instructions.push(Instruction { opcode, operands, position: self.position });
+    }
+}
+
+fn accumulator(ty: Type) -> usize {
+    match ty {
+        Type::F32 => 1,
+        Type::F64 => 2,
+        Type::I32 | Type::I64 | Type::Ref => 0,
+    }
+}
+
+impl Counted {
+    /// How many words the counts take.
+    pub fn words(self) -> usize {
+        match self {
+            Self::Branch { .. } => 2,
+            Self::Switch(arms) => arms as usize,
+            Self::Targets => 2 * COUNTED_TARGETS + 1,
+        }
+    }
+}

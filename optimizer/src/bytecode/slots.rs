@@ -1,0 +1,107 @@
+//! Gives each value a slot, by a linear scan: values share one when the stretches of code in which they are live do not
+//! overlap. Small frames keep more calls in the cache.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::select::{Operand, Selection};
+use super::{Opcode, Source};
+use crate::analysis::Liveness;
+use crate::ir::{Function, IdVec, Value};
+use crate::{Error, Job};
+
+pub(super) struct Slots {
+    /// The slot of each value that an operand names.
+    pub of: IdVec<Value, u32>,
+    pub count: u32,
+}
+
+/// The first and the last point at which a value is live. Instruction `i` reads at point `2i + 1` and writes at `2i + 2`,
+/// so a result can take the slot of an operand that dies. Parameters arrive at 0.
+#[derive(Clone, Copy)]
+struct Stretch {
+    first: u32,
+    last: u32,
+}
+
+impl Stretch {
+    const NEVER: Self = Self { first: u32::MAX, last: 0 };
+
+    fn cover(&mut self, point: u32) {
+        (self.first, self.last) = (self.first.min(point), self.last.max(point));
+    }
+}
+
+pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> Result<Slots, Error> {
+    let shares = job.options.runs("slots");
+    let stretches = stretches(function, selection, job)?;
+    let mut slots = Slots { of: function.values.table(u32::MAX), count: 0 };
+    let mut ends = BinaryHeap::new();
+    for &(value, slot) in &selection.params {
+        slots.of[value] = slot;
+        slots.count = slots.count.max(slot + 1);
+        ends.push(Reverse((stretches[value].last, slot)));
+    }
+    let mut is_param = vec![false; slots.count as usize];
+    selection.params.iter().for_each(|&(_, slot)| is_param[slot as usize] = true);
+    let mut free: Vec<u32> = (0..slots.count).rev().filter(|&slot| !is_param[slot as usize]).collect();
+
+    let unplaced = |value: &Value| stretches[*value].first != u32::MAX && slots.of[*value] == u32::MAX;
+    let mut order: Vec<Value> = function.values.ids().filter(unplaced).collect();
+    order.sort_by_key(|&value| stretches[value].first);
+    for value in order {
+        let Stretch { first, last } = stretches[value];
+        let freed = free.len();
+        while let Some(&Reverse((_, slot))) = ends.peek().filter(|Reverse((end, _))| shares && *end < first) {
+            ends.pop();
+            free.push(slot);
+        }
+        // A copy into the slot of its dying source is no copy at all.
+        let source = copied_at(selection, first).map(|source| slots.of[source]);
+        slots.of[value] = match free[freed..].iter().position(|&slot| Some(slot) == source) {
+            Some(position) => free.swap_remove(freed + position),
+            None => free.pop().unwrap_or(slots.count),
+        };
+        slots.count = slots.count.max(slots.of[value] + 1);
+        ends.push(Reverse((last, slots.of[value])));
+    }
+    Ok(slots)
+}
+
+/// The value that is copied by the instruction that writes at `point`.
+fn copied_at(selection: &Selection, point: u32) -> Option<Value> {
+    let instruction = selection.instructions.get((point / 2).checked_sub(1)? as usize)?;
+    match (instruction.opcode, selection.operands(instruction)) {
+        (Opcode::Copy(Source::Slot), &[Operand::Read(source), _]) => Some(source),
+        _ => None,
+    }
+}
+
+fn stretches(function: &Function, selection: &Selection, job: &Job) -> Result<IdVec<Value, Stretch>, Error> {
+    let mut stretches = function.values.table(Stretch::NEVER);
+    selection.params.iter().for_each(|&(value, _)| stretches[value].cover(0));
+    for (index, instruction) in (0..).zip(&selection.instructions) {
+        for operand in selection.operands(instruction) {
+            match *operand {
+                Operand::State(_, value) if function.values.is_constant(value) => {}
+                Operand::Read(value) | Operand::State(_, value) => stretches[value].cover(2 * index + 1),
+                Operand::Write(value) => stretches[value].cover(2 * index + 2),
+                _ => {}
+            }
+        }
+    }
+    // Selection moves no read or write of a value that has a slot past another, so the IR knows where each is live.
+    let mut liveness = Liveness::new(function, |value| stretches[value].first != u32::MAX);
+    for value in function.values.ids() {
+        if !liveness.crosses_blocks(value) {
+            continue;
+        }
+        for &block in liveness.live_in(function, value, &job.budget)? {
+            stretches[value].cover(2 * selection.blocks[block].start + 1);
+            for edge in &function.blocks[block].preds {
+                stretches[value].cover(2 * selection.blocks[edge.block].end);
+            }
+        }
+    }
+    Ok(stretches)
+}
