@@ -1,1 +1,54 @@
-//! Patchpoint.
+//! A WebAssembly virtual machine in three tiers.
+//!
+//! Code starts at once in a stack interpreter. Hot functions go through an SSA optimizer and come back as register
+//! bytecode, even in mid-loop, and the hottest become x86-64. The interface has the shape and the names of Wasmtime's.
+//!
+//! ```
+//! use patchpoint::{Caller, Engine, Linker, Module, Store};
+//!
+//! # #[cfg(feature = "wat")] {
+//! let engine = Engine::default();
+//! let module = Module::new(&engine, r#"(module
+//!     (import "host" "note" (func $note (param i32)))
+//!     (func (export "double") (param i32) (result i32)
+//!         (call $note (local.get 0))
+//!         (i32.add (local.get 0) (local.get 0))))"#)?;
+//!
+//! let mut linker = Linker::new(&engine);
+//! linker.func_wrap("host", "note", |mut caller: Caller<'_, Vec<i32>>, n: i32| caller.data_mut().push(n))?;
+//!
+//! let mut store = Store::new(&engine, Vec::new());
+//! let instance = linker.instantiate(&mut store, &module)?;
+//! let double = instance.get_typed_func::<i32, i32>(&mut store, "double")?;
+//! assert_eq!(double.call(&mut store, 21)?, 42);
+//! assert_eq!(store.data(), &[21]);
+//! # }
+//! # Ok::<(), patchpoint::Error>(())
+//! ```
+
+mod api;
+mod backtrace;
+mod config;
+mod decode;
+mod engine;
+mod error;
+mod interpreter;
+#[cfg(native)]
+mod native;
+mod runtime;
+mod tiering;
+mod types;
+
+pub use api::{
+    AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, Global, ImportType, Instance,
+    IntoFunc, Linker, Memory, Module, Ref, Store, StoreContext, StoreContextMut, Table, Tag, TypedFunc, Val,
+    WasmParams, WasmResults, WasmRet, WasmTy,
+};
+pub use backtrace::{FrameInfo, WasmBacktrace};
+pub use config::{Config, PassInfo, ProfilingStrategy, Tier, passes};
+pub use engine::Engine;
+pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
+pub use tiering::{FunctionStats, VariableCounts};
+pub use types::{
+    ExternType, FuncType, GlobalType, HeapType, MemoryType, Mutability, RefType, TableType, TagType, ValType,
+};

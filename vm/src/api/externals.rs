@@ -1,0 +1,239 @@
+//! Memories, tables, globals and tags, as the host holds them.
+//!
+//! Each belongs to one store. With another, a method gives an error if it can, and panics if not.
+
+use std::cell::Cell;
+
+use super::store::{Stored, runtime_mut};
+use crate::error::bail;
+use crate::runtime::{Export, GlobalCell, Handle, LinearMemory, StoreId, TableData, TagData};
+use crate::{
+    AsContext, AsContextMut, Error, ExternType, Func, GlobalType, MemoryType, Mutability, Ref, Result, StoreContext,
+    StoreContextMut, TableType, TagType, Trap, Val, ValType,
+};
+
+macro_rules! externs {
+    ($($(#[$doc:meta])* $kind:ident, $export:ident, $into:ident;)*) => {
+        /// Something that a module can import or export.
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub enum Extern {
+            $($(#[$doc])* $kind($kind),)*
+        }
+
+        impl Extern {
+            $(
+                #[doc = concat!("The [`", stringify!($kind), "`], if it is one.")]
+                pub fn $into(self) -> Option<$kind> {
+                    if let Self::$kind(item) = self { Some(item) } else { None }
+                }
+            )*
+
+            pub(crate) fn from_export(store: StoreId, export: Export) -> Self {
+                match export { $(Export::$export(item) => Self::$kind($kind(Stored::new(store, item)))),* }
+            }
+
+            pub(crate) fn to_export(&self, store: StoreId) -> Result<Export> {
+                match self { $(Self::$kind(item) => item.0.get(store).map(Export::$export)),* }
+            }
+        }
+
+        $(
+            impl From<$kind> for Extern {
+                fn from(item: $kind) -> Self {
+                    Self::$kind(item)
+                }
+            }
+        )*
+    };
+}
+
+externs! {
+    /// A function.
+    Func, Function, into_func;
+    /// A global.
+    Global, Global, into_global;
+    /// A table.
+    Table, Table, into_table;
+    /// A memory.
+    Memory, Memory, into_memory;
+    /// A tag.
+    Tag, Tag, into_tag;
+}
+
+impl Extern {
+    /// Its type.
+    pub fn ty(&self, store: impl AsContext) -> ExternType {
+        self.to_export(id(&store)).unwrap_or_else(|error| panic!("{error}")).ty()
+    }
+}
+
+fn id(store: &impl AsContext) -> StoreId {
+    store.as_context().runtime().id
+}
+
+/// A linear memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Memory(Stored<Handle<LinearMemory>>);
+
+impl Memory {
+    /// A new memory, full of zeros.
+    pub fn new(mut store: impl AsContextMut, ty: MemoryType) -> Result<Self> {
+        let runtime = runtime_mut(&mut store);
+        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(LinearMemory::new(&ty)?))))
+    }
+
+    /// Its type, with its present size as the minimum.
+    pub fn ty(&self, store: impl AsContext) -> MemoryType {
+        self.0.expect(id(&store)).ty()
+    }
+
+    /// Its size, in pages of 64 KiB.
+    pub fn size(&self, store: impl AsContext) -> u64 {
+        self.0.expect(id(&store)).pages()
+    }
+
+    /// Adds pages, and gives the old size.
+    pub fn grow(&self, mut store: impl AsContextMut, pages: u64) -> Result<u64> {
+        let grown = self.0.get(runtime_mut(&mut store).id)?.grow(pages);
+        grown.ok_or_else(|| Error::msg(format!("cannot grow the memory by {pages} pages")))
+    }
+
+    /// Its bytes.
+    pub fn data<'a, T: 'a>(&self, store: impl Into<StoreContext<'a, T>>) -> &'a [u8] {
+        // SAFETY: the store is borrowed for `'a`, so nothing writes or grows the memory.
+        unsafe { &*self.0.expect(id(&store.into())).bytes() }
+    }
+
+    /// Its bytes.
+    pub fn data_mut<'a, T: 'a>(&self, store: impl Into<StoreContextMut<'a, T>>) -> &'a mut [u8] {
+        self.data_and_store_mut(store).0
+    }
+
+    /// Its bytes, and the host's data in the store.
+    pub fn data_and_store_mut<'a, T: 'a>(&self, store: impl Into<StoreContextMut<'a, T>>) -> (&'a mut [u8], &'a mut T) {
+        let store = store.into();
+        // SAFETY: the store is borrowed exclusively for `'a`, so nothing else reaches the memory.
+        (unsafe { &mut *self.0.expect(id(&store)).bytes() }, store.into_data_mut())
+    }
+
+    /// Fills `buffer` with the bytes at `offset`.
+    pub fn read(&self, store: impl AsContext, offset: usize, buffer: &mut [u8]) -> Result<()> {
+        self.0.get(id(&store))?;
+        let bytes = self.data(&store).get(offset..).and_then(|rest| rest.get(..buffer.len()));
+        buffer.copy_from_slice(bytes.ok_or(Trap::MemoryOutOfBounds)?);
+        Ok(())
+    }
+
+    /// Writes `bytes` at `offset`.
+    pub fn write(&self, mut store: impl AsContextMut, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.0.get(id(&store))?;
+        let place = self.data_mut(&mut store).get_mut(offset..).and_then(|rest| rest.get_mut(..bytes.len()));
+        place.ok_or(Trap::MemoryOutOfBounds)?.copy_from_slice(bytes);
+        Ok(())
+    }
+}
+
+/// A table of references.
+#[derive(Clone, Copy, Debug)]
+pub struct Table(Stored<Handle<TableData>>);
+
+impl Table {
+    /// A new table, full of `fill`.
+    pub fn new(mut store: impl AsContextMut, ty: TableType, fill: Ref) -> Result<Self> {
+        let runtime = runtime_mut(&mut store);
+        let table = TableData::new(&ty, element_bits(runtime.id, &ty, fill)?)?;
+        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(table))))
+    }
+
+    /// Its type, with its present size as the minimum.
+    pub fn ty(&self, store: impl AsContext) -> TableType {
+        self.0.expect(id(&store)).ty()
+    }
+
+    /// How many elements it has.
+    pub fn size(&self, store: impl AsContext) -> u64 {
+        self.0.expect(id(&store)).length.get()
+    }
+
+    /// The element at `index`, if there is one.
+    pub fn get(&self, mut store: impl AsContextMut, index: u64) -> Option<Ref> {
+        let store = runtime_mut(&mut store).id;
+        let table = self.0.expect(store);
+        Some(Ref::from_bits(store, table.ty().element(), table.get(index).ok()?))
+    }
+
+    /// Sets the element at `index`.
+    pub fn set(&self, mut store: impl AsContextMut, index: u64, element: Ref) -> Result<()> {
+        let store = runtime_mut(&mut store).id;
+        let table = self.0.get(store)?;
+        let bits = element_bits(store, &table.ty(), element)?;
+        Ok(table.write(index, 1, |_| bits)?)
+    }
+
+    /// Adds `count` copies of `fill`, and gives the old size.
+    pub fn grow(&self, mut store: impl AsContextMut, count: u64, fill: Ref) -> Result<u64> {
+        let store = runtime_mut(&mut store).id;
+        let table = self.0.get(store)?;
+        let grown = table.grow(count, element_bits(store, &table.ty(), fill)?);
+        grown.ok_or_else(|| Error::msg(format!("cannot grow the table by {count} elements")))
+    }
+}
+
+fn element_bits(store: StoreId, ty: &TableType, element: Ref) -> Result<u64> {
+    Val::from(element).to_bits(store, &ValType::Ref(ty.element().clone()))
+}
+
+/// A global variable.
+#[derive(Clone, Copy, Debug)]
+pub struct Global(Stored<GlobalCell>);
+
+impl Global {
+    /// A new global that holds `value`.
+    pub fn new(mut store: impl AsContextMut, ty: GlobalType, value: Val) -> Result<Self> {
+        let runtime = runtime_mut(&mut store);
+        let global = runtime.objects.keep((Cell::new(value.to_bits(runtime.id, ty.content())?), ty));
+        let cell = GlobalCell { value: global.map(|(value, _)| value), ty: global.map(|(_, ty)| ty) };
+        Ok(Self(Stored::new(runtime.id, cell)))
+    }
+
+    /// Its type.
+    pub fn ty(&self, store: impl AsContext) -> GlobalType {
+        (*self.0.expect(id(&store)).ty).clone()
+    }
+
+    /// Its value.
+    pub fn get(&self, mut store: impl AsContextMut) -> Val {
+        let store = runtime_mut(&mut store).id;
+        let global = self.0.expect(store);
+        Val::from_bits(store, global.ty.content(), global.value.get())
+    }
+
+    /// Sets its value, if it is mutable.
+    pub fn set(&self, mut store: impl AsContextMut, value: Val) -> Result<()> {
+        let store = runtime_mut(&mut store).id;
+        let global = self.0.get(store)?;
+        if global.ty.mutability() == Mutability::Const {
+            bail!("an immutable global cannot be set");
+        }
+        global.value.set(value.to_bits(store, global.ty.content())?);
+        Ok(())
+    }
+}
+
+/// A kind of exception.
+#[derive(Clone, Copy, Debug)]
+pub struct Tag(Stored<Handle<TagData>>);
+
+impl Tag {
+    /// A new tag, unlike every other.
+    pub fn new(mut store: impl AsContextMut, ty: &TagType) -> Result<Self> {
+        let runtime = runtime_mut(&mut store);
+        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(TagData(ty.clone())))))
+    }
+
+    /// Its type.
+    pub fn ty(&self, store: impl AsContext) -> TagType {
+        self.0.expect(id(&store)).0.clone()
+    }
+}

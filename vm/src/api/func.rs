@@ -1,0 +1,156 @@
+//! Functions: calling them from the host, and making them of the host's closures.
+
+use std::sync::Arc;
+
+use super::store::{Stored, runtime_mut};
+use crate::error::bail;
+use crate::runtime::{Cells, Context, FunctionReference, Handle, HostFunction, Runtime};
+use crate::{
+    AsContext, AsContextMut, Engine, Extern, FuncType, IntoFunc, Result, StoreContext, StoreContextMut, TypedFunc, Val,
+    WasmParams, WasmResults, interpreter,
+};
+
+/// A function, of a module or of the host.
+#[derive(Clone, Copy, Debug)]
+pub struct Func(pub(crate) Stored<Handle<FunctionReference>>);
+
+impl Func {
+    /// A host function whose type is that of a closure, which may take a [`Caller`] first and may return a `Result`.
+    pub fn wrap<T, Params, Results>(
+        mut store: impl AsContextMut<Data = T>,
+        closure: impl IntoFunc<T, Params, Results>,
+    ) -> Self {
+        let runtime = runtime_mut(&mut store);
+        Self::of_host(runtime, Arc::new(closure.into_host_function(&runtime.engine)))
+    }
+
+    /// A host function of any type. The closure gets the arguments, and sets the results.
+    ///
+    /// # Panics
+    /// If the type has more than 1,000 parameters or results.
+    pub fn new<T: 'static>(
+        mut store: impl AsContextMut<Data = T>,
+        ty: FuncType,
+        closure: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        let runtime = runtime_mut(&mut store);
+        Self::of_host(runtime, Arc::new(untyped_host_function(&runtime.engine, ty, closure)))
+    }
+
+    /// `function` must have been made for this store's engine and type of data.
+    pub(super) fn of_host(runtime: Handle<Runtime>, function: Arc<HostFunction>) -> Self {
+        Self(Stored::new(runtime.id, FunctionReference::to_host(&runtime, function)))
+    }
+
+    /// Its type.
+    ///
+    /// # Panics
+    /// If it belongs to another store.
+    pub fn ty(&self, store: impl AsContext) -> FuncType {
+        self.0.expect(store.as_context().runtime().id).func_type().clone()
+    }
+
+    /// Calls it. `results` must have a place for each result.
+    pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
+        let runtime = runtime_mut(&mut store);
+        let function = self.0.get(runtime.id)?;
+        let ty = function.func_type();
+        if (params.len(), results.len()) != (ty.params().len(), ty.results().len()) {
+            bail!("{ty} was called with {} arguments and room for {} results", params.len(), results.len());
+        }
+        let write = |cells: Cells| {
+            for (index, (param, ty)) in params.iter().zip(ty.param_types()).enumerate() {
+                cells.set(index, param.to_bits(runtime.id, ty)?);
+            }
+            Ok(())
+        };
+        let cells = interpreter::call_from_host(runtime, function, write)?;
+        for (index, (result, ty)) in results.iter_mut().zip(ty.result_types()).enumerate() {
+            *result = Val::from_bits(runtime.id, ty, cells.get(index));
+        }
+        Ok(())
+    }
+
+    /// The function with its type checked once, so that calls take and give plain Rust values.
+    pub fn typed<Params: WasmParams, Results: WasmResults>(
+        &self,
+        store: impl AsContext,
+    ) -> Result<TypedFunc<Params, Results>> {
+        let runtime = store.as_context().runtime();
+        TypedFunc::checked(*self, self.0.get(runtime.id)?.func_type(), &runtime.engine)
+    }
+}
+
+pub(super) fn untyped_host_function<T: 'static>(
+    engine: &Engine,
+    ty: FuncType,
+    closure: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
+) -> HostFunction {
+    host_function(engine, ty.clone(), move |caller, cells| {
+        let store = caller.as_context().runtime().id;
+        let params = (0..).zip(ty.param_types()).map(|(index, ty)| Val::from_bits(store, ty, cells.get(index)));
+        let mut values: Vec<_> =
+            params.chain(ty.result_types().iter().map(|ty| Val::from_bits(store, ty, 0))).collect();
+        let (params, results) = values.split_at_mut(ty.params().len());
+        closure(caller, params, results)?;
+        for (index, (result, ty)) in results.iter().zip(ty.result_types()).enumerate() {
+            cells.set(index, result.to_bits(store, ty)?);
+        }
+        Ok(())
+    })
+}
+
+/// A host function for stores whose data is a `T`. `body` reads all its arguments before it runs the host's code.
+pub(super) fn host_function<T: 'static>(
+    engine: &Engine,
+    ty: FuncType,
+    body: impl Fn(Caller<'_, T>, Cells) -> Result<()> + Send + Sync + 'static,
+) -> HostFunction {
+    let body = move |runtime, instance, cells| {
+        // SAFETY: `Func` and `Linker` put the function only in stores of `T`, and the call that led here borrowed the
+        // store exclusively.
+        body(Caller { store: unsafe { StoreContextMut::from_runtime(runtime) }, instance }, cells)
+    };
+    HostFunction::new(engine, ty, Box::new(body))
+}
+
+/// What a host function knows of its call: the store, and the instance that called it.
+pub struct Caller<'a, T> {
+    store: StoreContextMut<'a, T>,
+    instance: Option<Handle<Context>>,
+}
+
+impl<T> Caller<'_, T> {
+    /// An export of the calling instance; `None` also if the host itself made the call.
+    pub fn get_export(&mut self, name: &str) -> Option<Extern> {
+        super::instance::export(self.instance?, name)
+    }
+
+    /// The host's data in the store.
+    pub fn data(&self) -> &T {
+        self.store.data()
+    }
+
+    /// The host's data in the store.
+    pub fn data_mut(&mut self) -> &mut T {
+        self.store.data_mut()
+    }
+
+    /// The store's engine.
+    pub fn engine(&self) -> &Engine {
+        self.store.engine()
+    }
+}
+
+impl<T> AsContext for Caller<'_, T> {
+    type Data = T;
+    fn as_context(&self) -> StoreContext<'_, T> {
+        self.store.as_context()
+    }
+}
+
+impl<T> AsContextMut for Caller<'_, T> {
+    fn as_context_mut(&mut self) -> StoreContextMut<'_, T> {
+        self.store.as_context_mut()
+    }
+}

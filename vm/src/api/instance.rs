@@ -1,0 +1,72 @@
+//! Instances.
+
+use super::store::{Stored, runtime_mut};
+use crate::error::{Printable, bail};
+use crate::runtime::{self, Context, Handle};
+use crate::{
+    AsContextMut, Engine, Extern, Func, Global, Memory, Module, Result, Table, TypedFunc, WasmParams, WasmResults,
+    interpreter,
+};
+
+/// A module with its imports, memory, tables and globals, in a store. Another store finds no exports in it.
+#[derive(Clone, Copy, Debug)]
+pub struct Instance(pub(super) Stored<Handle<Context>>);
+
+impl Instance {
+    /// Makes an instance with these imports, in the module's order, and runs its start function.
+    pub fn new(mut store: impl AsContextMut, module: &Module, imports: &[Extern]) -> Result<Self> {
+        let runtime = runtime_mut(&mut store);
+        if !Engine::same(&runtime.engine, module.engine()) {
+            bail!("the module and the store have different engines");
+        }
+        let imports = imports.iter().map(|import| import.to_export(runtime.id)).collect::<Result<Vec<_>>>()?;
+        let context = runtime::instantiate(runtime, module.decoded(), |guarded| module.code(guarded), &imports)?;
+        if let Some(start) = module.decoded().start {
+            interpreter::call_from_host(runtime, context.function_reference(start), |_| Ok(()))?;
+        }
+        Ok(Self(Stored::new(runtime.id, context)))
+    }
+
+    /// The export with this name.
+    pub fn get_export(&self, mut store: impl AsContextMut, name: &str) -> Option<Extern> {
+        export(self.0.get(runtime_mut(&mut store).id).ok()?, name)
+    }
+
+    /// The exported function with this name.
+    pub fn get_func(&self, store: impl AsContextMut, name: &str) -> Option<Func> {
+        self.get_export(store, name)?.into_func()
+    }
+
+    /// The exported function with this name, if it has these types.
+    pub fn get_typed_func<Params: WasmParams, Results: WasmResults>(
+        &self,
+        mut store: impl AsContextMut,
+        name: &str,
+    ) -> Result<TypedFunc<Params, Results>> {
+        self.0.get(runtime_mut(&mut store).id)?;
+        match self.get_func(&mut store, name) {
+            Some(func) => func.typed(store),
+            None => bail!("the module exports no function `{}`", Printable(name)),
+        }
+    }
+
+    /// The exported memory with this name.
+    pub fn get_memory(&self, store: impl AsContextMut, name: &str) -> Option<Memory> {
+        self.get_export(store, name)?.into_memory()
+    }
+
+    /// The exported global with this name.
+    pub fn get_global(&self, store: impl AsContextMut, name: &str) -> Option<Global> {
+        self.get_export(store, name)?.into_global()
+    }
+
+    /// The exported table with this name.
+    pub fn get_table(&self, store: impl AsContextMut, name: &str) -> Option<Table> {
+        self.get_export(store, name)?.into_table()
+    }
+}
+
+pub(super) fn export(context: Handle<Context>, name: &str) -> Option<Extern> {
+    let item = context.code.module.export(name)?;
+    Some(Extern::from_export(context.runtime.id, context.export(item)))
+}

@@ -1,0 +1,19 @@
+//! The public interface: safe types over the runtime, which check the store and the types of all that crosses them.
+
+mod externals;
+mod func;
+mod instance;
+mod linker;
+mod module;
+mod store;
+mod typed;
+mod values;
+
+pub use externals::{Extern, Global, Memory, Table, Tag};
+pub use func::{Caller, Func};
+pub use instance::Instance;
+pub use linker::Linker;
+pub use module::{ExportType, ImportType, Module};
+pub use store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
+pub use typed::{IntoFunc, TypedFunc, WasmParams, WasmResults, WasmRet, WasmTy};
+pub use values::{ExnRef, ExternRef, Ref, Val};

@@ -1,0 +1,132 @@
+//! Modules.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use crate::decode::{Decoded, Import, Item, Source};
+use crate::tiering::Code;
+use crate::{Engine, ExternType, FunctionStats, Result};
+
+/// A module, with the code that has been compiled for it. Clones are cheap, and share that code among threads and stores.
+#[derive(Clone)]
+pub struct Module(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    decoded: Arc<Decoded>,
+    /// The code of the instances whose memory has no guard, which stay interpreted, and that of all the others.
+    code: [OnceLock<Arc<Code>>; 2],
+}
+
+impl Module {
+    /// Loads a module in the binary format, or in the text format if the `wat` feature is on.
+    pub fn new(engine: &Engine, bytes: impl AsRef<[u8]>) -> Result<Self> {
+        Self::load(engine, Source::Owned(bytes.as_ref().to_vec()).into_binary()?)
+    }
+
+    /// Loads a module in the binary format.
+    pub fn from_binary(engine: &Engine, bytes: &[u8]) -> Result<Self> {
+        Self::load(engine, Source::Owned(bytes.to_vec()))
+    }
+
+    /// Loads a file, as [`Module::new`] does its bytes. Under [lazy validation](crate::Config::lazy_validation) the file
+    /// is mapped, and must not be made shorter while the module lives.
+    pub fn from_file(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
+        Self::load(engine, Source::open(path.as_ref(), engine.config().lazy_validation)?.into_binary()?)
+    }
+
+    /// Checks all of a module in either format, whether or not validation is lazy.
+    pub fn validate(engine: &Engine, bytes: &[u8]) -> Result<()> {
+        Decoded::new(engine, Source::Owned(bytes.to_vec()).into_binary()?, false).map(drop)
+    }
+
+    fn load(engine: &Engine, binary: Source) -> Result<Self> {
+        let _span = tracing::debug_span!("load", bytes = binary.len()).entered();
+        let decoded = Arc::new(Decoded::new(engine, binary, engine.config().lazy_validation)?);
+        Ok(Self(Arc::new(Shared { engine: engine.clone(), decoded, code: Default::default() })))
+    }
+
+    /// Its engine.
+    pub fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    /// What it imports, in order.
+    pub fn imports(&self) -> impl ExactSizeIterator<Item = ImportType<'_>> {
+        self.decoded().imports.iter().map(|import| ImportType { module: self.decoded(), import })
+    }
+
+    /// What it exports, in order.
+    pub fn exports(&self) -> impl ExactSizeIterator<Item = ExportType<'_>> {
+        self.decoded().exports.iter().map(|(name, item)| ExportType { module: self.decoded(), name, item: *item })
+    }
+
+    /// What the tiers did with each function that has run, by index.
+    pub fn stats(&self) -> Vec<FunctionStats> {
+        let mut stats: Vec<_> =
+            self.0.code.iter().rev().filter_map(OnceLock::get).flat_map(|code| code.stats()).collect();
+        stats.sort_by_key(|function| function.index);
+        stats.dedup_by_key(|function| function.index);
+        stats
+    }
+
+    pub(crate) fn decoded(&self) -> &Decoded {
+        &self.0.decoded
+    }
+
+    /// Its code, for an instance whose memory is guarded or is not.
+    pub(crate) fn code(&self, guarded: bool) -> Arc<Code> {
+        self.0.code[usize::from(guarded)].get_or_init(|| Code::new(self.engine(), &self.0.decoded, guarded)).clone()
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("bytes", &self.decoded().source.len()).finish_non_exhaustive()
+    }
+}
+
+/// One import of a [`Module`].
+#[derive(Clone, Copy)]
+pub struct ImportType<'a> {
+    module: &'a Decoded,
+    import: &'a Import,
+}
+
+impl<'a> ImportType<'a> {
+    /// The module that it comes from.
+    pub fn module(&self) -> &'a str {
+        &self.import.module
+    }
+
+    /// Its name in that module.
+    pub fn name(&self) -> &'a str {
+        &self.import.name
+    }
+
+    /// Its type.
+    pub fn ty(&self) -> ExternType {
+        self.module.type_of(self.import.item)
+    }
+}
+
+/// One export of a [`Module`].
+#[derive(Clone, Copy)]
+pub struct ExportType<'a> {
+    module: &'a Decoded,
+    name: &'a str,
+    item: Item,
+}
+
+impl<'a> ExportType<'a> {
+    /// Its name.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// Its type.
+    pub fn ty(&self) -> ExternType {
+        self.module.type_of(self.item)
+    }
+}

@@ -1,0 +1,246 @@
+//! Stores, borrows of them, and the host's handles to what they own.
+
+use std::cell::UnsafeCell;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use crate::error::bail;
+use crate::runtime::{Handle, Runtime, StoreId};
+use crate::{Engine, Result};
+
+/// Owns instances and all that they use, until it is dropped, beside some data of the host's.
+pub struct Store<T>(NonNull<Contents<T>>, PhantomData<T>);
+
+/// The runtime is first, so that a host function gets from it to the data.
+#[repr(C)]
+struct Contents<T> {
+    runtime: Runtime,
+    data: UnsafeCell<T>,
+}
+
+// SAFETY: all that the runtime points to is owned by it, or is a module, a host function or an external value, each of
+// which is `Send` and `Sync`. It remembers nothing of a thread between calls.
+unsafe impl<T: Send> Send for Store<T> {}
+
+impl<T> Store<T> {
+    /// An empty store that holds `data`.
+    pub fn new(engine: &Engine, data: T) -> Self {
+        let contents = Box::new(Contents { runtime: Runtime::new(engine), data: UnsafeCell::new(data) });
+        Self(NonNull::from(Box::leak(contents)), PhantomData)
+    }
+
+    /// The host's data.
+    pub fn data(&self) -> &T {
+        self.as_context().data()
+    }
+
+    /// The host's data.
+    pub fn data_mut(&mut self) -> &mut T {
+        self.as_context_mut().into_data_mut()
+    }
+
+    /// Drops the store and gives the host's data back.
+    pub fn into_data(self) -> T {
+        let store = std::mem::ManuallyDrop::new(self);
+        // SAFETY: `new` leaked this box, and the store will not free it again.
+        unsafe { Box::from_raw(store.0.as_ptr()) }.data.into_inner()
+    }
+
+    /// Its engine.
+    pub fn engine(&self) -> &Engine {
+        self.as_context().engine()
+    }
+}
+
+impl<T> Drop for Store<T> {
+    fn drop(&mut self) {
+        // SAFETY: `new` leaked this box.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+impl<T: Default> Default for Store<T> {
+    fn default() -> Self {
+        Self::new(&Engine::default(), T::default())
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Store<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store").field(self.data()).finish()
+    }
+}
+
+/// A shared borrow of a [`Store`].
+pub struct StoreContext<'a, T>(NonNull<Contents<T>>, PhantomData<&'a T>);
+
+/// An exclusive borrow of a [`Store`].
+pub struct StoreContextMut<'a, T>(NonNull<Contents<T>>, PhantomData<&'a mut T>);
+
+impl<'a, T> StoreContext<'a, T> {
+    /// The host's data.
+    pub fn data(&self) -> &'a T {
+        // SAFETY: the store is borrowed for `'a`, and not exclusively by anyone else.
+        unsafe { &*self.0.as_ref().data.get() }
+    }
+
+    /// The store's engine.
+    pub fn engine(&self) -> &'a Engine {
+        // SAFETY: the store is borrowed for `'a`.
+        unsafe { &self.0.as_ref().runtime.engine }
+    }
+
+    pub(crate) fn runtime(&self) -> Handle<Runtime> {
+        // SAFETY: the runtime is at the start of the contents, which stay in place as long as the store lives.
+        unsafe { Handle::new(self.0.cast()) }
+    }
+}
+
+impl<'a, T> StoreContextMut<'a, T> {
+    /// # Safety
+    /// `runtime` must be that of a `Store<T>` whose exclusive borrow is lent for `'a`, as it is to a host function.
+    pub(crate) unsafe fn from_runtime(runtime: Handle<Runtime>) -> Self {
+        Self(runtime.pointer().cast(), PhantomData)
+    }
+
+    /// The host's data.
+    pub fn data(&self) -> &T {
+        self.as_context().data()
+    }
+
+    /// The host's data.
+    pub fn data_mut(&mut self) -> &mut T {
+        self.as_context_mut().into_data_mut()
+    }
+
+    /// The store's engine.
+    pub fn engine(&self) -> &Engine {
+        self.as_context().engine()
+    }
+
+    pub(crate) fn into_data_mut(self) -> &'a mut T {
+        // SAFETY: the store is borrowed exclusively for `'a`.
+        unsafe { &mut *self.0.as_ref().data.get() }
+    }
+}
+
+/// Whatever gives shared access to a [`Store`].
+pub trait AsContext {
+    /// The host's data in that store.
+    type Data;
+    /// Borrows the store.
+    fn as_context(&self) -> StoreContext<'_, Self::Data>;
+}
+
+/// Whatever gives exclusive access to a [`Store`].
+pub trait AsContextMut: AsContext {
+    /// Borrows the store.
+    fn as_context_mut(&mut self) -> StoreContextMut<'_, Self::Data>;
+}
+
+macro_rules! borrows {
+    ($($holder:ty),*) => {$(
+        impl<T> AsContext for $holder {
+            type Data = T;
+            fn as_context(&self) -> StoreContext<'_, T> {
+                StoreContext(self.0, PhantomData)
+            }
+        }
+    )*};
+}
+borrows!(Store<T>, StoreContext<'_, T>, StoreContextMut<'_, T>);
+
+impl<T> AsContextMut for Store<T> {
+    fn as_context_mut(&mut self) -> StoreContextMut<'_, T> {
+        StoreContextMut(self.0, PhantomData)
+    }
+}
+
+impl<T> AsContextMut for StoreContextMut<'_, T> {
+    fn as_context_mut(&mut self) -> StoreContextMut<'_, T> {
+        StoreContextMut(self.0, PhantomData)
+    }
+}
+
+impl<S: AsContext> AsContext for &S {
+    type Data = S::Data;
+    fn as_context(&self) -> StoreContext<'_, S::Data> {
+        S::as_context(self)
+    }
+}
+
+impl<S: AsContext> AsContext for &mut S {
+    type Data = S::Data;
+    fn as_context(&self) -> StoreContext<'_, S::Data> {
+        S::as_context(self)
+    }
+}
+
+impl<S: AsContextMut> AsContextMut for &mut S {
+    fn as_context_mut(&mut self) -> StoreContextMut<'_, S::Data> {
+        S::as_context_mut(self)
+    }
+}
+
+impl<'a, S: AsContext> From<&'a S> for StoreContext<'a, S::Data> {
+    fn from(store: &'a S) -> Self {
+        store.as_context()
+    }
+}
+
+impl<'a, S: AsContext> From<&'a mut S> for StoreContext<'a, S::Data> {
+    fn from(store: &'a mut S) -> Self {
+        S::as_context(store)
+    }
+}
+
+impl<'a, S: AsContextMut> From<&'a mut S> for StoreContextMut<'a, S::Data> {
+    fn from(store: &'a mut S) -> Self {
+        S::as_context_mut(store)
+    }
+}
+
+/// The runtime of a store that is borrowed exclusively, as it must be for anything in it to change. `AsContext` alone
+/// would not prove that: a type of the user's might lend one store by each trait.
+pub(crate) fn runtime_mut(store: &mut impl AsContextMut) -> Handle<Runtime> {
+    store.as_context_mut().as_context().runtime()
+}
+
+/// Something of a store's in the host's hands, which may outlive that store or meet another.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Stored<H> {
+    store: StoreId,
+    inner: H,
+}
+
+// SAFETY: `inner` is only given out beside a borrow of its store.
+unsafe impl<H> Send for Stored<H> {}
+// SAFETY: as above.
+unsafe impl<H> Sync for Stored<H> {}
+
+impl<H: Copy> Stored<H> {
+    pub fn new(store: StoreId, inner: H) -> Self {
+        Self { store, inner }
+    }
+
+    #[inline]
+    pub fn get(&self, store: StoreId) -> Result<H> {
+        if self.store != store {
+            bail!("an object was used with a store that does not own it");
+        }
+        Ok(self.inner)
+    }
+
+    /// For the methods that have no way to give an error.
+    #[track_caller]
+    pub fn expect(&self, store: StoreId) -> H {
+        self.get(store).unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+impl<H> fmt::Debug for Stored<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.store.fmt(f)
+    }
+}

@@ -1,0 +1,214 @@
+//! Calls in both directions whose types are known to Rust.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::func::host_function;
+use super::store::runtime_mut;
+use crate::error::bail;
+use crate::runtime::{Cells, HostFunction, StoreId};
+use crate::{AsContext, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, interpreter};
+
+/// A [`Func`] that is known to take `Params` and give `Results`.
+pub struct TypedFunc<Params, Results> {
+    func: Func,
+    ty: PhantomData<fn(Params) -> Results>,
+}
+
+impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
+    pub(super) fn checked(func: Func, ty: &FuncType, engine: &Engine) -> Result<Self> {
+        if ty.param_types() != Params::TYPES || ty.result_types() != Results::TYPES {
+            bail!("type mismatch: the function is {ty}, not {}", func_type::<Params, Results>(engine));
+        }
+        Ok(Self { func, ty: PhantomData })
+    }
+
+    /// Calls it.
+    #[inline]
+    pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
+        let runtime = runtime_mut(&mut store);
+        let function = self.func.0.get(runtime.id)?;
+        let cells = interpreter::call_from_host(runtime, function, |cells| params.write(runtime.id, cells))?;
+        Ok(Results::read(runtime.id, cells))
+    }
+
+    /// The function, without its type.
+    pub fn func(&self) -> &Func {
+        &self.func
+    }
+}
+
+impl<Params, Results> Clone for TypedFunc<Params, Results> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Params, Results> Copy for TypedFunc<Params, Results> {}
+
+impl<Params, Results> fmt::Debug for TypedFunc<Params, Results> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.func.fmt(f)
+    }
+}
+
+/// A Rust type that stands for a Wasm type: `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, `Option<Func>` or
+/// `Option<ExternRef>`.
+pub trait WasmTy: sealed::Value {}
+
+/// The parameters of a function: one [`WasmTy`], or a tuple of up to 16.
+pub trait WasmParams: sealed::List {}
+
+/// The results of a function: one [`WasmTy`], or a tuple of up to 16.
+pub trait WasmResults: WasmParams {}
+
+/// What a host function returns: [`WasmResults`], or a [`Result`] of them.
+pub trait WasmRet: sealed::Outcome {}
+
+/// A closure that can be a host function in a store of `T`: it takes an optional [`Caller`] and up to 16 of
+/// [`WasmTy`], and returns a [`WasmRet`].
+pub trait IntoFunc<T, Params, Results>: sealed::Closure<T, Params, Results> {}
+
+/// The working parts of the traits above, which no other crate can name or implement.
+mod sealed {
+    use super::*;
+
+    pub trait Value: Sized {
+        const TYPE: ValType;
+        fn into_val(self) -> Val;
+        fn from_val(value: Val) -> Option<Self>;
+    }
+
+    pub trait List: Sized {
+        const TYPES: &[ValType];
+        fn read(store: StoreId, cells: Cells) -> Self;
+        fn write(self, store: StoreId, cells: Cells) -> Result<()>;
+    }
+
+    pub trait Outcome {
+        type Results: List;
+        fn into_result(self) -> Result<Self::Results>;
+    }
+
+    pub trait Closure<T, Params, Results> {
+        fn into_host_function(self, engine: &Engine) -> HostFunction;
+    }
+}
+use sealed::{Closure, List, Outcome, Value};
+
+impl<V: Value> WasmTy for V {}
+impl<L: List> WasmParams for L {}
+impl<L: List> WasmResults for L {}
+impl<O: Outcome> WasmRet for O {}
+impl<T, Params, Results, C: Closure<T, Params, Results>> IntoFunc<T, Params, Results> for C {}
+
+fn func_type<Params: List, Results: List>(engine: &Engine) -> FuncType {
+    FuncType::new(engine, Params::TYPES.iter().cloned(), Results::TYPES.iter().cloned())
+}
+
+macro_rules! values {
+    ($($rust:ty: $ty:ident, $variant:ident, $into:expr, $from:expr;)*) => {$(
+        impl Value for $rust {
+            const TYPE: ValType = ValType::$ty;
+            #[inline]
+            fn into_val(self) -> Val {
+                Val::$variant($into(self))
+            }
+            #[inline]
+            fn from_val(value: Val) -> Option<Self> {
+                if let Val::$variant(inner) = value { Some($from(inner)) } else { None }
+            }
+        }
+    )*};
+}
+
+values! {
+    i32: I32, I32, i32::from, i32::from;
+    u32: I32, I32, u32::cast_signed, i32::cast_unsigned;
+    i64: I64, I64, i64::from, i64::from;
+    u64: I64, I64, u64::cast_signed, i64::cast_unsigned;
+    f32: F32, F32, f32::to_bits, f32::from_bits;
+    f64: F64, F64, f64::to_bits, f64::from_bits;
+    Option<Func>: FUNCREF, FuncRef, Option::from, Option::from;
+    Option<ExternRef>: EXTERNREF, ExternRef, Option::from, Option::from;
+}
+
+impl<V: Value> List for V {
+    const TYPES: &[ValType] = &[V::TYPE];
+
+    #[inline]
+    fn read(store: StoreId, cells: Cells) -> Self {
+        V::from_val(Val::from_bits(store, &V::TYPE, cells.get(0))).expect("it was made with this type")
+    }
+
+    #[inline]
+    fn write(self, store: StoreId, cells: Cells) -> Result<()> {
+        cells.set(0, self.into_val().to_bits(store, &V::TYPE)?);
+        Ok(())
+    }
+}
+
+impl<L: List> Outcome for L {
+    type Results = L;
+    fn into_result(self) -> Result<L> {
+        Ok(self)
+    }
+}
+
+impl<L: List> Outcome for Result<L> {
+    type Results = L;
+    fn into_result(self) -> Result<L> {
+        self
+    }
+}
+
+macro_rules! tuples {
+    ([$($name:ident $index:tt)*]) => {
+        #[allow(unused_variables, clippy::unused_unit)]
+        impl<$($name: Value),*> List for ($($name,)*) {
+            const TYPES: &[ValType] = &[$($name::TYPE),*];
+
+            #[inline]
+            fn read(store: StoreId, cells: Cells) -> Self {
+                ($($name::read(store, cells.skip($index)),)*)
+            }
+
+            #[inline]
+            fn write(self, store: StoreId, cells: Cells) -> Result<()> {
+                $(self.$index.write(store, cells.skip($index))?;)*
+                Ok(())
+            }
+        }
+
+        #[allow(unused_variables)]
+        impl<T: 'static, Body, Ret: Outcome, $($name: Value),*> Closure<T, (Caller<'_, T>, $($name,)*), Ret> for Body
+        where
+            Body: Fn(Caller<'_, T>, $($name),*) -> Ret + Send + Sync + 'static,
+        {
+            fn into_host_function(self, engine: &Engine) -> HostFunction {
+                host_function(engine, func_type::<($($name,)*), Ret::Results>(engine), move |caller, cells| {
+                    let store = caller.as_context().runtime().id;
+                    let params = <($($name,)*)>::read(store, cells);
+                    self(caller, $(params.$index),*).into_result()?.write(store, cells)
+                })
+            }
+        }
+
+        #[allow(non_snake_case)]
+        impl<T: 'static, Body, Ret: Outcome, $($name: Value),*> Closure<T, ($($name,)*), Ret> for Body
+        where
+            Body: Fn($($name),*) -> Ret + Send + Sync + 'static,
+        {
+            fn into_host_function(self, engine: &Engine) -> HostFunction {
+                let with_caller = move |_: Caller<'_, T>, $($name: $name),*| self($($name),*);
+                Closure::<T, (Caller<'_, T>, $($name,)*), Ret>::into_host_function(with_caller, engine)
+            }
+        }
+    };
+    ([$($done:tt)*] $name:ident $index:tt $($rest:tt)*) => {
+        tuples!([$($done)*]);
+        tuples!([$($done)* $name $index] $($rest)*);
+    };
+}
+
+tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11 M 12 N 13 O 14 P 15);

@@ -1,0 +1,100 @@
+//! The Wasm calls that an error passed through.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use crate::error::Printable;
+use crate::tiering::{Code, Place};
+
+/// The innermost Wasm calls that were running when an error arose, the same in every tier.
+pub struct WasmBacktrace {
+    /// Most errors are never printed, so places become frames only when asked for.
+    places: Vec<(Arc<Code>, Place)>,
+    frames: OnceLock<Vec<FrameInfo>>,
+}
+
+/// One call in a [`WasmBacktrace`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FrameInfo {
+    function: u32,
+    name: Option<String>,
+    offset: u32,
+}
+
+impl WasmBacktrace {
+    /// The most calls that a backtrace shows.
+    pub(crate) const MOST_FRAMES: usize = 100;
+
+    /// Enough places to tell whether any call was left out: each has a frame, but for one that overflowed the stack.
+    pub(crate) const MOST_PLACES: usize = Self::MOST_FRAMES + 2;
+
+    pub(crate) fn empty() -> Self {
+        Self { places: Vec::new(), frames: OnceLock::new() }
+    }
+
+    /// Adds calls further out.
+    pub(crate) fn extend(&mut self, places: impl Iterator<Item = (Arc<Code>, Place)>) {
+        self.places.extend(places.take(Self::MOST_PLACES - self.places.len()));
+        self.frames.take();
+    }
+
+    /// The calls, innermost first: at most 100.
+    pub fn frames(&self) -> &[FrameInfo] {
+        let frames = self.all_frames();
+        &frames[..frames.len().min(Self::MOST_FRAMES)]
+    }
+
+    fn all_frames(&self) -> &[FrameInfo] {
+        self.frames.get_or_init(|| {
+            let mut frames = Vec::new();
+            for (code, place) in &self.places {
+                frames.extend(code.calls_at(*place).into_iter().map(|(function, offset)| FrameInfo {
+                    function,
+                    name: code.module.function_name(function).map(String::from),
+                    offset,
+                }));
+            }
+            frames
+        })
+    }
+}
+
+impl FrameInfo {
+    /// The function's index in its module.
+    pub fn func_index(&self) -> u32 {
+        self.function
+    }
+
+    /// The function's name, from the module's name section or else from an export.
+    pub fn func_name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The offset in the binary module of the instruction that was running.
+    pub fn module_offset(&self) -> Option<usize> {
+        Some(self.offset as usize)
+    }
+}
+
+impl fmt::Display for WasmBacktrace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("wasm backtrace:")?;
+        for (depth, frame) in self.frames().iter().enumerate() {
+            write!(f, "\n{depth:5}: {:#8x} - ", frame.offset)?;
+            match &frame.name {
+                Some(name) => write!(f, "{}", Printable(name))?,
+                None => write!(f, "<function {}>", frame.function)?,
+            }
+        }
+        if self.all_frames().len() > Self::MOST_FRAMES {
+            f.write_str("\n       (the calls further out are left out)")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for WasmBacktrace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.frames()).finish()
+    }
+}

@@ -1,0 +1,181 @@
+//! The settings of an engine.
+
+use std::ops::Range;
+
+use patchpoint_optimizer::{Options, passes};
+
+use crate::Result;
+use crate::error::{Printable, bail};
+
+/// A way of running code. `tier as u8` is its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Tier {
+    /// Tier 0: unoptimized stack code, interpreted.
+    Stack = 0,
+    /// Tier 1: optimized register bytecode, interpreted.
+    Bytecode = 1,
+    /// Tier 2: optimized x86-64.
+    Native = 2,
+}
+
+/// How native code is made known to a profiler.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProfilingStrategy {
+    /// Not at all.
+    #[default]
+    None,
+    /// By `/tmp/perf-PID.map`, which Linux's `perf` reads.
+    PerfMap,
+}
+
+/// The settings of an [`Engine`](crate::Engine).
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) max_tier: Tier,
+    pub(crate) eager: bool,
+    pub(crate) tier_up_after: Option<u32>,
+    pub(crate) only_functions: Option<Range<u32>>,
+    pub(crate) optimizer: Options,
+    pub(crate) profiler: ProfilingStrategy,
+    pub(crate) lazy_validation: bool,
+    pub(crate) max_wasm_stack: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            max_tier: Tier::Native,
+            eager: false,
+            tier_up_after: None,
+            only_functions: None,
+            optimizer: Options::default(),
+            profiler: ProfilingStrategy::None,
+            lazy_validation: false,
+            max_wasm_stack: 8 << 20,
+        }
+    }
+}
+
+impl Config {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The highest tier to use; by default [`Tier::Native`]. A build or a CPU that cannot run it stays below it.
+    pub fn max_tier(&mut self, tier: Tier) -> &mut Self {
+        self.max_tier = tier;
+        self
+    }
+
+    /// Whether the optimizer uses SSA, as it does by default, or only facts from within one block.
+    pub fn ssa(&mut self, enable: bool) -> &mut Self {
+        self.optimizer.ssa = enable;
+        self
+    }
+
+    /// Whether each function is compiled for the highest tier before its first call, and not when it proves hot.
+    pub fn eager(&mut self, enable: bool) -> &mut Self {
+        self.eager = enable;
+        self
+    }
+
+    /// Moves a function up one tier after every `count` calls and loop turns, compiling on the spot, so that a run
+    /// repeats exactly. By default the engine judges what is hot, and compiles on another thread.
+    pub fn tier_up_after(&mut self, count: u32) -> &mut Self {
+        self.tier_up_after = Some(count);
+        self
+    }
+
+    /// Whether the optimizer checks its work after every pass. A fault that it finds then fails the running call.
+    pub fn verify(&mut self, enable: bool) -> &mut Self {
+        self.optimizer.verify = enable;
+        self
+    }
+
+    /// Keeps all functions but those with these indices in tier 0, to find the one that is miscompiled.
+    pub fn only_functions(&mut self, indices: Range<u32>) -> &mut Self {
+        self.only_functions = Some(indices);
+        self
+    }
+
+    /// Runs only the [`passes()`] of this level and below: from 0 to 6, the default.
+    pub fn optimization_level(&mut self, level: u8) -> &mut Self {
+        self.optimizer.level = level;
+        self
+    }
+
+    /// Switches off one of the [`passes()`].
+    pub fn disable_pass(&mut self, name: &str) -> &mut Self {
+        self.optimizer.disabled.push(name.into());
+        self
+    }
+
+    /// How native code is made known to a profiler.
+    pub fn profiler(&mut self, strategy: ProfilingStrategy) -> &mut Self {
+        self.profiler = strategy;
+        self
+    }
+
+    /// Whether a function's body is validated only at its first call, which fails if it is invalid. By default the
+    /// whole module is validated when it is loaded.
+    pub fn lazy_validation(&mut self, enable: bool) -> &mut Self {
+        self.lazy_validation = enable;
+        self
+    }
+
+    /// The bytes of stack that Wasm code may use before it traps; by default 8 MiB. The interpreters have a stack of
+    /// this size in each store. Native code uses the calling thread's, and traps sooner if that is smaller.
+    pub fn max_wasm_stack(&mut self, bytes: usize) -> &mut Self {
+        self.max_wasm_stack = bytes;
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if let Some(wrong) = self.optimizer.disabled.iter().find(|name| passes().all(|pass| pass.name() != *name)) {
+            let names: Vec<_> = passes().map(|pass| pass.name()).collect();
+            bail!("there is no pass `{}`; the passes are: {}", Printable(wrong), names.join(", "));
+        }
+        if self.optimizer.level > Options::MAX_LEVEL {
+            bail!("the highest optimization level is {}", Options::MAX_LEVEL);
+        }
+        if self.tier_up_after == Some(0) {
+            bail!("the count after which a function moves up a tier must be at least 1");
+        }
+        if self.max_wasm_stack == 0 {
+            bail!("the Wasm stack cannot be empty");
+        }
+        Ok(())
+    }
+}
+
+/// One of the optimizer's passes.
+#[derive(Clone, Copy, Debug)]
+pub struct PassInfo {
+    name: &'static str,
+    level: u8,
+    summary: &'static str,
+}
+
+impl PassInfo {
+    /// The name that [`Config::disable_pass`] takes.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The lowest [`Config::optimization_level`] at which it runs.
+    pub fn level(&self) -> u8 {
+        self.level
+    }
+
+    /// What it does, in a line.
+    pub fn summary(&self) -> &'static str {
+        self.summary
+    }
+}
+
+/// The optimizer's passes, in order.
+pub fn passes() -> impl Iterator<Item = PassInfo> {
+    passes::all().map(|pass| PassInfo { name: pass.name, level: pass.level, summary: pass.summary })
+}

@@ -1,0 +1,70 @@
+//! Which parts of WebAssembly run, and what to say of a module that needs another.
+
+use wasmparser::{Parser, Validator, WasmFeatures};
+
+use crate::error::Printable;
+use crate::{Error, InvalidModule, Result, Unsupported};
+
+/// The features that every tier has.
+pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2
+    .difference(WasmFeatures::SIMD)
+    .union(WasmFeatures::TAIL_CALL)
+    .union(WasmFeatures::EXCEPTIONS)
+    .union(WasmFeatures::EXTENDED_CONST);
+
+/// The features that compilers emit and no tier has, each after those that it builds on.
+const MISSING: [(WasmFeatures, &str); 10] = [
+    (WasmFeatures::SIMD, "SIMD"),
+    (WasmFeatures::RELAXED_SIMD, "relaxed SIMD"),
+    (WasmFeatures::MULTI_MEMORY, "multiple memories"),
+    (WasmFeatures::MEMORY64, "64-bit memories or tables"),
+    (WasmFeatures::FUNCTION_REFERENCES, "typed function references"),
+    (WasmFeatures::GC, "garbage collection"),
+    (WasmFeatures::LEGACY_EXCEPTIONS, "the legacy exception instructions"),
+    (WasmFeatures::THREADS, "threads"),
+    (WasmFeatures::WIDE_ARITHMETIC, "wide arithmetic"),
+    (WasmFeatures::CUSTOM_PAGE_SIZES, "custom page sizes"),
+];
+
+/// Refuses what is plainly not a core module, in better words than the parser's.
+pub(super) fn check_header(bytes: &[u8]) -> Result<()> {
+    if bytes.is_empty() {
+        Err(InvalidModule("the module is empty (at offset 0x0)".into()).into())
+    } else if !b"\0asm".starts_with(&bytes[..bytes.len().min(4)]) {
+        Err(InvalidModule("magic header not detected: this is not a binary module (at offset 0x0)".into()).into())
+    } else if Parser::is_component(bytes) {
+        let advice = "this is a component, and only core modules run: build for WASI preview 1 (wasm32-wasip1)";
+        Err(Unsupported(advice.into()).into())
+    } else if u32::try_from(bytes.len()).is_err() {
+        Err(InvalidModule("the module is larger than the limit of 4 GiB".into()).into())
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn explain_module(error: wasmparser::Error, bytes: &[u8]) -> Error {
+    explain(error, |features| Validator::new_with_features(features).validate_all(bytes).map(drop))
+}
+
+/// Tells invalid code from code that needs a missing feature, by validating it again with more features.
+pub(super) fn explain(error: wasmparser::Error, validate: impl Fn(WasmFeatures) -> wasmparser::Result<()>) -> Error {
+    let all = MISSING.iter().fold(FEATURES, |all, (feature, _)| all | *feature);
+    if let Err(error) = validate(all) {
+        return invalid(&error);
+    }
+    let mut features = FEATURES;
+    for (feature, name) in MISSING {
+        features |= feature;
+        let named = error.missing_wasm_feature().map(|missing| missing.intersects(feature));
+        if named.unwrap_or_else(|| validate(features).err().is_none_or(|later| later.offset() > error.offset())) {
+            let offset = error.offset();
+            return Unsupported(format!("the module uses {name}, which is not supported yet (at offset {offset:#x})"))
+                .into();
+        }
+    }
+    invalid(&error)
+}
+
+fn invalid(error: &wasmparser::Error) -> Error {
+    InvalidModule(format!("{} (at offset {:#x})", Printable(error.message()), error.offset())).into()
+}

@@ -1,0 +1,199 @@
+//! Reads a module: everything but its function bodies, which are only located.
+
+mod features;
+mod names;
+mod sections;
+mod source;
+#[cfg(feature = "wat")]
+mod text;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use hashbrown::HashMap;
+use patchpoint_optimizer::wasm::{BinaryOp, ModuleInfo};
+use wasmparser::{
+    BinaryReader, FuncToValidate, FuncValidator, FuncValidatorAllocations, FunctionBody, ValidatorResources,
+    WasmFeatures,
+};
+
+pub(crate) use features::FEATURES;
+pub(crate) use source::Source;
+
+use crate::{Engine, Error, ExternType, FuncType, GlobalType, MemoryType, Result, TableType, TagType};
+
+/// A module whose sections are valid. Each list of functions, tables, memories, globals or tags has the imports first.
+#[derive(Default)]
+pub(crate) struct Decoded {
+    pub source: Source,
+    /// What the optimizer needs of the rest.
+    pub info: ModuleInfo,
+    pub types: Vec<FuncType>,
+    /// The [`Engine::type_id`] of each type.
+    pub type_ids: Vec<u32>,
+    pub imports: Vec<Import>,
+    pub exports: Vec<(Box<str>, Item)>,
+    /// The position of each name in `exports`.
+    export_positions: OnceLock<HashMap<Box<str>, usize>>,
+    pub tables: Vec<TableType>,
+    pub memories: Vec<MemoryType>,
+    pub globals: Vec<GlobalType>,
+    /// The first value of each global that is not imported.
+    pub global_values: Vec<Expression>,
+    pub elements: Vec<Segment<Elements>>,
+    /// The bytes of each data segment are a range of `source`.
+    pub data: Vec<Segment<Range<u32>>>,
+    pub start: Option<u32>,
+    /// Where in `source` each function that is not imported has its body.
+    bodies: Vec<Range<u32>>,
+    resources: Option<ValidatorResources>,
+    name_section: Option<Range<u32>>,
+    names: OnceLock<HashMap<u32, Box<str>>>,
+}
+
+pub(crate) struct Import {
+    pub module: Box<str>,
+    pub name: Box<str>,
+    pub item: Item,
+    pub offset: u64,
+}
+
+/// Something that a module imports or exports, by its index.
+#[derive(Clone, Copy)]
+pub(crate) enum Item {
+    Function(u32),
+    Table(u32),
+    Memory(u32),
+    Global(u32),
+    Tag(u32),
+}
+
+pub(crate) struct Segment<T> {
+    pub mode: Mode,
+    pub contents: T,
+}
+
+pub(crate) enum Mode {
+    /// Copied to this table or memory, at this offset, when an instance is made.
+    Active(u32, Expression),
+    Passive,
+    Declared,
+}
+
+pub(crate) enum Elements {
+    Functions(Box<[u32]>),
+    Expressions(Box<[Expression]>),
+}
+
+/// A constant expression.
+pub(crate) enum Expression {
+    Term(Term),
+    Postfix(Box<[Term]>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Term {
+    Constant(u64),
+    Global(u32),
+    Function(u32),
+    Binary(BinaryOp),
+}
+
+impl Decoded {
+    /// Reads a binary module, and validates its bodies too unless `lazily`.
+    pub fn new(engine: &Engine, source: Source, lazily: bool) -> Result<Self> {
+        let mut module = Self::default();
+        let read = features::check_header(&source).and_then(|()| {
+            sections::read(engine, &source, &mut module).map_err(|error| features::explain_module(error, &source))
+        });
+        module.source = source;
+        read?;
+        if !lazily {
+            module.validate_bodies().map_err(|error| features::explain_module(error, &module.source))?;
+        }
+        Ok(module)
+    }
+
+    fn validate_bodies(&self) -> wasmparser::Result<()> {
+        let mut allocations = FuncValidatorAllocations::default();
+        for function in self.info.imported_functions..self.info.functions.len() as u32 {
+            let mut validator = self.validator(function, FEATURES, allocations);
+            let (bytes, offset) = self.body(function);
+            validator.validate(&FunctionBody::new(BinaryReader::new_features(bytes, offset.into(), FEATURES)))?;
+            allocations = validator.into_allocations();
+        }
+        Ok(())
+    }
+
+    /// The bytes of a function's body, which may change if they are mapped from a file, and their offset.
+    pub fn body(&self, function: u32) -> (&[u8], u32) {
+        let range = &self.bodies[(function - self.info.imported_functions) as usize];
+        (self.bytes(range), range.start)
+    }
+
+    pub fn bytes(&self, range: &Range<u32>) -> &[u8] {
+        &self.source[range.start as usize..range.end as usize]
+    }
+
+    pub fn validator(
+        &self,
+        function: u32,
+        features: WasmFeatures,
+        allocations: FuncValidatorAllocations,
+    ) -> FuncValidator<&ValidatorResources> {
+        let resources = self.resources.as_ref().expect("a module with a body has a code section");
+        let ty = self.info.functions[function as usize];
+        FuncToValidate { resources, index: function, ty, features }.into_validator(allocations)
+    }
+
+    /// What to tell the user of a body that did not validate.
+    pub fn explain_body(&self, function: u32, error: wasmparser::Error) -> Error {
+        let (bytes, offset) = self.body(function);
+        features::explain(error, |features| {
+            let body = FunctionBody::new(BinaryReader::new_features(bytes, offset.into(), features));
+            self.validator(function, features, FuncValidatorAllocations::default()).validate(&body)
+        })
+    }
+
+    pub fn function_type(&self, function: u32) -> &FuncType {
+        &self.types[self.info.functions[function as usize] as usize]
+    }
+
+    pub fn tag_type(&self, tag: u32) -> TagType {
+        TagType::new(self.types[self.info.tags[tag as usize] as usize].clone())
+    }
+
+    pub fn type_of(&self, item: Item) -> ExternType {
+        match item {
+            Item::Function(index) => ExternType::Func(self.function_type(index).clone()),
+            Item::Table(index) => ExternType::Table(self.tables[index as usize].clone()),
+            Item::Memory(index) => ExternType::Memory(self.memories[index as usize].clone()),
+            Item::Global(index) => ExternType::Global(self.globals[index as usize].clone()),
+            Item::Tag(index) => ExternType::Tag(self.tag_type(index)),
+        }
+    }
+
+    pub fn export(&self, name: &str) -> Option<Item> {
+        // A host function looks for "memory" at every call, and most modules export little else.
+        if self.exports.len() <= 8 {
+            return self.exports.iter().find(|(own, _)| **own == *name).map(|&(_, item)| item);
+        }
+        let positions = self.export_positions.get_or_init(|| {
+            self.exports.iter().enumerate().map(|(position, (name, _))| (name.clone(), position)).collect()
+        });
+        positions.get(name).map(|&position| self.exports[position].1)
+    }
+
+    pub fn function_name(&self, function: u32) -> Option<&str> {
+        self.names.get_or_init(|| names::read(self)).get(&function).map(|name| &**name)
+    }
+}
+
+impl Elements {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Functions(functions) => functions.len(),
+            Self::Expressions(expressions) => expressions.len(),
+        }
+    }
+}

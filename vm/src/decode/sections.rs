@@ -1,0 +1,245 @@
+//! Validates each section and keeps what it says.
+
+use std::ops::Range;
+
+use hashbrown::HashMap;
+use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction};
+use wasmparser::{
+    AbstractHeapType, BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind,
+    Parser, Payload, Result, TypeRef, Validator,
+};
+
+use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Term};
+use crate::types::Limits;
+use crate::{Engine, FuncType, GlobalType, MemoryType, Mutability, RefType, TableType, ValType};
+
+/// The most bytes that the validator allows a body.
+const LARGEST_BODY: usize = 7_654_321;
+
+pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Result<()> {
+    let mut validator = Validator::new_with_features(FEATURES);
+    let mut parser = Parser::new(0);
+    parser.set_features(FEATURES);
+    let mut position = 0;
+    loop {
+        let Chunk::Parsed { consumed, payload } = parser.parse(&bytes[position..], true)? else {
+            unreachable!("the parser was given the whole module")
+        };
+        position += consumed;
+        validator.payload(&payload)?;
+        match payload {
+            Payload::End(_) => return Ok(()),
+            Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
+                let mut rest = BinaryReader::new(&bytes[range.start as usize..], range.start);
+                let section = rest.read_bytes((range.end - range.start) as usize)?;
+                locate_bodies(
+                    CodeSectionReader::new(BinaryReader::new(section, range.start))?,
+                    &mut validator,
+                    module,
+                )?;
+                parser.skip_section();
+                position += size as usize;
+            }
+            section => keep(engine, section, module)?,
+        }
+    }
+}
+
+fn locate_bodies(section: CodeSectionReader, validator: &mut Validator, module: &mut Decoded) -> Result<()> {
+    module.bodies.reserve_exact(module.info.functions.len());
+    for body in section {
+        let body = body?;
+        module.bodies.push(narrow(body.range()));
+        // The validator sees the first body, to hand over what bodies are validated against, and any that it will refuse.
+        if module.resources.is_none() || body.as_bytes().len() > LARGEST_BODY {
+            module.resources = Some(validator.code_section_entry(&body)?.resources);
+        }
+    }
+    Ok(())
+}
+
+fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
+    match section {
+        Payload::TypeSection(types) => {
+            let mut firsts = HashMap::new();
+            for (index, ty) in (0..).zip(types.into_iter_err_on_gc_types()) {
+                let ty = ty?;
+                let ty = FuncType::new(engine, ty.params().iter().map(value_type), ty.results().iter().map(value_type));
+                let id = engine.type_id(&ty);
+                module.info.signatures.push(ty.signature());
+                module.info.canonical.push(*firsts.entry(id).or_insert(index));
+                module.type_ids.push(id);
+                module.types.push(ty);
+            }
+        }
+        Payload::ImportSection(imports) => {
+            for import in imports.into_imports_with_offsets() {
+                let (offset, import) = import?;
+                let item = declare(import.ty, true, module);
+                module.imports.push(Import { module: import.module.into(), name: import.name.into(), item, offset });
+            }
+            module.info.imported_functions = module.info.functions.len() as u32;
+        }
+        Payload::FunctionSection(types) => {
+            module.info.functions.reserve_exact(types.count() as usize);
+            for ty in types {
+                module.info.functions.push(ty?);
+            }
+        }
+        Payload::TableSection(tables) => {
+            for table in tables {
+                declare(TypeRef::Table(table?.ty), false, module);
+            }
+        }
+        Payload::MemorySection(memories) => {
+            for memory in memories {
+                declare(TypeRef::Memory(memory?), false, module);
+            }
+        }
+        Payload::TagSection(tags) => {
+            for tag in tags {
+                declare(TypeRef::Tag(tag?), false, module);
+            }
+        }
+        Payload::GlobalSection(globals) => {
+            for global in globals {
+                let global = global?;
+                let value = expression(&global.init_expr)?;
+                declare(TypeRef::Global(global.ty), false, module);
+                if let (Expression::Term(Term::Constant(bits)), Some(info)) = (&value, module.info.globals.last_mut()) {
+                    info.constant = (!info.mutable).then_some(*bits);
+                }
+                module.global_values.push(value);
+            }
+        }
+        Payload::ExportSection(exports) => {
+            for export in exports {
+                let export = export?;
+                let item = match export.kind {
+                    ExternalKind::Func | ExternalKind::FuncExact => Item::Function,
+                    ExternalKind::Table => Item::Table,
+                    ExternalKind::Memory => Item::Memory,
+                    ExternalKind::Global => Item::Global,
+                    ExternalKind::Tag => Item::Tag,
+                };
+                module.exports.push((export.name.into(), item(export.index)));
+            }
+        }
+        Payload::StartSection { func, .. } => module.start = Some(func),
+        Payload::ElementSection(segments) => {
+            for segment in segments {
+                module.elements.push(element_segment(segment?)?);
+            }
+        }
+        Payload::DataSection(segments) => {
+            module.data.reserve_exact(segments.count() as usize);
+            for segment in segments {
+                let segment = segment?;
+                let mode = match segment.kind {
+                    DataKind::Passive => Mode::Passive,
+                    DataKind::Active { memory_index, offset_expr } => {
+                        Mode::Active(memory_index, expression(&offset_expr)?)
+                    }
+                };
+                let end = segment.range.end as u32;
+                module.data.push(Segment { mode, contents: end - segment.data.len() as u32..end });
+            }
+        }
+        Payload::CustomSection(section) if section.name() == "name" => {
+            module.name_section = Some(section.data_offset() as u32..section.range().end as u32);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Gives a function, table, memory, global or tag the next index of its kind.
+fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
+    fn add<T>(list: &mut Vec<T>, entry: T) -> u32 {
+        list.push(entry);
+        list.len() as u32 - 1
+    }
+    match ty {
+        TypeRef::Func(ty) | TypeRef::FuncExact(ty) => Item::Function(add(&mut module.info.functions, ty)),
+        TypeRef::Tag(ty) => Item::Tag(add(&mut module.info.tags, ty.func_type_idx)),
+        TypeRef::Table(ty) => {
+            let limits = Limits { minimum: ty.initial, maximum: ty.maximum };
+            Item::Table(add(&mut module.tables, TableType { element: reference_type(ty.element_type), limits }))
+        }
+        TypeRef::Memory(ty) => {
+            Item::Memory(add(&mut module.memories, MemoryType(Limits { minimum: ty.initial, maximum: ty.maximum })))
+        }
+        TypeRef::Global(ty) => {
+            let content = value_type(&ty.content_type);
+            module.info.globals.push(GlobalInfo {
+                ty: content.held_as(),
+                mutable: ty.mutable,
+                imported,
+                constant: None,
+            });
+            let mutability = if ty.mutable { Mutability::Var } else { Mutability::Const };
+            Item::Global(add(&mut module.globals, GlobalType::new(content, mutability)))
+        }
+    }
+}
+
+fn element_segment(segment: wasmparser::Element) -> Result<Segment<Elements>> {
+    let mode = match segment.kind {
+        ElementKind::Passive => Mode::Passive,
+        ElementKind::Declared => Mode::Declared,
+        ElementKind::Active { table_index, offset_expr } => {
+            Mode::Active(table_index.unwrap_or(0), expression(&offset_expr)?)
+        }
+    };
+    let contents = match segment.items {
+        ElementItems::Functions(functions) => Elements::Functions(functions.into_iter().collect::<Result<_>>()?),
+        ElementItems::Expressions(_, items) => {
+            Elements::Expressions(items.into_iter().map(|item| expression(&item?)).collect::<Result<_>>()?)
+        }
+    };
+    Ok(Segment { mode, contents })
+}
+
+fn expression(source: &wasmparser::ConstExpr) -> Result<Expression> {
+    let mut reader = source.get_binary_reader();
+    let mut terms = Vec::new();
+    loop {
+        let term = match reader.visit_operator(&mut Classify)? {
+            Instruction::Constant(_, bits) => Term::Constant(bits),
+            Instruction::GlobalGet(global) => Term::Global(global),
+            Instruction::Builtin(builtin) if builtin.kind == BuiltinKind::RefFunc => Term::Function(builtin.first),
+            Instruction::Binary(op) => Term::Binary(op),
+            _ => return Ok(Expression::Postfix(terms.into())),
+        };
+        if terms.is_empty() && reader.is_end_then_eof() {
+            return Ok(Expression::Term(term));
+        }
+        terms.push(term);
+    }
+}
+
+fn value_type(ty: &wasmparser::ValType) -> ValType {
+    match *ty {
+        wasmparser::ValType::I32 => ValType::I32,
+        wasmparser::ValType::I64 => ValType::I64,
+        wasmparser::ValType::F32 => ValType::F32,
+        wasmparser::ValType::F64 => ValType::F64,
+        wasmparser::ValType::Ref(ty) => ValType::Ref(reference_type(ty)),
+        wasmparser::ValType::V128 => unreachable!("validation refuses SIMD"),
+    }
+}
+
+fn reference_type(ty: wasmparser::RefType) -> RefType {
+    match ty.heap_type() {
+        wasmparser::HeapType::Abstract { ty: AbstractHeapType::Func, .. } => RefType::FUNCREF,
+        wasmparser::HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => RefType::EXTERNREF,
+        wasmparser::HeapType::Abstract { ty: AbstractHeapType::Exn, .. } => RefType::EXNREF,
+        wasmparser::HeapType::Abstract { ty: AbstractHeapType::NoExn, .. } => RefType::NULLEXNREF,
+        _ => unreachable!("validation refuses the other reference types"),
+    }
+}
+
+/// No module is larger than 4 GiB.
+fn narrow(range: Range<u64>) -> Range<u32> {
+    range.start as u32..range.end as u32
+}

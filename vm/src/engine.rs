@@ -1,0 +1,69 @@
+//! What modules and stores have in common: settings, the numbering of function types, and the compiler's thread.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hashbrown::HashMap;
+
+use crate::tiering::Queue;
+use crate::{Config, FuncType, Result};
+
+/// Compiles and runs modules under one [`Config`]. Clones are cheap and are the same engine.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    type_ids: Mutex<HashMap<FuncType, u32>>,
+    queue: Queue,
+}
+
+impl Engine {
+    /// An engine with these settings, or what is wrong with them.
+    pub fn new(config: &Config) -> Result<Self> {
+        config.check()?;
+        Ok(Self::with(config.clone()))
+    }
+
+    fn with(config: Config) -> Self {
+        Self(Arc::new(Shared { config, type_ids: Mutex::default(), queue: Queue::default() }))
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Whether two engines are clones of one.
+    pub fn same(a: &Self, b: &Self) -> bool {
+        Arc::ptr_eq(&a.0, &b.0)
+    }
+
+    /// A number that equal types share throughout this engine.
+    pub(crate) fn type_id(&self, ty: &FuncType) -> u32 {
+        let mut ids = lock(&self.0.type_ids);
+        let next = ids.len() as u32;
+        *ids.entry(ty.clone()).or_insert(next)
+    }
+
+    pub(crate) fn queue(&self) -> &Queue {
+        &self.0.queue
+    }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::with(Config::new())
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Engine").field(self.config()).finish()
+    }
+}
+
+/// Locks a mutex. No code that may panic runs under ours, so poison says nothing about their contents.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,220 @@
+//! One run of the interpreter, from a call by the host or by native code to its return. However deep its calls go, it
+//! takes one frame of the thread's stack.
+
+use patchpoint_optimizer::bytecode::{HEADER_CELLS, Location};
+use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::wasm::Type;
+
+use super::machine::{EntryPoint, Machine, Stop};
+use crate::runtime::{Cells, Context, FunctionReference, Handle, Runtime, Target, Unwind};
+use crate::tiering::{Function, Place, Version};
+use crate::{Result, Tier, Trap};
+
+/// Calls a function with the arguments that `write` puts in some cells, and gives the cells of its results.
+#[inline]
+pub(crate) fn call_from_host(
+    runtime: Handle<Runtime>,
+    function: Handle<FunctionReference>,
+    write: impl FnOnce(Cells) -> Result<()>,
+) -> Result<Cells> {
+    let _running = runtime.stack.enter()?;
+    let cells = first_frame(&runtime)?;
+    write(cells)?;
+    let outcome = match function.target() {
+        Target::Host(host) => host.call(runtime, None, cells),
+        Target::Wasm(context, function) => Activation::run(context, function, cells, false).map(drop),
+    };
+    outcome.map(|()| cells).map_err(|unwind| runtime.take_error(unwind))
+}
+
+/// Calls a function with the arguments that `write` puts in some cells. It gives the cells of its results, or the jump
+/// that will produce them.
+#[cfg(native)]
+pub(crate) fn call_from_native(
+    context: Handle<Context>,
+    function: &Function,
+    write: impl FnOnce(Cells),
+) -> Result<Outcome, Unwind> {
+    let cells = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
+    write(cells);
+    Activation::run(context, function, cells, true)
+}
+
+/// The slots of a new activation's first frame.
+#[inline]
+fn first_frame(runtime: &Runtime) -> Result<Cells, Trap> {
+    Ok(runtime.stack.free_cells()?.skip(HEADER_CELLS as usize))
+}
+
+/// How an activation ends, when it does not unwind.
+#[cfg_attr(not(native), allow(dead_code))]
+pub(crate) enum Outcome {
+    /// With its results in these cells.
+    Returned(Cells),
+    /// By handing its only frame to native code, which would otherwise pile one activation on another without end when
+    /// tail calls alternate between tiers.
+    #[cfg(native)]
+    Jumped(crate::native::Entrance),
+}
+
+struct Activation {
+    m: Machine,
+    runtime: Handle<Runtime>,
+    #[cfg_attr(not(native), allow(dead_code))]
+    from_native: bool,
+}
+
+/// What follows a stop: the activation goes on, ends, or unwinds.
+type Next = Result<Option<Outcome>, Unwind>;
+
+impl Activation {
+    fn run(context: Handle<Context>, function: &Function, cells: Cells, from_native: bool) -> Result<Outcome, Unwind> {
+        let mut activation = Self { m: Machine::start(context, cells), runtime: context.runtime, from_native };
+        let mut next = activation.enter(function, function.entry());
+        loop {
+            match next {
+                Ok(None) => {}
+                Ok(Some(outcome)) => return Ok(outcome),
+                Err(unwind) => activation.unwind(unwind)?,
+            }
+            let stop = activation.m.run();
+            next = activation.serve(stop);
+        }
+    }
+
+    #[inline]
+    fn serve(&mut self, stop: Stop) -> Next {
+        match stop {
+            Stop::Finished => Ok(Some(Outcome::Returned(self.m.cells()))),
+            Stop::Trap(trap) => Err(self.runtime.fail(trap)),
+            Stop::Throw => Err(self.runtime.throw(self.m.accumulator(Type::Ref))),
+            Stop::Resolve => self.resolve(),
+            Stop::Native => self.go_native(None),
+            Stop::Foreign => self.call_foreign(),
+            Stop::StackCall => self.hot_call(Tier::Stack),
+            Stop::BytecodeCall => self.hot_call(Tier::Bytecode),
+            Stop::StackTurn => self.hot_loop(Tier::Stack, self.m.word_behind(1)),
+            Stop::BytecodeTurn => self.hot_loop(Tier::Bytecode, self.m.word_behind(2)),
+        }
+    }
+
+    fn enter(&mut self, function: &Function, entry: EntryPoint) -> Next {
+        self.m.has_room(0, entry).map_err(|trap| self.abandon(trap))?;
+        self.m.enter(function, entry);
+        Ok(None)
+    }
+
+    /// Fails the call whose frame this is, which does not appear in the backtrace.
+    fn abandon(&mut self, error: impl Into<crate::Error>) -> Unwind {
+        self.m.pop_frame();
+        self.runtime.fail(error)
+    }
+
+    fn resolve(&mut self) -> Next {
+        let function = self.m.function();
+        let entry = self.m.context().code.resolve(&function).map_err(|error| self.abandon(error))?;
+        self.enter(&function, entry)
+    }
+
+    fn call_foreign(&mut self) -> Next {
+        // SAFETY: the step that stopped put a function reference there.
+        let reference =
+            unsafe { Handle::<FunctionReference>::from_bits(self.m.accumulator(Type::Ref)).unwrap_unchecked() };
+        match reference.target() {
+            Target::Wasm(context, function) => {
+                self.m.switch_to(context);
+                self.enter(function, function.entry())
+            }
+            Target::Host(host) => {
+                let outcome = host.call(self.runtime, Some(self.m.context()), self.m.cells());
+                self.finish_frame(outcome, host.signature.results.len())
+            }
+        }
+    }
+
+    /// Leaves a frame whose call ran outside the interpreter, and left its results in the frame's slots.
+    fn finish_frame(&mut self, outcome: Result<(), Unwind>, results: usize) -> Next {
+        match outcome {
+            Ok(()) => self.m.return_slots(0, results as u32),
+            Err(_) => self.m.pop_frame(),
+        }
+        outcome.map(|()| None)
+    }
+
+    /// Hands the frame to native code: to the function's entry, or with its state to the code at `patchpoint`.
+    #[cfg(native)]
+    fn go_native(&mut self, patchpoint: Option<usize>) -> Next {
+        let (context, function) = (self.m.context(), self.m.function());
+        let entrance = crate::native::Entrance { context, function, cells: self.m.cells(), patchpoint };
+        if self.from_native && self.m.is_first_frame() {
+            return Ok(Some(Outcome::Jumped(entrance)));
+        }
+        let outcome = entrance.call();
+        self.finish_frame(outcome, context.code.signature(&function).results.len())
+    }
+
+    #[cfg(not(native))]
+    fn go_native(&mut self, _: Option<usize>) -> Next {
+        unreachable!("this build compiles no native code")
+    }
+
+    fn hot_call(&mut self, tier: Tier) -> Next {
+        let function = self.m.function();
+        self.m.context().code.warm_up(&function, tier, None).map_err(|error| self.abandon(error))?;
+        // Nothing has touched the arguments yet, so the call can start again in new code.
+        if function.entry() == EntryPoint::resolve() { self.resolve() } else { Ok(None) }
+    }
+
+    fn hot_loop(&mut self, tier: Tier, offset: u32) -> Next {
+        let (context, function) = (self.m.context(), self.m.function());
+        let code = &context.code;
+        let Some(version) = code.warm_up(&function, tier, Some(offset)).map_err(|error| self.runtime.fail(error))?
+        else {
+            return Ok(None);
+        };
+        // Without room for the larger frame, the call stays in its tier.
+        let entry = match &version {
+            Version::Bytecode(bytecode) => bytecode.entry(),
+            #[cfg(native)]
+            Version::Native(_) => function.stack_code().entry(),
+        };
+        if self.m.has_room(0, entry).is_err() {
+            return Ok(None);
+        }
+        code.note_patchpoint_entry(&function, &version, offset);
+        if let Some(bytecode) = function.bytecode_at(self.m.ip().addr()) {
+            self.restore_state(bytecode.state(self.m.word_behind(1)));
+        }
+        match version {
+            Version::Bytecode(_) => self.enter(&function, entry),
+            #[cfg(native)]
+            Version::Native(native) => self.go_native(Some(native.address())),
+        }
+    }
+
+    /// Moves the values that are live at a patchpoint of bytecode to their tier-0 slots.
+    fn restore_state(&mut self, state: &[(u32, Location)]) {
+        let value = |location: Location| match location {
+            Location::Slot(slot) => self.m.get(slot * CELL),
+            Location::Constant(bits) => bits,
+        };
+        let values: Vec<_> = state.iter().map(|&(slot, location)| (slot, value(location))).collect();
+        values.into_iter().for_each(|(slot, bits)| self.m.set(slot * CELL, bits));
+    }
+
+    /// Pops frames until one catches the exception, or the activation has none left.
+    #[cold]
+    fn unwind(&mut self, unwind: Unwind) -> Result<(), Unwind> {
+        let is_catchable = self.runtime.is_catchable();
+        while !self.m.is_finished() {
+            let (context, function, pc) = (self.m.context(), self.m.function(), self.m.ip().addr());
+            if let Some(landing) = is_catchable.then(|| function.landing(pc)).flatten() {
+                self.m.land(landing);
+                return Ok(());
+            }
+            self.runtime.trace(context, Place { function: context.code.index(&function), pc });
+            self.m.pop_frame();
+        }
+        Err(unwind)
+    }
+}

@@ -1,0 +1,89 @@
+//! The steps that branch, and those that count towards the next tier.
+
+use std::marker::PhantomData;
+
+use patchpoint_optimizer::wasm::{self, TrapCode, Type};
+
+use super::compute::{evaluate, steps};
+use super::machine::{Flow, Machine, Step, Stop};
+use super::operands::{Argument, Source, UNTYPED};
+use crate::Trap;
+
+/// The condition of a branch.
+pub(super) trait Test: 'static {
+    fn holds(m: &mut Machine) -> Result<bool, Trap>;
+}
+
+pub(super) struct NotZero<From>(PhantomData<From>);
+
+impl<From: Source> Test for NotZero<From> {
+    #[inline(always)]
+    fn holds(m: &mut Machine) -> Result<bool, Trap> {
+        Ok(From::read(m, Type::I32) as u32 != 0)
+    }
+}
+
+pub(super) struct Compare<Op, Left, Right>(PhantomData<(Op, Left, Right)>);
+
+impl<Op: wasm::Binary, Left: Source, Right: Source> Test for Compare<Op, Left, Right> {
+    #[inline(always)]
+    fn holds(m: &mut Machine) -> Result<bool, Trap> {
+        Ok(evaluate::<Op, Left, Right>(m)? != 0)
+    }
+}
+
+steps! {
+    Jump(m) {
+        Ok(m.jump())
+    }
+
+    Branch<Condition: Test>[WHEN: bool, COUNTED: bool](m) {
+        if Condition::holds(m)? == WHEN {
+            if COUNTED {
+                m.count(1);
+            }
+            return Ok(m.jump());
+        }
+        if COUNTED {
+            m.count(2);
+        }
+        m.skip(if COUNTED { 3 } else { 1 });
+        Ok(Flow::Next)
+    }
+
+    Switch<From: Source>[COUNTED: bool](m) {
+        let (selector, last) = (From::read(m, Type::I32) as u32, m.word());
+        m.skip(selector.min(last) as usize);
+        if COUNTED {
+            m.count(last as usize + 1);
+        }
+        Ok(m.jump())
+    }
+
+    Throw(m) {
+        let exception = Argument::read(m, UNTYPED);
+        m.accumulate(Type::Ref, exception);
+        Err(Stop::Throw)
+    }
+
+    Raise(m) {
+        Err(Trap::from_code(TrapCode::ALL[m.word() as usize]).into())
+    }
+
+    CountCall[IN_BYTECODE: bool](m) {
+        m.function().count_call();
+        match m.function().count_down() {
+            true => Ok(Flow::Next),
+            false => Err(if IN_BYTECODE { Stop::BytecodeCall } else { Stop::StackCall }),
+        }
+    }
+
+    /// The offset of its `loop`, then in bytecode the index of its state.
+    Patchpoint[IN_BYTECODE: bool](m) {
+        m.skip(if IN_BYTECODE { 2 } else { 1 });
+        match m.function().count_down() {
+            true => Ok(Flow::Next),
+            false => Err(if IN_BYTECODE { Stop::BytecodeTurn } else { Stop::StackTurn }),
+        }
+    }
+}

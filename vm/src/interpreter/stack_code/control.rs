@@ -1,0 +1,266 @@
+//! Writes the words for structured control flow and exceptions.
+
+use hashbrown::HashMap;
+use patchpoint_optimizer::wasm::BuiltinKind::*;
+use wasmparser::{BlockType, BrTable, Catch, Result, TryTable};
+
+use super::emitter::Emitter;
+use crate::interpreter::calls::{self, Consecutive};
+use crate::interpreter::compute;
+use crate::interpreter::control::{self, Branch, Jump, NotZero};
+use crate::interpreter::operands::Stack;
+
+type BranchWhen<const WHEN: bool> = Branch<NotZero<Stack>, WHEN, false>;
+
+/// An open `block`, `loop`, `if` or `try_table`, or the function itself.
+pub(super) struct Label {
+    /// The height of the stack below its parameters.
+    height: u32,
+    /// How many values a branch to it carries.
+    carried: u32,
+    /// The word that starts it, if it is a loop.
+    header: Option<u32>,
+    /// The targets that wait for its end, and for its `else`.
+    exits: Chain,
+    otherwise: Chain,
+    /// The index of the innermost label, this one included, that is a `try_table`.
+    enclosing_try: Option<usize>,
+    handler: Option<Box<Handler>>,
+}
+
+struct Handler {
+    catches: Vec<Catch>,
+    /// Where each call in the `try` returns to.
+    calls: Vec<u32>,
+}
+
+/// Targets that are not known yet. Each holds the index of the one before it, and the first holds 0.
+#[derive(Clone, Copy, Default)]
+struct Chain(u32);
+
+impl Label {
+    pub fn function(results: u32) -> Self {
+        let none = Chain::default();
+        Self {
+            height: 0,
+            carried: results,
+            header: None,
+            exits: none,
+            otherwise: none,
+            enclosing_try: None,
+            handler: None,
+        }
+    }
+}
+
+impl Emitter<'_> {
+    fn open(&mut self, ty: BlockType) -> &mut Label {
+        let (params, results) = self.module.block_signature(ty);
+        let enclosing_try = self.labels.last().and_then(|outer| outer.enclosing_try);
+        let height = self.height - params.len() as u32;
+        self.labels.push_mut(Label { height, enclosing_try, ..Label::function(results.len() as u32) })
+    }
+
+    pub fn open_block(&mut self, ty: BlockType) {
+        self.open(ty);
+    }
+
+    pub fn open_loop(&mut self, ty: BlockType, offset: u32) {
+        let (header, height) = (self.words.len() as u32, self.height);
+        let label = self.open(ty);
+        (label.header, label.carried) = (Some(header), height - label.height);
+        self.emit::<control::Patchpoint<false>, _>([offset]);
+    }
+
+    pub fn open_if(&mut self, ty: BlockType) {
+        self.height -= 1;
+        self.emit::<BranchWhen<false>, _>([]);
+        self.open(ty).otherwise = self.link(Chain::default());
+    }
+
+    pub fn open_try(&mut self, table: TryTable) {
+        let index = self.labels.len();
+        let label = self.open(table.ty);
+        label.enclosing_try = Some(index);
+        label.handler = Some(Box::new(Handler { catches: table.catches, calls: Vec::new() }));
+    }
+
+    pub fn open_else(&mut self) {
+        if self.skipped == 0 {
+            let innermost = self.labels.len() - 1;
+            if self.is_reachable {
+                self.branch(0);
+            }
+            let otherwise = std::mem::take(&mut self.labels[innermost].otherwise);
+            self.bind(otherwise);
+        }
+    }
+
+    pub fn close(&mut self) {
+        if self.skipped > 0 {
+            self.skipped -= 1;
+            return;
+        }
+        let innermost = self.labels.len() - 1;
+        let lands = self.labels[innermost].handler.as_ref().is_some_and(|handler| !handler.calls.is_empty());
+        if self.is_reachable && (innermost == 0 || lands) {
+            self.branch(0);
+        }
+        let label = self.labels.pop().expect("validation matched this `end`");
+        if let (true, Some(handler)) = (lands, &label.handler) {
+            self.land(handler, label.height);
+        }
+        self.bind(label.otherwise);
+        self.bind(label.exits);
+    }
+
+    pub fn branch(&mut self, depth: u32) {
+        let index = self.labels.len() - 1 - depth as usize;
+        let Label { height, carried, .. } = self.labels[index];
+        let first = self.slot(self.height - carried);
+        match (index, carried) {
+            (0, 0) => self.emit::<calls::Return, _>([]),
+            (0, 1) => self.emit::<calls::ReturnOne<Stack>, _>([]),
+            (0, _) => self.emit::<calls::ReturnMany<Consecutive>, _>([first, first, carried]),
+            _ => {
+                if !self.is_plain_jump(depth) {
+                    self.emit::<compute::Carry, _>([first, self.slot(height), carried]);
+                }
+                self.emit::<Jump, _>([]);
+                self.target(depth);
+            }
+        }
+        self.is_reachable = false;
+    }
+
+    /// Whether a branch to the label at `depth` finds its values in place.
+    fn is_plain_jump(&self, depth: u32) -> bool {
+        let index = self.labels.len() - 1 - depth as usize;
+        index > 0 && self.labels[index].height + self.labels[index].carried == self.height
+    }
+
+    pub fn branch_if(&mut self, depth: u32) {
+        self.height -= 1;
+        if self.is_plain_jump(depth) {
+            self.emit::<BranchWhen<true>, _>([]);
+            self.target(depth);
+        } else {
+            self.emit::<BranchWhen<false>, _>([]);
+            let over = self.link(Chain::default());
+            self.branch(depth);
+            self.bind(over);
+        }
+    }
+
+    pub fn branch_table(&mut self, table: &BrTable) -> Result<()> {
+        self.height -= 1;
+        self.emit::<control::Switch<Stack, false>, _>([table.len()]);
+        let mut detours: Vec<(u32, Chain)> = Vec::new();
+        let mut positions = HashMap::new();
+        for depth in table.targets().chain([Ok(table.default())]) {
+            let depth = depth?;
+            if self.is_plain_jump(depth) {
+                self.target(depth);
+                continue;
+            }
+            let position = *positions.entry(depth).or_insert(detours.len());
+            if position == detours.len() {
+                detours.push((depth, Chain::default()));
+            }
+            detours[position].1 = self.link(detours[position].1);
+        }
+        for (depth, arms) in detours {
+            self.bind(arms);
+            self.branch(depth);
+        }
+        self.is_reachable = false;
+        Ok(())
+    }
+
+    /// Adds the target of a branch to the label at `depth`.
+    fn target(&mut self, depth: u32) {
+        let index = self.labels.len() - 1 - depth as usize;
+        match self.labels[index].header {
+            Some(header) => self.words.push(distance(self.words.len() as u32, header)),
+            None => self.labels[index].exits = self.link(self.labels[index].exits),
+        }
+    }
+
+    /// Adds a target to a chain.
+    fn link(&mut self, chain: Chain) -> Chain {
+        self.words.push(chain.0);
+        Chain(self.words.len() as u32 - 1)
+    }
+
+    /// Makes every target of a chain lead here.
+    fn bind(&mut self, Chain(mut at): Chain) {
+        let here = self.words.len() as u32;
+        self.is_reachable |= at != 0;
+        while at != 0 {
+            at = std::mem::replace(&mut self.words[at as usize], distance(at, here));
+        }
+    }
+
+    pub fn throw_new(&mut self, tag: u32) {
+        let (exception, count) = (self.height, self.module.payload(tag).len() as u32);
+        self.builtin(ExceptionNew.with(tag, 0), &[], exception);
+        for index in 0..count {
+            self.builtin(ExceptionSet.with(index, 0), &[exception, exception - count + index], exception + 1);
+        }
+        self.throw(exception);
+    }
+
+    /// Throws the operand at `depth`.
+    pub fn throw(&mut self, depth: u32) {
+        self.emit::<control::Throw, _>([self.slot(depth)]);
+        self.may_throw();
+        self.is_reachable = false;
+    }
+
+    /// Lets the innermost `try` catch what the instruction just added throws.
+    pub fn may_throw(&mut self) {
+        let here = self.here();
+        if let Some(index) = self.labels.last().and_then(|label| label.enclosing_try) {
+            self.labels[index].handler.as_mut().expect("it is a `try_table`").calls.push(here);
+        }
+    }
+
+    /// Adds the landing code of the `try` that has just been closed, below which the stack has this `height`. It keeps
+    /// the exception at that depth, and tests the clauses in turn.
+    fn land(&mut self, handler: &Handler, height: u32) {
+        let (landing, exception) = (self.here(), height);
+        self.map.landings.extend(handler.calls.iter().map(|&call| (call, landing)));
+        self.builtin(ExceptionCaught.with(0, 0), &[], exception);
+        for catch in &handler.catches {
+            let (tag, depth, keeps) = match *catch {
+                Catch::One { tag, label } => (Some(tag), label, false),
+                Catch::OneRef { tag, label } => (Some(tag), label, true),
+                Catch::All { label } => (None, label, false),
+                Catch::AllRef { label } => (None, label, true),
+            };
+            let mut next = Chain::default();
+            if let Some(tag) = tag {
+                self.builtin(ExceptionIs.with(tag, 0), &[exception], exception + 1);
+                self.emit::<compute::SetTop, _>([self.slot(exception + 2)]);
+                self.emit::<BranchWhen<false>, _>([]);
+                next = self.link(next);
+            }
+            let count = tag.map_or(0, |tag| self.module.payload(tag).len() as u32);
+            for index in 0..count {
+                self.builtin(ExceptionGet.with(index, 0), &[exception], exception + 1 + index);
+            }
+            let above = exception + 1 + count;
+            self.builtin(if keeps { ExceptionKeep } else { ExceptionRelease }.with(0, 0), &[exception], above);
+            self.height = above + u32::from(keeps);
+            self.emit::<compute::Carry, _>([self.slot(exception), self.slot(above), u32::from(keeps)]);
+            self.branch(depth);
+            self.bind(next);
+        }
+        self.throw(exception);
+    }
+}
+
+/// The target that the word at `from` holds to lead to the word at `to`.
+fn distance(from: u32, to: u32) -> u32 {
+    to.wrapping_sub(from).wrapping_mul(size_of::<u32>() as u32)
+}

@@ -1,0 +1,246 @@
+//! Writes the words for the instructions that do not branch.
+
+use patchpoint_optimizer::bytecode::HEADER_CELLS;
+use patchpoint_optimizer::ir::Position;
+use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::wasm::{self, Builtin, BuiltinKind, Instruction, ModuleInfo, Signature, TrapCode};
+use wasmparser::Result;
+
+use super::control::Label;
+use crate::interpreter::calls::{self, Callee, Consecutive};
+use crate::interpreter::machine::{Handler, Step, handler, handler_words};
+use crate::interpreter::operands::{Immediate, Narrow, OnlySlot, Slot, Stack, Top};
+use crate::interpreter::{compute, control};
+use crate::tiering::SourceMap;
+
+/// Working memory that outlasts one function.
+#[derive(Default)]
+pub(super) struct Buffers {
+    words: Vec<u32>,
+    labels: Vec<Label>,
+}
+
+pub(super) struct Emitter<'m> {
+    pub module: &'m ModuleInfo,
+    pub words: Vec<u32>,
+    pub labels: Vec<Label>,
+    pub map: SourceMap,
+    with_sites: bool,
+    locals: u32,
+    /// The height of the operand stack before the instruction at hand, and the greatest that it has had.
+    pub height: u32,
+    highest: u32,
+    pub is_reachable: bool,
+    /// How many constructs were opened in code that cannot be reached.
+    pub skipped: u32,
+}
+
+impl<'m> Emitter<'m> {
+    pub fn new(module: &'m ModuleInfo, function: u32, locals: u32, buffers: Buffers, with_sites: bool) -> Self {
+        let Buffers { mut words, labels } = buffers;
+        words.clear();
+        words.push(0);
+        let map = SourceMap::default();
+        let mut emitter = Self {
+            module,
+            words,
+            labels,
+            map,
+            with_sites,
+            locals,
+            height: 0,
+            highest: 0,
+            is_reachable: true,
+            skipped: 0,
+        };
+        let signature = module.function_signature(function);
+        let params = signature.params.len() as u32;
+        emitter.labels.push(Label::function(signature.results.len() as u32));
+        emitter.emit::<control::CountCall<false>, _>([]);
+        emitter.emit::<compute::ZeroLocals, _>([params * CELL, locals - params]);
+        emitter
+    }
+
+    pub fn finish(mut self) -> (Box<[u32]>, SourceMap, Buffers) {
+        // A frame too large for its word is larger than any stack, so the slots that wrapped are never reached.
+        self.words[0] = self.locals.saturating_add(self.highest).saturating_add(1).saturating_mul(CELL);
+        self.map.length = size_of_val(&*self.words);
+        self.map.landings.sort_unstable();
+        (self.words.as_slice().into(), self.map, Buffers { words: self.words, labels: self.labels })
+    }
+
+    /// Adds a validated instruction, before which the stack had this `height`. It is inlined where the kind of
+    /// instruction is known, which leaves one arm.
+    #[inline(always)]
+    pub fn add(&mut self, instruction: Instruction, offset: u32, height: u32) -> Result<()> {
+        if self.with_sites {
+            self.note_site(offset);
+        }
+        self.height = height;
+        self.reach(height);
+        match instruction {
+            Instruction::Else => self.open_else(),
+            Instruction::End => self.close(),
+            Instruction::Block(_) | Instruction::Loop(_) | Instruction::If(_) | Instruction::TryTable(_)
+                if !self.is_reachable =>
+            {
+                self.skipped += 1;
+            }
+            _ if !self.is_reachable => {}
+            Instruction::Nop => {}
+            Instruction::Unreachable => {
+                self.emit::<control::Raise, _>([TrapCode::Unreachable as u32]);
+                self.is_reachable = false;
+            }
+            Instruction::Block(ty) => self.open_block(ty),
+            Instruction::Loop(ty) => self.open_loop(ty, offset),
+            Instruction::If(ty) => self.open_if(ty),
+            Instruction::TryTable(table) => self.open_try(table),
+            Instruction::Br(depth) => self.branch(depth),
+            Instruction::BrIf(depth) => self.branch_if(depth),
+            Instruction::BrTable(table) => self.branch_table(&table)?,
+            Instruction::Return => self.branch(self.labels.len() as u32 - 1),
+            Instruction::Call { function, tail } => self.call_function(function, tail),
+            Instruction::CallIndirect { ty, table, tail } => {
+                self.height -= 1;
+                self.call::<calls::Indirect<false>>(
+                    &[self.slot(self.height), table, ty],
+                    self.module.signature(ty),
+                    tail,
+                );
+            }
+            Instruction::Throw(tag) => self.throw_new(tag),
+            Instruction::ThrowRef => self.throw(height - 1),
+            Instruction::Drop => self.emit::<compute::Drop, _>([]),
+            Instruction::Select => self.emit::<compute::Select<Stack, Stack, Stack, Stack>, _>([]),
+            Instruction::LocalGet(index) => self.emit::<compute::Copy<Slot, Stack>, _>([index * CELL]),
+            Instruction::LocalSet(index) => self.emit::<compute::Copy<Stack, OnlySlot>, _>([index * CELL]),
+            Instruction::LocalTee(index) => self.emit::<compute::Copy<Top, OnlySlot>, _>([index * CELL]),
+            Instruction::GlobalGet(index) => match self.module.globals[index as usize].imported {
+                true => self.emit::<compute::GlobalGet<Stack, true>, _>([index]),
+                false => self.emit::<compute::GlobalGet<Stack, false>, _>([index]),
+            },
+            Instruction::GlobalSet(index) => match self.module.globals[index as usize].imported {
+                true => self.emit::<compute::GlobalSet<Stack, true>, _>([index]),
+                false => self.emit::<compute::GlobalSet<Stack, false>, _>([index]),
+            },
+            Instruction::Constant(_, bits) => match u32::try_from(bits) {
+                Ok(narrow) => self.emit::<compute::Copy<Narrow, Stack>, _>([narrow]),
+                Err(_) => self.emit::<compute::Copy<Immediate, Stack>, _>([bits as u32, (bits >> 32) as u32]),
+            },
+            Instruction::Unary(op) => self.emit_handler(op.visit(OnStack), []),
+            Instruction::Binary(op) => self.emit_handler(op.visit(OnStack), []),
+            Instruction::Load(op, offset) => self.emit_handler(op.visit(OnStack), [offset]),
+            Instruction::Store(op, offset) => self.emit_handler(op.visit(OnStack), [offset]),
+            Instruction::Builtin(builtin) => self.builtin_on_stack(builtin),
+            Instruction::Unsupported => unreachable!("validation refuses this operator"),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn note_site(&mut self, offset: u32) {
+        self.map.sites.push((self.here(), Position { offset, inlined: 0 }));
+    }
+
+    fn call_function(&mut self, function: u32, tail: bool) {
+        let signature = self.module.function_signature(function);
+        if function < self.module.imported_functions {
+            self.call::<calls::Import>(&[function], signature, tail);
+        } else {
+            self.call::<calls::Own>(&[function], signature, tail);
+        }
+    }
+
+    fn call<Target: Callee>(&mut self, callee: &[u32], signature: &Signature, tail: bool) {
+        let count = signature.params.len() as u32;
+        let (first, frame) = (self.slot(self.height - count), self.height + HEADER_CELLS);
+        self.reach(frame + count);
+        if tail {
+            self.emit::<calls::TailCall<Target, Consecutive>, _>([]);
+            self.words.extend(callee.iter().chain(&[first, first, count]));
+            self.is_reachable = false;
+        } else {
+            self.emit::<calls::Call<Target, Consecutive>, _>([]);
+            self.words.extend(callee.iter().chain(&[self.slot(frame), first, count, first]));
+            self.may_throw();
+        }
+    }
+
+    fn builtin_on_stack(&mut self, builtin: Builtin) {
+        let first = self.height - builtin.kind.params().len() as u32;
+        let operands: &[u32] = &[first, first + 1, first + 2];
+        self.builtin(builtin, &operands[..builtin.kind.params().len()], first);
+        self.emit::<compute::SetTop, _>([self.slot(first + u32::from(builtin.kind.result().is_some()))]);
+    }
+
+    /// Adds a builtin whose operands and result are at these depths. It leaves the height of the stack as it is.
+    pub fn builtin(&mut self, builtin: Builtin, operands: &[u32], result: u32) {
+        /// The constant 0, as an argument.
+        const UNUSED: u32 = 1;
+        let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).map_or(UNUSED, |&depth| self.slot(depth)));
+        self.reach(result + 1);
+        match builtin.kind {
+            BuiltinKind::MemoryCopy => self.emit::<compute::MemoryCopy, _>([a, b, c]),
+            BuiltinKind::MemoryFill => self.emit::<compute::MemoryFill, _>([a, b, c]),
+            kind => self.emit::<compute::Builtin, _>([
+                a,
+                b,
+                c,
+                kind as u32,
+                builtin.first,
+                builtin.second,
+                self.slot(result),
+            ]),
+        }
+    }
+
+    /// Makes room in the frame for a stack of this height.
+    #[inline(always)]
+    pub fn reach(&mut self, height: u32) {
+        self.highest = self.highest.max(height);
+    }
+
+    /// The slot of the operand at `depth`.
+    pub fn slot(&self, depth: u32) -> u32 {
+        self.locals.wrapping_add(depth).wrapping_mul(CELL)
+    }
+
+    /// The byte offset of the next word.
+    pub fn here(&self) -> u32 {
+        size_of_val(&*self.words) as u32
+    }
+
+    #[inline(always)]
+    pub fn emit<S: Step, const COUNT: usize>(&mut self, operands: [u32; COUNT]) {
+        self.emit_handler(handler::<S>(), operands);
+    }
+
+    #[inline]
+    fn emit_handler<const COUNT: usize>(&mut self, handler: Handler, operands: [u32; COUNT]) {
+        self.words.extend(handler_words(handler));
+        self.words.extend(operands);
+    }
+}
+
+/// Finds the handler that has all of an operation's operands on the stack.
+struct OnStack;
+
+macro_rules! on_stack {
+    ($($visitor:ident, $op:ident, $step:ty;)*) => {$(
+        impl wasm::$visitor for OnStack {
+            type Output = Handler;
+            #[inline(always)]
+            fn visit<O: wasm::$op>(self) -> Handler {
+                handler::<$step>()
+            }
+        }
+    )*};
+}
+
+on_stack! {
+    UnaryVisitor, Unary, compute::Unary<O, Stack, Stack>;
+    BinaryVisitor, Binary, compute::Binary<O, Stack, Stack, Stack>;
+    LoadVisitor, Load, compute::Load<O, Stack, Stack>;
+    StoreVisitor, Store, compute::Store<O, Stack, Stack>;
+}

@@ -1,0 +1,175 @@
+//! The Rust side of the stubs: moves arguments and results between registers and cells.
+
+use patchpoint_optimizer::layout::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
+use patchpoint_optimizer::wasm::{BuiltinKind, Type};
+
+use super::stubs;
+use crate::Trap;
+use crate::interpreter::{self, Outcome};
+use crate::runtime::{Cells, Context, FunctionReference, Handle, Target, Unwind, run_builtin};
+use crate::tiering::Function;
+
+/// The argument registers. The first of each kind also carries the first result.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Registers {
+    pub integers: [u64; INTEGER_ARGUMENTS],
+    pub floats: [u64; FLOAT_ARGUMENTS],
+    /// For [`Verdict::Jump`], the instance whose `jump_target` is next.
+    pub next_context: u64,
+}
+
+/// What a stub does when its adapter is done.
+#[repr(u8)]
+pub(super) enum Verdict {
+    Return = 0,
+    Jump = 1,
+    Unwind = 2,
+}
+
+impl From<Result<(), Unwind>> for Verdict {
+    fn from(outcome: Result<(), Unwind>) -> Self {
+        outcome.map_or(Self::Unwind, |()| Self::Return)
+    }
+}
+
+/// A call that native code is about to take.
+pub(crate) struct Entrance {
+    pub context: Handle<Context>,
+    pub function: Handle<Function>,
+    /// Its arguments, or its tier-0 slots.
+    pub cells: Cells,
+    /// The code that takes over at a patchpoint; `None` for the function's own entry.
+    pub patchpoint: Option<usize>,
+}
+
+impl Entrance {
+    /// Runs it, and leaves the results in its cells.
+    pub fn call(&self) -> Result<(), Unwind> {
+        let Self { context, cells, .. } = *self;
+        let stack = &context.runtime.stack;
+        context.native.stack_limit.set(stack.native_floor().map_err(|trap| context.runtime.fail(trap))?);
+        context.native.buffer.set(stack.buffer().pointer());
+        let mut registers = Registers::default();
+        let code = self.prepare(&mut registers);
+        // SAFETY: the code is this function's, and gets the arguments of its signature. It has read the cells by the
+        // time that it calls anything which could reuse them.
+        let enter = || unsafe { stubs::enter(&mut registers, context.pointer().as_ptr().cast(), code) };
+        if !stack.with_top(cells, enter) {
+            return Err(Unwind);
+        }
+        registers.take(&context.code.signature(&self.function).results, Passing::Results, stack.buffer(), cells);
+        Ok(())
+    }
+
+    /// Puts the arguments in place, and gives the address of the code.
+    fn prepare(&self, registers: &mut Registers) -> usize {
+        if let Some(code) = self.patchpoint {
+            registers.integers[0] = self.cells.pointer().expose_provenance() as u64;
+            return code;
+        }
+        let params = &self.context.code.signature(&self.function).params;
+        registers.give(params, Passing::Arguments, self.context.runtime.stack.buffer(), self.cells);
+        self.function.native.load(std::sync::atomic::Ordering::Acquire)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Passing {
+    Arguments,
+    Results,
+}
+
+impl Registers {
+    /// Calls `visit` with the position of each value, and its register unless it is in the buffer.
+    #[inline]
+    fn assign(&mut self, types: &[Type], passing: Passing, mut visit: impl FnMut(usize, Option<&mut u64>)) {
+        let (mut integers, mut floats) = (self.integers.iter_mut(), self.floats.iter_mut());
+        for (index, ty) in types.iter().enumerate() {
+            let register = if ty.is_float() { floats.next() } else { integers.next() };
+            visit(index, register.filter(|_| passing == Passing::Arguments || index == 0));
+        }
+    }
+
+    /// Moves values from cells to where native code expects them.
+    fn give(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
+        self.assign(types, passing, |index, register| match register {
+            Some(register) => *register = cells.get(index),
+            None => buffer.set(index, cells.get(index)),
+        });
+    }
+
+    /// Moves values from where native code left them to cells. It leaves rubbish above an `f32`.
+    fn take(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
+        self.assign(types, passing, |index, register| {
+            let bits = register.map_or_else(|| buffer.get(index), |register| *register);
+            cells.set(index, if types[index].is_wide() { bits } else { u64::from(bits as u32) });
+        });
+    }
+}
+
+pub(super) extern "sysv64" fn call_interpreter(
+    registers: &mut Registers,
+    context: Handle<Context>,
+    function: &Function,
+) -> Verdict {
+    let (signature, buffer) = (context.code.signature(function), context.runtime.stack.buffer());
+    let write = |cells| registers.take(&signature.params, Passing::Arguments, buffer, cells);
+    match interpreter::call_from_native(context, function, write) {
+        Ok(Outcome::Returned(cells)) => {
+            registers.give(&signature.results, Passing::Results, buffer, cells);
+            Verdict::Return
+        }
+        Ok(Outcome::Jumped(entrance)) => {
+            entrance.context.native.jump_target.set(entrance.prepare(registers));
+            registers.next_context = entrance.context.bits();
+            Verdict::Jump
+        }
+        Err(Unwind) => Verdict::Unwind,
+    }
+}
+
+pub(super) extern "sysv64" fn call_host(
+    registers: &mut Registers,
+    context: Handle<Context>,
+    reference: &FunctionReference,
+) -> Verdict {
+    let Target::Host(host) = reference.target() else { unreachable!("the stub found no instance") };
+    let runtime = context.runtime;
+    let mut call = || {
+        let cells = runtime.stack.free_cells().map_err(|trap| runtime.fail(trap))?;
+        registers.take(&host.signature.params, Passing::Arguments, runtime.stack.buffer(), cells);
+        host.call(runtime, Some(context), cells)?;
+        registers.give(&host.signature.results, Passing::Results, runtime.stack.buffer(), cells);
+        Ok(())
+    };
+    call().into()
+}
+
+pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle<Context>) -> Verdict {
+    let [a, b, c, kind, first, second] = registers.integers;
+    let builtin = BuiltinKind::ALL[kind as u32 as usize].with(first as u32, second as u32);
+    verdict(context, run_builtin(context, builtin, [a, b, c]).map(|result| registers.integers[0] = result))
+}
+
+pub(super) extern "sysv64" fn throw(registers: &mut Registers, context: Handle<Context>) -> Verdict {
+    Err(context.runtime.throw(registers.integers[0])).into()
+}
+
+pub(super) extern "sysv64" fn memory_copy(to: u32, from: u32, length: u32, context: Handle<Context>) -> Verdict {
+    verdict(context, context.copy_memory(to, from, length))
+}
+
+pub(super) extern "sysv64" fn memory_fill(to: u32, byte: u32, length: u32, context: Handle<Context>) -> Verdict {
+    verdict(context, context.fill_memory(to, byte as u8, length))
+}
+
+/// An indirect call found this reference, which is null or has another type.
+pub(super) extern "sysv64" fn wrong_reference(context: Handle<Context>, reference: u64) {
+    context.runtime.fail(if reference == 0 { Trap::IndirectCallToNull } else { Trap::BadSignature });
+}
+
+#[inline]
+fn verdict(context: Handle<Context>, outcome: Result<(), Trap>) -> Verdict {
+    outcome.map_err(|trap| context.runtime.fail(trap)).into()
+}

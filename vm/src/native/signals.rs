@@ -1,0 +1,133 @@
+//! Turns the faults of native code into traps.
+//!
+//! The handler takes a signal only if the CPU raised it in code that is registered here and, for a bad access, at an
+//! address reserved for the running instance's memory. It passes every other to the handler that came before it.
+
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use super::stubs;
+use crate::runtime::{Context, LinearMemory};
+
+const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+
+/// What was done for each of [`SIGNALS`] before.
+static PREVIOUS: OnceLock<[libc::sigaction; 4]> = OnceLock::new();
+
+/// The registered ranges: a list that a handler can read without a lock, since its nodes are reused and never freed.
+static RANGES: AtomicPtr<Node> = AtomicPtr::new(ptr::null_mut());
+
+struct Node {
+    /// The start of a range plus the logarithm of its size, so that both change at once; 0 if the node is free.
+    range: AtomicUsize,
+    next: Option<&'static Node>,
+}
+
+const LOGARITHM: usize = 63;
+
+/// Keeps a range of code registered.
+pub(super) struct Registration(&'static Node);
+
+impl Registration {
+    /// `start` is that of a page, and `size` a power of two.
+    pub fn new(start: usize, size: usize) -> Self {
+        install();
+        let range = start | size.ilog2() as usize;
+        if let Some(node) = nodes().find(|node| node.range.compare_exchange(0, range, Release, Relaxed).is_ok()) {
+            return Self(node);
+        }
+        loop {
+            let next = nodes().next();
+            let node = Box::leak(Box::new(Node { range: AtomicUsize::new(range), next }));
+            let head = next.map_or(ptr::null(), ptr::from_ref).cast_mut();
+            if RANGES.compare_exchange(head, node, Release, Relaxed).is_ok() {
+                return Self(node);
+            }
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.0.range.store(0, Release);
+    }
+}
+
+fn nodes() -> impl Iterator<Item = &'static Node> {
+    // SAFETY: only leaked nodes are stored there.
+    std::iter::successors(unsafe { RANGES.load(Acquire).as_ref() }, |node| node.next)
+}
+
+fn is_registered(pc: usize) -> bool {
+    let mut ranges = nodes().map(|node| node.range.load(Acquire));
+    ranges.any(|range| range != 0 && pc.wrapping_sub(range & !LOGARITHM) >> (range & LOGARITHM) == 0)
+}
+
+fn install() {
+    static INSTALLED: std::sync::Once = std::sync::Once::new();
+    // SAFETY: zeros are a valid `sigaction`, and the handler does only what is safe in one. It finds the earlier
+    // actions, since they are stored before it is installed.
+    INSTALLED.call_once(|| unsafe {
+        let mut action: libc::sigaction = MaybeUninit::zeroed().assume_init();
+        PREVIOUS.get_or_init(|| {
+            SIGNALS.map(|signal| {
+                let mut previous = action;
+                libc::sigaction(signal, ptr::null(), &mut previous);
+                previous
+            })
+        });
+        action.sa_sigaction = handle as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+        for signal in SIGNALS {
+            libc::sigaction(signal, &action, ptr::null_mut());
+        }
+    });
+}
+
+unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void) {
+    // SAFETY: the kernel passes the signal's details and the thread's registers. In registered code, `r15` is a context.
+    unsafe {
+        let registers = &mut (*state.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
+        let pc = registers[libc::REG_RIP as usize] as usize;
+        let context = registers[libc::REG_R15 as usize] as *const Context;
+        let is_in_memory =
+            || (*info).si_addr().addr().wrapping_sub((*context).memory_base.get().addr()) < LinearMemory::RESERVATION;
+        let from_cpu = (*info).si_code > 0;
+        if from_cpu && is_registered(pc) && (matches!(signal, libc::SIGILL | libc::SIGFPE) || is_in_memory()) {
+            registers[libc::REG_RDI as usize] = pc as i64;
+            registers[libc::REG_RIP as usize] = stubs::trapped as *const () as i64;
+        } else {
+            pass_on(signal, info, state, from_cpu);
+        }
+    }
+}
+
+/// # Safety
+/// The arguments must be those of a running handler.
+unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void, from_cpu: bool) {
+    let found = PREVIOUS.get().and_then(|all| SIGNALS.iter().zip(all).find(|(known, _)| **known == signal));
+    let Some((_, previous)) = found else { return };
+    // SAFETY: an action holds a function of the type that its flags say, unless it is one of the two constants.
+    unsafe {
+        match previous.sa_sigaction {
+            libc::SIG_IGN if !from_cpu => {}
+            // A fault comes again when its instruction is retried, and a signal that was sent is sent again.
+            libc::SIG_DFL | libc::SIG_IGN => {
+                libc::sigaction(signal, previous, ptr::null_mut());
+                if !from_cpu {
+                    libc::raise(signal);
+                }
+            }
+            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
+                std::mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(handler)(
+                    signal, info, state,
+                );
+            }
+            handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
+        }
+    }
+}

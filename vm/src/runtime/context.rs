@@ -1,0 +1,228 @@
+//! An instance, laid out so that code finds everything from one pointer.
+//!
+//! A [`Context`] is followed in its allocation by a cell for each global, each table and each imported function. An
+//! imported global's cell holds the address of its value.
+
+use std::alloc::{self, Layout};
+use std::cell::{Cell, OnceCell};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use patchpoint_optimizer::layout::CELL;
+
+use super::{FunctionReference, Handle, LinearMemory, Runtime, TableData, TagData};
+use crate::decode::{Decoded, Item};
+use crate::tiering::{Code, Function};
+use crate::{ExternType, GlobalType};
+
+#[repr(C)]
+pub(crate) struct Context {
+    pub memory_base: Cell<*mut u8>,
+    pub memory_length: Cell<u64>,
+    pub runtime: Handle<Runtime>,
+    /// The module's functions, by index.
+    pub functions: *const Function,
+    /// The engine's id for each of the module's types.
+    pub type_ids: *const u32,
+    #[cfg(native)]
+    pub native: crate::native::ContextPart,
+    pub offsets: Offsets,
+    pub code: Arc<Code>,
+    pub memory: Option<Handle<LinearMemory>>,
+    pub tags: Box<[Handle<TagData>]>,
+    pub dropped_elements: Box<[Cell<bool>]>,
+    pub dropped_data: Box<[Cell<bool>]>,
+    /// References to its own functions, made when first needed, in groups.
+    references: Box<[OnceCell<Box<[FunctionReference]>>]>,
+}
+
+/// How many references to an instance's functions are made at once.
+const GROUP: u32 = 16;
+
+/// Where the cells after a context are, in bytes from its start.
+#[derive(Clone, Copy)]
+pub(crate) struct Offsets {
+    pub globals: u32,
+    pub tables: u32,
+    pub imports: u32,
+    end: u32,
+}
+
+/// Something that an instance can import or export.
+#[derive(Clone, Copy)]
+pub(crate) enum Export {
+    Function(Handle<FunctionReference>),
+    Table(Handle<TableData>),
+    Memory(Handle<LinearMemory>),
+    Global(GlobalCell),
+    Tag(Handle<TagData>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct GlobalCell {
+    pub value: Handle<Cell<u64>>,
+    pub ty: Handle<GlobalType>,
+}
+
+impl Export {
+    pub fn ty(&self) -> ExternType {
+        match self {
+            Self::Function(function) => ExternType::Func(function.func_type().clone()),
+            Self::Table(table) => ExternType::Table(table.ty()),
+            Self::Memory(memory) => ExternType::Memory(memory.ty()),
+            Self::Global(global) => ExternType::Global((*global.ty).clone()),
+            Self::Tag(tag) => ExternType::Tag(tag.0.clone()),
+        }
+    }
+}
+
+impl Offsets {
+    pub fn of(module: &Decoded) -> Self {
+        let globals = size_of::<Context>().next_multiple_of(CELL as usize) as u32;
+        let tables = globals + CELL * module.globals.len() as u32;
+        let imports = tables + CELL * module.tables.len() as u32;
+        Self { globals, tables, imports, end: imports + CELL * module.info.imported_functions }
+    }
+
+    fn layout(self) -> Layout {
+        Layout::from_size_align(self.end as usize, 16).expect("validation limits the number of cells")
+    }
+}
+
+/// Owns a context and the cells after it.
+struct Allocation(NonNull<Context>, Layout);
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `Context::allocate` made and filled it with this layout.
+        unsafe {
+            self.0.drop_in_place();
+            alloc::dealloc(self.0.as_ptr().cast(), self.1);
+        }
+    }
+}
+
+impl Context {
+    /// A context whose cells are all zero. The caller fills them before any code runs.
+    pub(super) fn allocate(
+        runtime: Handle<Runtime>,
+        code: Arc<Code>,
+        memory: Option<Handle<LinearMemory>>,
+        tags: Box<[Handle<TagData>]>,
+    ) -> Handle<Self> {
+        let module = &code.module;
+        let offsets = Offsets::of(module);
+        let context = Self {
+            memory_base: Cell::new(ptr::dangling_mut()),
+            memory_length: Cell::new(0),
+            runtime,
+            functions: code.functions.as_ptr(),
+            type_ids: module.type_ids.as_ptr(),
+            #[cfg(native)]
+            native: crate::native::ContextPart::new(),
+            offsets,
+            memory,
+            tags,
+            dropped_elements: vec![Cell::new(false); module.elements.len()].into(),
+            dropped_data: vec![Cell::new(false); module.data.len()].into(),
+            references: vec![OnceCell::new(); module.info.functions.len().div_ceil(GROUP as usize)].into(),
+            code,
+        };
+        let layout = offsets.layout();
+        // SAFETY: the layout has room for a context, and the store keeps the allocation as long as it lives.
+        unsafe {
+            let pointer = NonNull::new(alloc::alloc_zeroed(layout).cast::<Self>());
+            let pointer = pointer.unwrap_or_else(|| alloc::handle_alloc_error(layout));
+            pointer.write(context);
+            runtime.objects.keep(Allocation(pointer, layout));
+            Handle::new(pointer)
+        }
+    }
+
+    pub(super) fn see_memory(&self, base: *mut u8, length: u64) {
+        self.memory_base.set(base);
+        self.memory_length.set(length);
+    }
+}
+
+/// Indices come from validated code, so these do not check them.
+impl Handle<Context> {
+    #[inline(always)]
+    pub fn cell(self, offset: u32) -> Handle<Cell<u64>> {
+        debug_assert!((self.offsets.globals..self.offsets.end).contains(&offset));
+        // SAFETY: the offset is that of one of the cells in this context's allocation.
+        unsafe { Handle::new(self.pointer().byte_add(offset as usize).cast()) }
+    }
+
+    /// What the cell at `offset` points to.
+    #[inline(always)]
+    fn follow<T>(self, offset: u32) -> Handle<T> {
+        // SAFETY: instantiation put a handle of the right type in each cell that is followed.
+        unsafe { Handle::from_bits(self.cell(offset).get()).unwrap_unchecked() }
+    }
+
+    #[inline(always)]
+    pub fn own_global(self, index: u32) -> Handle<Cell<u64>> {
+        self.cell(size_of::<Context>().next_multiple_of(CELL as usize) as u32 + CELL * index)
+    }
+
+    #[inline(always)]
+    pub fn imported_global(self, index: u32) -> Handle<Cell<u64>> {
+        self.follow(self.offsets.globals + CELL * index)
+    }
+
+    pub fn global(self, index: u32) -> Handle<Cell<u64>> {
+        let imported = self.code.module.info.globals[index as usize].imported;
+        if imported { self.imported_global(index) } else { self.own_global(index) }
+    }
+
+    #[inline(always)]
+    pub fn table(self, index: u32) -> Handle<TableData> {
+        self.follow(self.offsets.tables + CELL * index)
+    }
+
+    #[inline(always)]
+    pub fn imported_function(self, index: u32) -> Handle<FunctionReference> {
+        self.follow(self.offsets.imports + CELL * index)
+    }
+
+    #[inline(always)]
+    pub fn type_id(self, ty: u32) -> u32 {
+        // SAFETY: the module, which the context keeps alive, has an id for each of its types.
+        unsafe { self.type_ids.add(ty as usize).read() }
+    }
+
+    #[inline(always)]
+    pub fn function(self, index: u32) -> Handle<Function> {
+        // SAFETY: the code, which the context keeps alive, has an entry for each function.
+        unsafe { Handle::new(NonNull::new_unchecked(self.functions.add(index as usize).cast_mut())) }
+    }
+
+    pub fn function_reference(self, index: u32) -> Handle<FunctionReference> {
+        let info = &self.code.module.info;
+        if index < info.imported_functions {
+            return self.imported_function(index);
+        }
+        let reference = |index: u32| {
+            let ty = info.canonical[info.functions[index as usize] as usize];
+            let function = self.function(index).pointer().as_ptr().cast_const().cast();
+            FunctionReference { context: Some(self), function, ty, index, type_id: self.type_id(ty) }
+        };
+        let first = index - index % GROUP;
+        let group = || (first..(first + GROUP).min(info.functions.len() as u32)).map(reference).collect();
+        self.map(|context| &context.references[(index / GROUP) as usize].get_or_init(group)[(index % GROUP) as usize])
+    }
+
+    pub fn export(self, item: Item) -> Export {
+        match item {
+            Item::Function(index) => Export::Function(self.function_reference(index)),
+            Item::Table(index) => Export::Table(self.table(index)),
+            Item::Memory(_) => Export::Memory(self.memory.expect("validation found the memory")),
+            Item::Tag(index) => Export::Tag(self.tags[index as usize]),
+            Item::Global(index) => {
+                let ty = self.map(|context| &context.code.module.globals[index as usize]);
+                Export::Global(GlobalCell { value: self.global(index), ty })
+            }
+        }
+    }
+}

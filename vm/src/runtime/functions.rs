@@ -1,0 +1,103 @@
+//! References to functions, and the host's functions.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use patchpoint_optimizer::wasm::Signature;
+
+use super::{Cells, Context, Handle, MOST_VALUES, Runtime, Unwind};
+use crate::tiering::Function;
+use crate::{Engine, FuncType, Result};
+
+/// What a `funcref` points to. Native code reads it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct FunctionReference {
+    /// The function's instance; `None` for the host's.
+    pub context: Option<Handle<Context>>,
+    /// A [`Function`] if there is an instance, else a [`HostFunction`].
+    pub function: *const (),
+    /// The function's canonical type and its index, in its own module.
+    pub ty: u32,
+    pub index: u32,
+    /// Its [`Engine::type_id`].
+    pub type_id: u32,
+}
+
+pub(crate) enum Target<'a> {
+    Wasm(Handle<Context>, &'a Function),
+    Host(&'a HostFunction),
+}
+
+impl FunctionReference {
+    /// A reference to a function of the host, which `runtime` keeps from now on.
+    pub fn to_host(runtime: &Runtime, function: Arc<HostFunction>) -> Handle<Self> {
+        let (pointer, type_id) = (Arc::as_ptr(&function).cast(), function.type_id);
+        let reference = Self { context: None, function: pointer, ty: u32::MAX, index: u32::MAX, type_id };
+        runtime.objects.keep((reference, function)).map(|(reference, _)| reference)
+    }
+
+    #[inline(always)]
+    pub fn target(&self) -> Target<'_> {
+        // SAFETY: `context` says which type it is, and the store keeps the instance or the host function alive.
+        unsafe {
+            match self.context {
+                Some(context) => Target::Wasm(context, &*self.function.cast()),
+                None => Target::Host(&*self.function.cast()),
+            }
+        }
+    }
+
+    /// The function, if it is one of this instance's own.
+    #[inline(always)]
+    pub fn function_in(&self, context: Handle<Context>) -> Option<Handle<Function>> {
+        // SAFETY: a reference with an instance points to a function of that instance's module.
+        let function = || unsafe { Handle::new(NonNull::new_unchecked(self.function.cast::<Function>().cast_mut())) };
+        (self.context == Some(context)).then(function)
+    }
+
+    pub fn func_type(&self) -> &FuncType {
+        match (&self.context, self.target()) {
+            (_, Target::Host(host)) => &host.ty,
+            (Some(context), _) => &context.code.module.types[self.ty as usize],
+            (None, Target::Wasm(..)) => unreachable!("a Wasm function has an instance"),
+        }
+    }
+}
+
+/// The body of a host function. It gets the store and the calling instance, if there is one.
+type Body = dyn Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()> + Send + Sync;
+
+pub struct HostFunction {
+    pub(crate) ty: FuncType,
+    pub(crate) signature: Signature,
+    type_id: u32,
+    body: Box<Body>,
+}
+
+impl HostFunction {
+    /// # Panics
+    /// If the type has more parameters or results than any module could ask for.
+    pub(crate) fn new(engine: &Engine, ty: FuncType, body: Box<Body>) -> Self {
+        let most = ty.params().len().max(ty.results().len());
+        assert!(most <= MOST_VALUES, "a function has at most {MOST_VALUES} parameters and as many results");
+        Self { signature: ty.signature(), type_id: engine.type_id(&ty), ty, body }
+    }
+
+    /// Calls it with the arguments in `cells`, where it leaves its results.
+    #[inline]
+    pub(crate) fn call(
+        &self,
+        runtime: Handle<Runtime>,
+        caller: Option<Handle<Context>>,
+        cells: Cells,
+    ) -> Result<(), Unwind> {
+        // A body reads all its arguments before it runs, and writes its results after, so their cells are free meanwhile.
+        let body = AssertUnwindSafe(|| (self.body)(runtime, caller, cells));
+        match runtime.stack.with_top(cells, || panic::catch_unwind(body)) {
+            Ok(result) => result.map_err(|error| runtime.fail(error)),
+            Err(payload) => Err(runtime.panic(payload)),
+        }
+    }
+}

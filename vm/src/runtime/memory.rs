@@ -1,0 +1,161 @@
+//! Linear memory.
+
+use std::alloc::{self, Layout};
+use std::cell::{Cell, RefCell};
+use std::ptr;
+
+use super::{Context, Handle};
+use crate::error::bail;
+use crate::types::Limits;
+use crate::{MemoryType, Result, Trap};
+
+pub(crate) const PAGE: u64 = 1 << 16;
+const MOST_PAGES: u64 = 1 << 16;
+
+pub(crate) struct LinearMemory {
+    base: Cell<*mut u8>,
+    length: Cell<u64>,
+    maximum: Option<u64>,
+    backing: Backing,
+    /// The instances that keep a copy of `base` and `length`.
+    users: RefCell<Vec<Handle<Context>>>,
+}
+
+enum Backing {
+    /// It never moves, and any access beyond its end faults.
+    #[cfg(native)]
+    Guarded(super::Mapping),
+    /// An allocation of this many bytes, zero beyond the memory's end. It moves when it is outgrown.
+    Heap(Cell<usize>),
+}
+
+impl LinearMemory {
+    /// What an address and an offset of 32 bits each can reach, with the widest access.
+    #[cfg(native)]
+    pub const RESERVATION: usize = (8 << 30) + PAGE as usize;
+
+    pub fn new(ty: &MemoryType) -> Result<Self> {
+        if ty.maximum().is_some_and(|maximum| maximum < ty.minimum() || maximum > MOST_PAGES) {
+            bail!("a memory's maximum must lie between its minimum and {MOST_PAGES} pages");
+        }
+        let on_heap = (ptr::dangling_mut(), Backing::Heap(Cell::new(0)));
+        #[cfg(native)]
+        let on_heap = match super::Mapping::reserve(Self::RESERVATION) {
+            Ok(mapping) => (mapping.start(), Backing::Guarded(mapping)),
+            Err(_) => on_heap,
+        };
+        let (base, backing) = on_heap;
+        let users = RefCell::default();
+        let memory = Self { base: Cell::new(base), length: Cell::new(0), maximum: ty.maximum(), backing, users };
+        match memory.grow(ty.minimum()) {
+            Some(_) => Ok(memory),
+            None => bail!("cannot allocate a memory of {} pages", ty.minimum()),
+        }
+    }
+
+    /// Whether native code may use it without checking bounds.
+    pub fn is_guarded(&self) -> bool {
+        !matches!(self.backing, Backing::Heap(_))
+    }
+
+    pub fn ty(&self) -> MemoryType {
+        MemoryType(Limits { minimum: self.pages(), maximum: self.maximum })
+    }
+
+    pub fn pages(&self) -> u64 {
+        self.length.get() / PAGE
+    }
+
+    /// Its bytes, valid until it grows.
+    pub fn bytes(&self) -> *mut [u8] {
+        ptr::slice_from_raw_parts_mut(self.base.get(), self.length.get() as usize)
+    }
+
+    pub fn add_user(&self, context: Handle<Context>) {
+        self.users.borrow_mut().push(context);
+        context.see_memory(self.base.get(), self.length.get());
+    }
+
+    /// Adds pages, and gives the old number.
+    pub fn grow(&self, pages: u64) -> Option<u64> {
+        let old = self.pages();
+        let new = old.checked_add(pages).filter(|&new| new <= self.maximum.unwrap_or(MOST_PAGES))?;
+        let length = usize::try_from(new * PAGE).ok()?;
+        match &self.backing {
+            _ if pages == 0 => {}
+            #[cfg(native)]
+            Backing::Guarded(mapping) => mapping.open(self.bytes().len()..length).ok()?,
+            Backing::Heap(capacity) if length <= capacity.get() => {}
+            // Room to spare keeps growth by single pages linear.
+            Backing::Heap(capacity) => {
+                let roomy = length.max(capacity.get().saturating_add(capacity.get() / 2));
+                self.move_to_heap(capacity, roomy).or_else(|| self.move_to_heap(capacity, length))?;
+            }
+        }
+        self.length.set(length as u64);
+        self.users.borrow().iter().for_each(|user| user.see_memory(self.base.get(), self.length.get()));
+        Some(old)
+    }
+
+    fn move_to_heap(&self, capacity: &Cell<usize>, wanted: usize) -> Option<()> {
+        // SAFETY: `wanted` is not zero and is at least the memory's length, so the old bytes fit in the new allocation.
+        let base = unsafe {
+            let base = ptr::NonNull::new(alloc::alloc_zeroed(Layout::array::<u8>(wanted).ok()?))?.as_ptr();
+            ptr::copy_nonoverlapping(self.base.get(), base, self.bytes().len());
+            base
+        };
+        self.free_heap();
+        self.base.set(base);
+        capacity.set(wanted);
+        Some(())
+    }
+
+    fn free_heap(&self) {
+        match &self.backing {
+            // SAFETY: `base` was allocated as this many bytes, and the caller replaces it or is dropping the memory.
+            Backing::Heap(capacity) => drop(unsafe { Vec::from_raw_parts(self.base.get(), 0, capacity.get()) }),
+            #[cfg(native)]
+            Backing::Guarded(_) => {}
+        }
+    }
+}
+
+impl Drop for LinearMemory {
+    fn drop(&mut self) {
+        self.free_heap();
+    }
+}
+
+/// The bulk operations, on the instance's copy of the base and the length.
+impl Context {
+    #[inline(always)]
+    fn memory_range(&self, start: u32, length: u32) -> Result<*mut u8, Trap> {
+        if u64::from(start) + u64::from(length) > self.memory_length.get() {
+            return Err(Trap::MemoryOutOfBounds);
+        }
+        Ok(self.memory_base.get().wrapping_add(start as usize))
+    }
+
+    #[inline(always)]
+    pub fn copy_memory(&self, to: u32, from: u32, length: u32) -> Result<(), Trap> {
+        let (to, from) = (self.memory_range(to, length)?, self.memory_range(from, length)?);
+        // SAFETY: both ranges are inside the memory, of which the host has no borrow while Wasm runs.
+        unsafe { ptr::copy(from, to, length as usize) };
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn fill_memory(&self, to: u32, byte: u8, length: u32) -> Result<(), Trap> {
+        let to = self.memory_range(to, length)?;
+        // SAFETY: the range is inside the memory, of which the host has no borrow while Wasm runs.
+        unsafe { ptr::write_bytes(to, byte, length as usize) };
+        Ok(())
+    }
+
+    pub fn write_memory(&self, to: u32, bytes: &[u8]) -> Result<(), Trap> {
+        let to = self.memory_range(to, bytes.len() as u32)?;
+        // SAFETY: the range is inside the memory, and `bytes` are part of a module, which is smaller than 4 GiB.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), to, bytes.len()) };
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! What running code works on: instances, memories, tables, exceptions and stacks.
+//!
+//! A [`Runtime`] owns all of these until it is dropped, and they refer to each other by [`Handle`]. They change through
+//! shared references, since Wasm and the host call each other to any depth, and compiled code writes them directly.
+
+mod builtins;
+mod context;
+mod exceptions;
+mod functions;
+mod handle;
+mod instantiate;
+#[cfg(unix)]
+mod mapping;
+mod memory;
+mod stack;
+mod table;
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use builtins::run_builtin;
+#[cfg(native)]
+pub(crate) use context::Offsets;
+pub(crate) use context::{Context, Export, GlobalCell};
+pub(crate) use exceptions::{Exceptions, TagData};
+pub(crate) use functions::{FunctionReference, HostFunction, Target};
+pub(crate) use handle::{Handle, Objects};
+pub(crate) use instantiate::instantiate;
+#[cfg(unix)]
+pub(crate) use mapping::Mapping;
+pub(crate) use memory::{LinearMemory, PAGE};
+pub(crate) use stack::{Cells, MOST_VALUES, Stack};
+pub(crate) use table::TableData;
+
+use crate::tiering::Place;
+use crate::{Engine, Error, ThrownException, Trap, WasmBacktrace};
+
+/// The part of a store that does not depend on the host's data.
+#[repr(C)]
+pub(crate) struct Runtime {
+    pub stack: Stack,
+    pub id: StoreId,
+    pub engine: Engine,
+    pub objects: Objects,
+    pub exceptions: Exceptions,
+    /// Why frames are being unwound, if not for an exception.
+    failure: RefCell<Option<Failure>>,
+    /// The frames unwound so far.
+    trace: RefCell<Vec<(Handle<Context>, Place)>>,
+    /// Where the interpreter stopped.
+    pub stopped: Cell<crate::interpreter::Stopped>,
+}
+
+/// Tells one store from every other that the process ever had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StoreId(u64);
+
+enum Failure {
+    Error(Error),
+    Panic(Box<dyn Any + Send>),
+}
+
+/// Says that frames must be unwound. The runtime holds the reason.
+pub(crate) struct Unwind;
+
+impl Runtime {
+    pub fn new(engine: &Engine) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            stack: Stack::new(engine.config().max_wasm_stack),
+            id: StoreId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            engine: engine.clone(),
+            objects: Objects::default(),
+            exceptions: Exceptions::default(),
+            failure: RefCell::new(None),
+            trace: RefCell::default(),
+            stopped: Cell::default(),
+        }
+    }
+
+    /// Starts unwinding for an error. An exception that a host function passes on is thrown again.
+    #[cold]
+    pub fn fail(&self, error: impl Into<Error>) -> Unwind {
+        let error = error.into();
+        if !(error.is::<ThrownException>() && self.exceptions.is_pending()) {
+            self.failure.replace(Some(Failure::Error(error)));
+        }
+        Unwind
+    }
+
+    /// Starts unwinding for a panic of the host, which goes on once it reaches the host again.
+    #[cold]
+    pub fn panic(&self, payload: Box<dyn Any + Send>) -> Unwind {
+        self.failure.replace(Some(Failure::Panic(payload)));
+        Unwind
+    }
+
+    /// Starts unwinding for the exception with these bits.
+    pub fn throw(&self, exception: u64) -> Unwind {
+        if exception == 0 {
+            return self.fail(Trap::NullReference);
+        }
+        self.exceptions.set_pending(exception);
+        Unwind
+    }
+
+    /// Whether the unwinding is for an exception, which Wasm code may catch.
+    pub fn is_catchable(&self) -> bool {
+        self.failure.borrow().is_none()
+    }
+
+    /// Notes a frame that is being unwound.
+    pub fn trace(&self, context: Handle<Context>, place: Place) {
+        let mut trace = self.trace.borrow_mut();
+        if trace.len() < WasmBacktrace::MOST_PLACES {
+            trace.push((context, place));
+        }
+    }
+
+    /// Ends the unwinding in a landing block, and gives the exception.
+    pub fn catch(&self) -> u64 {
+        self.trace.borrow_mut().clear();
+        self.exceptions.take_pending()
+    }
+
+    /// Ends the unwinding in the host.
+    #[cold]
+    pub fn take_error(&self, _: Unwind) -> Error {
+        let trace = self.trace.take();
+        let mut error = match self.failure.take() {
+            None => Error::new(ThrownException),
+            Some(Failure::Error(error)) => error,
+            Some(Failure::Panic(payload)) => std::panic::resume_unwind(payload),
+        };
+        if !trace.is_empty() {
+            error.backtrace_mut().extend(trace.into_iter().map(|(context, place)| (context.code.clone(), place)));
+        }
+        error
+    }
+}

@@ -1,0 +1,64 @@
+//! A module's code in all tiers, and the moves between them.
+//!
+//! Code, counts and profiles belong to the module, so every instance on every thread warms the same functions. Nothing
+//! that was compiled is freed before the module is, since some call may still be running it.
+
+mod compile;
+mod function;
+mod policy;
+mod queue;
+mod source_map;
+mod stats;
+
+use std::sync::Arc;
+
+use patchpoint_optimizer::wasm::Signature;
+
+pub(crate) use function::{Function, Version};
+pub(crate) use queue::Queue;
+pub(crate) use source_map::{Place, SourceMap};
+pub use stats::{FunctionStats, VariableCounts};
+
+use crate::decode::Decoded;
+use crate::{Engine, Tier};
+
+pub(crate) struct Code {
+    pub engine: Engine,
+    pub module: Arc<Decoded>,
+    /// By index. The entries of imported functions are never used.
+    pub functions: Box<[Function]>,
+    /// The highest tier that the settings, the build, the CPU and the instances' memories allow.
+    max_tier: Tier,
+    #[cfg(native)]
+    pub native: crate::native::CodeSpace,
+}
+
+impl Code {
+    /// The code of a module that has not run yet, for instances whose memory is `guarded` or is not.
+    pub fn new(engine: &Engine, module: &Arc<Decoded>, guarded: bool) -> Arc<Self> {
+        #[cfg(native)]
+        let has_native = crate::native::is_available();
+        #[cfg(not(native))]
+        let has_native = false;
+        Arc::new(Self {
+            engine: engine.clone(),
+            module: module.clone(),
+            functions: module.info.functions.iter().map(|_| Function::new()).collect(),
+            max_tier: engine.config().max_tier.min(if guarded && has_native { Tier::Native } else { Tier::Bytecode }),
+            #[cfg(native)]
+            native: crate::native::CodeSpace::default(),
+        })
+    }
+
+    /// The index of one of its functions.
+    #[inline]
+    pub fn index(&self, function: &Function) -> u32 {
+        ((std::ptr::from_ref(function).addr() - self.functions.as_ptr().addr()) / size_of::<Function>()) as u32
+    }
+
+    #[inline]
+    #[cfg_attr(not(native), allow(dead_code))]
+    pub fn signature(&self, function: &Function) -> &Signature {
+        self.module.info.function_signature(self.index(function))
+    }
+}

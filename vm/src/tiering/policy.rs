@@ -1,0 +1,171 @@
+//! When a function moves up a tier.
+//!
+//! Interpreted code counts calls and loop turns down from a period, and comes here each time that runs out, so each visit
+//! is a sample of where the function spends its time. The compiler only publishes code: it points the function's entry
+//! at a stub that leads to [`Code::resolve`], and the next call installs the new version.
+
+use std::sync::Arc;
+
+use patchpoint_optimizer::Entry;
+
+use super::function::{Attempt, Progress, Stage};
+use super::queue::Request;
+use super::{Code, Function, Version};
+use crate::interpreter::EntryPoint;
+use crate::{Error, Result, Tier};
+
+/// The calls and loop turns between two looks at a function. It is prime, so that it does not keep step with a loop.
+const PERIOD: u32 = 61;
+
+/// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`. They grow
+/// with its size as compiling does, and those in tier 1 also have to fill a profile.
+fn threshold(tier: Tier, bytes: usize) -> u64 {
+    match tier {
+        Tier::Native => 300 + bytes as u64 / 4,
+        _ => 50 + bytes as u64 / 16,
+    }
+}
+
+impl Code {
+    /// Where a call of `function` starts, in the best code that it has. This validates it at its first call.
+    pub fn resolve(self: &Arc<Self>, function: &Function) -> Result<EntryPoint> {
+        let state = self.validated(function)?;
+        let ceiling = self.ceiling(function);
+        if self.engine.config().eager {
+            for tier in [Tier::Native, Tier::Bytecode].into_iter().filter(|&tier| tier <= ceiling) {
+                if state.progress().best(Entry::Call).is_none() {
+                    self.compile_now(function, tier, Entry::Call);
+                }
+            }
+        }
+        let mut progress = state.progress();
+        progress.report_fault()?;
+        if progress.tier.is_none() {
+            function.set_countdown(self.period(function));
+        }
+        let (tier, entry) = match progress.best(Entry::Call) {
+            None => (Tier::Stack, state.stack_code.entry()),
+            Some(Version::Bytecode(bytecode)) => (Tier::Bytecode, bytecode.entry()),
+            #[cfg(native)]
+            Some(Version::Native(native)) => {
+                self.native.install(function, native);
+                (Tier::Native, EntryPoint::native())
+            }
+        };
+        if tier > Tier::Stack {
+            tracing::debug!(function = self.index(function), tier = tier as u8, "tier up at a call");
+        }
+        progress.tier = progress.tier.max(Some(tier));
+        function.set_entry(entry);
+        Ok(entry)
+    }
+
+    /// Notes that a function's count ran out in `tier`: at a call, or at the patchpoint with this offset. For a
+    /// patchpoint it gives the better code that can take over there, if there is any.
+    pub fn warm_up(
+        self: &Arc<Self>,
+        function: &Function,
+        tier: Tier,
+        patchpoint: Option<u32>,
+    ) -> Result<Option<Version>> {
+        let period = self.period(function);
+        function.set_countdown(period);
+        let state = function.state();
+        let next = if tier == Tier::Stack { Tier::Bytecode } else { Tier::Native };
+        if next > self.ceiling(function) {
+            return Ok(None);
+        }
+        if self.engine.config().tier_up_after.is_some() {
+            self.compile_now(function, next, Entry::Call);
+            patchpoint.into_iter().for_each(|offset| self.compile_now(function, next, Entry::Patchpoint(offset)));
+        } else {
+            self.weigh(function, tier, next, patchpoint);
+        }
+        let mut progress = state.progress();
+        progress.report_fault()?;
+        let best = patchpoint.and_then(|offset| progress.best(Entry::Patchpoint(offset)));
+        Ok(best.filter(|version| version.tier() > tier).cloned())
+    }
+
+    /// Adds a sample, and asks for the compilations that it makes worthwhile.
+    fn weigh(self: &Arc<Self>, function: &Function, tier: Tier, next: Tier, patchpoint: Option<u32>) {
+        let state = function.state();
+        let bytes = state.body().bytes.len();
+        let (needed, calls) = (threshold(next, bytes), u64::from(function.calls()));
+        let mut progress = state.progress();
+        progress.heat[tier as usize] += u64::from(PERIOD);
+        let heat = progress.heat[tier as usize];
+
+        // A function that was called once may never be called again.
+        let mut wanted = [(heat >= needed && calls > 1).then_some((next, Entry::Call, heat)), None];
+
+        // A patchpoint gets code of its own only for a call that seems to last: it has outlived the arrival of better
+        // code, or the function's calls are few and long.
+        let ready = progress.best(Entry::Call).map(Version::tier).filter(|&ready| ready > tier);
+        if let Some(offset) = patchpoint.filter(|_| ready.is_some() || heat >= calls.saturating_sub(1) * needed) {
+            let turns = progress.loops.entry((tier, offset)).or_default();
+            *turns += u64::from(PERIOD);
+            let tier = ready.unwrap_or(next);
+            wanted[1] = (*turns >= threshold(tier, bytes)).then_some((tier, Entry::Patchpoint(offset), *turns));
+        }
+
+        let wanted = wanted.map(|wish| wish.filter(|&(tier, entry, heat)| progress.enqueue(tier, entry, heat)));
+        drop(progress);
+        for (tier, entry, heat) in wanted.into_iter().flatten() {
+            // The hottest for the cost of compiling it goes first.
+            let cost = (bytes as u64 + 100) * if tier == Tier::Native { 3 } else { 1 };
+            let (priority, function) = (heat.saturating_mul(1024) / cost, self.index(function));
+            self.engine.queue().push(Request { priority, code: Arc::downgrade(self), function, tier, entry });
+        }
+    }
+
+    /// Compiles on this thread, unless that was tried before.
+    fn compile_now(&self, function: &Function, tier: Tier, entry: Entry) {
+        if function.state().progress().enqueue(tier, entry, 0) {
+            self.compile(function, tier, entry);
+        }
+    }
+
+    /// Notes that a running call moves to `version`.
+    pub fn note_patchpoint_entry(&self, function: &Function, version: &Version, offset: u32) {
+        tracing::debug!(
+            function = self.index(function),
+            tier = version.tier() as u8,
+            offset,
+            "tier up at a patchpoint"
+        );
+        let mut progress = function.state().progress();
+        progress.tier = progress.tier.max(Some(version.tier()));
+        progress.patchpoint_entries += 1;
+    }
+
+    /// The highest tier that a function may reach.
+    pub(super) fn ceiling(&self, function: &Function) -> Tier {
+        let only = self.engine.config().only_functions.as_ref();
+        if only.is_none_or(|only| only.contains(&self.index(function))) { self.max_tier } else { Tier::Stack }
+    }
+
+    fn period(&self, function: &Function) -> u32 {
+        if self.ceiling(function) == Tier::Stack {
+            u32::MAX
+        } else {
+            self.engine.config().tier_up_after.unwrap_or(PERIOD)
+        }
+    }
+}
+
+impl Progress {
+    /// Whether a compilation should be put in the queue: at first, and again each time that its heat doubles as it waits.
+    fn enqueue(&mut self, tier: Tier, entry: Entry, heat: u64) -> bool {
+        match self.attempt(tier, entry) {
+            None => self.attempts.push(Attempt { tier, entry, stage: Stage::Queued(heat) }),
+            Some(Attempt { stage: Stage::Queued(before), .. }) if heat >= 2 * *before => *before = heat,
+            Some(_) => return false,
+        }
+        true
+    }
+
+    fn report_fault(&mut self) -> Result<()> {
+        self.fault.take().map_or(Ok(()), |fault| Err(Error::msg(fault)))
+    }
+}

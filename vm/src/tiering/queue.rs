@@ -1,0 +1,111 @@
+//! The compilations that wait, and the thread that does them. The program never waits for it.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::thread;
+
+use patchpoint_optimizer::Entry;
+
+use super::Code;
+use crate::Tier;
+use crate::engine::lock;
+
+/// An engine's queue. Its thread starts with the first request, and ends once the engine is gone.
+#[derive(Default)]
+pub(crate) struct Queue(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    waiting: Mutex<Waiting>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Waiting {
+    requests: BinaryHeap<Request>,
+    has_thread: bool,
+    /// Whether the thread must be woken, which costs a system call.
+    is_asleep: bool,
+    is_closed: bool,
+}
+
+pub(super) struct Request {
+    pub priority: u64,
+    pub code: Weak<Code>,
+    pub function: u32,
+    pub tier: Tier,
+    pub entry: Entry,
+}
+
+impl Queue {
+    pub(super) fn push(&self, request: Request) {
+        let mut waiting = lock(&self.0.waiting);
+        if !waiting.has_thread {
+            let shared = self.0.clone();
+            waiting.has_thread = thread::Builder::new().name("patchpoint".into()).spawn(move || shared.serve()).is_ok();
+        }
+        if !waiting.has_thread {
+            // Where no thread can be had, a pause is better than staying slow.
+            drop(waiting);
+            return request.run();
+        }
+        waiting.requests.push(request);
+        if std::mem::take(&mut waiting.is_asleep) {
+            drop(waiting);
+            self.0.changed.notify_one();
+        }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        lock(&self.0.waiting).is_closed = true;
+        self.0.changed.notify_one();
+    }
+}
+
+impl Shared {
+    fn serve(&self) {
+        while let Some(request) = self.next() {
+            request.run();
+        }
+    }
+
+    fn next(&self) -> Option<Request> {
+        let mut waiting = lock(&self.waiting);
+        while waiting.requests.is_empty() && !waiting.is_closed {
+            waiting.is_asleep = true;
+            waiting = self.changed.wait(waiting).unwrap_or_else(PoisonError::into_inner);
+        }
+        waiting.requests.pop()
+    }
+}
+
+impl Request {
+    fn run(self) {
+        if let Some(code) = self.code.upgrade() {
+            code.compile(&code.functions[self.function as usize], self.tier, self.entry);
+        }
+    }
+}
+
+impl Ord for Request {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.priority.cmp(&other.priority)
+    }
+}
+
+impl PartialOrd for Request {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Request {
+    fn eq(&self, other: &Self) -> bool {
+        self.priority == other.priority
+    }
+}
+
+impl Eq for Request {}
