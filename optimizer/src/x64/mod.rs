@@ -1,13 +1,34 @@
-//! The x86-64 back end.
+//! The x86-64 back end: [`select`] turns SSA into [`machine`] instructions, [`allocate`] gives their values registers
+//! and slots, and [`emit`] lays them out and has the [`assembler`] encode them. Block frequencies guide all three.
 
+mod allocate;
+mod assembler;
+mod emit;
+mod machine;
+mod register;
+mod select;
+
+use bumpalo::Bump;
+
+use crate::analysis::{Frequencies, Loops};
 use crate::ir::{InlinedCall, Position};
 use crate::layout::Layout;
 use crate::wasm::TrapCode;
-use crate::{Error, Job, Statistics};
+use crate::{Error, Job, Statistics, decode, passes};
 
 /// Compiles the job's function to machine code that follows the conventions of [`crate::layout`].
-pub fn compile(_job: &Job, _layout: &Layout) -> Result<(NativeCode, Statistics), Error> {
-    Err(Error::Broken("the x86-64 back end cannot select instructions yet".into()))
+pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), Error> {
+    let arena = Bump::new();
+    let mut function = decode::decode(&arena, job)?;
+    let statistics = passes::optimize(&mut function, job)?;
+    let code =
+        tracing::debug_span!("selection").in_scope(|| select::select(&mut function, job.program.module(), layout));
+    let loops = Loops::new(&function);
+    let frequencies = Frequencies::new(&function, &loops);
+    let input = allocate::Input { function: &function, code: &code, loops: &loops, frequencies: &frequencies };
+    let allocation = allocate::allocate(input, job.options, &job.budget)?;
+    let native = emit::emit(input, &allocation, layout);
+    Ok((NativeCode { inlined: function.inlined, spills: allocation.spills + code.variables, ..native }, statistics))
 }
 
 /// A compiled function, and what the runtime has to know about it. Every offset is into `bytes`.

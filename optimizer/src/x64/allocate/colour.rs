@@ -1,0 +1,331 @@
+//! Colouring: one walk over the blocks in reverse postorder, which keeps track of what each register holds.
+//!
+//! That order puts each definition before all the values that it interferes with later, so a register is free whenever
+//! no more values are live than there are registers. Otherwise the coldest value is evicted, and comes back when it is
+//! next needed, to whatever register is free then. Spills are thus optimistic, and a range splits wherever it pays.
+//!
+//! A loop's header has to choose its registers before its body is seen. So a function with loops is walked twice, and
+//! the second walk knows what the first had in registers at each backward edge.
+
+use super::groups::Groups;
+use super::liveness::{Future, Heat, Liveness};
+use super::merge::Ballot;
+use super::{Input, Policy};
+use crate::ir::{Block, IdVec, Value};
+use crate::x64::machine::{Inst, Role};
+use crate::x64::register::{Reg, RegMap, RegSet};
+
+/// What the registers hold at some point.
+#[derive(Clone, Copy, Default)]
+pub struct State {
+    pub values: RegMap<Option<Value>>,
+    pub occupied: RegSet,
+    /// The registers whose value is in its slot too, or is a constant.
+    pub stored: RegSet,
+}
+
+impl State {
+    /// Those of these registers that are occupied, with their values.
+    #[inline]
+    pub fn within(&self, registers: RegSet) -> impl Iterator<Item = (Reg, Value)> {
+        (registers & self.occupied).filter_map(|register| Some((register, self.values[register]?)))
+    }
+
+    pub fn find(&self, value: Value) -> Option<Reg> {
+        self.occupied.into_iter().find(|&register| self.values[register] == Some(value))
+    }
+}
+
+/// What has to happen before an instruction.
+#[derive(Clone, Copy, Debug)]
+pub enum Edit {
+    /// From here on the value is needed in its slot.
+    Store {
+        value: Value,
+        from: Reg,
+    },
+    /// The copies before one instruction all happen at once.
+    Copy {
+        value: Value,
+        to: Reg,
+        from: Reg,
+    },
+    Load {
+        value: Value,
+        to: Reg,
+    },
+}
+
+pub struct Colouring {
+    /// The register of each operand; `None` for one that is read from its slot.
+    pub registers: Vec<Option<Reg>>,
+    /// The edits in order, each with the position of its instruction.
+    pub edits: Vec<(u32, Edit)>,
+    pub entries: IdVec<Block, State>,
+    pub exits: IdVec<Block, State>,
+}
+
+pub fn colour(input: Input, liveness: &Liveness, groups: &Groups, policy: Policy) -> Colouring {
+    let _span = tracing::debug_span!("colouring").entered();
+    let Input { function, code, loops, .. } = input;
+    let mut colourer = Colourer {
+        input,
+        liveness,
+        groups,
+        policy,
+        result: Colouring {
+            registers: vec![None; code.operands.len()],
+            edits: Vec::with_capacity(code.insts.len() / 2),
+            entries: function.block_table(State::default()),
+            exits: function.block_table(State::default()),
+        },
+        knows_loops: false,
+        block: Block::ENTRY,
+        frequency: 1.0,
+        position: 0,
+        state: State::default(),
+        futures: RegMap::default(),
+        registers: function.values.table(None),
+        habits: function.values.table(None),
+        header: None,
+        promised: RegMap::default(),
+        promised_registers: RegSet::EMPTY,
+        ballot: Ballot::new(input),
+    };
+    function.blocks.ids().for_each(|block| colourer.colour_block(block));
+    if loops.ids().len() > 0 && policy.keeps_registers {
+        colourer.knows_loops = true;
+        colourer.habits.fill(None);
+        colourer.result.edits.clear();
+        function.blocks.ids().for_each(|block| colourer.colour_block(block));
+    }
+    colourer.result
+}
+
+pub(super) struct Colourer<'c> {
+    pub input: Input<'c>,
+    pub liveness: &'c Liveness,
+    pub groups: &'c Groups,
+    pub policy: Policy,
+    pub result: Colouring,
+    /// Whether the blocks that are still to come have their exits from an earlier walk.
+    pub knows_loops: bool,
+    pub block: Block,
+    pub frequency: f32,
+    /// The position of the instruction at hand.
+    pub position: usize,
+    pub state: State,
+    /// The future of each register's value.
+    pub futures: RegMap<Future>,
+    /// The inverse of `state.values`.
+    pub registers: IdVec<Value, Option<Reg>>,
+    /// For a group's leader, the register in which the group was last defined or merged.
+    pub habits: IdVec<Value, Option<Reg>>,
+    /// The header of the innermost loop here.
+    pub header: Option<Block>,
+    /// The group that this header expects in each register.
+    pub promised: RegMap<Option<Value>>,
+    pub promised_registers: RegSet,
+    pub ballot: Ballot,
+}
+
+impl Colourer<'_> {
+    fn colour_block(&mut self, block: Block) {
+        let range = self.input.code.range(block);
+        (self.block, self.frequency, self.position) = (block, self.input.frequencies.block(block), range.start);
+        self.enter(block);
+        for position in range {
+            self.position = position;
+            self.colour_inst(&self.input.code.insts[position]);
+        }
+        self.result.exits[block] = self.state;
+        for (_, value) in self.state.within(self.state.occupied) {
+            self.registers[value] = None;
+        }
+        self.state = State::default();
+    }
+
+    fn colour_inst(&mut self, inst: &Inst) {
+        let Input { function, code, .. } = self.input;
+        if !self.policy.keeps_registers {
+            for register in self.state.occupied {
+                if !self.is_inherited(register) {
+                    self.evict(register);
+                }
+            }
+        }
+        if !inst.clobbers.is_empty() {
+            self.make_way(inst);
+        }
+        let first = inst.operands().start;
+        let operands = code.operands(inst).iter().zip(&self.liveness.after[inst.operands()]);
+
+        // The registers that hold inputs, and those of them that no result may take.
+        let (mut inputs, mut late) = (RegSet::EMPTY, inst.clobbers);
+        let mut is_complete = true;
+        for (operand, _) in operands.clone().filter(|(operand, _)| operand.role.is_use()) {
+            inputs |= self.registers[operand.value];
+            is_complete &= self.registers[operand.value].is_some();
+        }
+        for (operand, &future) in operands.clone().filter(|_| !is_complete) {
+            let value = operand.value;
+            if operand.role.is_use() && operand.role.fixed().is_none() && self.registers[value].is_none() {
+                let allowed = RegSet::holding(function.values[value].ty) - inputs - inst.clobbers;
+                if !operand.role.allows_slot() || self.is_worth_loading(value, future, allowed) {
+                    let to = self.choose(value, future, allowed, RegSet::EMPTY);
+                    self.edit(Edit::Load { value, to });
+                    self.occupy(to, value, future, true);
+                    inputs |= to;
+                }
+            }
+        }
+
+        let (mut dying, mut overwritable) = (RegSet::EMPTY, RegSet::EMPTY);
+        for (index, (operand, &future)) in operands.clone().enumerate() {
+            let value = operand.value;
+            self.result.registers[first + index] = match operand.role {
+                Role::FixedUse(register) => Some(register),
+                Role::Scratch => {
+                    let allowed = RegSet::holding(function.values[value].ty) - inputs - inst.clobbers;
+                    let register = self.choose(value, future, allowed, RegSet::EMPTY);
+                    (inputs, late) = (inputs | register, late | register);
+                    Some(register)
+                }
+                role if role.is_use() => self.registers[value].inspect(|&register| {
+                    self.futures[register] = future;
+                    late |= role.is_late().then_some(register);
+                    dying |= future.is_dead().then_some(register);
+                    overwritable |= (future.is_dead() && role.allows_slot() && index < 2).then_some(register);
+                }),
+                _ => None,
+            };
+        }
+        (dying - late).for_each(|register| self.release(register));
+
+        let mut unused = dying & late;
+        for (index, (operand, &future)) in operands.enumerate() {
+            let value = operand.value;
+            let allowed = RegSet::holding(function.values[value].ty) - late;
+            let register = match operand.role {
+                Role::FixedDef(register) => register,
+                Role::Def => self.choose_for_result(value, future, allowed, RegSet::EMPTY),
+                Role::DefInPlace => self.choose_for_result(value, future, allowed, overwritable),
+                _ => continue,
+            };
+            self.result.registers[first + index] = Some(register);
+            self.occupy(register, value, future, false);
+            self.habits[self.groups.leaders[value]] = Some(register);
+            unused |= future.is_dead().then_some(register);
+        }
+        unused.for_each(|register| self.release(register));
+    }
+
+    /// Puts the fixed operands in place, and empties the other registers that the instruction destroys.
+    fn make_way(&mut self, inst: &Inst) {
+        let Input { function, code, .. } = self.input;
+        let operands = code.operands(inst).iter().zip(&self.liveness.after[inst.operands()]);
+        if self.position + 1 == code.range(self.block).end {
+            for edge in function.blocks[self.block].succs.iter().filter(|edge| function.blocks[edge.block].is_landing) {
+                self.store_for_landing(edge.block);
+            }
+        }
+
+        let mut transfers = [None; 32];
+        let (mut fixed, mut flexible, mut dying) = (RegSet::EMPTY, RegSet::EMPTY, RegSet::EMPTY);
+        for (operand, &future) in operands.filter(|(operand, _)| operand.role.is_use()) {
+            let from = self.registers[operand.value];
+            if let Some(from) = from {
+                self.futures[from] = future;
+                dying |= future.is_dead().then_some(from);
+            }
+            match operand.role.fixed() {
+                Some(to) if from == Some(to) => {}
+                Some(to) => (transfers[to.index()], fixed) = (Some((operand.value, from)), fixed | to),
+                None => flexible |= from,
+            }
+        }
+        (dying - flexible).for_each(|register| self.release(register));
+
+        // The values that are in the way and still needed look for another register, the hottest first.
+        let mut allowed = (RegSet::INTEGERS | RegSet::FLOATS) - inst.clobbers - flexible;
+        while let Some(from) = self.hottest(self.state.occupied & inst.clobbers, flexible) {
+            let refuge = if inst.is_call() { self.refuge_from_call(from, allowed) } else { self.refuge(from, allowed) };
+            let (Some(to), Some(value)) = (refuge, self.state.values[from]) else {
+                self.evict(from);
+                continue;
+            };
+            let (future, is_stored) = (self.futures[from], self.state.stored.contains(from));
+            self.release(from);
+            self.occupy(to, value, future, is_stored);
+            (transfers[to.index()], fixed) = (Some((value, Some(from))), fixed | to);
+            allowed -= to;
+        }
+        for to in fixed {
+            if let Some((value, Some(from))) = transfers[to.index()] {
+                self.edit(Edit::Copy { value, to, from });
+            }
+        }
+        for to in fixed {
+            if let Some((value, None)) = transfers[to.index()] {
+                self.edit(Edit::Load { value, to });
+            }
+        }
+    }
+
+    fn store_for_landing(&mut self, landing: Block) {
+        for register in self.state.occupied - self.state.stored {
+            if self.state.values[register].is_some_and(|value| self.liveness.enters(self.input, landing, value)) {
+                self.store(register);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn heat(&self, future: Future) -> Heat {
+        self.liveness.heat(future, self.position)
+    }
+
+    /// Whether a register still holds what the caller left in it.
+    #[inline]
+    pub fn is_inherited(&self, register: Reg) -> bool {
+        self.state.values[register] == self.input.code.inherited[register]
+    }
+
+    #[inline]
+    pub fn occupy(&mut self, register: Reg, value: Value, future: Future, is_stored: bool) {
+        debug_assert!(!self.state.occupied.contains(register) && self.registers[value].is_none());
+        self.state.values[register] = Some(value);
+        self.state.occupied |= register;
+        self.state.stored |= is_stored.then_some(register);
+        self.futures[register] = future;
+        self.registers[value] = Some(register);
+    }
+
+    /// Frees a register whose value is not needed from it any more.
+    #[inline]
+    pub fn release(&mut self, register: Reg) {
+        if let Some(value) = self.state.values[register].take() {
+            self.registers[value] = None;
+        }
+        self.state.occupied -= register;
+        self.state.stored -= register;
+    }
+
+    /// Frees a register whose value lives on in its slot.
+    pub fn evict(&mut self, register: Reg) {
+        self.store(register);
+        self.release(register);
+    }
+
+    fn store(&mut self, from: Reg) {
+        if let (Some(value), false) = (self.state.values[from], self.state.stored.contains(from)) {
+            self.edit(Edit::Store { value, from });
+            self.state.stored |= from;
+        }
+    }
+
+    #[inline]
+    fn edit(&mut self, edit: Edit) {
+        self.result.edits.push((self.position as u32, edit));
+    }
+}

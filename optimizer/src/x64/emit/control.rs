@@ -1,0 +1,159 @@
+//! Frames, blocks, branches and calls.
+
+use super::Emitter;
+use super::arrange::{Piece, PieceKind};
+use crate::ir::Block;
+use crate::layout::CELL;
+use crate::wasm::TrapCode;
+use crate::x64::assembler::{AluOp, Condition, Label, Rm, Size};
+use crate::x64::machine::{Op, Target};
+use crate::x64::register::Reg;
+
+/// The bytes below `rsp` that a signal leaves alone, and that a function with no calls may therefore use.
+const RED_ZONE: u32 = 128;
+
+/// A frame up to this size is made before it is checked: there is room for it below the limit.
+const LARGEST_UNCHECKED: u32 = 4096;
+
+impl Emitter<'_> {
+    pub(super) fn prologue(&mut self) {
+        let code = self.input.code;
+        let size = (CELL * (self.allocation.slots + code.variables)).next_multiple_of(16);
+        self.asm.enter();
+        if size <= RED_ZONE && !code.insts.iter().any(|inst| inst.is_call()) {
+            return;
+        }
+        self.frame = size;
+        let lowest = if size > LARGEST_UNCHECKED { Reg::RAX } else { Reg::RSP };
+        if size > LARGEST_UNCHECKED {
+            self.asm.lea(Size::Qword, lowest, Rm::at(Reg::RSP, -(size as i32)));
+        } else if size > 0 {
+            self.asm.alu_immediate(AluOp::Sub, Size::Qword, lowest, size as i32);
+        }
+        self.asm.alu(AluOp::Cmp, Size::Qword, lowest, in_context(self.layout.stack_limit));
+        // Signed, in case the frame is larger than the stack's address.
+        self.trap_if(Condition::Less, TrapCode::StackOverflow);
+        if lowest != Reg::RSP {
+            self.asm.mov(Size::Qword, Reg::RSP, lowest);
+        }
+    }
+
+    pub(super) fn piece(&mut self, piece: Piece) {
+        let data = self.arrangement.pieces[piece];
+        if data.alignment > 0 {
+            self.asm.align(data.alignment);
+        }
+        self.asm.bind(self.labels[piece]);
+        match data.kind {
+            PieceKind::Block(block) => self.block(block),
+            PieceKind::Edge(block, index) => {
+                self.moves(self.allocation.on_edge(block, index as usize));
+                self.go_to(self.arrangement.start_of(self.input.function.blocks[block].succs[index as usize].block));
+            }
+        }
+    }
+
+    fn block(&mut self, block: Block) {
+        let range = self.input.code.range(block);
+        if self.input.function.blocks[block].is_landing {
+            self.asm.lea(Size::Qword, Reg::RSP, Rm::at(Reg::RBP, -(self.frame as i32)));
+        }
+        for position in range.start..range.end - 1 {
+            let inst = self.begin(position);
+            self.inst(inst);
+        }
+        let successor = |index| self.arrangement.successor(block, index);
+        match self.begin(range.end - 1).op {
+            Op::Jump => {
+                self.moves(self.allocation.on_edge(block, 0));
+                self.go_to(successor(0));
+            }
+            Op::Branch(test) => {
+                self.test(test);
+                // If neither side is next, the likelier one gets the jump that is taken first.
+                let is_likely = self.input.frequencies.probability(self.input.function, block, 0) >= 0.5;
+                let jumps_if_true = self.next == Some(successor(1)) || self.next != Some(successor(0)) && is_likely;
+                let condition = if jumps_if_true { test.condition } else { test.condition.negated() };
+                self.asm.jump_if(condition, self.labels[successor(usize::from(!jumps_if_true))]);
+                self.go_to(successor(usize::from(jumps_if_true)));
+            }
+            Op::Switch { table, selector, scratch } => self.switch(block, table, self.reg(selector), self.reg(scratch)),
+            Op::Invoke(target) => {
+                self.call(target, Some(self.labels[successor(1)]));
+                self.go_to(successor(0));
+            }
+            Op::Return => {
+                self.asm.leave(self.frame > 0);
+                self.asm.ret();
+            }
+            Op::TailCall(target) => self.tail_call(target),
+            Op::Trap(code) => self.asm.trap(code),
+            _ => unreachable!("a block ends in a terminator"),
+        }
+    }
+
+    /// Ends a piece by going on in another.
+    pub(super) fn go_to(&mut self, piece: Piece) {
+        match self.arrangement.pieces[piece].kind {
+            _ if self.next == Some(piece) => {}
+            PieceKind::Block(block) if self.arrangement.pieces[piece].is_copied => self.block(block),
+            _ => self.asm.jump(self.labels[piece]),
+        }
+    }
+
+    pub(super) fn call(&mut self, target: Target, landing: Option<Label>) {
+        match target {
+            Target::Function(function) => self.asm.call_function(function, landing),
+            Target::Stub(stub) => self.asm.call_through(in_context(stub), landing),
+            Target::Entry(ty) => {
+                let done = self.asm.label();
+                let unusual = self.detour(move |this| {
+                    this.asm.mov_immediate(Reg::R10, ty.into());
+                    this.asm.call_through(in_context(this.layout.stubs.call_checked), landing);
+                    this.asm.jump(done);
+                });
+                let entry = self.resolve_entry(ty, unusual);
+                self.asm.call_through(entry, landing);
+                self.asm.bind(done);
+            }
+        }
+    }
+
+    fn tail_call(&mut self, target: Target) {
+        let through = match target {
+            Target::Function(function) => {
+                self.asm.leave(self.frame > 0);
+                return self.asm.jump_to_function(function);
+            }
+            Target::Stub(stub) => in_context(stub),
+            Target::Entry(ty) => {
+                let unusual = self.detour(move |this| {
+                    this.asm.mov_immediate(Reg::R10, ty.into());
+                    this.asm.call_through(in_context(this.layout.stubs.check_reference), None);
+                    this.tail_call(Target::Stub(this.layout.stubs.call_reference));
+                });
+                self.resolve_entry(ty, unusual)
+            }
+        };
+        self.asm.leave(self.frame > 0);
+        self.asm.jump_through(through);
+    }
+
+    /// Turns the table entry in `rax` into its function, if that is of this instance and has this type, and gives the
+    /// place that holds the address of its code.
+    fn resolve_entry(&mut self, ty: u32, otherwise: Label) -> Rm {
+        let field = |offset: u32| Rm::at(Reg::RAX, offset as i32);
+        self.asm.test(Size::Qword, Reg::RAX, Reg::RAX);
+        self.asm.jump_if(Condition::Equal, otherwise);
+        self.asm.alu(AluOp::Cmp, Size::Qword, Reg::CONTEXT, field(self.layout.reference_context));
+        self.asm.jump_if(Condition::NotEqual, otherwise);
+        self.asm.alu_immediate(AluOp::Cmp, Size::Dword, field(self.layout.reference_type), ty as i32);
+        self.asm.jump_if(Condition::NotEqual, otherwise);
+        self.asm.mov(Size::Qword, Reg::RAX, field(self.layout.reference_function));
+        field(self.layout.function_native)
+    }
+}
+
+fn in_context(offset: u32) -> Rm {
+    Rm::at(Reg::CONTEXT, offset as i32)
+}

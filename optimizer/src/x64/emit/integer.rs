@@ -1,0 +1,174 @@
+//! Integer arithmetic and tests.
+
+use super::Emitter;
+use crate::wasm::TrapCode;
+use crate::x64::allocate::Place;
+use crate::x64::assembler::{AluOp, Condition, Memory, Rm, ShiftOp, Size};
+use crate::x64::machine::{Arg, Source, Test, TestKind};
+use crate::x64::register::Reg;
+
+impl Emitter<'_> {
+    pub(super) fn alu(&mut self, op: AluOp, size: Size, dest: Reg, left: Arg, right: Source) {
+        let elsewhere = match self.operand(left) {
+            Place::Reg(left) if left != dest && op == AluOp::Add => Some(left),
+            _ => None,
+        };
+        if let Source::Immediate(value) = right {
+            if let Some(left) = elsewhere {
+                return self.asm.lea(size, dest, Rm::at(left, value));
+            }
+            self.fetch(size, dest, left);
+            return self.asm.alu_immediate(op, size, dest, value);
+        }
+        match (elsewhere, self.source(right)) {
+            (Some(left), Rm::Reg(right)) if right != dest => self.asm.lea(size, dest, Rm::indexed(left, right, 0, 0)),
+            (_, right) => {
+                let right = self.fetch_either(size, dest, left, right);
+                self.asm.alu(op, size, dest, right);
+            }
+        }
+    }
+
+    /// Brings one operand to `dest` without destroying the other, and gives that other. It is the right one, unless that
+    /// was not read late, which says that the two may be exchanged.
+    fn fetch_either(&mut self, size: Size, dest: Reg, left: Arg, right: Rm) -> Rm {
+        if self.operand(left) == Place::Reg(dest) || !right.mentions(dest) {
+            self.fetch(size, dest, left);
+            return right;
+        }
+        if right != Rm::Reg(dest) {
+            self.asm.mov(size, dest, right);
+        }
+        self.rm(left)
+    }
+
+    pub(super) fn multiply(&mut self, size: Size, dest: Reg, left: Source, right: Source) {
+        match (left, right) {
+            (_, Source::Immediate(factor)) => {
+                let left = self.source(left);
+                self.asm.multiply_immediate(size, dest, left, factor);
+            }
+            (Source::Operand(left), _) => {
+                let right = self.source(right);
+                let right = self.fetch_either(size, dest, left, right);
+                self.asm.multiply(size, dest, right);
+            }
+            _ => unreachable!("only an immediate multiplies memory"),
+        }
+    }
+
+    /// The machine faults both for a divisor of 0 and for an overflow, which only a divisor of -1 can cause.
+    pub(super) fn divide(&mut self, size: Size, signed: bool, remainder: bool, divisor: Arg) {
+        let (divisor, done) = (self.rm(divisor), self.asm.label());
+        if signed {
+            let by_minus_one = self.detour(move |this| {
+                if remainder {
+                    this.asm.alu(AluOp::Xor, Size::Dword, Reg::RDX, Reg::RDX);
+                } else {
+                    this.asm.negate(size, Reg::RAX);
+                    this.trap_if(Condition::Overflow, TrapCode::IntegerOverflow);
+                }
+                this.asm.jump(done);
+            });
+            self.asm.alu_immediate(AluOp::Cmp, size, divisor, -1);
+            self.asm.jump_if(Condition::Equal, by_minus_one);
+            self.asm.extend_dividend(size);
+        } else {
+            self.asm.alu(AluOp::Xor, Size::Dword, Reg::RDX, Reg::RDX);
+        }
+        self.asm.may_trap(TrapCode::DivisionByZero);
+        self.asm.divide(signed, size, divisor);
+        self.asm.bind(done);
+    }
+
+    pub(super) fn shift(&mut self, op: ShiftOp, size: Size, dest: Reg, source: Arg, count: Source) {
+        match (op, count, self.operand(source)) {
+            (ShiftOp::Rol | ShiftOp::Ror, Source::Immediate(count), _) => {
+                let count = if op == ShiftOp::Ror { count as u32 } else { size.bits() - count as u32 };
+                let source = self.rm(source);
+                self.asm.rotate_right(size, dest, source, count as u8);
+            }
+            (ShiftOp::Rol | ShiftOp::Ror, ..) => {
+                // A rotation by 0 is not sure to clear the upper half.
+                let source = self.rm(source);
+                self.asm.mov(size, dest, source);
+                self.asm.shift(op, size, dest, None);
+            }
+            (ShiftOp::Shl, Source::Immediate(1), Place::Reg(source)) if source != dest => {
+                self.asm.lea(size, dest, Rm::indexed(source, source, 0, 0));
+            }
+            (ShiftOp::Shl, Source::Immediate(count @ 2..=3), Place::Reg(source)) if source != dest => {
+                let scaled = Memory { base: None, index: Some(source), scale: count as u8, displacement: 0 };
+                self.asm.lea(size, dest, Rm::Memory(scaled));
+            }
+            (_, Source::Immediate(count), _) => {
+                self.fetch(size, dest, source);
+                self.asm.shift(op, size, dest, Some(count as u8));
+            }
+            (_, Source::Operand(count), _) => {
+                let source = self.rm(source);
+                self.asm.shift_by(op, size, dest, source, self.reg(count));
+            }
+            (_, Source::Memory(_), _) => unreachable!("a count is not in memory"),
+        }
+    }
+
+    /// Sets the flags, so that the test's condition tells its outcome.
+    pub(super) fn test(&mut self, Test { kind, left, right, .. }: Test) {
+        let left = self.source(left);
+        match (kind, left, right) {
+            (TestKind::Compare(size), Rm::Reg(left), Source::Immediate(0)) => self.asm.test(size, left, left),
+            (TestKind::Compare(size), _, Source::Immediate(value)) => {
+                self.asm.alu_immediate(AluOp::Cmp, size, left, value)
+            }
+            (TestKind::Bits(size), _, Source::Immediate(mask)) => self.asm.test_immediate(size, left, mask),
+            (TestKind::Bits(size), _, Source::Operand(right)) => self.asm.test(size, left, self.reg(right)),
+            (TestKind::Compare(size), Rm::Reg(left), _) => {
+                let right = self.source(right);
+                self.asm.alu(AluOp::Cmp, size, left, right);
+            }
+            (TestKind::Order(precision), Rm::Reg(left), _) => {
+                let right = self.source(right);
+                self.asm.order(precision, left, right);
+            }
+            (TestKind::Equality(precision), Rm::Reg(left), _) => {
+                // A mask of ones is a NaN.
+                let right = self.source(right);
+                self.asm.mask_if_equal(precision, Reg::SPARE, left, right);
+                self.asm.order(precision, Reg::SPARE, Reg::SPARE);
+            }
+            _ => unreachable!("a test reads memory on one side at most"),
+        }
+    }
+
+    pub(super) fn set(&mut self, test: Test, dest: Reg) {
+        // Clearing the register first is off the critical path, but possible only if no input is in it.
+        let is_input = self.places[..self.places.len() - 1].contains(&Place::Reg(dest));
+        if !is_input {
+            self.asm.alu(AluOp::Xor, Size::Dword, dest, dest);
+        }
+        self.test(test);
+        self.asm.set_if(test.condition, dest);
+        if is_input {
+            self.asm.mov(Size::Byte, dest, dest);
+        }
+    }
+
+    pub(super) fn select(&mut self, test: Test, size: Size, dest: Reg, then: Arg, otherwise: Arg) {
+        let (then, otherwise) = (self.operand(then), self.operand(otherwise));
+        let swaps = then == Place::Reg(dest) || otherwise != Place::Reg(dest) && matches!(then, Place::Constant(_));
+        let (first, second, condition) =
+            if swaps { (then, otherwise, test.condition.negated()) } else { (otherwise, then, test.condition) };
+        self.test(test);
+        self.fill(size, dest, first, false);
+        if dest.is_xmm() {
+            let done = self.asm.label();
+            self.asm.jump_if(condition.negated(), done);
+            self.fill(size, dest, second, false);
+            self.asm.bind(done);
+        } else {
+            let second = self.place(second);
+            self.asm.move_if(condition, size, dest, second);
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Emission: lays out the blocks, and encodes each instruction with the places that allocation gave its operands.
+//!
+//! Below `rbp`, the frame has the allocator's slots and then the variables. A slot is always written whole, so an `i32`
+//! can be read from it as an `i64`.
+
+mod arrange;
+mod control;
+mod float;
+mod integer;
+mod memory;
+mod switch;
+
+use super::NativeCode;
+use super::allocate::{Allocation, Input, Move, Place};
+use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Label, Memory, Rm, Size};
+use super::machine::{Address, Arg, Base, Inst, Op, Source};
+use super::register::Reg;
+use crate::ir::{Id, IdVec, Position};
+use crate::layout::{CELL, Layout};
+use crate::wasm::{TrapCode, Type};
+use arrange::{Arrangement, Piece};
+
+pub fn emit(input: Input, allocation: &Allocation, layout: &Layout) -> NativeCode {
+    let arrangement = tracing::debug_span!("layout").in_scope(|| Arrangement::new(input, allocation));
+    let _span = tracing::debug_span!("emission").entered();
+    let mut asm = Assembler::with_capacity(input.code.insts.len());
+    let labels = arrangement.pieces.ids().map(|_| asm.label()).collect();
+    let mut emitter = Emitter {
+        input,
+        allocation,
+        layout,
+        arrangement: &arrangement,
+        asm,
+        labels,
+        places: &[],
+        frame: 0,
+        next: None,
+        traps: Vec::new(),
+        detours: Vec::new(),
+    };
+    emitter.prologue();
+    for (index, &piece) in arrangement.order.iter().enumerate() {
+        emitter.next = arrangement.order.get(index + 1).copied();
+        emitter.piece(piece);
+    }
+    emitter.finish()
+}
+
+/// Code for a rare case, which goes after all the blocks.
+type Detour<'e> = Box<dyn FnOnce(&mut Emitter<'e>) + 'e>;
+
+struct Emitter<'e> {
+    input: Input<'e>,
+    allocation: &'e Allocation,
+    layout: &'e Layout,
+    arrangement: &'e Arrangement,
+    asm: Assembler,
+    labels: IdVec<Piece, Label>,
+    /// The places of the operands of the instruction at hand.
+    places: &'e [Place],
+    /// How far `rsp` is below `rbp`.
+    frame: u32,
+    /// The piece that is laid out after this one.
+    next: Option<Piece>,
+    traps: Vec<(Label, TrapCode, Position)>,
+    detours: Vec<(Label, Position, Detour<'e>)>,
+}
+
+impl<'e> Emitter<'e> {
+    fn finish(mut self) -> NativeCode {
+        while let Some((label, position, detour)) = self.detours.pop() {
+            self.asm.bind(label);
+            self.asm.position = position;
+            detour(&mut self);
+        }
+        for (label, code, position) in self.traps {
+            self.asm.bind(label);
+            self.asm.position = position;
+            self.asm.trap(code);
+        }
+        self.asm.finish()
+    }
+
+    /// Readies the instruction at this position, after the moves that come before it.
+    fn begin(&mut self, position: usize) -> &'e Inst {
+        let inst = &self.input.code.insts[position];
+        self.moves(self.allocation.before(position));
+        self.places = &self.allocation.places[inst.operands()];
+        self.asm.position = inst.position;
+        inst
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        match inst.op {
+            Op::Receive => {}
+            Op::Move { extension, dest, source } => self.extend(extension, self.reg(dest), source),
+            Op::Store { size, address, value } => self.store(size, address, value),
+            Op::Update { op, size, address, value } => self.update(op, size, address, value),
+            Op::CopyBytes { to, from, length, scratch } => {
+                self.copy_bytes(self.reg(to), self.reg(from), length, scratch)
+            }
+            Op::FillBytes { to, byte, length } => self.fill_bytes(self.reg(to), byte, length),
+
+            Op::Alu { op, size, dest, left, right } => self.alu(op, size, self.reg(dest), left, right),
+            Op::Lea { size, dest, address } => self.asm.lea(size, self.reg(dest), self.address(address)),
+            Op::Negate { size, dest, source } => {
+                self.fetch(size, self.reg(dest), source);
+                self.asm.negate(size, self.reg(dest));
+            }
+            Op::Multiply { size, dest, left, right } => self.multiply(size, self.reg(dest), left, right),
+            Op::MultiplyHigh { signed, right } => {
+                let right = self.rm(right);
+                self.asm.multiply_wide(signed, right);
+            }
+            Op::Divide { size, signed, remainder, divisor } => self.divide(size, signed, remainder, divisor),
+            Op::Shift { op, size, dest, source, count } => self.shift(op, size, self.reg(dest), source, count),
+            Op::AndNot { size, dest, inverted, other } => {
+                let other = self.source(other);
+                self.asm.and_not(size, self.reg(dest), self.reg(inverted), other);
+            }
+            Op::Count { op, size, dest, source } => {
+                let source = self.rm(source);
+                self.asm.count(op, size, self.reg(dest), source);
+            }
+            Op::Set { test, dest } => self.set(test, self.reg(dest)),
+            Op::Select { test, size, dest, then, otherwise } => {
+                self.select(test, size, self.reg(dest), then, otherwise)
+            }
+
+            Op::Float { op, precision, dest, left, right } => {
+                let right = self.source(right);
+                self.asm.float(op, precision, self.reg(dest), self.reg(left), right);
+            }
+            Op::Extreme { op, precision, dest, left, right } => {
+                self.extreme(op, precision, self.reg(dest), self.reg(left), self.reg(right));
+            }
+            Op::Round { rounding, precision, dest, source } => {
+                self.asm.round(rounding, precision, self.reg(dest), self.reg(source));
+            }
+            Op::Absolute { precision, dest, source } => self.clear_sign(precision, self.reg(dest), self.reg(source)),
+            Op::Opposite { precision, dest, source } => self.flip_sign(precision, self.reg(dest), self.reg(source)),
+            Op::CopySign { precision, dest, magnitude, sign } => {
+                self.copy_sign(precision, self.reg(dest), self.reg(magnitude), self.reg(sign));
+            }
+            Op::ToFloat { conversion, dest, source, scratch } => {
+                self.convert(conversion, self.reg(dest), source, scratch)
+            }
+            Op::ToInteger { conversion, saturates, dest, source } => {
+                self.truncate(conversion, saturates, self.reg(dest), self.reg(source));
+            }
+
+            Op::TrapIf { test, code } => {
+                self.test(test);
+                self.trap_if(test.condition, code);
+            }
+            Op::Call(target) => self.call(target, None),
+            Op::Jump
+            | Op::Branch(_)
+            | Op::Switch { .. }
+            | Op::Invoke(_)
+            | Op::Return
+            | Op::TailCall(_)
+            | Op::Trap(_) => {
+                unreachable!("a terminator is last in its block")
+            }
+        }
+    }
+
+    fn moves(&mut self, moves: &[Move]) {
+        for &step in moves {
+            match step {
+                Move::Swap(first, second) => self.asm.exchange(first, second),
+                Move::Copy { to: Place::Reg(to), from, ty } => self.fill(Size::of(ty), to, from, true),
+                Move::Copy { to, from, ty } => self.spill(to, from, ty),
+            }
+        }
+    }
+
+    fn spill(&mut self, to: Place, from: Place, ty: Type) {
+        let to = self.place(to);
+        let immediate = |value| i32::try_from(self.input.function.values[value].bits as i64).ok();
+        match from {
+            Place::Reg(from) => self.asm.store(Size::Qword, to, from),
+            Place::Constant(value) if let Some(immediate) = immediate(value) => {
+                self.asm.store_immediate(Size::Qword, to, immediate);
+            }
+            _ => {
+                self.fill(Size::of(ty), Reg::FERRY, from, true);
+                self.asm.store(Size::Qword, to, Reg::FERRY);
+            }
+        }
+    }
+
+    /// Copies the low `size` bytes of a place to a register, with zeros above them unless it is that register.
+    fn fill(&mut self, size: Size, dest: Reg, from: Place, may_change_flags: bool) {
+        match from {
+            Place::Reg(from) if from == dest => {}
+            Place::Constant(value) => match self.input.function.values[value].bits & size.mask() {
+                0 if dest.is_xmm() => self.asm.bitwise(BitwiseOp::Xor, dest, dest, dest),
+                0 if may_change_flags => self.asm.alu(AluOp::Xor, Size::Dword, dest, dest),
+                bits if !dest.is_xmm() => self.asm.mov_immediate(dest, bits),
+                bits => {
+                    let constant = self.asm.constant(bits.into());
+                    self.asm.mov(size, dest, constant);
+                }
+            },
+            _ => {
+                let from = self.place(from);
+                self.asm.mov(size, dest, from);
+            }
+        }
+    }
+
+    /// Brings an operand to the register that is about to be overwritten in place.
+    fn fetch(&mut self, size: Size, dest: Reg, operand: Arg) {
+        self.fill(size, dest, self.operand(operand), true);
+    }
+
+    #[inline]
+    fn operand(&self, operand: Arg) -> Place {
+        self.places[usize::from(operand.0)]
+    }
+
+    #[inline]
+    fn reg(&self, operand: Arg) -> Reg {
+        match self.operand(operand) {
+            Place::Reg(register) => register,
+            _ => unreachable!("the operand's role asked for a register"),
+        }
+    }
+
+    #[inline]
+    fn rm(&mut self, operand: Arg) -> Rm {
+        self.place(self.operand(operand))
+    }
+
+    #[inline]
+    fn place(&mut self, place: Place) -> Rm {
+        match place {
+            Place::Reg(register) => Rm::Reg(register),
+            Place::Slot(slot) => in_frame(slot.index() as u32),
+            Place::Constant(value) => self.asm.constant(self.input.function.values[value].bits.into()),
+        }
+    }
+
+    #[inline]
+    fn source(&mut self, source: Source) -> Rm {
+        match source {
+            Source::Operand(operand) => self.rm(operand),
+            Source::Memory(address) => self.address(address),
+            Source::Immediate(value) => self.asm.constant((i64::from(value) as u64).into()),
+        }
+    }
+
+    #[inline]
+    fn address(&self, Address { base, index, scale, displacement }: Address) -> Rm {
+        let base = match base {
+            Base::Zero => None,
+            Base::Memory => Some(Reg::MEMORY),
+            Base::Context => Some(Reg::CONTEXT),
+            Base::Variables => return in_frame(self.allocation.slots + displacement as u32),
+            Base::Operand(base) => Some(self.reg(base)),
+        };
+        Rm::Memory(Memory { base, index: index.map(|index| self.reg(index)), scale, displacement })
+    }
+
+    fn trap_if(&mut self, condition: Condition, code: TrapCode) {
+        let label = self.asm.label();
+        self.traps.push((label, code, self.asm.position));
+        self.asm.jump_if(condition, label);
+    }
+
+    /// A label for code that is emitted later, out of the way.
+    fn detour(&mut self, detour: impl FnOnce(&mut Self) + 'e) -> Label {
+        let label = self.asm.label();
+        self.detours.push((label, self.asm.position, Box::new(detour)));
+        label
+    }
+}
+
+fn in_frame(slot: u32) -> Rm {
+    Rm::at(Reg::RBP, -((CELL * (slot + 1)) as i32))
+}

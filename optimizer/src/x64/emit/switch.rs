@@ -1,0 +1,111 @@
+//! `br_table`: comparisons for the likely arms, and a table for the rest.
+
+use super::Emitter;
+use super::arrange::Piece;
+use crate::ir::Block;
+use crate::x64::assembler::{AluOp, Condition, Label, Rm, Size};
+use crate::x64::register::Reg;
+
+/// Selectors from `first` up to the next run's, which all lead to one place.
+#[derive(Clone, Copy)]
+struct Run {
+    first: u32,
+    last: u32,
+    target: Piece,
+    probability: f32,
+}
+
+/// This many runs are never worth a table.
+const FEW: usize = 4;
+
+struct Switch {
+    selector: Reg,
+    /// The lookup in the table, once something needs it.
+    table: Option<Label>,
+}
+
+impl Emitter<'_> {
+    pub(super) fn switch(&mut self, block: Block, table: u32, selector: Reg, scratch: Reg) {
+        let arms = &self.input.function.switches[table as usize];
+        let runs = self.runs(block, arms);
+        let mut switch = Switch { selector, table: None };
+        self.decide(&mut switch, &runs, 0, true);
+        let Some(lookup) = switch.table else { return };
+
+        let label = |&arm: &u32| self.labels[self.arrangement.successor(block, arm as usize)];
+        let (default, arms) = arms.split_last().expect("a switch has a default");
+        let (default, targets) = (label(default), arms.iter().map(label).collect());
+        self.asm.bind(lookup);
+        self.asm.alu_immediate(AluOp::Cmp, Size::Dword, selector, arms.len() as i32);
+        self.asm.jump_if(Condition::AboveOrEqual, default);
+        let table = self.asm.table(targets);
+        self.asm.lea(Size::Qword, scratch, table);
+        self.asm.alu(AluOp::Add, Size::Qword, scratch, Rm::indexed(scratch, selector, 3, 0));
+        self.asm.jump_through(scratch.into());
+    }
+
+    fn runs(&self, block: Block, arms: &[u32]) -> Vec<Run> {
+        let function = self.input.function;
+        let mut shares = vec![0.0; function.blocks[block].succs.len()];
+        arms.iter().for_each(|&arm| shares[arm as usize] += 1.0);
+        let mut runs: Vec<Run> = Vec::new();
+        for (&arm, selector) in arms.iter().zip(0..) {
+            let target = self.arrangement.successor(block, arm as usize);
+            let probability = self.input.frequencies.probability(function, block, arm as usize) / shares[arm as usize];
+            let last = if selector as usize + 1 == arms.len() { u32::MAX } else { selector };
+            match runs.last_mut() {
+                Some(run) if run.target == target => {
+                    (run.last, run.probability) = (last, run.probability + probability)
+                }
+                _ => runs.push(Run { first: selector, last, target, probability }),
+            }
+        }
+        runs
+    }
+
+    /// Goes to the target of the one among `runs` that holds the selector. If this `is_last`, the table comes next.
+    fn decide(&mut self, switch: &mut Switch, runs: &[Run], depth: u32, is_last: bool) {
+        let total: f32 = runs.iter().map(|run| run.probability).sum();
+        match runs {
+            [run] if is_last && switch.table.is_none() => return self.go_to(run.target),
+            [run] => return self.asm.jump(self.labels[run.target]),
+            _ if runs.len() > FEW && !is_worth_comparing(runs, total, depth) => {
+                let table = *switch.table.get_or_insert_with(|| self.asm.label());
+                if !is_last {
+                    self.asm.jump(table);
+                }
+                return;
+            }
+            _ => {}
+        }
+        let (below, above) = runs.split_at(balance(runs, total));
+        self.asm.alu_immediate(AluOp::Cmp, Size::Dword, switch.selector, above[0].first as i32);
+        let weight = |runs: &[Run]| runs.iter().map(|run| run.probability).sum::<f32>();
+        let jumps_below = below.len() == 1 || above.len() > 1 && weight(below) < weight(above);
+        let (taken, rest, condition) =
+            if jumps_below { (below, above, Condition::Below) } else { (above, below, Condition::AboveOrEqual) };
+        if let [run] = taken {
+            self.asm.jump_if(condition, self.labels[run.target]);
+            return self.decide(switch, rest, depth + 1, is_last);
+        }
+        let label = self.asm.label();
+        self.asm.jump_if(condition, label);
+        self.decide(switch, rest, depth + 1, false);
+        self.asm.bind(label);
+        self.decide(switch, taken, depth + 1, is_last);
+    }
+}
+
+fn is_worth_comparing(_runs: &[Run], _total: f32, _depth: u32) -> bool {
+    false
+}
+
+/// Where to split at least two runs so that the two sides are about equally likely.
+fn balance(runs: &[Run], total: f32) -> usize {
+    let mut below = 0.0;
+    let is_below = |run: &&Run| {
+        below += run.probability;
+        below - run.probability / 2.0 < total / 2.0
+    };
+    runs.iter().take_while(is_below).count().clamp(1, runs.len() - 1)
+}
