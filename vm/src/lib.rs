@@ -38,6 +38,8 @@ mod native;
 mod runtime;
 mod tiering;
 mod types;
+#[cfg(all(feature = "wasi", unix))]
+pub mod wasi;
 
 pub use api::{
     AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, Global, ImportType, Instance,

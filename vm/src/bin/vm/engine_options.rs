@@ -1,0 +1,115 @@
+//! The options that every command which runs code shares.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, ValueEnum, value_parser};
+use patchpoint::{Config, Engine, ProfilingStrategy, Tier};
+
+use crate::failure::Failure;
+
+#[derive(Args)]
+#[command(next_help_heading = "Engine options")]
+pub struct EngineOptions {
+    /// The highest tier used: 0 stack code, 1 register bytecode, 2 native code [default: 2]
+    #[arg(long, value_name = "0|1|2", value_parser = parse_tier)]
+    max_tier: Option<Tier>,
+
+    /// Optimize with facts from within one block only
+    #[arg(long)]
+    no_ssa: bool,
+
+    /// Compile each function for the highest allowed tier before its first call
+    #[arg(long)]
+    eager: bool,
+
+    /// Move up one tier after every N calls and loop turns, compiling on the spot, so that a run repeats exactly
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    tier_up_after: Option<u32>,
+
+    /// How much to optimize, from -O0 to -O6; `vm passes` shows what each level adds [default: 6]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = value_parser!(u8).range(0..=6))]
+    level: Option<u8>,
+
+    /// Leave out a pass; repeatable
+    #[arg(long, value_name = "NAME")]
+    disable_pass: Vec<String>,
+
+    /// Optimize only the functions with indices from A up to but not including B; either may be left out
+    #[arg(long, value_name = "A..B", value_parser = parse_range)]
+    only_functions: Option<Range<u32>>,
+
+    /// Run the IR and allocation checkers after every pass
+    #[arg(long)]
+    verify: bool,
+
+    /// Neither read nor write cached code (none is cached yet)
+    #[arg(long)]
+    no_cache: bool,
+
+    /// Write what the tiers did as JSON, also after a trap or an exit
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(not_a_module))]
+    pub stats: Option<PathBuf>,
+
+    /// Name native code for a profiler
+    #[arg(long, value_name = "FORMAT")]
+    profile: Option<Profile>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Profile {
+    Perfmap,
+}
+
+impl EngineOptions {
+    /// Makes the engine from `config`, which holds the command's own settings, and from these options.
+    pub fn engine(&self, mut config: Config) -> Result<Engine, Failure> {
+        config.ssa(!self.no_ssa).eager(self.eager);
+        if self.verify {
+            config.verify(true);
+        }
+        if let Some(tier) = self.max_tier {
+            config.max_tier(tier);
+        }
+        if let Some(count) = self.tier_up_after {
+            config.tier_up_after(count);
+        }
+        if let Some(level) = self.level {
+            config.optimization_level(level);
+        }
+        for pass in &self.disable_pass {
+            config.disable_pass(pass);
+        }
+        if let Some(indices) = &self.only_functions {
+            config.only_functions(indices.clone());
+        }
+        if let Some(Profile::Perfmap) = self.profile {
+            config.profiler(ProfilingStrategy::PerfMap);
+        }
+        Engine::new(&config).map_err(Failure::usage)
+    }
+}
+
+/// Someone who takes `--stats` for a switch would otherwise overwrite their program.
+fn not_a_module(path: PathBuf) -> Result<PathBuf, &'static str> {
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some("wasm" | "wat" | "wast") => Err("this names the JSON file to write, as in --stats stats.json"),
+        _ => Ok(path),
+    }
+}
+
+fn parse_tier(text: &str) -> Result<Tier, &'static str> {
+    match text {
+        "0" => Ok(Tier::Stack),
+        "1" => Ok(Tier::Bytecode),
+        "2" => Ok(Tier::Native),
+        _ => Err("the tiers are 0, 1 and 2"),
+    }
+}
+
+fn parse_range(text: &str) -> Result<Range<u32>, &'static str> {
+    let bound = |text: &str, default| if text.is_empty() { Some(default) } else { text.parse().ok() };
+    let range = text.split_once("..").and_then(|(start, end)| Some(bound(start, 0)?..bound(end, u32::MAX)?));
+    range.filter(|range| range.start <= range.end).ok_or("expected two function indices in order, such as 10..20")
+}

@@ -1,0 +1,78 @@
+//! How a command ends when it does not succeed: what is printed, and the exit status.
+
+use std::fmt::Display;
+
+use patchpoint::wasi::I32Exit;
+use patchpoint::{Error, InvalidModule, ThrownException, Trap, UnknownImportError, Unsupported, WasmBacktrace};
+
+use crate::terminal;
+
+const BAD_INPUT: i32 = 1;
+const BAD_USAGE: i32 = 2;
+/// What a shell reports for a native program that aborted.
+const ABORTED: i32 = 134;
+
+/// An exit status, and the lines that explain it.
+pub struct Failure {
+    status: i32,
+    lines: Vec<String>,
+}
+
+impl Failure {
+    /// Status 1, for a command that has already said what was wrong.
+    pub const REPORTED: Self = Self::silent(BAD_INPUT);
+
+    /// What a shell reports for a native program that wrote to a closed pipe.
+    pub const CLOSED_PIPE: Self = Self::silent(141);
+
+    const fn silent(status: i32) -> Self {
+        Self { status, lines: Vec::new() }
+    }
+
+    fn new(status: i32, message: impl Display) -> Self {
+        Self { status, lines: vec![format!("error: {message}")] }
+    }
+
+    /// A file that cannot be read, written, compiled or linked.
+    pub fn input(message: impl Display) -> Self {
+        Self::new(BAD_INPUT, message)
+    }
+
+    /// A wrong command line.
+    pub fn usage(message: impl Display) -> Self {
+        Self::new(BAD_USAGE, message)
+    }
+
+    /// An error from instantiating or calling the module in `file`. Either can run code, so it is the error that tells
+    /// a program's own end from a fault in its file.
+    pub fn of_program(file: impl Display, error: &Error) -> Self {
+        let backtrace = error.downcast_ref::<WasmBacktrace>();
+        if let Some(&I32Exit(status)) = error.downcast_ref() {
+            Self::silent(status)
+        } else if error.is::<InvalidModule>() || error.is::<Unsupported>() {
+            Self::input(format!("{file}: {error}"))
+        } else if error.is::<Trap>() || error.is::<ThrownException>() || backtrace.is_some() {
+            let mut failure = Self::new(ABORTED, error);
+            failure.lines.extend(backtrace.map(ToString::to_string).unwrap_or_default().lines().map(String::from));
+            failure
+        } else if let Some(import) = error.downcast_ref::<UnknownImportError>() {
+            Self::input(format!("{file}: {error}: {}", remedy(import)))
+        } else {
+            Self::input(format!("{file}: {error}"))
+        }
+    }
+
+    /// Prints the explanation and returns the status.
+    pub fn report(self) -> i32 {
+        self.lines.iter().for_each(terminal::complain);
+        self.status
+    }
+}
+
+fn remedy(import: &UnknownImportError) -> String {
+    match import.module() {
+        "wasi_unstable" => "only WASI preview 1 is provided; build the program for wasm32-wasip1".into(),
+        "wasi_snapshot_preview1" => "WASI preview 1 has no such call; -W unknown-imports-trap runs without it".into(),
+        module => format!("give it with --preload {module}=FILE, or run without it with -W unknown-imports-trap"),
+    }
+}

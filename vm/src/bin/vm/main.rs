@@ -1,0 +1,66 @@
+//! `vm`, the command line. It uses the library through its public API alone.
+
+mod engine_options;
+mod failure;
+mod invoke;
+mod passes;
+mod run;
+mod source;
+mod stats;
+mod terminal;
+mod validate;
+mod wasm_options;
+mod wast;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::failure::Failure;
+
+/// A tiered WebAssembly virtual machine. With no command, `run` is meant.
+#[derive(Parser)]
+#[command(name = "vm", version)]
+#[command(arg_required_else_help = true, args_conflicts_with_subcommands = true, args_override_self = true)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a module, given as binary or text
+    Run(run::Options),
+    /// Check modules without running them
+    Validate(validate::Options),
+    /// Run specification scripts
+    Wast(wast::Options),
+    /// List the optimizer's passes in order, with the level that turns each on
+    Passes,
+}
+
+fn main() {
+    let CommandLine { command, run } = CommandLine::parse();
+    let outcome = start_logging().and_then(|()| match command.unwrap_or(Command::Run(run)) {
+        Command::Run(options) => run::run(&options),
+        Command::Validate(options) => validate::run(&options),
+        Command::Wast(options) => wast::run(&options),
+        Command::Passes => passes::run(),
+    });
+    std::process::exit(outcome.map_or_else(Failure::report, |()| 0));
+}
+
+fn start_logging() -> Result<(), Failure> {
+    let Some(filter) = std::env::var_os("VM_LOG").filter(|filter| !filter.is_empty()) else { return Ok(()) };
+    let filter: Targets = filter.to_string_lossy().parse().map_err(|error| {
+        Failure::usage(format!("VM_LOG: {error}; it should look like `debug` or `info,patchpoint_optimizer=trace`"))
+    })?;
+    let output = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_timer(tracing_subscriber::fmt::time::uptime())
+        .with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);
+    tracing_subscriber::registry().with(output).with(filter).init();
+    Ok(())
+}

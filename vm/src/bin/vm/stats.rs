@@ -1,0 +1,82 @@
+//! `--stats`.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use patchpoint::{FunctionStats, Module};
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+
+/// The modules to report on. It keeps none unless a report was asked for.
+pub struct Stats {
+    modules: Option<Vec<(Option<String>, Module)>>,
+}
+
+impl Stats {
+    /// Runs `work`, then writes the report to `path` however that ended.
+    pub fn collect(path: Option<&Path>, work: impl FnOnce(&mut Self) -> Result<(), Failure>) -> Result<(), Failure> {
+        let Some(path) = path else { return work(&mut Self { modules: None }) };
+        let cannot_write = |error| Failure::input(format!("cannot write {}: {error}", path.display()));
+        // A wrong path should not come to light only after a long run.
+        let file = File::create(path).map_err(cannot_write)?;
+        let mut stats = Self { modules: Some(Vec::new()) };
+        let outcome = work(&mut stats);
+        match stats.write(file) {
+            Ok(()) => outcome,
+            Err(error) => {
+                outcome.err().map(Failure::report);
+                Err(cannot_write(error))
+            }
+        }
+    }
+
+    /// Adds a module. A `label` tells its functions from those of the main module, which has none.
+    pub fn watch(&mut self, label: Option<&str>, module: &Module) {
+        if let Some(modules) = &mut self.modules {
+            modules.push((label.map(String::from), module.clone()));
+        }
+    }
+
+    fn write(&self, file: File) -> io::Result<()> {
+        let mut functions = Vec::new();
+        for (label, module) in self.modules.iter().flatten() {
+            functions.extend(module.stats().iter().map(|function| entry(label.as_deref(), function)));
+        }
+        let mut output = BufWriter::new(file);
+        serde_json::to_writer_pretty(&mut output, &json!({ "functions": functions }))?;
+        writeln!(output)?;
+        output.flush()
+    }
+}
+
+fn entry(label: Option<&str>, function: &FunctionStats) -> Value {
+    let vars = &function.vars;
+    let mut entry = json!({
+        "index": function.index,
+        "name": function.name,
+        "wasm_bytes": function.wasm_bytes,
+        "tier": function.tier as u8,
+        "patchpoint_entries": function.patchpoint_entries,
+        "bytecode_bytes": function.bytecode_bytes,
+        "native_bytes": function.native_bytes,
+        "compile_seconds": function.compile_time.as_secs_f64(),
+        "vars": {
+            "free": vars.free,
+            "fixed": vars.fixed,
+            "no_ssa": vars.no_ssa,
+            "indirect": vars.indirect,
+            "phis": vars.phis,
+            "dead_phis": vars.dead_phis,
+        },
+        "ssa_rounds": function.ssa_rounds,
+        "spills": function.spills,
+        "vectorized_loops": function.vectorized_loops,
+        "held_back": function.held_back,
+    });
+    if let Some(label) = label {
+        entry["module"] = label.into();
+    }
+    entry
+}

@@ -1,0 +1,27 @@
+//! `vm validate`.
+
+use clap::Args;
+use patchpoint::Engine;
+
+use crate::failure::Failure;
+use crate::source::Source;
+
+#[derive(Args)]
+pub struct Options {
+    /// Modules, binary or text; `-` is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<Source>,
+}
+
+/// Says nothing about a valid file, and goes on after an invalid one.
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let engine = Engine::default();
+    let mut outcome = Ok(());
+    for file in &options.files {
+        if let Err(failure) = file.module(&engine) {
+            failure.report();
+            outcome = Err(Failure::REPORTED);
+        }
+    }
+    outcome
+}

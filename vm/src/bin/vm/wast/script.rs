@@ -1,0 +1,202 @@
+//! The meaning of each directive.
+
+use std::collections::HashMap;
+
+use patchpoint::{
+    Engine, Error, Instance, InvalidModule, Linker, Module, Store, ThrownException, Trap, UnknownImportError,
+    Unsupported, Val,
+};
+use wast::token::Id;
+use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastInvoke};
+
+use super::{Miss, spectest, values};
+
+/// The outer result says whether an action could be tried; the inner one is what the engine made of it.
+type Attempt<T> = Result<Result<T, Error>, Miss>;
+
+/// The state of one script: what it has defined so far.
+pub struct Script<'a> {
+    engine: Engine,
+    store: Store<()>,
+    linker: Linker<()>,
+    modules: Bindings<'a, Module>,
+    instances: Bindings<'a, Instance>,
+    /// The names under which a module would be registered had it not been skipped, each with the reason.
+    unregistered: HashMap<&'a str, Miss>,
+    new_module: Option<Module>,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(engine: &Engine) -> Result<Self, Error> {
+        let mut store = Store::new(engine, ());
+        let mut linker = Linker::new(engine);
+        linker.allow_shadowing(true);
+        spectest::define(&mut linker, &mut store)?;
+        Ok(Self {
+            engine: engine.clone(),
+            store,
+            linker,
+            modules: Bindings::new(),
+            instances: Bindings::new(),
+            unregistered: HashMap::new(),
+            new_module: None,
+        })
+    }
+
+    /// The module that the last directive compiled, if it did.
+    pub fn take_new_module(&mut self) -> Option<Module> {
+        self.new_module.take()
+    }
+
+    pub fn run(&mut self, directive: WastDirective<'a>) -> Result<(), Miss> {
+        match directive {
+            WastDirective::Module(mut source) => {
+                let name = source.name();
+                let module = succeeded(self.compile(&mut source));
+                let _ = self.modules.bind(name, module.clone());
+                let instance = module.and_then(|module| succeeded(self.instantiate(&module)));
+                self.instances.bind(name, instance)
+            }
+            WastDirective::ModuleDefinition(mut source) => {
+                let name = source.name();
+                let module = succeeded(self.compile(&mut source));
+                self.modules.bind(name, module)
+            }
+            WastDirective::ModuleInstance { instance: name, module, .. } => {
+                let instance = self.modules.get(module).and_then(|module| succeeded(self.instantiate(&module)));
+                self.instances.bind(name, instance)
+            }
+            WastDirective::Register { name, module, .. } => self.register(name, module),
+            WastDirective::Invoke(call) => succeeded(self.invoke(&call)).map(drop),
+            WastDirective::AssertReturn { exec, results, .. } => {
+                let actual = succeeded(self.execute(exec))?;
+                values::compare(&self.store, &actual, &results)
+            }
+            WastDirective::AssertTrap { exec, message, .. } => expect_trap(self.execute(exec), message),
+            WastDirective::AssertExhaustion { call, message, .. } => expect_trap(self.invoke(&call), message),
+            WastDirective::AssertException { exec, .. } => {
+                expect_error(self.execute(exec), "an exception", Error::is::<ThrownException>)
+            }
+            // The wording of these errors is not specified, and neither is which of the two stages finds them.
+            WastDirective::AssertInvalid { mut module, message, .. }
+            | WastDirective::AssertMalformed { mut module, message, .. } => {
+                expect_error(self.compile(&mut module), &format!("the error `{message}`"), Error::is::<InvalidModule>)
+            }
+            WastDirective::AssertUnlinkable { module, message, .. } => {
+                let module = succeeded(self.compile(&mut QuoteWat::Wat(module)))?;
+                let fits = |error: &Error| match message {
+                    "unknown import" => error.is::<UnknownImportError>(),
+                    _ => error.to_string().contains(message),
+                };
+                expect_error(self.instantiate(&module), &format!("the link error `{message}`"), fits)
+            }
+            WastDirective::AssertInvalidCustom { .. } | WastDirective::AssertMalformedCustom { .. } => {
+                Err(Miss::Skipped("custom sections are not validated".into()))
+            }
+            WastDirective::AssertSuspension { .. } => Err(Miss::Skipped("stack switching is not supported".into())),
+            WastDirective::Thread(_) | WastDirective::Wait { .. } => {
+                Err(Miss::Skipped("threads are not supported".into()))
+            }
+        }
+    }
+
+    fn compile(&mut self, source: &mut QuoteWat<'_>) -> Attempt<Module> {
+        let module = match source.to_test().map_err(|error| Miss::Failed(error.message()))? {
+            QuoteWatTest::Binary(bytes) => Module::from_binary(&self.engine, &bytes),
+            QuoteWatTest::Text(text) => Module::new(&self.engine, text),
+        };
+        self.new_module = module.as_ref().ok().cloned();
+        tried(module)
+    }
+
+    fn instantiate(&mut self, module: &Module) -> Attempt<Instance> {
+        if let Some(miss) = module.imports().find_map(|import| self.unregistered.get(import.module())) {
+            return Err(miss.clone());
+        }
+        tried(self.linker.instantiate(&mut self.store, module))
+    }
+
+    fn register(&mut self, name: &'a str, instance: Option<Id<'a>>) -> Result<(), Miss> {
+        let instance =
+            self.instances.get(instance).inspect_err(|miss| _ = self.unregistered.insert(name, miss.clone()))?;
+        self.unregistered.remove(name);
+        succeeded(tried(self.linker.instance(&mut self.store, name, instance))).map(drop)
+    }
+
+    fn execute(&mut self, action: WastExecute<'a>) -> Attempt<Vec<Val>> {
+        match action {
+            WastExecute::Invoke(call) => self.invoke(&call),
+            WastExecute::Wat(source) => {
+                let module = succeeded(self.compile(&mut QuoteWat::Wat(source)))?;
+                Ok(self.instantiate(&module)?.map(|_| Vec::new()))
+            }
+            WastExecute::Get { module, global: name, .. } => {
+                let global = self.instances.get(module)?.get_global(&mut self.store, name);
+                let global = global.ok_or_else(|| Miss::Failed(format!("no global is exported as `{name}`")))?;
+                Ok(Ok(vec![global.get(&mut self.store)]))
+            }
+        }
+    }
+
+    fn invoke(&mut self, call: &WastInvoke<'a>) -> Attempt<Vec<Val>> {
+        let function = self.instances.get(call.module)?.get_func(&mut self.store, call.name);
+        let function = function.ok_or_else(|| Miss::Failed(format!("no function is exported as `{}`", call.name)))?;
+        let arguments = call.args.iter().map(|argument| values::argument(&mut self.store, argument));
+        let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
+        let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
+        tried(function.call(&mut self.store, &arguments, &mut results).map(|()| results))
+    }
+}
+
+/// An unsupported feature is neither the success nor the error that a directive may expect.
+fn tried<T>(result: Result<T, Error>) -> Attempt<T> {
+    match result {
+        Err(error) if error.is::<Unsupported>() => Err(Miss::Skipped(error.to_string())),
+        result => Ok(result),
+    }
+}
+
+fn succeeded<T>(attempt: Attempt<T>) -> Result<T, Miss> {
+    attempt?.map_err(|error| Miss::Failed(error.to_string()))
+}
+
+fn expect_error<T>(attempt: Attempt<T>, expected: &str, fits: impl Fn(&Error) -> bool) -> Result<(), Miss> {
+    match attempt? {
+        Err(error) if fits(&error) => Ok(()),
+        Err(error) => Err(Miss::Failed(format!("expected {expected}, got: {error}"))),
+        Ok(_) => Err(Miss::Failed(format!("expected {expected}, but there was none"))),
+    }
+}
+
+fn expect_trap<T>(attempt: Attempt<T>, message: &str) -> Result<(), Miss> {
+    // A script may give only a part of the wording, or add the index of the table element at fault.
+    let wording = message.trim_end_matches(|character: char| character.is_ascii_digit()).trim_end();
+    let fits = |error: &Error| error.downcast_ref::<Trap>().is_some_and(|trap| trap.to_string().contains(wording));
+    expect_error(attempt, &format!("the trap `{message}`"), fits)
+}
+
+/// Modules or instances by name, where no name means the latest. One that could not be made is bound to the reason, so
+/// that whatever uses it meets the same fate and not an older one.
+struct Bindings<'a, T>(HashMap<Option<&'a str>, Result<T, Miss>>);
+
+impl<'a, T: Clone> Bindings<'a, T> {
+    fn new() -> Self {
+        Self(HashMap::new())
+    }
+
+    /// Returns the outcome of the directive that made `value`.
+    fn bind(&mut self, name: Option<Id<'a>>, value: Result<T, Miss>) -> Result<(), Miss> {
+        self.0.insert(name.map(|name| name.name()), value.clone());
+        self.0.insert(None, value.clone());
+        value.map(drop)
+    }
+
+    fn get(&self, name: Option<Id<'a>>) -> Result<T, Miss> {
+        let name = name.map(|name| name.name());
+        self.0.get(&name).cloned().unwrap_or_else(|| {
+            Err(Miss::Failed(
+                name.map_or("there is no module yet".into(), |name| format!("there is no module ${name}")),
+            ))
+        })
+    }
+}

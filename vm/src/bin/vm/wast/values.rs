@@ -1,0 +1,118 @@
+//! A script's constants: as arguments, and as patterns that results must match.
+
+use patchpoint::{ExternRef, Store, Val};
+use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
+use wast::{WastArg, WastRet};
+
+use super::Miss;
+
+pub fn argument(store: &mut Store<()>, argument: &WastArg<'_>) -> Result<Val, Miss> {
+    let unsupported = || Miss::Skipped("an argument's type is not supported".into());
+    match argument {
+        WastArg::Core(WastArgCore::I32(value)) => Ok(Val::I32(*value)),
+        WastArg::Core(WastArgCore::I64(value)) => Ok(Val::I64(*value)),
+        WastArg::Core(WastArgCore::F32(value)) => Ok(Val::F32(value.bits)),
+        WastArg::Core(WastArgCore::F64(value)) => Ok(Val::F64(value.bits)),
+        WastArg::Core(WastArgCore::RefNull(heap_type)) => null(heap_type).ok_or_else(unsupported),
+        WastArg::Core(WastArgCore::RefExtern(number)) => {
+            let reference = ExternRef::new(store, *number).map_err(|error| Miss::Failed(error.to_string()))?;
+            Ok(Val::ExternRef(Some(reference)))
+        }
+        _ => Err(unsupported()),
+    }
+}
+
+fn null(heap_type: &HeapType<'_>) -> Option<Val> {
+    let HeapType::Abstract { ty, .. } = heap_type else { return None };
+    match ty {
+        AbstractHeapType::Func | AbstractHeapType::NoFunc => Some(Val::FuncRef(None)),
+        AbstractHeapType::Extern | AbstractHeapType::NoExtern => Some(Val::ExternRef(None)),
+        AbstractHeapType::Exn | AbstractHeapType::NoExn => Some(Val::ExnRef(None)),
+        _ => None,
+    }
+}
+
+pub fn compare(store: &Store<()>, actual: &[Val], expected: &[WastRet<'_>]) -> Result<(), Miss> {
+    if actual.len() != expected.len() {
+        return Err(Miss::Failed(format!("expected {} results, got {}", expected.len(), actual.len())));
+    }
+    for (index, (value, pattern)) in actual.iter().zip(expected).enumerate() {
+        let pattern = match pattern {
+            WastRet::Core(pattern) => pattern,
+            _ => return Err(Miss::Skipped("a result's type is not supported".into())),
+        };
+        if !matches(store, value, pattern) {
+            let (expected, got) = (describe_pattern(pattern), describe_value(store, value));
+            let which = if actual.len() == 1 { String::new() } else { format!(" as result {index}") };
+            return Err(Miss::Failed(format!("expected {expected}{which}, got {got}")));
+        }
+    }
+    Ok(())
+}
+
+fn matches(store: &Store<()>, value: &Val, pattern: &WastRetCore<'_>) -> bool {
+    let is_null = matches!(value, Val::FuncRef(None) | Val::ExternRef(None) | Val::ExnRef(None));
+    match (value, pattern) {
+        (_, WastRetCore::Either(patterns)) => patterns.iter().any(|pattern| matches(store, value, pattern)),
+        (Val::I32(value), WastRetCore::I32(expected)) => value == expected,
+        (Val::I64(value), WastRetCore::I64(expected)) => value == expected,
+        (Val::F32(bits), WastRetCore::F32(pattern)) => {
+            matches_float((*bits).into(), pattern, |expected| expected.bits.into(), 0x7fc0_0000)
+        }
+        (Val::F64(bits), WastRetCore::F64(pattern)) => {
+            matches_float(*bits, pattern, |expected| expected.bits, 0x7ff8_0000_0000_0000)
+        }
+        (_, WastRetCore::RefNull(None)) => is_null,
+        (_, WastRetCore::RefNull(Some(heap_type))) => {
+            is_null
+                && null(heap_type).is_some_and(|null| std::mem::discriminant(&null) == std::mem::discriminant(value))
+        }
+        (Val::FuncRef(Some(_)), WastRetCore::RefFunc(_)) => true,
+        (Val::ExternRef(Some(_)), WastRetCore::RefExtern(None)) => true,
+        (Val::ExternRef(Some(reference)), WastRetCore::RefExtern(expected)) => number(store, reference) == *expected,
+        _ => false,
+    }
+}
+
+/// `canonical` is the positive canonical NaN: all of the exponent and the payload's top bit.
+fn matches_float<T>(bits: u64, pattern: &NanPattern<T>, bits_of: fn(&T) -> u64, canonical: u64) -> bool {
+    let sign = canonical.next_power_of_two();
+    match pattern {
+        NanPattern::Value(expected) => bits == bits_of(expected),
+        NanPattern::CanonicalNan => bits & !sign == canonical,
+        NanPattern::ArithmeticNan => bits & canonical == canonical,
+    }
+}
+
+/// The N of the `ref.extern N` that made `reference`.
+fn number(store: &Store<()>, reference: &ExternRef) -> Option<u32> {
+    reference.data(store).ok()??.downcast_ref().copied()
+}
+
+fn describe_value(store: &Store<()>, value: &Val) -> String {
+    match value {
+        Val::I32(value) => format!("i32 {value}"),
+        Val::I64(value) => format!("i64 {value}"),
+        Val::F32(bits) => format!("f32 {:?} ({bits:#x})", f32::from_bits(*bits)),
+        Val::F64(bits) => format!("f64 {:?} ({bits:#x})", f64::from_bits(*bits)),
+        Val::ExternRef(Some(reference)) if let Some(number) = number(store, reference) => {
+            format!("ref.extern {number}")
+        }
+        reference => crate::invoke::format_result(reference),
+    }
+}
+
+fn describe_pattern(pattern: &WastRetCore<'_>) -> String {
+    match pattern {
+        WastRetCore::I32(value) => format!("i32 {value}"),
+        WastRetCore::I64(value) => format!("i64 {value}"),
+        WastRetCore::F32(NanPattern::Value(value)) => {
+            format!("f32 {:?} ({:#x})", f32::from_bits(value.bits), value.bits)
+        }
+        WastRetCore::F64(NanPattern::Value(value)) => {
+            format!("f64 {:?} ({:#x})", f64::from_bits(value.bits), value.bits)
+        }
+        WastRetCore::RefExtern(Some(number)) => format!("ref.extern {number}"),
+        other => format!("{other:?}"),
+    }
+}

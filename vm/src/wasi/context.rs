@@ -1,0 +1,100 @@
+//! What one program is given.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{fmt, mem};
+
+use cap_std::fs::Dir;
+use rustix::fs::{Mode, OFlags};
+
+use super::descriptors::{Descriptor, Descriptors};
+use super::process::Strings;
+use crate::{Error, Result};
+
+/// The WASI state of one program: its arguments, its variables and its open files. Made by [`WasiCtxBuilder`].
+pub struct WasiP1Ctx {
+    pub(super) arguments: Strings,
+    pub(super) environment: Strings,
+    pub(super) descriptors: Descriptors,
+}
+
+impl fmt::Debug for WasiP1Ctx {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("WasiP1Ctx").finish_non_exhaustive()
+    }
+}
+
+/// Collects what a program may see.
+///
+/// By default that is nothing: no arguments, variables or files, an empty standard input, and output that is discarded.
+#[derive(Debug, Default)]
+pub struct WasiCtxBuilder {
+    arguments: Vec<OsString>,
+    environment: Vec<(OsString, OsString)>,
+    inherit_stdio: bool,
+    directories: Vec<(Dir, OsString)>,
+}
+
+impl WasiCtxBuilder {
+    /// A builder that gives the program nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Appends an argument. By convention the first is the program's name.
+    pub fn arg(&mut self, argument: impl AsRef<OsStr>) -> &mut Self {
+        self.arguments.push(argument.as_ref().to_owned());
+        self
+    }
+
+    /// Appends several arguments.
+    pub fn args(&mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets an environment variable, replacing an earlier one of that name.
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        self.environment.retain(|(earlier, _)| earlier != name.as_ref());
+        self.environment.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// Gives the program this process's standard input, output and error. They are not buffered, and the program
+    /// closes only its own view of them.
+    pub fn inherit_stdio(&mut self) -> &mut Self {
+        self.inherit_stdio = true;
+        self
+    }
+
+    /// Lets the program read and change everything under the directory `host`, which it knows as `guest`.
+    ///
+    /// No path leads out of the directory, whether by `..` or by a symbolic link.
+    ///
+    /// # Errors
+    ///
+    /// Fails with a [`std::io::Error`] if `host` cannot be opened as a directory.
+    pub fn preopened_dir(&mut self, host: impl AsRef<Path>, guest: impl AsRef<OsStr>) -> Result<&mut Self> {
+        // `cap-std` would open it with `O_PATH`, and such a descriptor cannot be synced or given times.
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let fd = rustix::fs::open(host.as_ref(), flags, Mode::empty());
+        let fd = fd.map_err(|error| Error::new(std::io::Error::from(error)))?;
+        self.directories.push((Dir::from(fd), guest.as_ref().to_owned()));
+        Ok(self)
+    }
+
+    /// Makes the context, and leaves the builder as new.
+    pub fn build_p1(&mut self) -> WasiP1Ctx {
+        let Self { arguments, environment, inherit_stdio, directories } = mem::take(self);
+        let streams = Descriptor::standard_streams(inherit_stdio);
+        let directories = directories.into_iter().map(|(dir, name)| Descriptor::preopened(dir, name));
+        WasiP1Ctx {
+            arguments: Strings::new(arguments.iter().map(|argument| [argument.as_bytes()])),
+            environment: Strings::new(
+                environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()]),
+            ),
+            descriptors: Descriptors::new(streams.into_iter().chain(directories)),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Listing a directory.
+//!
+//! A listing is read whole when the program starts it, and a cookie is an index into that copy. So whatever the size of
+//! the program's buffer, and whatever is created or deleted meanwhile, each entry comes exactly once.
+
+use cap_std::fs::Dir;
+
+use super::WasiP1Ctx;
+use super::descriptors::Resource;
+use super::failure::{Errno, Outcome};
+use super::filestat::FileType;
+use super::guest_memory::{GuestMemory, Record};
+use super::rights::Rights;
+
+pub(super) fn fd_readdir(
+    wasi: &mut WasiP1Ctx,
+    memory: &mut GuestMemory,
+    fd: u32,
+    buffer: u32,
+    len: u32,
+    cookie: u64,
+    out: u32,
+) -> Outcome {
+    let descriptor = wasi.descriptors.get_mut(fd, Rights::empty())?;
+    let allowed = descriptor.require(Rights::FD_READDIR);
+    let Resource::Directory { dir, listing, .. } = &mut descriptor.resource else { return Err(Errno::NOTDIR.into()) };
+    allowed?;
+    let listing = match listing {
+        Some(listing) if cookie != 0 => listing,
+        _ => listing.insert(Listing::read(dir)?),
+    };
+    // The last entry may be cut off: only a buffer that is not full tells the program that it has seen the end.
+    let written = memory.write_truncated(buffer, len, listing.entries_from(cookie))?;
+    memory.write_size(out, written)
+}
+
+/// A directory's entries in the form that the guest receives: each a `dirent` followed by its name.
+#[derive(Default)]
+pub(super) struct Listing {
+    entries: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Listing {
+    fn read(dir: &Dir) -> Outcome<Self> {
+        let mut listing = Self::default();
+        for entry in rustix::fs::Dir::read_from(dir)? {
+            let entry = entry?;
+            let name = entry.file_name().to_bytes();
+            listing.starts.push(listing.entries.len());
+            let dirent = Record::<24>::zeroed()
+                .with(0, (listing.starts.len() as u64).to_le_bytes())
+                .with(8, entry.ino().to_le_bytes())
+                .with(16, (name.len() as u32).to_le_bytes())
+                .with(20, [FileType::from(entry.file_type()) as u8]);
+            listing.entries.extend_from_slice(&dirent.0);
+            listing.entries.extend_from_slice(name);
+        }
+        Ok(listing)
+    }
+
+    fn entries_from(&self, cookie: u64) -> &[u8] {
+        let start = usize::try_from(cookie).ok().and_then(|index| self.starts.get(index));
+        start.map_or(&[], |&start| &self.entries[start..])
+    }
+}

@@ -1,0 +1,51 @@
+//! WASI preview 1: the system interface that C, C++, Rust, Go and Zig programs are compiled against.
+//!
+//! A program sees only the arguments, variables, streams and directories that its [`WasiCtxBuilder`] was given.
+//!
+//! ```
+//! use patchpoint::wasi::{self, I32Exit, WasiCtxBuilder};
+//! use patchpoint::{Engine, Linker, Module, Store};
+//!
+//! # fn main() -> patchpoint::Result<()> {
+//! # #[cfg(feature = "wat")] {
+//! let engine = Engine::default();
+//! let module = Module::new(
+//!     &engine,
+//!     r#"(module
+//!         (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+//!         (func (export "_start") (call $exit (i32.const 3))))"#,
+//! )?;
+//!
+//! let mut linker = Linker::new(&engine);
+//! wasi::add_to_linker(&mut linker, |context| context)?;
+//! let mut store = Store::new(&engine, WasiCtxBuilder::new().arg("program").inherit_stdio().build_p1());
+//! let instance = linker.instantiate(&mut store, &module)?;
+//!
+//! let error = instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ()).unwrap_err();
+//! assert_eq!(error.downcast_ref::<I32Exit>(), Some(&I32Exit(3)));
+//! # }
+//! # Ok(())
+//! # }
+//! ```
+
+// Each call is a function of the context, the guest's memory and its own arguments, named as in the WASI text, and has
+// a line in the table in `calls.rs`. Only that file knows of stores and linkers.
+mod calls;
+mod clocks;
+mod context;
+mod descriptors;
+mod failure;
+mod files;
+mod filestat;
+mod guest_memory;
+mod listing;
+mod paths;
+mod poll;
+mod process;
+mod rights;
+mod sockets;
+mod transfer;
+
+pub use calls::add_to_linker;
+pub use context::{WasiCtxBuilder, WasiP1Ctx};
+pub use failure::I32Exit;
