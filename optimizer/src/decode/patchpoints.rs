@@ -75,11 +75,7 @@ fn copy_block(
                 *value = rename(function, *value);
             }
         }
-        match &mut inst.op {
-            Op::Switch(table) => *table = duplicate(&mut function.switches, *table),
-            Op::Patchpoint(patchpoint) => *patchpoint = duplicate(&mut function.patchpoints, *patchpoint),
-            _ => {}
-        }
+        inst.op = function.duplicate_table(inst.op);
         function.blocks[copy].insts.push(inst);
     }
     for index in 0..function.blocks[original].succs.len() {
@@ -87,11 +83,6 @@ fn copy_block(
         function.add_edge(copy, successor.block, successor.probability);
     }
     copy
-}
-
-fn duplicate<T: Clone>(table: &mut Vec<T>, index: u32) -> u32 {
-    table.push(table[index as usize].clone());
-    table.len() as u32 - 1
 }
 
 /// Makes each patchpoint read every variable that is live there, before any pass has changed what that is.

@@ -1,5 +1,7 @@
 //! Functions, blocks and the edges between them.
 
+use std::collections::BTreeSet;
+
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
@@ -32,6 +34,8 @@ pub struct Function<'a> {
     pub blocks: IdVec<Block, BlockData<'a>>,
     /// For each [`Op::Switch`], the position among its block's successors of each `br_table` arm, the default last.
     pub switches: Vec<Vec<u32>>,
+    /// The entries of `switches` whose argument is never beyond the last arm, and so needs no clamp.
+    pub bounded_switches: BTreeSet<u32>,
     /// What each [`Op::Patchpoint`] stands for.
     pub patchpoints: Vec<Patchpoint>,
     /// The calls that were inlined.
@@ -136,6 +140,7 @@ impl<'a> Function<'a> {
             values: Values::default(),
             blocks: IdVec::default(),
             switches: Vec::new(),
+            bounded_switches: BTreeSet::new(),
             patchpoints: Vec::new(),
             inlined: Vec::new(),
         };
@@ -169,6 +174,36 @@ impl<'a> Function<'a> {
     /// How many instructions it has.
     pub fn size(&self) -> usize {
         self.blocks.iter().map(|block| block.insts.len()).sum()
+    }
+
+    /// Whether a backward edge leads to a block.
+    pub fn is_header(&self, block: Block) -> bool {
+        self.blocks[block].preds.iter().any(|edge| edge.block >= block)
+    }
+
+    /// Whether it has a loop.
+    pub fn has_cycles(&self) -> bool {
+        self.blocks.ids().any(|block| self.is_header(block))
+    }
+
+    /// The operation for a second instruction like one that has `op`, with a table entry of its own if it needs one.
+    pub fn duplicate_table(&mut self, op: Op) -> Op {
+        fn duplicate<T: Clone>(table: &mut Vec<T>, index: u32) -> u32 {
+            table.push(table[index as usize].clone());
+            table.len() as u32 - 1
+        }
+        match op {
+            Op::Switch(table) => Op::Switch(duplicate(&mut self.switches, table)),
+            Op::Patchpoint(patchpoint) => Op::Patchpoint(duplicate(&mut self.patchpoints, patchpoint)),
+            _ => op,
+        }
+    }
+
+    /// Ends `block`, which has no terminator and no successor, with a jump.
+    pub fn end_with_jump(&mut self, block: Block, target: Block, position: Position) {
+        let jump = self.inst(Op::Jump, None, &[], position);
+        self.blocks[block].insts.push(jump);
+        self.add_edge(block, target, 1.0);
     }
 
     /// Takes all the instructions out of a block.

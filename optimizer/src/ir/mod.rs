@@ -9,6 +9,7 @@ mod expression;
 mod function;
 mod id;
 mod instruction;
+mod location;
 mod parse;
 mod print;
 mod value;
@@ -19,5 +20,6 @@ pub use function::{Block, BlockData, Edge, Function, InlinedCall, Patchpoint, Ph
 pub(crate) use id::id;
 pub use id::{Id, IdVec};
 pub use instruction::{Callee, Effects, Inst, Op, Position};
+pub use location::Location;
 pub use parse::{ParseError, parse};
 pub use value::{Value, ValueData, ValueFlags, Values};

@@ -248,9 +248,11 @@ impl<'a> Parser<'a> {
             }
             ("jump", "", []) => Op::Jump,
             ("branch", "" | "flipped", []) => Op::Branch { flipped: !tail.is_empty() },
-            ("switch", "", [_, ..]) => {
+            ("switch", "" | "bounded", [_, ..]) => {
+                let table = self.function.switches.len() as u32;
                 self.function.switches.push(immediates.to_vec());
-                Op::Switch(self.function.switches.len() as u32 - 1)
+                self.function.bounded_switches.extend((!tail.is_empty()).then_some(table));
+                Op::Switch(table)
             }
             ("return", "", []) => Op::Return,
             ("trap", _, []) => {

@@ -151,7 +151,10 @@ impl Function<'_> {
             }
             Op::Jump => f.write_str("jump"),
             Op::Branch { flipped } => f.write_str(if flipped { "branch.flipped" } else { "branch" }),
-            Op::Switch(table) => write_list(f, "switch[", &self.switches[table as usize], "]"),
+            Op::Switch(table) => {
+                let name = if self.bounded_switches.contains(&table) { "switch.bounded[" } else { "switch[" };
+                write_list(f, name, &self.switches[table as usize], "]")
+            }
             Op::Return => f.write_str("return"),
             Op::Trap(code) => {
                 f.write_str("trap.")?;

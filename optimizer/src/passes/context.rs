@@ -19,6 +19,7 @@ pub(super) struct Context<'c> {
     has_stale_limits: Cell<bool>,
     dominators: OnceCell<Dominators>,
     frontiers: OnceCell<Frontiers>,
+    changed_edges: usize,
     statistics: Statistics,
 }
 
@@ -33,14 +34,16 @@ impl<'c> Context<'c> {
             has_stale_limits: Cell::new(false),
             dominators: OnceCell::new(),
             frontiers: OnceCell::new(),
+            changed_edges: 0,
             statistics: Statistics::default(),
         };
         context.inspect("decode", function)?;
         Ok(context)
     }
 
-    /// Runs those of the passes that are on and that suit the function's form.
-    pub fn run(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<(), Error> {
+    /// Runs those of the passes that are on and that suit the function's form. Counts the edges that they changed.
+    pub fn run(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<usize, Error> {
+        let before = self.changed_edges;
         for pass in passes.iter().filter(|pass| pass.is_on(self.job.options)) {
             match (pass.work, self.in_ssa) {
                 (Work::Always(run), _) | (Work::InSsa(run), true) | (Work::OutsideSsa(run), false) => {
@@ -50,7 +53,7 @@ impl<'c> Context<'c> {
                 _ => {}
             }
         }
-        Ok(())
+        Ok(self.changed_edges - before)
     }
 
     /// The register allocator needs SSA even when no pass was to see it.
@@ -121,7 +124,9 @@ impl<'c> Context<'c> {
         work: impl FnOnce(&mut Function, &mut Self) -> Result<Outcome, Error>,
     ) -> Result<(), Error> {
         let span = tracing::debug_span!("pass", name).entered();
-        if work(function, self)?.changed_edges > 0 {
+        let Outcome { changed_edges } = work(function, self)?;
+        if changed_edges > 0 {
+            self.changed_edges += changed_edges;
             analysis::order(function);
             (self.dominators, self.frontiers) = Default::default();
             self.invalidate_live_limits();

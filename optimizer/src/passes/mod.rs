@@ -5,13 +5,22 @@
 
 mod algebra;
 mod coalescing;
+mod conditions;
 mod constants;
 mod context;
 mod copies;
 mod dead_code;
+mod duplicate;
+mod fork;
+mod hoisting;
+mod inlining;
+mod loads;
 mod merging;
 mod numbering;
 mod phis;
+mod ranges;
+mod selectors;
+mod stores;
 mod threading;
 mod walk;
 
@@ -21,12 +30,35 @@ use context::Context;
 use crate::ir::Function;
 use crate::{Error, Job, Options, Statistics, Target};
 
+/// The passes of one round.
+const ROUND: &[&Pass] = &[COPIES, CONSTANTS, PHIS, NUMBERING, LOADS, RANGES, ALGEBRA, HOISTING, STORES, DEAD_CODE];
+
+/// A round that decided one branch for each so many blocks is followed by another.
+const BLOCKS_PER_DECISION: usize = 12;
+
+const MOST_ROUNDS: u32 = 3;
+
+/// A function with more instructions than this is first made smaller without SSA.
+const HUGE: usize = 50_000;
+
 /// Runs the pipeline. For bytecode the result is out of SSA: it has no phis and no fixed versions. For native code it is
 /// in SSA, but for the variables that handlers read.
 pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error> {
     let mut context = Context::new(function, job)?;
-    context.run(function, &[THREADING, MERGING, SSA])?;
-    context.run(function, &[COPIES, CONSTANTS, PHIS, NUMBERING, ALGEBRA, DEAD_CODE])?;
+    context.run(function, &[INLINING, THREADING, MERGING, SELECTORS])?;
+    if job.options.ssa && function.size() > HUGE {
+        context.run(function, &[COPIES, ALGEBRA, DEAD_CODE, THREADING, MERGING])?;
+    }
+    for round in 1.. {
+        context.run(function, &[CONDITIONS, SSA])?;
+        let blocks = function.blocks.len();
+        let decided = context.run(function, ROUND)?;
+        if round == MOST_ROUNDS || decided < 2 || decided * BLOCKS_PER_DECISION < blocks {
+            break;
+        }
+        context.leave_ssa(function)?;
+        context.run(function, &[THREADING, MERGING])?;
+    }
     if job.target == Target::Native {
         context.run(function, &[THREADING, MERGING])?;
         context.build_ssa_for_allocation(function)?;
@@ -43,7 +75,7 @@ pub fn run(function: &mut Function, job: &Job, names: &[&str]) -> Result<Statist
     let mut context = Context::new(function, job)?;
     for &name in names {
         match all().find(|pass| pass.name == name) {
-            Some(pass) => context.run(function, &[pass])?,
+            Some(pass) => context.run(function, &[pass]).map(drop)?,
             None if name == context::LEAVE_SSA => context.leave_ssa(function)?,
             None => return Err(Error::Broken(format!("there is no pass named {name}"))),
         }
@@ -107,14 +139,21 @@ macro_rules! passes {
 }
 
 passes! {
+    INLINING: "inlining", 6, OutsideSsa(inlining::run), "takes in small callees that are called often";
     THREADING: "jump-threading", 1, Always(threading::run), "sends edges past the blocks that only jump";
     MERGING: "block-merging", 1, Always(merging::run), "joins a block to its only predecessor";
+    SELECTORS: "selector-jumps", 2, OutsideSsa(selectors::run), "sends edges past a switch whose selector they set";
+    CONDITIONS: "known-conditions", 2, OutsideSsa(conditions::run), "sends edges past a branch that they decide";
     SSA: "ssa", 2, BuildSsa, "builds pruned SSA, and gives each web of versions its kind";
     COPIES: "copy-propagation", 4, Always(copies::run), "reads an original, or a constant, in place of its copy";
     CONSTANTS: "constant-propagation", 5, InSsa(constants::run), "finds constants through phis, and edges never taken";
     PHIS: "trivial-phis", 2, InSsa(phis::run), "removes the phis that choose nothing, or that repeat another";
     NUMBERING: "value-numbering", 6, Always(numbering::run), "reuses results, and tests that a branch has decided";
+    LOADS: "load-elimination", 6, Always(loads::run), "reuses what was loaded from a place or stored there";
+    RANGES: "ranges", 6, Always(ranges::run), "drops masks, extensions, tests and clamps by known bits and bounds";
     ALGEBRA: "algebra", 5, Always(algebra::run), "folds constants and applies the algebraic rules";
+    HOISTING: "hoisting", 6, InSsa(hoisting::run), "moves invariant code out of loops";
+    STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
     COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";
     SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";

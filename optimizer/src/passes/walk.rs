@@ -140,6 +140,12 @@ impl<'a> Walk<'_, 'a> {
         !is_variable || self.block_start <= since && self.known[value].time <= since
     }
 
+    /// The version that the fixed variable of `dest` holds, if `dest` is fixed and that may be read here.
+    #[inline]
+    pub fn previous_version(&self, dest: Value) -> Option<Value> {
+        self.versions.current(self.function.values[dest].variable?)
+    }
+
     /// The expression that gave `value`, and the time at which that read its operands.
     #[inline]
     pub fn expression(&self, value: Value) -> Option<(Expression, Time)> {
@@ -174,7 +180,7 @@ impl<'a> Walk<'_, 'a> {
         let mut insts = self.function.take_insts(block);
         for (index, inst) in insts.iter_mut().enumerate() {
             self.index = index;
-            if self.propagates {
+            if self.propagates && !self.is_renaming(inst) {
                 inst.args.iter_mut().for_each(|arg| *arg = self.original(*arg));
             }
             visitor.visit(self, inst);
@@ -184,6 +190,12 @@ impl<'a> Walk<'_, 'a> {
         if self.propagates {
             self.propagate_to_phis();
         }
+    }
+
+    /// Whether an instruction copies one version of a fixed variable to another, and so will vanish.
+    #[inline]
+    fn is_renaming(&self, inst: &Inst) -> bool {
+        matches!(inst.op, Op::Copy) && inst.dest.and_then(|dest| self.previous_version(dest)) == Some(inst.args[0])
     }
 
     #[inline(always)]

@@ -28,7 +28,11 @@ impl Versions {
     /// Goes on to the next block of the preorder, which is at this depth and has these phis, the dead ones included.
     pub fn enter(&mut self, depth: u32, phis: &[Phi], values: &Values) {
         self.0.enter(depth);
-        phis.iter().for_each(|phi| self.define(phi.dest, values));
+        for phi in phis {
+            if let Some(variable) = values[phi.dest].variable {
+                self.0.set(variable, (!phi.args.is_empty()).then_some(phi.dest));
+            }
+        }
     }
 
     /// Passes the definition of any value.

@@ -1,7 +1,5 @@
 //! A module for the optimizer to work on, with no virtual machine behind it.
 
-#![allow(dead_code, reason = "each test uses its own part")]
-
 use std::ops::Range;
 
 use patchpoint_optimizer::wasm::{GlobalInfo, Instruction, ModuleInfo, Reader, Signature, Type};

@@ -1,0 +1,118 @@
+//! Loop-invariant code motion: what a loop computes from values made outside it moves to the block that dominates
+//! its header, if that runs less often. A load may trap, so it moves only if it is the first thing that the loop does.
+//!
+//! A fixed version that is made outside a loop and read inside is live on the way in, so it may be read there too.
+//!
+//! Needs SSA. Keeps the edges and the live limits.
+
+use std::cell::LazyCell;
+
+use super::numbering::is_free;
+use super::{Context, Outcome};
+use crate::analysis::{Frequencies, Loop, Loops};
+use crate::ir::{Block, Effects, Function, IdVec, Inst, Op};
+use crate::{Error, Target};
+
+/// A larger loop is likely to be an interpreter's, in which each value would be held for one rare arm.
+const MOST_BLOCKS: u32 = 48;
+
+/// Native code holds each value that leaves a loop in a register.
+const MOST_HELD: u32 = 6;
+
+pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
+    if !function.has_cycles() {
+        return Ok(Outcome::SAME_EDGES);
+    }
+    let moves = choose(function, context);
+    let mut hoisted = Vec::new();
+    for moves in moves.chunk_by(|first, second| first.from == second.from) {
+        let (from, mut moves) = (moves[0].from, moves.iter().peekable());
+        for (index, inst) in function.take_insts(from).into_iter().enumerate() {
+            match moves.next_if(|next| next.index == index) {
+                Some(next) => hoisted.push((next.to, inst)),
+                None => function.blocks[from].insts.push(inst),
+            }
+        }
+    }
+    hoisted.into_iter().for_each(|(to, inst)| function.blocks[to].append(inst));
+    Ok(Outcome::SAME_EDGES)
+}
+
+struct Move {
+    from: Block,
+    index: usize,
+    to: Block,
+}
+
+/// The moves, in the order of the function.
+fn choose(function: &Function, context: &Context) -> Vec<Move> {
+    let loops = Loops::new(function);
+    let frequencies = LazyCell::new(|| Frequencies::new(function, &loops));
+    let is_small = |&id: &Loop| loops[id].is_reducible && loops[id].size <= MOST_BLOCKS;
+    let is_native = context.job.target == Target::Native;
+    let effects = loop_effects(function, &loops, is_small);
+    // A call would make native code save what it holds.
+    let mut room: IdVec<Loop, u32> = effects
+        .iter()
+        .map(|effects| if is_native { MOST_HELD * u32::from(*effects != Effects::WRITES) } else { u32::MAX })
+        .collect();
+    // Where each value is made, or the entry if that is in no loop.
+    let mut homes = function.values.table(Block::ENTRY);
+    let mut moves = Vec::new();
+    for (from, data) in function.blocks.entries() {
+        if loops.innermost(from).is_none() {
+            continue;
+        }
+        data.live_phis().for_each(|phi| homes[phi.dest] = from);
+        let mut is_first = true;
+        for (index, inst) in data.insts.iter().enumerate() {
+            let (own, mut to) = (function.effects(inst), from);
+            for id in loops.around(from).take_while(is_small) {
+                if inst.args.iter().any(|&arg| loops.contains(id, homes[arg])) || !is_movable(function, inst) {
+                    break;
+                }
+                let Some(before) = context.dominators(function).parent(loops[id].header) else { break };
+                let is_sure =
+                    is_first && loops[id].header == from && function.blocks[before].terminator().op == Op::Jump;
+                let may_move =
+                    (own - Effects::TRAPS).commute(effects[id]) && (is_sure || !own.contains(Effects::TRAPS));
+                if !may_move || room[id] == 0 || frequencies.block(before) * 1.5 > frequencies.block(to) {
+                    break;
+                }
+                room[id] -= 1;
+                to = before;
+            }
+            if to != from {
+                moves.push(Move { from, index, to });
+            }
+            is_first &= to != from || !own.are_observable();
+            inst.dest.into_iter().for_each(|dest| homes[dest] = to);
+        }
+    }
+    moves
+}
+
+fn is_movable(function: &Function, inst: &Inst) -> bool {
+    let values = &function.values;
+    matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::Load(..) | Op::GlobalGet(_))
+        && inst.dest.is_some_and(|dest| values[dest].flags.is_empty())
+        && !inst.args.iter().any(|&arg| values.is_variable(arg))
+        && !inst.expression().is_some_and(|expression| is_free(expression, values))
+}
+
+/// What each small loop writes.
+fn loop_effects(function: &Function, loops: &Loops, is_small: impl Fn(&Loop) -> bool) -> IdVec<Loop, Effects> {
+    let mut effects = loops.table(Effects::empty());
+    for (block, data) in function.blocks.entries() {
+        if let Some(id) = loops.innermost(block).filter(&is_small) {
+            effects[id] |= data.insts.iter().map(|inst| inst.op.effects() & Effects::WRITES).collect();
+        }
+    }
+    for id in loops.ids() {
+        if let Some(parent) = loops[id].parent {
+            let inner = if is_small(&id) { effects[id] } else { Effects::WRITES };
+            effects[parent] |= inner;
+        }
+    }
+    effects
+}

@@ -1,0 +1,158 @@
+//! Load elimination: a load or a `global.get` takes the value that an earlier one read, or that a store left there.
+//!
+//! The writes on the way to an instruction form a chain, and an earlier value is still good if every write since is
+//! known to lie elsewhere. Two addresses can be compared only if they have the same base. A join where the chains
+//! differ counts as a write to everything. The earlier access did not trap, and memory never shrinks, so neither can this.
+//!
+//! Needs live limits. Keeps the edges.
+
+use hashbrown::HashMap;
+
+use super::walk::{Time, Visitor, Walk, walk};
+use super::{Context, Outcome};
+use crate::Error;
+use crate::ir::{Block, Effects, Function, IdVec, Inst, Location, Op, Value, id};
+use crate::wasm::{BinaryOp, LoadOp, ModuleInfo, Type, UnaryOp};
+
+/// A load looks past at most this many writes.
+const MOST_WRITES: usize = 16;
+
+pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
+    let mut writes = IdVec::default();
+    let start = writes.add(None);
+    let mut loads = Loads {
+        module: context.job.program.module(),
+        contents: HashMap::with_capacity(function.blocks.len()),
+        writes,
+        latest: [start; 2],
+        latest_at_end: function.block_table([start; 2]),
+    };
+    walk(function, context, &mut loads)?;
+    Ok(Outcome::SAME_EDGES)
+}
+
+id! {
+    /// A link in a chain of writes.
+    Write, "write"
+}
+
+/// The last write to memory, and the last to a global.
+type Latest = [Write; 2];
+
+struct Loads<'m> {
+    module: &'m ModuleInfo,
+    contents: HashMap<Location, Content>,
+    /// What each write changed and the write before it; `None` if it may have changed anything.
+    writes: IdVec<Write, Option<(Location, Write)>>,
+    latest: Latest,
+    latest_at_end: IdVec<Block, Latest>,
+}
+
+/// What a location was last seen to hold.
+#[derive(Clone, Copy)]
+struct Content {
+    value: Value,
+    /// The load that gave `value`; `None` if the location holds its low bytes.
+    loaded_by: Option<LoadOp>,
+    latest: Write,
+    block: Block,
+    /// When the address was read, and when the value was there.
+    read: Time,
+    written: Time,
+}
+
+impl Visitor for Loads<'_> {
+    fn enter(&mut self, walk: &mut Walk, block: Block) {
+        let preds = &walk.function.blocks[block].preds;
+        for space in 0..2 {
+            let mut incoming =
+                preds.iter().map(|edge| (edge.block < block).then(|| self.latest_at_end[edge.block][space]));
+            let agreed = incoming.next().flatten().filter(|&first| incoming.all(|other| other == Some(first)));
+            self.latest[space] = agreed.unwrap_or_else(|| self.writes.add(None));
+        }
+    }
+
+    #[inline]
+    fn visit<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
+        if let Some(location) = inst.location(&walk.function.values) {
+            return self.access(walk, inst, location);
+        }
+        let effects = inst.op.effects();
+        for (space, writes) in [Effects::WRITES_MEMORY, Effects::WRITES_GLOBALS].into_iter().enumerate() {
+            if effects.contains(writes) {
+                self.latest[space] = self.writes.add(None);
+            }
+        }
+        if inst.op.is_terminator() {
+            self.latest_at_end[walk.block()] = self.latest;
+        }
+    }
+}
+
+impl Loads<'_> {
+    fn access<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, location: Location) {
+        let space = usize::from(matches!(location, Location::Global(_)));
+        let loaded_by = if let Op::Load(op, _) = inst.op { Some(op) } else { None };
+        let (value, written) = match inst.dest {
+            Some(dest) => {
+                let known = self.contents.get(&location).filter(|known| self.is_good(walk, location, known, space));
+                if known.is_some_and(|known| forward(walk, inst, known, loaded_by)) {
+                    return;
+                }
+                (dest, walk.next())
+            }
+            None => {
+                self.latest[space] = self.writes.add(Some((location, self.latest[space])));
+                (inst.args[inst.args.len() - 1], walk.now())
+            }
+        };
+        let (latest, block) = (self.latest[space], walk.block());
+        self.contents.insert(location, Content { value, loaded_by, latest, block, read: walk.now(), written });
+    }
+
+    fn is_good(&self, walk: &Walk, location: Location, known: &Content, space: usize) -> bool {
+        let earlier = |&write: &Write| {
+            let (written, earlier) = self.writes[write]?;
+            (!written.may_overlap(location, self.module)).then_some(earlier)
+        };
+        walk.sees(known.block)
+            && walk.holds(known.value, known.written)
+            && location.base().is_none_or(|base| walk.is_unchanged(base, known.read))
+            && std::iter::successors(Some(self.latest[space]), earlier).take(MOST_WRITES).any(|it| it == known.latest)
+    }
+}
+
+/// Makes a read compute its result from what is known, if one instruction can. Tells whether it did.
+fn forward<'a>(walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, known: &Content, load: Option<LoadOp>) -> bool {
+    use {Type::*, UnaryOp::*};
+    let (values, arena) = (&mut walk.function.values, walk.function.arena);
+    let Some(load) = load.filter(|&load| known.loaded_by != Some(load)) else {
+        inst.rewrite(Op::Copy, &[known.value], arena);
+        return true;
+    };
+    let op = match (values[known.value].ty, load.ty(), load.width(), load.is_signed()) {
+        (I32, I32, 4, _) | (I64, I64, 8, _) | (F32, F32, ..) | (F64, F64, ..) => Op::Copy,
+        (I32, I32, _, false) => Op::Binary(BinaryOp::I32And),
+        (I64, I64, _, false) => Op::Binary(BinaryOp::I64And),
+        (I32, I32, 1, true) => Op::Unary(I32Extend8S),
+        (I32, I32, 2, true) => Op::Unary(I32Extend16S),
+        (I64, I64, 1, true) => Op::Unary(I64Extend8S),
+        (I64, I64, 2, true) => Op::Unary(I64Extend16S),
+        (I64, I64, 4, true) => Op::Unary(I64Extend32S),
+        (I32, I64, 4, true) => Op::Unary(I64ExtendI32S),
+        (I32, I64, 4, false) => Op::Unary(I64ExtendI32U),
+        (I64, I32, 4, _) => Op::Unary(I32WrapI64),
+        (F32, I32, ..) => Op::Unary(I32ReinterpretF32),
+        (F64, I64, ..) => Op::Unary(I64ReinterpretF64),
+        (I32, F32, ..) => Op::Unary(F32ReinterpretI32),
+        (I64, F64, ..) => Op::Unary(F64ReinterpretI64),
+        _ => return false,
+    };
+    match op {
+        Op::Binary(_) => {
+            inst.rewrite(op, &[known.value, values.constant(load.ty(), (1 << (8 * load.width())) - 1)], arena)
+        }
+        _ => inst.rewrite(op, &[known.value], arena),
+    }
+    true
+}

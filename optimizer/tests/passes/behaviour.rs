@@ -1,0 +1,64 @@
+//! Random programs do the same before and after the pipeline: results, memory, globals, traps and backtraces.
+//! `SEEDS=5000..9000` tries others.
+
+use bumpalo::Bump;
+use patchpoint_optimizer::ir::Function;
+use patchpoint_optimizer::{Entry, Options, Target, decode, passes};
+
+use crate::generator;
+use crate::interpreter::Machine;
+use crate::program::Module;
+use crate::random::Random;
+
+const TARGETS: [Target; 3] =
+    [Target::Bytecode { profiling: false }, Target::Bytecode { profiling: true }, Target::Native];
+
+#[test]
+fn optimizing_changes_no_behaviour() {
+    let seeds = std::env::var("SEEDS").unwrap_or("0..250".into());
+    let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        let (text, mut random) = (generator::module(seed), Random::new(seed));
+        let (module, arena, plain) = (Module::from_text(&text), Bump::new(), Options::default());
+        let decoded = |index, entry| decode::decode(&arena, &module.job(index, entry, Target::Native, &plain)).unwrap();
+        let originals: Vec<Function> = module.functions().map(|index| decoded(index, Entry::Call)).collect();
+        for index in module.functions().skip(2) {
+            let loops = module.loops(index);
+            let at_loop = (!loops.is_empty()).then(|| Entry::Patchpoint(random.pick(&loops)));
+            for entry in at_loop.into_iter().chain([Entry::Call]) {
+                let original = decoded(index, entry);
+                for target in TARGETS {
+                    let options = options(&mut random);
+                    let job = module.job(index, entry, target, &options);
+                    let mut function = decode::decode(&arena, &job).unwrap();
+                    let case = format!("seed {seed}, {target:?}, {options:?}");
+                    passes::optimize(&mut function, &job).unwrap_or_else(|fault| panic!("{case}: {fault}\n{function}"));
+                    for _ in 0..6 {
+                        let slots = slots(&mut random);
+                        let [before, after] = [&original, &function].map(|function| {
+                            let mut machine = Machine::new();
+                            (machine.run(&originals, function, &slots), machine)
+                        });
+                        assert_eq!(before, after, "{case}, {slots:?}\n{original}\n{function}");
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn options(random: &mut Random) -> Options {
+    let options = Options { verify: true, ..Options::default() };
+    match random.below(8) {
+        0 => Options { ssa: false, ..options },
+        1 => Options { level: random.below(6) as u8, ..options },
+        2 => Options { disabled: vec![random.pick(&Vec::from_iter(passes::all())).name.into()], ..options },
+        _ => options,
+    }
+}
+
+/// A value for each local of a generated function.
+fn slots(random: &mut Random) -> [u64; 8] {
+    [false, false, true, false, false, true, true, true]
+        .map(|is_wide| random.integer() & if is_wide { !0 } else { !0 >> 32 })
+}

@@ -1,0 +1,12 @@
+//! Tests of SSA and the passes, which need no back end and no virtual machine.
+
+mod behaviour;
+mod checker;
+mod dominance;
+mod files;
+mod generator;
+mod interpreter;
+mod limits;
+mod program;
+mod random;
+mod rules;
