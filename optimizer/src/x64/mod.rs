@@ -21,10 +21,10 @@ pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), E
     let arena = Bump::new();
     let mut function = decode::decode(&arena, job)?;
     let statistics = passes::optimize(&mut function, job)?;
-    let code =
-        tracing::debug_span!("selection").in_scope(|| select::select(&mut function, job.program.module(), layout));
     let loops = Loops::new(&function);
     let frequencies = Frequencies::new(&function, &loops);
+    let code = tracing::debug_span!("selection")
+        .in_scope(|| select::select(&mut function, job.program.module(), layout, &loops, &frequencies));
     let input = allocate::Input { function: &function, code: &code, loops: &loops, frequencies: &frequencies };
     let allocation = allocate::allocate(input, job.options, &job.budget)?;
     let native = emit::emit(input, &allocation, layout);

@@ -1,11 +1,14 @@
 //! The encoding of each instruction. Operands come in Intel's order, the destination first.
 
 use super::operand::*;
-use super::{Assembler, Label, PoolUse};
+use super::{Assembler, Filling, Label, PoolUse};
 use crate::wasm::TrapCode;
 use crate::x64::register::Reg;
 
 pub(super) const BREAKPOINT: u8 = 0xcc;
+
+/// The code segment override, which means nothing in 64-bit mode.
+pub(super) const IGNORED_PREFIX: u8 = 0x2e;
 
 /// An opcode's mandatory prefix, numbered as in VEX.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -302,12 +305,14 @@ impl Assembler {
     }
 
     pub fn call_function(&mut self, function: u32, landing: Option<Label>) {
+        self.gap(0, Filling::Patchable);
         self.plain(&[0xe8, 0, 0, 0, 0]);
         self.relocations.push((self.mark(), function));
         self.calls.push((self.mark(), self.position, landing));
     }
 
     pub fn jump_to_function(&mut self, function: u32) {
+        self.gap(0, Filling::Patchable);
         self.plain(&[0xe9, 0, 0, 0, 0]);
         self.relocations.push((self.mark(), function));
     }

@@ -26,6 +26,9 @@ id! {
 /// After this many rounds every jump is made long, so that a chain of jumps that push each other takes linear time.
 const MOST_ROUNDS: usize = 12;
 
+/// The runtime can redirect a running call only if its displacement lies within one aligned unit of this size.
+const PATCHED: u8 = 16;
+
 /// A place between instructions: after this many bytes and this many gaps.
 #[derive(Clone, Copy)]
 struct Mark {
@@ -44,6 +47,8 @@ enum Filling {
     Jump(Option<Condition>, Label),
     /// Padding up to a multiple of this.
     Alignment(u8),
+    /// Prefixes that do nothing but keep the displacement of the next call within one [`PATCHED`] unit.
+    Patchable,
 }
 
 /// A 32-bit distance from the end of an instruction to something in the pool.
@@ -148,6 +153,10 @@ impl Assembler {
                     1
                 }
                 Filling::Alignment(_) => encode::padding(&mut bytes, gap.size.into()),
+                Filling::Patchable => {
+                    bytes.resize(bytes.len() + usize::from(gap.size), encode::IGNORED_PREFIX);
+                    0
+                }
             };
         }
         bytes.extend_from_slice(&self.bytes[copied..]);
@@ -189,9 +198,12 @@ impl Assembler {
         let mut shifts = vec![0; self.gaps.len() + 1];
         for round in 0.. {
             for (index, gap) in self.gaps.iter_mut().enumerate() {
-                if let Filling::Alignment(alignment) = gap.filling {
-                    gap.size = ((gap.at + shifts[index]) as u8).wrapping_neg() % alignment;
-                }
+                let address = (gap.at + shifts[index]) as u8;
+                gap.size = match gap.filling {
+                    Filling::Jump(..) => gap.size,
+                    Filling::Alignment(alignment) => address.wrapping_neg() & (alignment - 1),
+                    Filling::Patchable => Some(!address % PATCHED).filter(|&room| room < 4).unwrap_or(0),
+                };
                 shifts[index + 1] = shifts[index] + u32::from(gap.size);
             }
             let mut grown = false;

@@ -260,6 +260,19 @@ fn jumps_are_short_just_when_they_reach() {
 }
 
 #[test]
+fn a_displacement_can_be_patched_at_once() {
+    for filler in 0..32 {
+        let mut asm = Assembler::default();
+        (0..filler).for_each(|_| asm.ret());
+        asm.call_function(1, None);
+        let code = asm.finish();
+        let (call, at) = (decode(&code)[filler], code.relocations[0].at);
+        assert_eq!((call.mnemonic(), call.next_ip32()), (Mnemonic::Call, at + 4));
+        assert_eq!(at / 16, (at + 3) / 16);
+    }
+}
+
+#[test]
 fn sites_and_the_pool_follow_the_gaps() {
     for filler in 0..32 {
         let mut asm = Assembler::default();
@@ -282,7 +295,7 @@ fn sites_and_the_pool_follow_the_gaps() {
         assert_eq!(word(compare.ip_rel_memory_address()), 0x1234);
         assert_eq!(lea.ip_rel_memory_address().wrapping_add(word(lea.ip_rel_memory_address())), compare.ip());
         assert_eq!(code.traps.iter().map(|trap| u64::from(trap.pc)).collect::<Vec<_>>(), [load.ip()]);
-        assert_eq!(code.relocations, [Relocation { at: call.ip32() + 1, function: 7 }]);
+        assert_eq!(code.relocations, [Relocation { at: call.next_ip32() - 4, function: 7 }]);
         assert_eq!((code.calls[0].return_pc, code.calls[0].landing), (call.next_ip32(), Some(compare.ip32())));
         assert_eq!(code.instructions as usize, listing.len());
     }

@@ -11,17 +11,26 @@ mod float;
 mod integer;
 mod memory;
 mod prepare;
+mod sink;
 
 use super::assembler::Size;
 use super::machine::{Arg, Code, Inst, Op, Operand, Role, Source};
 use super::register::RegSet;
+use crate::analysis::{Frequencies, Loops};
 use crate::ir::{self, Block, BlockData, Function, Id, IdVec, Position, Value, Values};
 use crate::layout::Layout;
 use crate::wasm::{BinaryOp, ModuleInfo, Type, UnaryOp};
 
 /// The machine instructions for a function, to which this adds temporaries.
-pub fn select(function: &mut Function, module: &ModuleInfo, layout: &Layout) -> Code {
+pub fn select(
+    function: &mut Function,
+    module: &ModuleInfo,
+    layout: &Layout,
+    loops: &Loops,
+    frequencies: &Frequencies,
+) -> Code {
     prepare::prepare(function);
+    sink::sink(function, loops, frequencies);
     let size = function.size();
     let mut selector = Selector {
         facts: gather_facts(&function.blocks, &function.values),
