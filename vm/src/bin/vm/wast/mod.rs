@@ -3,6 +3,7 @@
 //! Every directive counts once, as passed, failed or skipped. One is skipped only if it needs a feature that the engine
 //! refuses as unsupported, or depends on a module that did.
 
+mod bindings;
 mod script;
 mod spectest;
 mod values;

@@ -6,9 +6,11 @@ use patchpoint::{
     Engine, Error, Instance, InvalidModule, Linker, Module, Store, ThrownException, Trap, UnknownImportError,
     Unsupported, Val,
 };
+use wasmparser::{GlobalType, Parser, Payload, TypeRef};
 use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastInvoke};
 
+use super::bindings::{Bindings, Slot};
 use super::{Miss, spectest, values};
 
 /// The outer result says whether an action could be tried; the inner one is what the engine made of it.
@@ -21,8 +23,8 @@ pub struct Script<'a> {
     linker: Linker<()>,
     modules: Bindings<'a, Module>,
     instances: Bindings<'a, Instance>,
-    /// The names under which a module would be registered had it not been skipped, each with the reason.
-    unregistered: HashMap<&'a str, Miss>,
+    /// The instances that imports name, with those that the linker lacks because they were skipped.
+    registered: HashMap<&'a str, Slot>,
     new_module: Option<Module>,
 }
 
@@ -38,7 +40,7 @@ impl<'a> Script<'a> {
             linker,
             modules: Bindings::new(),
             instances: Bindings::new(),
-            unregistered: HashMap::new(),
+            registered: HashMap::new(),
             new_module: None,
         })
     }
@@ -52,7 +54,7 @@ impl<'a> Script<'a> {
         match directive {
             WastDirective::Module(mut source) => {
                 let name = source.name();
-                let module = succeeded(self.compile(&mut source));
+                let module = self.compile_to_run(&mut source);
                 let _ = self.modules.bind(name, module.clone());
                 let instance = module.and_then(|module| succeeded(self.instantiate(&module)));
                 self.instances.bind(name, instance)
@@ -109,25 +111,38 @@ impl<'a> Script<'a> {
         tried(module)
     }
 
+    /// Compiles a module that is about to be instantiated. If it is skipped, the instances that it might have changed
+    /// are no longer what the script expects, and are skipped from here on.
+    fn compile_to_run(&mut self, source: &mut QuoteWat<'_>) -> Result<Module, Miss> {
+        let module = succeeded(self.compile(source));
+        if let Err(miss @ Miss::Skipped(_)) = &module {
+            for name in changeable_imports(&source.encode().unwrap_or_default()) {
+                if let Some(&slot) = self.registered.get(name) {
+                    self.instances.withdraw(slot, miss.clone());
+                }
+            }
+        }
+        module
+    }
+
     fn instantiate(&mut self, module: &Module) -> Attempt<Instance> {
-        if let Some(miss) = module.imports().find_map(|import| self.unregistered.get(import.module())) {
-            return Err(miss.clone());
+        for &slot in module.imports().filter_map(|import| self.registered.get(import.module())) {
+            self.instances.at(slot)?;
         }
         tried(self.linker.instantiate(&mut self.store, module))
     }
 
     fn register(&mut self, name: &'a str, instance: Option<Id<'a>>) -> Result<(), Miss> {
-        let instance =
-            self.instances.get(instance).inspect_err(|miss| _ = self.unregistered.insert(name, miss.clone()))?;
-        self.unregistered.remove(name);
-        succeeded(tried(self.linker.instance(&mut self.store, name, instance))).map(drop)
+        let slot = self.instances.find(instance)?;
+        self.registered.insert(name, slot);
+        succeeded(tried(self.linker.instance(&mut self.store, name, self.instances.at(slot)?))).map(drop)
     }
 
     fn execute(&mut self, action: WastExecute<'a>) -> Attempt<Vec<Val>> {
         match action {
             WastExecute::Invoke(call) => self.invoke(&call),
             WastExecute::Wat(source) => {
-                let module = succeeded(self.compile(&mut QuoteWat::Wat(source)))?;
+                let module = self.compile_to_run(&mut QuoteWat::Wat(source))?;
                 Ok(self.instantiate(&module)?.map(|_| Vec::new()))
             }
             WastExecute::Get { module, global: name, .. } => {
@@ -175,28 +190,16 @@ fn expect_trap<T>(attempt: Attempt<T>, message: &str) -> Result<(), Miss> {
     expect_error(attempt, &format!("the trap `{message}`"), fits)
 }
 
-/// Modules or instances by name, where no name means the latest. One that could not be made is bound to the reason, so
-/// that whatever uses it meets the same fate and not an older one.
-struct Bindings<'a, T>(HashMap<Option<&'a str>, Result<T, Miss>>);
-
-impl<'a, T: Clone> Bindings<'a, T> {
-    fn new() -> Self {
-        Self(HashMap::new())
-    }
-
-    /// Returns the outcome of the directive that made `value`.
-    fn bind(&mut self, name: Option<Id<'a>>, value: Result<T, Miss>) -> Result<(), Miss> {
-        self.0.insert(name.map(|name| name.name()), value.clone());
-        self.0.insert(None, value.clone());
-        value.map(drop)
-    }
-
-    fn get(&self, name: Option<Id<'a>>) -> Result<T, Miss> {
-        let name = name.map(|name| name.name());
-        self.0.get(&name).cloned().unwrap_or_else(|| {
-            Err(Miss::Failed(
-                name.map_or("there is no module yet".into(), |name| format!("there is no module ${name}")),
-            ))
-        })
-    }
+/// The modules from which `binary` imports something that it could change.
+fn changeable_imports(binary: &[u8]) -> impl Iterator<Item = &str> {
+    let sections = Parser::new(0).parse_all(binary).map_while(Result::ok).filter_map(|payload| match payload {
+        Payload::ImportSection(section) => Some(section),
+        _ => None,
+    });
+    sections.flat_map(|section| section.into_imports().map_while(Result::ok)).filter_map(|import| match import.ty {
+        TypeRef::Memory(_) | TypeRef::Table(_) | TypeRef::Global(GlobalType { mutable: true, .. }) => {
+            Some(import.module)
+        }
+        _ => None,
+    })
 }

@@ -1,0 +1,168 @@
+//! Loading modules, and sharing them.
+
+use std::io::Write;
+
+use patchpoint::{Config, Engine, Instance, InvalidModule, Module, Store, Tier, Trap, Unsupported};
+use patchpoint_tests::Mode;
+
+use crate::{in_every_mode, instantiate};
+
+/// Exports `get`, which returns 7.
+const BINARY: &[u8] =
+    b"\0asm\x01\0\0\0\x01\x05\x01\x60\0\x01\x7f\x03\x02\x01\0\x07\x07\x01\x03get\0\0\x0a\x06\x01\x04\0\x41\x07\x0b";
+
+const SUM: &str = r#"(module
+    (global $sum (mut i64) (i64.const 0))
+    (func $add (param i32) (global.set $sum (i64.add (global.get $sum) (i64.extend_i32_u (local.get 0)))))
+    (func $sum (export "sum") (param $turns i32) (result i64)
+      (loop $again
+        (call $add (local.get $turns))
+        (br_if $again (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
+      (global.get $sum)))"#;
+
+fn get(engine: &Engine, module: &Module) -> patchpoint::Result<i32> {
+    let mut store = Store::new(engine, ());
+    Instance::new(&mut store, module, &[])?.get_typed_func::<(), i32>(&mut store, "get")?.call(&mut store, ())
+}
+
+fn sum(engine: &Engine, module: &Module, turns: i32) -> i64 {
+    let mut store = Store::new(engine, ());
+    let instance = Instance::new(&mut store, module, &[]).unwrap();
+    instance.get_typed_func::<i32, i64>(&mut store, "sum").unwrap().call(&mut store, turns).unwrap()
+}
+
+#[test]
+fn a_module_comes_from_bytes_text_or_a_file() {
+    let engine = Engine::default();
+    let text = r#"(module (func (export "get") (result i32) (i32.const 7)))"#;
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(BINARY).unwrap();
+    let modules = [
+        Module::new(&engine, BINARY),
+        Module::new(&engine, text),
+        Module::from_binary(&engine, BINARY),
+        Module::from_file(&engine, &file),
+    ];
+    for module in modules {
+        assert_eq!(get(&engine, &module.unwrap()).unwrap(), 7);
+    }
+    assert!(Module::from_binary(&engine, text.as_bytes()).unwrap_err().is::<InvalidModule>());
+}
+
+#[test]
+fn validation_comes_first_unless_it_is_lazy() {
+    let mut invalid = BINARY.to_vec();
+    // `i32.const` becomes `i64.const`.
+    invalid[BINARY.len() - 3] = 0x42;
+
+    let engine = Engine::default();
+    Module::validate(&engine, BINARY).unwrap();
+    assert!(Module::new(&engine, &invalid).unwrap_err().is::<InvalidModule>());
+
+    let lazy = Engine::new(Config::new().lazy_validation(true)).unwrap();
+    assert!(Module::validate(&lazy, &invalid).unwrap_err().is::<InvalidModule>());
+    let module = Module::new(&lazy, &invalid).unwrap();
+    for _ in 0..2 {
+        assert!(get(&lazy, &module).unwrap_err().is::<InvalidModule>());
+    }
+}
+
+#[test]
+fn no_change_of_one_byte_makes_loading_panic() {
+    let engine = Engine::default();
+    let mut refused = 0;
+    for (at, byte) in (0..BINARY.len()).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+        let mut bytes = BINARY.to_vec();
+        bytes[at] = byte;
+        if let Err(error) = Module::from_binary(&engine, &bytes) {
+            assert!(error.is::<InvalidModule>() || error.is::<Unsupported>(), "{byte:#x} at {at}: {error}");
+            refused += 1;
+        }
+    }
+    assert!(refused > BINARY.len() * 200);
+}
+
+#[test]
+fn imports_and_exports_are_listed_in_order() {
+    let text = r#"(module (import "b" "f" (func)) (import "a" "m" (memory 1))
+        (export "second" (memory 0)) (export "first" (func 0)))"#;
+    let module = Module::new(&Engine::default(), text).unwrap();
+    assert_eq!(
+        module.imports().map(|import| (import.module(), import.name())).collect::<Vec<_>>(),
+        [("b", "f"), ("a", "m")]
+    );
+    assert_eq!(module.exports().map(|export| export.name()).collect::<Vec<_>>(), ["second", "first"]);
+}
+
+#[test]
+fn stats_belong_to_the_module_and_outlast_its_stores() {
+    let engine = Mode::tier_up_after(100).engine();
+    let module = Module::new(&engine, SUM).unwrap();
+    assert!(module.stats().is_empty());
+    let entries = || module.stats().iter().map(|function| function.patchpoint_entries).collect::<Vec<_>>();
+    assert_eq!(sum(&engine, &module, 1000), 500_500);
+    assert!(module.stats().iter().all(|function| function.tier == Mode::TOP_TIER), "{:?}", module.stats());
+    assert_ne!(entries(), [0, 0]);
+    assert_eq!(sum(&engine, &module, 10), 55);
+}
+
+#[test]
+fn threads_share_a_module_while_it_changes_tier() {
+    in_every_mode(|engine| {
+        let module = Module::new(engine, SUM).unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (0..5).for_each(|_| assert_eq!(sum(engine, &module, 20_000), 200_010_000)));
+            }
+        });
+    });
+}
+
+#[test]
+fn by_default_a_hot_loop_reaches_the_highest_tier() {
+    let engine = Engine::default();
+    let module = Module::new(&engine, SUM).unwrap();
+    // Compilation in the background is never waited for, so how many calls this takes depends on the machine.
+    let reached = (0..20_000).any(|_| {
+        assert_eq!(sum(&engine, &module, 100_000), 5_000_050_000);
+        module.stats().last().unwrap().tier == Mode::TOP_TIER
+    });
+    assert!(reached, "{:?}", module.stats());
+}
+
+#[test]
+fn an_instance_outlives_its_module_and_engine_and_may_change_thread() {
+    let mut store = Store::new(&Mode::tier_up_after(10).engine(), ());
+    let sum = instantiate(&mut store, SUM, &[]).get_typed_func::<i32, i64>(&mut store, "sum").unwrap();
+    assert_eq!(sum.call(&mut store, 4).unwrap(), 10);
+    assert_eq!(std::thread::spawn(move || sum.call(&mut store, 100).unwrap()).join().unwrap(), 5060);
+}
+
+#[test]
+fn recursion_is_bounded_by_the_threads_own_stack() {
+    const TEXT: &str = r#"(module (func $again (export "again") (call $again)))"#;
+    for tier in [Tier::Stack, Tier::Bytecode, Tier::Native] {
+        let overflow = move || {
+            let engine = Engine::new(Config::new().max_tier(tier).eager(true).max_wasm_stack(64 << 20)).unwrap();
+            let mut store = Store::new(&engine, ());
+            let again = instantiate(&mut store, TEXT, &[]).get_typed_func::<(), ()>(&mut store, "again").unwrap();
+            again.call(&mut store, ()).unwrap_err().downcast_ref::<Trap>().copied()
+        };
+        let thread = std::thread::Builder::new().stack_size(512 << 10).spawn(overflow).unwrap();
+        assert_eq!(thread.join().unwrap(), Some(Trap::StackOverflow));
+    }
+}
+
+#[test]
+fn dropping_stores_and_modules_gives_back_their_mappings() {
+    // Far more than the mappings that other tests may hold meanwhile.
+    const ROUNDS: usize = 5000;
+    let engine = Mode::only(Tier::Native).engine();
+    let with_memory = [&BINARY[..19], b"\x05\x03\x01\0\x01", &BINARY[19..]].concat();
+    for _ in 0..ROUNDS {
+        assert_eq!(get(&engine, &Module::new(&engine, &with_memory).unwrap()).unwrap(), 7);
+    }
+    if let Ok(mappings) = std::fs::read_to_string("/proc/self/maps") {
+        assert!(mappings.lines().count() < 2000, "{} mappings", mappings.lines().count());
+    }
+}

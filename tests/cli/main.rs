@@ -1,0 +1,16 @@
+//! The command line.
+
+mod bad_files;
+mod running;
+mod scripts;
+mod tiers;
+
+/// The path of one of the modules in `programs/`.
+fn program(name: &str) -> String {
+    format!("{}/cli/programs/{name}.wat", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Runs the module `text` from standard input.
+fn run_text(options: &[&str], text: impl Into<Vec<u8>>) -> patchpoint_tests::Finished {
+    patchpoint_tests::Vm::new(["run"]).args(options).args(["-"]).input(text).run()
+}

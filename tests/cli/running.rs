@@ -1,0 +1,198 @@
+//! What a program is given, and how it ends.
+
+use std::process::Command;
+
+use patchpoint_tests::Vm;
+
+use crate::{program, run_text};
+
+const EXIT: &str = r#"(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#;
+
+#[track_caller]
+fn assert_given(vm: Vm, expected: &[&str]) {
+    vm.run().assert_prints(&expected.iter().map(|string| format!("{string}\0")).collect::<String>());
+}
+
+fn invoke(name: &str, arguments: &[&str]) -> Vm {
+    Vm::new(["run", "--invoke", name, &program("reactor")]).args(arguments)
+}
+
+#[test]
+fn the_example_runs() {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../vm/examples/primes.wat");
+    Vm::new([example]).run().assert_prints("664579 primes below ten million\n");
+}
+
+#[test]
+fn all_that_follows_the_file_belongs_to_the_program() {
+    let arguments = ["--", "--help", "-O9", "run", "", "--env", "A=b"];
+    for command in [&["run"][..], &[], &["--max-tier", "0"], &["run", "--"]] {
+        for first in 0..arguments.len() {
+            let vm = Vm::new(command).args([program("given")]).args(&arguments[first..]);
+            assert_given(vm, &[&["given.wat"], &arguments[first..]].concat());
+        }
+    }
+}
+
+#[test]
+fn a_program_sees_only_what_it_was_given() {
+    let vm = |options: &[&str]| Vm::new(options).args([program("given")]).env("KEPT", "1").env("HIDDEN", "2");
+    assert_given(vm(&[]), &["given.wat"]);
+    assert_given(
+        vm(&["--argv0", "name", "--env", "A=b=c", "--env=KEPT", "--env", "UNSET_HERE", "--env", "EMPTY="]),
+        &["name", "A=b=c", "KEPT=1", "EMPTY="],
+    );
+    assert_given(vm(&["--dir", ".", "--dir=cli::/data"]), &["given.wat", ".", "/data"]);
+    vm(&["--dir", "no such directory"]).run().assert_fails(1, &["no such directory"]);
+    vm(&["--dir", "Cargo.toml"]).run().assert_fails(1, &["Cargo.toml", "Not a directory"]);
+}
+
+#[test]
+fn the_command_line_of_go_test_works() {
+    let options = ["run", "--dir=.::/", "--env", "PWD=/", "--env", "PATH=/bin", "-W", "max-wasm-stack=8388608"];
+    let vm = Vm::new(options).args([&program("given"), "-test.v"]);
+    assert_given(vm, &["given.wat", "-test.v", "PWD=/", "PATH=/bin", "/"]);
+}
+
+#[test]
+fn the_exit_status_is_the_programs_own() {
+    for status in [0, 1, 42, 200] {
+        let exit = format!("(call $exit (i32.const {status})) (unreachable)");
+        run_text(&[], format!(r#"(module {EXIT} (func (export "_start") {exit}))"#)).assert_exits(status, "");
+        run_text(&[], format!("(module {EXIT} (func $start {exit}) (start $start))")).assert_exits(status, "");
+        let caught = format!("(block (try_table (catch_all 0) {exit}))");
+        run_text(&[], format!(r#"(module {EXIT} (func (export "_start") {caught} unreachable))"#))
+            .assert_exits(status, "");
+    }
+}
+
+#[test]
+fn a_trap_or_an_uncaught_exception_is_status_134() {
+    let cases: [(&str, &[&str]); 6] = [
+        (
+            r#"(func $inner unreachable) (func $outer (export "_start") call $inner)"#,
+            &["unreachable", "inner", "outer"],
+        ),
+        (r#"(tag $tag) (func $thrower (export "_start") throw $tag)"#, &["exception"]),
+        (r#"(func $again (export "_start") call $again)"#, &["call stack exhausted", "again"]),
+        ("(func $start unreachable) (start $start)", &["unreachable"]),
+        (r#"(memory 0) (data (i32.const 1) "x")"#, &["out of bounds memory access"]),
+        (
+            r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
+               (func (export "_start") (drop (call $random (i32.const 0) (i32.const 8))))"#,
+            &["random_get", "`memory`"],
+        ),
+    ];
+    for (fields, parts) in cases {
+        let run = run_text(&[], format!("(module {fields})"));
+        run.assert_fails(134, parts);
+        assert!(run.stderr.lines().count() < 200, "a backtrace should fit in a terminal's history");
+    }
+}
+
+#[test]
+fn a_wrong_command_line_is_status_2() {
+    let cases: [(&[&str], &str); 14] = [
+        (&["--no-such-option"], "--no-such-option"),
+        (&["--max-tier", "3"], "0, 1 and 2"),
+        (&["-O7"], "0..=6"),
+        (&["--tier-up-after", "0"], "--tier-up-after"),
+        (&["--only-functions", "5..2"], "10..20"),
+        (&["--stats", "program.wasm"], "JSON file"),
+        (&["--profile", "jitdump"], "perfmap"),
+        (&["--preload", "library"], "NAME=FILE"),
+        (&["--env", "=value"], "--env"),
+        (&["-W", "timeout=2"], "timeout is not supported yet"),
+        (&["-W", "exceptions,fuel=100"], "fuel is not supported yet"),
+        (&["--wasm", "max-wasm-stack=lots"], "number of bytes"),
+        (&["-W", "tail-call=n"], "cannot be switched off"),
+        (&["-W", "colour"], "unknown-imports-trap"),
+    ];
+    for (options, part) in cases {
+        run_text(options, "(module)").assert_fails(2, &[part]);
+    }
+    for command in ["run", "validate", "wast"] {
+        Vm::new([command]).run().assert_fails(2, &["FILE"]);
+    }
+    let bare = Vm::new([""; 0]).run();
+    assert!(bare.status == 2 && bare.stderr.contains("Usage"), "{bare:?}");
+}
+
+#[test]
+fn options_that_change_nothing_are_accepted() {
+    run_text(&["--no-cache", "-W", "exceptions=y,tail-call", "-Wgc=y", "-O1", "-O2"], "(module)").assert_prints("");
+}
+
+#[test]
+fn invoke_takes_and_prints_numbers() {
+    invoke("successor", &["41"]).run().assert_prints("42\n");
+    invoke("_initialize", &[]).run().assert_prints("");
+    invoke("echo", &["-5", "-9223372036854775808", "0.1", "-inf"])
+        .run()
+        .assert_prints("-5\n-9223372036854775808\n0.1\n-inf\n");
+    invoke("echo", &["4294967295", "0xff", "nan", "1e3"]).run().assert_prints("-1\n255\nNaN\n1000\n");
+
+    invoke("successor", &[]).run().assert_fails(2, &["successor", "i32"]);
+    for word in ["4294967296", "-2147483649", "1.5", "one", ""] {
+        invoke("successor", &[word]).run().assert_fails(2, &["i32", word]);
+    }
+    invoke("predecessor", &["1"]).run().assert_fails(1, &["predecessor", "successor"]);
+}
+
+#[test]
+fn a_preloaded_module_is_initialized_and_linked() {
+    let text = r#"(module
+        (import "library" "successor" (func $successor (param i32) (result i32)))
+        (func (export "two") (result i32) (call $successor (i32.const 1))))"#;
+    run_text(&["--preload", &format!("library={}", program("reactor")), "--invoke", "two"], text).assert_prints("2\n");
+    run_text(&["--preload", "library=absent.wasm"], text).assert_fails(1, &["absent.wasm"]);
+}
+
+#[test]
+fn an_unknown_import_is_refused_or_made_to_trap() {
+    let text = r#"(module (import "env" "log" (func $log)) (func (export "_start")) (func (export "log") call $log))"#;
+    run_text(&[], text).assert_fails(1, &["unknown import", "env", "log", "--preload"]);
+    run_text(&["-W", "unknown-imports-trap"], text).assert_prints("");
+    run_text(&["-W", "unknown-imports-trap", "--invoke", "log"], text).assert_fails(134, &["env", "log"]);
+}
+
+#[test]
+fn max_wasm_stack_bounds_recursion_in_every_tier() {
+    for tier in ["0", "1", "2"] {
+        let depth = |stack: &str, depth: &str| {
+            let options = ["run", "--eager", "--max-tier", tier, "-W", &format!("max-wasm-stack={stack}")];
+            Vm::new(options).args(["--invoke", "depth", &program("reactor"), depth]).run()
+        };
+        depth("65536", "100").assert_prints("100\n");
+        depth("65536", "20000").assert_fails(134, &["call stack exhausted"]);
+        depth("268435456", "1000000").assert_prints("1000000\n");
+    }
+}
+
+#[test]
+fn it_runs_under_limits_on_address_space_and_stack() {
+    let limited = |limit: &str, arguments: [&str; 3]| {
+        let mut shell = Command::new("sh");
+        shell.arg("-c").arg(format!(r#"ulimit {limit} && exec "$@""#)).arg("sh").arg(Vm::path());
+        let [name, file, argument] = arguments;
+        Vm::from(shell).args(["run", "--tier-up-after=100", "--invoke", name, &program(file), argument]).run()
+    };
+    limited("-v 500000", ["spin", "hot", "0"]).assert_prints("49995000\n");
+    limited("-v 500000", ["spin", "hot", "1"]).assert_fails(134, &["out of bounds memory access"]);
+    limited("-s 512", ["depth", "reactor", "500"]).assert_prints("500\n");
+    limited("-s 512", ["depth", "reactor", "-1"]).assert_fails(134, &["call stack exhausted"]);
+}
+
+#[test]
+fn text_from_a_module_cannot_steer_the_terminal() {
+    let cases = [
+        r#"(module (func (@name "a\1b[2Jb\0d\u{9b}") (export "_start") unreachable))"#,
+        r#"(module (import "a\1b[2Jb\0d" "\u{9b}\u{202e}" (func)))"#,
+        r#"(module (func (export "a\1b[2Jb\0d")) (func (export "a\1b[2Jb\0d")))"#,
+    ];
+    for text in cases {
+        let stderr = run_text(&[], text).stderr;
+        assert!(stderr.contains("[2Jb"), "{stderr:?}");
+        assert!(stderr.chars().all(|character| character == '\n' || (' '..='~').contains(&character)), "{stderr:?}");
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests that go through the whole instruction set, with operands in each form that a tier may treat specially.
+
+mod agreement;
+mod catalog;
+mod native_stack;

@@ -1,0 +1,185 @@
+//! No instruction leaks native stack.
+//!
+//! In a release build the interpreters' handlers call one another, and rely on the compiler to make each such call a
+//! jump. Where it does not, a long loop overflows the small stack here and the process aborts, naming the thread, which
+//! is named after the instruction.
+
+use patchpoint::{Engine, Linker, Module, Store, Tier};
+use patchpoint_tests::Mode;
+
+use crate::catalog::{Operator, operators};
+
+const STACK_BYTES: usize = 512 << 10;
+/// A call that is not a jump costs at least 16 bytes.
+const TURNS: i32 = (STACK_BYTES / 16 * 2) as i32;
+
+#[test]
+fn in_tier_0() {
+    run_all(Tier::Stack);
+}
+
+#[test]
+fn in_tier_1() {
+    run_all(Tier::Bytecode);
+}
+
+/// Here the interpreters count and record profiles as well.
+#[test]
+fn while_waiting_for_a_higher_tier() {
+    for (name, body) in other_bodies() {
+        run(&Mode::tier_up_after(TURNS as u32).engine(), &name, &body, 3 * TURNS);
+    }
+}
+
+fn run_all(tier: Tier) {
+    let engine = Mode::only(tier).engine();
+    for (name, body) in operators().iter().map(numeric_body).chain(memory_bodies()).chain(other_bodies()) {
+        run(&engine, &name, &body, TURNS);
+    }
+}
+
+fn run(engine: &Engine, name: &str, body: &str, turns: i32) {
+    let other = r#"(module (memory 1) (func (export "other") (param i32) (result i32) (local.get 0)))"#;
+    let other = Module::new(engine, other).unwrap();
+    let module = Module::new(engine, module_around(body)).unwrap_or_else(|error| panic!("{name}: {error}"));
+    let work = || {
+        let mut store = Store::new(engine, ());
+        let mut linker = Linker::new(engine);
+        linker.func_wrap("imports", "host", |value: i32| value).unwrap();
+        let other = linker.instantiate(&mut store, &other).unwrap();
+        linker.instance(&mut store, "imports", other).unwrap();
+        let instance = linker.instantiate(&mut store, &module).unwrap();
+        instance.get_typed_func::<i32, i32>(&mut store, "run").unwrap().call(&mut store, turns).unwrap()
+    };
+    let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
+    assert_eq!(std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap()), turns, "{name}");
+}
+
+/// For each type T, the local `$T` changes from turn to turn between 1 and 8, and the global `$T` takes results. That
+/// way the optimizer can neither fold, hoist nor remove `body`.
+fn module_around(body: &str) -> String {
+    format!(
+        r#"(module
+  (type $unary (func (param i32) (result i32)))
+  (import "imports" "host" (func $host (type $unary)))
+  (import "imports" "other" (func $other (type $unary)))
+  (memory 1)
+  (data $bytes "0123456789")
+  (data $dropped_bytes "")
+  (table $table 16 funcref)
+  (elem (i32.const 0) $own $host $other)
+  (elem $functions func $own $own)
+  (elem $dropped_functions func $own)
+  (tag $tag (param i32))
+  (global $i32 (mut i32) (i32.const 0)) (global $i64 (mut i64) (i64.const 0))
+  (global $f32 (mut f32) (f32.const 0)) (global $f64 (mut f64) (f64.const 0))
+  (global $function (mut funcref) (ref.null func))
+  (func $own (type $unary) (local.get 0))
+  (func $nothing)
+  (func $several (param i32 i64) (result i64 i32 i32) (local f64 f64) (local.get 1) (local.get 0) (local.get 0))
+  (func $tail (type $unary) (return_call $own (local.get 0)))
+  (func $tail_to_host (type $unary) (return_call $host (local.get 0)))
+  (func $tail_to_other (type $unary) (return_call $other (local.get 0)))
+  (func $tail_indirect (type $unary) (return_call_indirect (type $unary) (local.get 0) (local.get 0)))
+  (func $throw (param i32) (throw $tag (local.get 0)))
+  (func (export "run") (param $turns i32) (result i32)
+    (local $turn i32) (local $i32 i32) (local $i64 i64) (local $f32 f32) (local $f64 f64)
+    (local $kept_i32 i32) (local $kept_i64 i64) (local $kept_f32 f32) (local $kept_f64 f64)
+    (loop $again
+      (local.set $i32 (i32.add (i32.and (local.get $turn) (i32.const 7)) (i32.const 1)))
+      (local.set $i64 (i64.extend_i32_u (local.get $i32)))
+      (local.set $f32 (f32.convert_i32_s (local.get $i32)))
+      (local.set $f64 (f64.convert_i32_s (local.get $i32)))
+      {body}
+      (br_if $again (i32.lt_u (local.tee $turn (i32.add (local.get $turn) (i32.const 1))) (local.get $turns))))
+    (global.set $i32 (local.get $kept_i32)) (global.set $i64 (local.get $kept_i64))
+    (global.set $f32 (local.get $kept_f32)) (global.set $f64 (local.get $kept_f64))
+    (local.get $turn)))"#
+    )
+}
+
+/// A local, a constant, and a result that was computed just before.
+fn operands(ty: &str) -> [String; 3] {
+    [format!("(local.get ${ty})"), format!("({ty}.const 3)"), format!("({ty}.add (local.get ${ty}) ({ty}.const 1))")]
+}
+
+/// Uses `value` as an operand, as the new value of a local, and if it can be, as a condition.
+fn uses(ty: &str, value: &str) -> String {
+    let mut uses = format!("(global.set ${ty} {value})");
+    uses += &format!("(if (i32.and (local.get $turn) (i32.const 8)) (then (local.set $kept_{ty} {value})))");
+    uses += &format!("(local.set $kept_{ty} ({ty}.add (local.get $kept_{ty}) {value}))");
+    if ty == "i32" {
+        uses += &format!("(block (br_if 0 {value}) (call $nothing)) (if {value} (then (call $nothing)))");
+    }
+    uses
+}
+
+fn numeric_body(operator: &Operator) -> (String, String) {
+    let lefts = operands(operator.operand);
+    let rights = if operator.is_binary { lefts.to_vec() } else { vec![String::new()] };
+    let pairs = lefts.iter().flat_map(|left| rights.iter().map(move |right| (left, right)));
+    let body = pairs.map(|(left, right)| uses(operator.result, &format!("({} {left} {right})", operator.name)));
+    (operator.name.clone(), body.collect())
+}
+
+fn memory_bodies() -> Vec<(String, String)> {
+    let mut addresses = operands("i32").to_vec();
+    addresses.push("(i32.add (local.get $i32) (i32.shl (local.get $i32) (i32.const 2)))".into());
+    let mut bodies = Vec::new();
+    for (ty, widths) in [("i32", &["8", "16"][..]), ("i64", &["8", "16", "32"]), ("f32", &[]), ("f64", &[])] {
+        let narrow = widths.iter().flat_map(|width| [format!("{width}_s"), format!("{width}_u")]);
+        for load in narrow.chain([String::new()]).map(|suffix| format!("{ty}.load{suffix}")) {
+            let body =
+                addresses.iter().map(|address| uses(ty, &format!("({load} offset=4 {address})")) + "(call $nothing)");
+            bodies.push((load.clone(), body.collect()));
+        }
+        for store in widths.iter().chain(&[""]).map(|width| format!("{ty}.store{width}")) {
+            let pairs = addresses.iter().flat_map(|address| operands(ty).map(|value| format!("{address} {value}")));
+            bodies.push((store.clone(), pairs.map(|pair| format!("({store} {pair}) (call $nothing)")).collect()));
+        }
+        let condition = "(i32.gt_u (local.get $i32) (i32.const 4))";
+        let selects = operands(ty).map(|value| uses(ty, &format!("(select {value} (global.get ${ty}) {condition})")));
+        bodies.push((format!("select of {ty}"), selects.concat()));
+    }
+    bodies
+}
+
+fn other_bodies() -> impl Iterator<Item = (String, String)> {
+    // `#` is a number from 1 to 8, and `%` one from 0 to 2.
+    const BODIES: &[&str] = &[
+        "(nop) (drop (local.tee $kept_i32 #))",
+        "(global.set $i64 (i64.const 0x1234_5678_9abc_def0)) (global.set $f64 (f64.const 0.1))",
+        "(global.set $i32 (if (result i32) % (then #) (else (global.get $i32))))",
+        "(global.set $i32 (block (result i32) # (br_if 0 (global.get $i32) %) (drop) (br 0 #)))",
+        "(block (block (block (br_table 0 1 2 %)) (call $nothing)) (call $nothing))",
+        "(block (result i32 i32) (block (result i32 i32) # # % (br_table 0 1 %)) (i32.add) #) (i32.store)",
+        "(global.set $i32 (call $own #))",
+        "(global.set $i32 (call $host #))",
+        "(global.set $i32 (call $other #))",
+        "(call $several # (local.get $i64)) (i32.store) (global.set $i64)",
+        "(global.set $i32 (call_indirect (type $unary) # %))",
+        "(global.set $i32 (call $tail #))",
+        "(global.set $i32 (call $tail_to_host #))",
+        "(global.set $i32 (call $tail_to_other #))",
+        "(global.set $i32 (call $tail_indirect %))",
+        "(global.set $i32 (memory.size))",
+        "(global.set $i32 (memory.grow (i32.const 0)))",
+        "(memory.fill # # #) (memory.fill # # (i32.const 8))",
+        "(memory.copy # % #) (memory.copy # % (i32.const 8))",
+        "(memory.init $bytes # % #) (data.drop $dropped_bytes)",
+        "(global.set $function (table.get #)) (table.set # (ref.func $own))",
+        "(global.set $i32 (ref.is_null (table.get #))) (global.set $function (ref.null func))",
+        "(global.set $function (select (result funcref) (table.get #) (ref.null func) %))",
+        "(global.set $i32 (table.size)) (global.set $i32 (table.grow (ref.null func) (i32.const 0)))",
+        "(table.fill # (ref.func $own) #) (table.copy # % #)",
+        "(table.init $functions # (i32.const 0) %) (elem.drop $dropped_functions)",
+        "(global.set $i32 (block (result i32) (try_table (catch $tag 0) (throw $tag #)) (unreachable)))",
+        "(block (try_table (catch_all 0) (call $throw #)))",
+        "(block $outer (try_table (catch_all $outer)
+           (throw_ref (block (result exnref) (try_table (catch_all_ref 0) (call $throw #)) (unreachable)))))",
+    ];
+    BODIES.iter().map(|&body| {
+        let remainder = "(i32.rem_u (local.get $turn) (i32.const 3))";
+        (body.into(), body.replace('#', "(local.get $i32)").replace('%', remainder))
+    })
+}

@@ -1,0 +1,18 @@
+//! What the suites share: the `vm` binary, and the modes in which the engine is tested.
+//!
+//! | suite | what it checks |
+//! | --- | --- |
+//! | `spec` | the specification's scripts, in each main mode |
+//! | `behaviour` | our own scripts about optimization and changing tier, in every mode |
+//! | `operators` | every numeric operator with every form of operand, and that no opcode leaks native stack |
+//! | `api` | the library's public API |
+//! | `wasi` | WASI, call by call and through small programs |
+//! | `cli` | the command line |
+
+mod binary;
+mod mode;
+mod script;
+
+pub use binary::{Finished, Vm};
+pub use mode::Mode;
+pub use script::ScriptReport;

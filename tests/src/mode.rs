@@ -1,0 +1,104 @@
+//! Ways of setting up the engine, all of which must give the same results.
+
+use std::fmt;
+use std::ops::Range;
+
+use patchpoint::{Config, Engine, Tier};
+
+/// A set of engine options, for the command line or for the library. The checkers are on in each.
+#[derive(Clone, Default)]
+pub struct Mode {
+    max_tier: Option<Tier>,
+    eager: bool,
+    no_ssa: bool,
+    tier_up_after: Option<u32>,
+    level: Option<u8>,
+    only_functions: Option<Range<u32>>,
+}
+
+impl Mode {
+    /// The highest tier that this build has.
+    pub const TOP_TIER: Tier = if cfg!(all(feature = "jit", target_arch = "x86_64", target_os = "linux")) {
+        Tier::Native
+    } else {
+        Tier::Bytecode
+    };
+
+    /// All code runs in `tier`.
+    pub fn only(tier: Tier) -> Self {
+        Self { max_tier: Some(tier), eager: tier != Tier::Stack, ..Self::default() }
+    }
+
+    /// Code moves up one tier after every `count` calls and loop turns.
+    pub fn tier_up_after(count: u32) -> Self {
+        Self { tier_up_after: Some(count), ..Self::default() }
+    }
+
+    /// Each tier alone, the optimized ones with and without SSA, a quick climb through all, and the default.
+    pub fn main() -> Vec<Self> {
+        let optimized = [Self::only(Tier::Bytecode), Self::only(Tier::Native)];
+        let mut modes = vec![Self::only(Tier::Stack)];
+        modes.extend(optimized.clone());
+        modes.extend(optimized.map(|mode| Self { no_ssa: true, ..mode }));
+        modes.extend([Self::tier_up_after(3), Self::default()]);
+        modes
+    }
+
+    /// The main modes, then tier changes at other moments, each optimization level, and mixes of tiers.
+    pub fn all() -> Vec<Self> {
+        let mut modes = Self::main();
+        modes.extend([1, 2, 7, 100, 1000].map(Self::tier_up_after));
+        modes.push(Self { no_ssa: true, ..Self::tier_up_after(5) });
+        modes.push(Self { max_tier: Some(Tier::Bytecode), ..Self::tier_up_after(5) });
+        modes.extend((0..6).map(|level| Self { level: Some(level), ..Self::tier_up_after(5) }));
+        for tier in [Tier::Bytecode, Tier::Native] {
+            modes.push(Self { level: Some(0), ..Self::only(tier) });
+            modes.extend([0..1, 1..2, 2..4].map(|indices| Self { only_functions: Some(indices), ..Self::only(tier) }));
+        }
+        modes
+    }
+
+    /// The options for `vm`.
+    pub fn flags(&self) -> Vec<String> {
+        self.distinguishing_flags().chain(["--verify".into()]).collect()
+    }
+
+    fn distinguishing_flags(&self) -> impl Iterator<Item = String> {
+        let flags = [
+            self.max_tier.map(|tier| format!("--max-tier={}", tier as u8)),
+            self.eager.then(|| "--eager".into()),
+            self.no_ssa.then(|| "--no-ssa".into()),
+            self.tier_up_after.map(|count| format!("--tier-up-after={count}")),
+            self.level.map(|level| format!("-O{level}")),
+            self.only_functions.as_ref().map(|indices| format!("--only-functions={indices:?}")),
+        ];
+        flags.into_iter().flatten()
+    }
+
+    /// An engine with these options.
+    pub fn engine(&self) -> Engine {
+        let mut config = Config::new();
+        config.verify(true).eager(self.eager).ssa(!self.no_ssa);
+        if let Some(tier) = self.max_tier {
+            config.max_tier(tier);
+        }
+        if let Some(count) = self.tier_up_after {
+            config.tier_up_after(count);
+        }
+        if let Some(level) = self.level {
+            config.optimization_level(level);
+        }
+        if let Some(indices) = &self.only_functions {
+            config.only_functions(indices.clone());
+        }
+        Engine::new(&config).unwrap()
+    }
+}
+
+/// The flags that repeat it on the command line.
+impl fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flags = self.distinguishing_flags().collect::<Vec<_>>().join(" ");
+        formatter.write_str(if flags.is_empty() { "default" } else { &flags })
+    }
+}
