@@ -101,7 +101,7 @@ fn stats_belong_to_the_module_and_outlast_its_stores() {
     assert!(module.stats().is_empty());
     let entries = || module.stats().iter().map(|function| function.patchpoint_entries).collect::<Vec<_>>();
     assert_eq!(sum(&engine, &module, 1000), 500_500);
-    assert!(module.stats().iter().all(|function| function.tier == Mode::TOP_TIER), "{:?}", module.stats());
+    assert!(module.stats().iter().all(|function| function.tier == Mode::top_tier()), "{:?}", module.stats());
     assert_ne!(entries(), [0, 0]);
     assert_eq!(sum(&engine, &module, 10), 55);
 }
@@ -125,7 +125,7 @@ fn by_default_a_hot_loop_reaches_the_highest_tier() {
     // Compilation in the background is never waited for, so how many calls this takes depends on the machine.
     let reached = (0..20_000).any(|_| {
         assert_eq!(sum(&engine, &module, 100_000), 5_000_050_000);
-        module.stats().last().unwrap().tier == Mode::TOP_TIER
+        module.stats().last().unwrap().tier == Mode::top_tier()
     });
     assert!(reached, "{:?}", module.stats());
 }

@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 
 use crate::{program, run_text};
 
-const TOP_TIER: u8 = Mode::TOP_TIER as u8;
-
 fn spin(options: &[impl AsRef<std::ffi::OsStr>], ending: &str) -> Vm {
     Vm::new(["run"]).args(options).args(["--invoke", "spin", &program("hot"), ending])
 }
@@ -47,9 +45,9 @@ fn stats_have_an_entry_for_each_function_that_ran() {
 #[test]
 fn a_running_loop_enters_each_tier_at_a_patchpoint() {
     let spin = &spin_stats(&["--tier-up-after", "1000"])[0];
-    assert_eq!([&spin["tier"], &spin["patchpoint_entries"]], [TOP_TIER, TOP_TIER], "{spin}");
+    assert_eq!([&spin["tier"], &spin["patchpoint_entries"]], [Mode::top_tier() as u8; 2], "{spin}");
     assert!(spin["bytecode_bytes"] != 0 && spin["compile_seconds"] != 0.0, "{spin}");
-    assert_eq!(spin["native_bytes"] != 0, Mode::TOP_TIER == Tier::Native, "{spin}");
+    assert_eq!(spin["native_bytes"] != 0, Mode::top_tier() == Tier::Native, "{spin}");
 
     let spin = &spin_stats(&["--tier-up-after", "1000", "--max-tier", "1"])[0];
     assert_eq!([&spin["tier"], &spin["patchpoint_entries"], &spin["native_bytes"]], [1, 1, 0], "{spin}");
@@ -59,13 +57,13 @@ fn a_running_loop_enters_each_tier_at_a_patchpoint() {
 #[test]
 fn eager_code_starts_in_the_highest_tier() {
     let spin = &spin_stats(&["--eager"])[0];
-    assert_eq!([&spin["tier"], &spin["patchpoint_entries"]], [TOP_TIER, 0], "{spin}");
+    assert_eq!([&spin["tier"], &spin["patchpoint_entries"]], [Mode::top_tier() as u8, 0], "{spin}");
 }
 
 #[test]
 fn only_the_chosen_functions_are_optimized() {
     let functions = spin_stats(&["--eager", "--only-functions", "2..3"]);
-    assert_eq!(column(&functions, "tier"), json!([0, TOP_TIER, 0, 0]));
+    assert_eq!(column(&functions, "tier"), json!([0, Mode::top_tier() as u8, 0, 0]));
 }
 
 #[test]
@@ -130,5 +128,5 @@ fn a_perf_map_names_native_code() {
     let path = format!("/tmp/perf-{}.map", child.id());
     let map = std::fs::read_to_string(&path).unwrap_or_default();
     let _ = std::fs::remove_file(path);
-    assert_eq!(map.contains("spin"), Mode::TOP_TIER == Tier::Native, "{map}");
+    assert_eq!(map.contains("spin"), Mode::top_tier() == Tier::Native, "{map}");
 }

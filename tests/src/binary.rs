@@ -15,7 +15,7 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let (suite_name, _) = suite.file_name().unwrap().to_str().unwrap().rsplit_once('-').unwrap();
 
     let mut cargo = Command::new(env!("CARGO"));
-    // Naming the workspace and a test selects the features that `cargo test --workspace` did, so nothing is built twice.
+    // Naming the workspace and a test selects the features that `cargo test --workspace` did, so nothing is rebuilt.
     cargo.args(["build", "--workspace", "--bin", "vm", "--test", suite_name]).current_dir(env!("CARGO_MANIFEST_DIR"));
     cargo.arg("--profile").arg(if profile == "debug" { OsStr::new("test") } else { profile });
     cargo.arg("--target-dir").arg(target_dir);

@@ -17,12 +17,14 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// The highest tier that this build has.
-    pub const TOP_TIER: Tier = if cfg!(all(feature = "jit", target_arch = "x86_64", target_os = "linux")) {
-        Tier::Native
-    } else {
+    /// The highest tier that this build has on this processor.
+    pub fn top_tier() -> Tier {
+        #[cfg(all(feature = "jit", target_arch = "x86_64", target_os = "linux"))]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") {
+            return Tier::Native;
+        }
         Tier::Bytecode
-    };
+    }
 
     /// All code runs in `tier`.
     pub fn only(tier: Tier) -> Self {
