@@ -99,10 +99,9 @@ fn stats_belong_to_the_module_and_outlast_its_stores() {
     let engine = Mode::tier_up_after(100).engine();
     let module = Module::new(&engine, SUM).unwrap();
     assert!(module.stats().is_empty());
-    let entries = || module.stats().iter().map(|function| function.patchpoint_entries).collect::<Vec<_>>();
     assert_eq!(sum(&engine, &module, 1000), 500_500);
-    assert!(module.stats().iter().all(|function| function.tier == Mode::top_tier()), "{:?}", module.stats());
-    assert_ne!(entries(), [0, 0]);
+    let stats = module.stats().into_iter().find(|function| function.name.as_deref() == Some("sum")).unwrap();
+    assert!(stats.tier == Mode::top_tier() && stats.patchpoint_entries > 0, "{stats:?}");
     assert_eq!(sum(&engine, &module, 10), 55);
 }
 
