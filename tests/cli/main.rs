@@ -1,6 +1,8 @@
 //! The command line.
 
 mod bad_files;
+mod explain;
+mod report;
 mod running;
 mod scripts;
 mod tiers;

@@ -98,7 +98,7 @@ fn a_wrong_command_line_is_status_2() {
         (&["-O7"], "0..=6"),
         (&["--tier-up-after", "0"], "--tier-up-after"),
         (&["--only-functions", "5..2"], "10..20"),
-        (&["--stats", "program.wasm"], "JSON file"),
+        (&["--stats", "program.wasm"], "the file to write"),
         (&["--profile", "jitdump"], "perfmap"),
         (&["--preload", "library"], "NAME=FILE"),
         (&["--env", "=value"], "--env"),

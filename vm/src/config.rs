@@ -18,6 +18,12 @@ pub enum Tier {
     Native = 2,
 }
 
+impl Tier {
+    pub(crate) fn next(self) -> Option<Self> {
+        [Self::Bytecode, Self::Native].get(self as usize).copied()
+    }
+}
+
 /// How native code is made known to a profiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

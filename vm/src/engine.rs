@@ -14,7 +14,7 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     config: Config,
-    type_ids: Mutex<HashMap<FuncType, u32>>,
+    type_ids: Arc<Mutex<HashMap<FuncType, u32>>>,
     queue: Queue,
 }
 
@@ -22,11 +22,18 @@ impl Engine {
     /// An engine with these settings, or what is wrong with them.
     pub fn new(config: &Config) -> Result<Self> {
         config.check()?;
-        Ok(Self::with(config.clone()))
+        Ok(Self::with(config.clone(), Arc::default()))
     }
 
-    fn with(config: Config) -> Self {
-        Self(Arc::new(Shared { config, type_ids: Mutex::default(), queue: Queue::default() }))
+    /// An engine with other settings that numbers types as this one does, so that they can share a decoded module.
+    #[cfg(feature = "inspect")]
+    pub(crate) fn sibling(&self, config: &Config) -> Result<Self> {
+        config.check()?;
+        Ok(Self::with(config.clone(), self.0.type_ids.clone()))
+    }
+
+    fn with(config: Config, type_ids: Arc<Mutex<HashMap<FuncType, u32>>>) -> Self {
+        Self(Arc::new(Shared { config, type_ids, queue: Queue::default() }))
     }
 
     /// Its settings.
@@ -53,7 +60,7 @@ impl Engine {
 
 impl Default for Engine {
     fn default() -> Self {
-        Self::with(Config::new())
+        Self::with(Config::new(), Arc::default())
     }
 }
 

@@ -32,6 +32,8 @@ mod config;
 mod decode;
 mod engine;
 mod error;
+#[cfg(feature = "inspect")]
+pub mod inspect;
 mod interpreter;
 #[cfg(native)]
 mod native;

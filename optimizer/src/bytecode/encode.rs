@@ -2,7 +2,7 @@
 
 use super::select::{Operand, Selection};
 use super::slots::Slots;
-use super::{Bytecode, Counters, HANDLER_WORDS, Location, Opcode, Source};
+use super::{Bytecode, Counters, HANDLER_WORDS, Location, Opcode};
 use crate::Error;
 use crate::ir::Function;
 use crate::layout::CELL;
@@ -10,7 +10,12 @@ use crate::layout::CELL;
 /// Slots and targets are signed 32-bit byte offsets. Only a function far beyond its budget could need more.
 const LARGEST: usize = i32::MAX as usize;
 
-pub(super) fn encode(function: &Function, selection: &Selection, slots: &Slots) -> Result<Bytecode, Error> {
+pub(super) fn encode(
+    function: &Function,
+    selection: &Selection,
+    slots: &Slots,
+    tally: bool,
+) -> Result<Bytecode, Error> {
     let frame = (slots.count as usize + selection.outgoing as usize) * CELL as usize;
     if frame > LARGEST {
         return Err(Error::OverBudget);
@@ -27,15 +32,14 @@ pub(super) fn encode(function: &Function, selection: &Selection, slots: &Slots) 
     let (mut targets, mut landings) = (Vec::new(), Vec::new());
     for instruction in &selection.instructions {
         starts.push(code.words.len() as u32);
-        let operands = selection.operands(instruction);
-        if let (Opcode::Copy(Source::Slot), &[Operand::Read(from), Operand::Write(to)]) = (instruction.opcode, operands)
-            && slots.of[from] == slots.of[to]
-        {
+        if slots.is_idle(selection, instruction) {
             continue;
         }
-        code.instructions.push((code.words.len() as u32, instruction.opcode, instruction.position));
-        code.words.extend([0; HANDLER_WORDS]);
-        for operand in operands {
+        for opcode in tally.then_some(Opcode::Tally).into_iter().chain([instruction.opcode]) {
+            code.instructions.push((code.words.len() as u32, opcode, instruction.position));
+            code.words.extend([0; HANDLER_WORDS]);
+        }
+        for operand in selection.operands(instruction) {
             let at = code.words.len() as u32;
             match *operand {
                 Operand::Read(value) | Operand::Write(value) => code.words.push(slots.of[value] * CELL),

@@ -8,6 +8,7 @@
 
 mod encode;
 mod fusion;
+mod listing;
 mod opcode;
 mod select;
 mod slots;
@@ -16,7 +17,7 @@ use bumpalo::Bump;
 
 pub use opcode::{Address, Arguments, Callee, Opcode, Sink, Source, Test};
 
-use crate::ir::{InlinedCall, Position};
+use crate::ir::{Function, InlinedCall, Position};
 use crate::{Error, Job, Statistics, decode, passes};
 
 /// The words before an instruction's operands.
@@ -28,15 +29,27 @@ pub const HEADER_CELLS: u32 = 4;
 /// How many targets a counted indirect call tells apart.
 pub const COUNTED_TARGETS: usize = 3;
 
-/// Compiles the job's function to bytecode.
-pub fn compile(job: &Job) -> Result<(Bytecode, Statistics), Error> {
+/// Compiles the job's function to bytecode. With `tally`, each instruction follows an [`Opcode::Tally`].
+pub fn compile(job: &Job, tally: bool) -> Result<(Bytecode, Statistics), Error> {
+    lower(job, |function, selection, slots| encode::encode(function, selection, slots, tally))
+}
+
+/// The bytecode of the job's function, as text.
+pub fn list(job: &Job) -> Result<String, Error> {
+    lower(job, |function, selection, slots| Ok(listing::list(function, selection, slots))).map(|(text, _)| text)
+}
+
+fn lower<T>(
+    job: &Job,
+    write: impl FnOnce(&Function, &select::Selection, &slots::Slots) -> Result<T, Error>,
+) -> Result<(T, Statistics), Error> {
     let arena = Bump::new();
     let mut function = decode::decode(&arena, job)?;
     let statistics = passes::optimize(&mut function, job)?;
     let _span = tracing::debug_span!("bytecode").entered();
     let selection = select::select(&mut function, job);
     let slots = slots::assign(&function, &selection, job)?;
-    Ok((encode::encode(&function, &selection, &slots)?, statistics))
+    Ok((write(&function, &selection, &slots)?, statistics))
 }
 
 /// A compiled function. Every place in it is the index of a word.

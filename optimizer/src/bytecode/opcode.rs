@@ -84,6 +84,8 @@ pub enum Opcode {
     CountCall,
     /// The offset of a `loop`, and an index into [`super::Bytecode::patchpoints`]. It counts a turn.
     Patchpoint,
+    /// Counts the instruction that follows.
+    Tally,
 }
 
 /// Where an operand comes from.

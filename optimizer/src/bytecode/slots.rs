@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::select::{Operand, Selection};
+use super::select::{Instruction, Operand, Selection};
 use super::{Opcode, Source};
 use crate::analysis::Liveness;
 use crate::ir::{Function, IdVec, Value};
@@ -14,6 +14,16 @@ pub(super) struct Slots {
     /// The slot of each value that an operand names.
     pub of: IdVec<Value, u32>,
     pub count: u32,
+}
+
+impl Slots {
+    /// Whether an instruction copies a slot to itself.
+    pub fn is_idle(&self, selection: &Selection, instruction: &Instruction) -> bool {
+        match (instruction.opcode, selection.operands(instruction)) {
+            (Opcode::Copy(Source::Slot), &[Operand::Read(from), Operand::Write(to)]) => self.of[from] == self.of[to],
+            _ => false,
+        }
+    }
 }
 
 /// The first and the last point at which a value is live. Instruction `i` reads at point `2i + 1` and writes at `2i + 2`,

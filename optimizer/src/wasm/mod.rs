@@ -3,12 +3,14 @@
 mod access;
 mod builtin;
 mod instruction;
+mod listing;
 mod module;
 mod numeric;
 
 pub use access::{Load, LoadOp, LoadVisitor, Store, StoreOp, StoreVisitor};
 pub use builtin::{Builtin, BuiltinKind};
 pub use instruction::{Classify, Instruction, Reader};
+pub use listing::{list, spelling};
 pub use module::{GlobalInfo, ModuleInfo, Signature, Type};
 pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
 

@@ -77,7 +77,34 @@ impl Module {
 
     /// Its code, for an instance whose memory is guarded or is not.
     pub(crate) fn code(&self, guarded: bool) -> Arc<Code> {
-        self.0.code[usize::from(guarded)].get_or_init(|| Code::new(self.engine(), &self.0.decoded, guarded)).clone()
+        self.0.code[usize::from(guarded)]
+            .get_or_init(|| Code::new(self.engine(), &self.0.decoded, guarded, None))
+            .clone()
+    }
+}
+
+#[cfg(feature = "inspect")]
+impl Module {
+    /// The same module with no code yet. `engine` must be a sibling of its own.
+    pub(crate) fn in_engine(&self, engine: &Engine) -> Self {
+        Self(Arc::new(Shared { engine: engine.clone(), decoded: self.0.decoded.clone(), code: Default::default() }))
+    }
+
+    /// The code that its instances ran.
+    pub(crate) fn used_code(&self) -> Arc<Code> {
+        self.code(self.is_guarded())
+    }
+
+    /// Gives a module that has no code yet the code of a rerun, for instances like those of the earlier run.
+    pub(crate) fn rerun(&self, rerun: crate::tiering::Rerun) -> Arc<Code> {
+        let guarded = rerun.earlier.is_guarded;
+        self.0.code[usize::from(guarded)]
+            .get_or_init(|| Code::new(self.engine(), &self.0.decoded, guarded, Some(rerun)))
+            .clone()
+    }
+
+    fn is_guarded(&self) -> bool {
+        self.0.code[1].get().is_some() || self.0.code[0].get().is_none()
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::any::Any;
 
+use super::Func;
 use super::store::{Stored, runtime_mut};
 use crate::error::bail;
 use crate::runtime::{Handle, StoreId};
-use super::Func;
 use crate::{AsContextMut, HeapType, RefType, Result, StoreContext, ValType};
 
 /// A value.

@@ -70,6 +70,11 @@ steps! {
         Err(Trap::from_code(TrapCode::ALL[m.word() as usize]).into())
     }
 
+    Tally(m) {
+        m.function().tally();
+        Ok(Flow::Next)
+    }
+
     CountCall[IN_BYTECODE: bool](m) {
         m.function().count_call();
         match m.function().count_down() {

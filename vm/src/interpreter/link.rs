@@ -184,6 +184,7 @@ fn handler_of(opcode: Opcode) -> Handler {
         Opcode::Throw => handler::<control::Throw>(),
         Opcode::Trap => handler::<control::Raise>(),
 
+        Opcode::Tally => handler::<control::Tally>(),
         Opcode::CountCall => handler::<control::CountCall<true>>(),
         Opcode::Patchpoint => handler::<control::Patchpoint<true>>(),
     }

@@ -50,6 +50,8 @@ pub(crate) struct NativeFunction {
     pub index: u32,
     pub map: SourceMap,
     pub spills: u32,
+    #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
+    pub instructions: u32,
     /// The offset of each instruction that may fault, in order.
     traps: Vec<(u32, TrapCode)>,
 }
@@ -109,7 +111,8 @@ impl CodeSpace {
             let _ = file.write_all(format!("{:x} {:x} {name}{at}\n", map.start, map.length).as_bytes());
         }
         let traps = code.traps.iter().map(|trap| (trap.pc, trap.code)).collect();
-        let function = Arc::new(NativeFunction { index, map, spills: code.spills, traps });
+        let function =
+            Arc::new(NativeFunction { index, map, spills: code.spills, instructions: code.instructions, traps });
         space.functions.push(function.clone());
         Ok(function)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use patchpoint_optimizer::wasm::ModuleInfo;
-use patchpoint_optimizer::{Body, Budget, Entry, Error, Job, Profile, Program, Statistics, Target, bytecode};
+use patchpoint_optimizer::{Body, Budget, Entry, Error, Job, Observer, Profile, Program, Statistics, Target, bytecode};
 
 use super::function::Stage;
 use super::{Code, Function, Version};
@@ -57,25 +57,38 @@ impl Code {
     }
 
     fn build(&self, function: &Function, tier: Tier, entry: Entry) -> Result<(Version, Statistics), Setback> {
+        self.with_job(function, tier, entry, None, |job| {
+            #[cfg(native)]
+            if tier == Tier::Native {
+                let (code, statistics) = patchpoint_optimizer::x64::compile(job, &crate::native::layout(&self.module))?;
+                let native = self.native.add(self, job.function, entry, code);
+                let native = native.map_err(|error| Setback::Refused(format!("no memory for its code: {error}")))?;
+                return Ok((Version::Native(native), statistics));
+            }
+            let (code, statistics) = bytecode::compile(job, self.rerun.as_ref().is_some_and(|rerun| rerun.tally))?;
+            Ok((Version::Bytecode(Arc::new(LinkedBytecode::new(code))), statistics))
+        })
+    }
+
+    /// Describes the compilation of a validated function to the optimizer.
+    pub fn with_job<R>(
+        &self,
+        function: &Function,
+        tier: Tier,
+        entry: Entry,
+        observer: Option<Observer>,
+        work: impl FnOnce(&Job) -> R,
+    ) -> R {
         let profiling = self.ceiling(function) == Tier::Native;
-        let job = Job {
-            program: &View { code: self, compiled: function },
+        work(&Job {
+            program: &View { code: self.teacher(), compiled: self.index(function) },
             function: self.index(function),
             entry,
             target: if tier == Tier::Native { Target::Native } else { Target::Bytecode { profiling } },
             options: &self.engine.config().optimizer,
             budget: Budget::for_body(function.state().body().bytes.len()),
-            observer: None,
-        };
-        #[cfg(native)]
-        if tier == Tier::Native {
-            let (code, statistics) = patchpoint_optimizer::x64::compile(&job, &crate::native::layout(&self.module))?;
-            let native = self.native.add(self, job.function, entry, code);
-            let native = native.map_err(|error| Setback::Refused(format!("no memory for its code: {error}")))?;
-            return Ok((Version::Native(native), statistics));
-        }
-        let (code, statistics) = bytecode::compile(&job)?;
-        Ok((Version::Bytecode(Arc::new(LinkedBytecode::new(code))), statistics))
+            observer,
+        })
     }
 }
 
@@ -91,7 +104,7 @@ impl From<Error> for Setback {
 /// The module as the compilation of one function sees it.
 struct View<'a> {
     code: &'a Code,
-    compiled: &'a Function,
+    compiled: u32,
 }
 
 impl Program for View<'_> {
@@ -101,12 +114,16 @@ impl Program for View<'_> {
 
     fn body(&self, index: u32) -> Option<Body<'_>> {
         let function = &self.code.functions[index as usize];
-        if index < self.module().imported_functions || self.code.ceiling(function) == Tier::Stack {
+        let is_callee = index != self.compiled;
+        if is_callee && (index < self.module().imported_functions || self.code.ceiling(function) == Tier::Stack) {
             return None;
         }
         // An eager compilation comes before its callees have run. If one is invalid, its own call will say so.
-        let state =
-            if self.code.engine.config().eager { self.code.validated(function).ok() } else { function.try_state() };
+        let state = if self.code.engine.config().eager || !is_callee {
+            self.code.validated(function).ok()
+        } else {
+            function.try_state()
+        };
         state.map(|state| state.body())
     }
 
@@ -115,10 +132,9 @@ impl Program for View<'_> {
         let mut profile = Profile::default();
         let function = &self.code.functions[index as usize];
         let Some(Body { bytes, offset }) = function.try_state().map(|state| state.body()) else { return profile };
-        let caller = (!std::ptr::eq(function, self.compiled)).then_some(self.compiled);
-        for source in [Some(function), caller].into_iter().flatten() {
-            let versions: Vec<_> =
-                source.state().progress().versions().filter_map(Version::bytecode).cloned().collect();
+        let caller = (index != self.compiled).then(|| &self.code.functions[self.compiled as usize]);
+        for source in [Some(function), caller].into_iter().flatten().filter_map(Function::try_state) {
+            let versions: Vec<_> = source.progress().versions().filter_map(Version::bytecode).cloned().collect();
             versions.iter().for_each(|version| version.add_counts(offset..offset + bytes.len() as u32, &mut profile));
         }
         profile

@@ -1,7 +1,7 @@
 //! What the module keeps for each function.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub(super) struct State {
     bytes: Box<[u8]>,
     offset: u32,
     pub stack_code: StackCode,
+    /// The instructions run by code that was compiled to count them.
+    pub tally: AtomicU64,
     progress: Mutex<Progress>,
 }
 
@@ -114,6 +116,12 @@ impl Function {
         self.calls.store(self.calls().wrapping_add(1), Relaxed);
     }
 
+    #[inline]
+    pub fn tally(&self) {
+        let tally = &self.state().tally;
+        tally.store(tally.load(Relaxed) + 1, Relaxed);
+    }
+
     /// How often it was called in code that counts.
     #[inline(always)]
     pub(super) fn calls(&self) -> u32 {
@@ -167,7 +175,9 @@ impl Code {
         let (bytes, offset) = self.module.body(index);
         let bytes: Box<[u8]> = bytes.into();
         let stack_code = StackCode::new(&self.module, index, Body { bytes: &bytes, offset })?;
-        Ok(function.state.get_or_init(|| Box::new(State { bytes, offset, stack_code, progress: Mutex::default() })))
+        Ok(function.state.get_or_init(|| {
+            Box::new(State { bytes, offset, stack_code, tally: AtomicU64::new(0), progress: Mutex::default() })
+        }))
     }
 }
 
@@ -204,7 +214,7 @@ impl Attempt {
 }
 
 impl Version {
-    pub(super) fn tier(&self) -> Tier {
+    pub fn tier(&self) -> Tier {
         if self.bytecode().is_some() { Tier::Bytecode } else { Tier::Native }
     }
 
@@ -216,7 +226,7 @@ impl Version {
         }
     }
 
-    pub(super) fn map(&self) -> &SourceMap {
+    pub fn map(&self) -> &SourceMap {
         match self {
             Self::Bytecode(bytecode) => &bytecode.map,
             #[cfg(native)]

@@ -7,6 +7,8 @@ mod compile;
 mod function;
 mod policy;
 mod queue;
+#[cfg(feature = "inspect")]
+mod rerun;
 mod source_map;
 mod stats;
 
@@ -29,13 +31,23 @@ pub(crate) struct Code {
     pub functions: Box<[Function]>,
     /// The highest tier that the settings, the build, the CPU and the instances' memories allow.
     max_tier: Tier,
+    #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
+    pub is_guarded: bool,
+    rerun: Option<Rerun>,
     #[cfg(native)]
     pub native: crate::native::CodeSpace,
 }
 
+/// Makes code fit for measuring: it is compiled from what an earlier run counted, and never changes tier by itself.
+pub(crate) struct Rerun {
+    pub earlier: Arc<Code>,
+    /// Whether bytecode counts its instructions.
+    pub tally: bool,
+}
+
 impl Code {
     /// The code of a module that has not run yet, for instances whose memory is `guarded` or is not.
-    pub fn new(engine: &Engine, module: &Arc<Decoded>, guarded: bool) -> Arc<Self> {
+    pub fn new(engine: &Engine, module: &Arc<Decoded>, guarded: bool, rerun: Option<Rerun>) -> Arc<Self> {
         #[cfg(native)]
         let has_native = crate::native::is_available();
         #[cfg(not(native))]
@@ -45,9 +57,16 @@ impl Code {
             module: module.clone(),
             functions: module.info.functions.iter().map(|_| Function::new()).collect(),
             max_tier: engine.config().max_tier.min(if guarded && has_native { Tier::Native } else { Tier::Bytecode }),
+            is_guarded: guarded,
+            rerun,
             #[cfg(native)]
             native: crate::native::CodeSpace::default(),
         })
+    }
+
+    /// The code whose counts and profiles the optimizer goes by.
+    fn teacher(&self) -> &Self {
+        self.rerun.as_ref().map_or(self, |rerun| &rerun.earlier)
     }
 
     /// The index of one of its functions.

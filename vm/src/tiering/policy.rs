@@ -19,7 +19,7 @@ const PERIOD: u32 = 61;
 
 /// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`. They grow
 /// with its size as compiling does, and those in tier 1 also have to fill a profile.
-fn threshold(tier: Tier, bytes: usize) -> u64 {
+pub(super) fn threshold(tier: Tier, bytes: usize) -> u64 {
     match tier {
         Tier::Native => 300 + bytes as u64 / 4,
         _ => 50 + bytes as u64 / 16,
@@ -31,7 +31,7 @@ impl Code {
     pub fn resolve(self: &Arc<Self>, function: &Function) -> Result<EntryPoint> {
         let state = self.validated(function)?;
         let ceiling = self.ceiling(function);
-        if self.engine.config().eager {
+        if self.engine.config().eager && self.rerun.is_none() {
             for tier in [Tier::Native, Tier::Bytecode].into_iter().filter(|&tier| tier <= ceiling) {
                 if state.progress().best(Entry::Call).is_none() {
                     self.compile_now(function, tier, Entry::Call);
@@ -71,10 +71,7 @@ impl Code {
         let period = self.period(function);
         function.set_countdown(period);
         let state = function.state();
-        let next = if tier == Tier::Stack { Tier::Bytecode } else { Tier::Native };
-        if next > self.ceiling(function) {
-            return Ok(None);
-        }
+        let Some(next) = tier.next().filter(|&next| self.may_move_to(function, next)) else { return Ok(None) };
         if self.engine.config().tier_up_after.is_some() {
             self.compile_now(function, next, Entry::Call);
             patchpoint.into_iter().for_each(|offset| self.compile_now(function, next, Entry::Patchpoint(offset)));
@@ -120,7 +117,7 @@ impl Code {
     }
 
     /// Compiles on this thread, unless that was tried before.
-    fn compile_now(&self, function: &Function, tier: Tier, entry: Entry) {
+    pub(super) fn compile_now(&self, function: &Function, tier: Tier, entry: Entry) {
         if function.state().progress().enqueue(tier, entry, 0) {
             self.compile(function, tier, entry);
         }
@@ -145,11 +142,16 @@ impl Code {
         if only.is_none_or(|only| only.contains(&self.index(function))) { self.max_tier } else { Tier::Stack }
     }
 
+    /// Whether a running program may move a function up to `tier`.
+    pub(super) fn may_move_to(&self, function: &Function, tier: Tier) -> bool {
+        tier <= self.ceiling(function) && self.rerun.is_none()
+    }
+
     fn period(&self, function: &Function) -> u32 {
-        if self.ceiling(function) == Tier::Stack {
-            u32::MAX
-        } else {
+        if self.may_move_to(function, Tier::Bytecode) {
             self.engine.config().tier_up_after.unwrap_or(PERIOD)
+        } else {
+            u32::MAX
         }
     }
 }
@@ -165,7 +167,7 @@ impl Progress {
         true
     }
 
-    fn report_fault(&mut self) -> Result<()> {
+    pub(super) fn report_fault(&mut self) -> Result<()> {
         self.fault.take().map_or(Ok(()), |fault| Err(Error::msg(fault)))
     }
 }

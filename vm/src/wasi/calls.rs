@@ -20,7 +20,13 @@ pub fn add_to_linker<T: 'static>(linker: &mut Linker<T>, context: fn(&mut T) -> 
         ($($file:ident::$call:ident($($argument:ident: $type:ty),*);)*) => {$(
             linker.func_wrap(MODULE, stringify!($call), move |mut caller: Caller<'_, T>, $($argument: $type),*| {
                 let (mut memory, data) = memory_and_data(&mut caller);
-                answer(stringify!($call), $file::$call(context(data), &mut memory, $($argument),*))
+                let (context, name, arguments) = (context(data), stringify!($call), [$($argument as u64),*]);
+                let outcome = context.journal.before(name, &arguments, &mut memory).unwrap_or_else(|| {
+                    let outcome = $file::$call(context, &mut memory, $($argument),*);
+                    context.journal.after(name, &arguments, &memory, &outcome);
+                    outcome
+                });
+                answer(name, outcome)
             })?;
         )*};
     }
@@ -105,6 +111,7 @@ fn answer(call: &str, outcome: Outcome) -> Result<u32> {
         Ok(()) => Ok(0),
         Err(Failure::Errno(errno)) => Ok(errno.number().into()),
         Err(Failure::Exit(exit)) => Err(Error::new(exit)),
+        Err(Failure::NotRecorded) => Err(Error::msg(format!("this call of {call} is not the one that was recorded"))),
         Err(Failure::OutOfBounds { address, len }) => Err(Error::msg(format!(
             "out of bounds memory access: {call} was given {len} bytes at {address:#x}, \
              which are not in the memory exported as `memory`"

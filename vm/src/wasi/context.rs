@@ -9,6 +9,7 @@ use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags};
 
 use super::descriptors::{Descriptor, Descriptors};
+use super::journal::Journal;
 use super::process::Strings;
 use crate::{Error, Result};
 
@@ -17,6 +18,20 @@ pub struct WasiP1Ctx {
     pub(super) arguments: Strings,
     pub(super) environment: Strings,
     pub(super) descriptors: Descriptors,
+    pub(super) journal: Journal,
+}
+
+impl WasiP1Ctx {
+    /// Keeps what each call does from now on, with all that it reads, for [`WasiP1Ctx::replay`].
+    pub fn record(&mut self) {
+        self.journal = Journal::Recording(Vec::new());
+    }
+
+    /// A context that answers each call as the recorded one was answered, and has no effects: the program sees the same
+    /// files, input, clocks and random numbers. A call unlike the recorded one ends the program with an error.
+    pub fn replay(&self) -> Self {
+        Self { journal: self.journal.replay(), ..WasiCtxBuilder::new().build_p1() }
+    }
 }
 
 impl fmt::Debug for WasiP1Ctx {
@@ -95,6 +110,7 @@ impl WasiCtxBuilder {
                 environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()]),
             ),
             descriptors: Descriptors::new(streams.into_iter().chain(directories)),
+            journal: Journal::Off,
         }
     }
 }

@@ -14,7 +14,7 @@ pub struct I32Exit(pub i32);
 
 pub(super) type Outcome<T = ()> = Result<T, Failure>;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
     /// An answer for the program.
     Errno(Errno),
@@ -24,6 +24,8 @@ pub(super) enum Failure {
         len: u64,
     },
     Exit(I32Exit),
+    /// A replayed program made another call than the recorded one did.
+    NotRecorded,
 }
 
 /// An error number in WASI's numbering.

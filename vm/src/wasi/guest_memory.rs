@@ -17,11 +17,28 @@ const MAX_PATH: u32 = 4096;
 /// Checks every access. All that a call changes goes through [`Self::write`], [`Self::fill`] or [`Self::scatter`].
 pub(super) struct GuestMemory<'a> {
     bytes: &'a mut [u8],
+    /// What the call has changed, if anyone asked.
+    written: Option<Vec<Range<usize>>>,
 }
 
 impl<'a> GuestMemory<'a> {
     pub fn new(bytes: &'a mut [u8]) -> Self {
-        Self { bytes }
+        Self { bytes, written: None }
+    }
+
+    /// Makes it remember what is written, for [`Self::writes`].
+    pub fn note_writes(&mut self) {
+        self.written = Some(Vec::new());
+    }
+
+    /// The address and the present bytes of each range that was written.
+    pub fn writes(&self) -> Vec<(u32, Box<[u8]>)> {
+        self.written.iter().flatten().map(|range| (range.start as u32, self.bytes[range.clone()].into())).collect()
+    }
+
+    fn change(&mut self, range: Range<usize>) -> &mut [u8] {
+        self.written.iter_mut().for_each(|written| written.push(range.clone()));
+        &mut self.bytes[range]
     }
 
     fn range(&self, address: u32, len: u64) -> Outcome<Range<usize>> {
@@ -54,7 +71,7 @@ impl<'a> GuestMemory<'a> {
 
     pub fn write(&mut self, address: u32, bytes: &[u8]) -> Outcome {
         let range = self.range(address, bytes.len() as u64)?;
-        self.bytes[range].copy_from_slice(bytes);
+        self.change(range).copy_from_slice(bytes);
         Ok(())
     }
 
@@ -76,7 +93,7 @@ impl<'a> GuestMemory<'a> {
     /// Lets `produce` write all of a buffer in place.
     pub fn fill(&mut self, address: u32, len: u32, produce: impl FnOnce(&mut [u8]) -> Outcome) -> Outcome {
         let range = self.range(address, len.into())?;
-        produce(&mut self.bytes[range])
+        produce(self.change(range))
     }
 
     /// The buffers that an array of `iovec`s names, less the empty ones.
@@ -112,12 +129,21 @@ impl<'a> GuestMemory<'a> {
 
         let mut buffers: Vec<_> = ranges.iter().map(|_| IoSliceMut::new(&mut [])).collect();
         let mut rest = &mut *self.bytes;
-        for (place, range) in ranges.into_iter().rev() {
+        for &(place, ref range) in ranges.iter().rev() {
             let (below, buffer) = rest[..range.end].split_at_mut(range.start);
             buffers[place] = IoSliceMut::new(buffer);
             rest = below;
         }
-        read(&mut buffers)
+        let stored = read(&mut buffers)?;
+        if let Some(written) = &mut self.written {
+            ranges.sort_by_key(|&(place, _)| place);
+            let mut left = stored;
+            for (_, range) in ranges {
+                written.push(range.start..range.start + range.len().min(left));
+                left = left.saturating_sub(range.len());
+            }
+        }
+        Ok(stored)
     }
 }
 

@@ -38,6 +38,7 @@ mod failure;
 mod files;
 mod filestat;
 mod guest_memory;
+mod journal;
 mod listing;
 mod paths;
 mod poll;

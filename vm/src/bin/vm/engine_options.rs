@@ -3,22 +3,21 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use patchpoint::{Config, Engine, ProfilingStrategy, Tier};
 
 use crate::failure::Failure;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Engine options")]
 pub struct EngineOptions {
     /// The highest tier used: 0 stack code, 1 register bytecode, 2 native code [default: 2]
     #[arg(long, value_name = "0|1|2", value_parser = parse_tier)]
-    max_tier: Option<Tier>,
+    pub max_tier: Option<Tier>,
 
     /// Optimize with facts from within one block only
     #[arg(long)]
-    no_ssa: bool,
+    pub no_ssa: bool,
 
     /// Compile each function for the highest allowed tier before its first call
     #[arg(long)]
@@ -49,7 +48,7 @@ pub struct EngineOptions {
     no_cache: bool,
 
     /// Write what the tiers did as JSON, also after a trap or an exit
-    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(not_a_module))]
+    #[arg(long, value_name = "FILE", value_parser = crate::output::path())]
     pub stats: Option<PathBuf>,
 
     /// Name native code for a profiler
@@ -64,8 +63,18 @@ enum Profile {
 
 impl EngineOptions {
     /// Makes the engine from `config`, which holds the command's own settings, and from these options.
-    pub fn engine(&self, mut config: Config) -> Result<Engine, Failure> {
-        config.ssa(!self.no_ssa).eager(self.eager);
+    pub fn engine(&self, config: Config) -> Result<Engine, Failure> {
+        Engine::new(&self.apply(config)).map_err(Failure::usage)
+    }
+
+    /// Changes in `config` what these options mention.
+    pub fn apply(&self, mut config: Config) -> Config {
+        if self.no_ssa {
+            config.ssa(false);
+        }
+        if self.eager {
+            config.eager(true);
+        }
         if self.verify {
             config.verify(true);
         }
@@ -87,15 +96,12 @@ impl EngineOptions {
         if let Some(Profile::Perfmap) = self.profile {
             config.profiler(ProfilingStrategy::PerfMap);
         }
-        Engine::new(&config).map_err(Failure::usage)
+        config
     }
-}
 
-/// Someone who takes `--stats` for a switch would otherwise overwrite their program.
-fn not_a_module(path: PathBuf) -> Result<PathBuf, &'static str> {
-    match path.extension().and_then(|extension| extension.to_str()) {
-        Some("wasm" | "wat" | "wast") => Err("this names the JSON file to write, as in --stats stats.json"),
-        _ => Ok(path),
+    /// Whether they leave it to the engine to judge when a function is hot.
+    pub fn tiers_by_itself(&self) -> bool {
+        !self.eager && self.tier_up_after.is_none()
     }
 }
 

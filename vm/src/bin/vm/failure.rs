@@ -62,6 +62,15 @@ impl Failure {
         }
     }
 
+    pub fn status(&self) -> i32 {
+        self.status
+    }
+
+    /// Whether the program ran and ended by itself, rather than failing to load or link.
+    pub fn is_the_programs(&self) -> bool {
+        self.lines.is_empty() || self.status == ABORTED
+    }
+
     /// Prints the explanation and returns the status.
     pub fn report(self) -> i32 {
         self.lines.iter().for_each(terminal::complain);

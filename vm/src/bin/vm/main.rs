@@ -1,9 +1,14 @@
 //! `vm`, the command line. It uses the library through its public API alone.
 
 mod engine_options;
+mod explain;
 mod failure;
+mod html;
 mod invoke;
+mod output;
 mod passes;
+mod program;
+mod report;
 mod run;
 mod source;
 mod stats;
@@ -26,13 +31,17 @@ struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    run: run::Options,
+    run: program::Options,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run a module, given as binary or text
-    Run(run::Options),
+    Run(program::Options),
+    /// Compare each function's code size and speed with SSA and without
+    Report(report::Options),
+    /// Show one function after every pass, down to machine code
+    Explain(explain::Options),
     /// Check modules without running them
     Validate(validate::Options),
     /// Run specification scripts
@@ -45,6 +54,8 @@ fn main() {
     let CommandLine { command, run } = CommandLine::parse();
     let outcome = start_logging().and_then(|()| match command.unwrap_or(Command::Run(run)) {
         Command::Run(options) => run::run(&options),
+        Command::Report(options) => report::run(&options),
+        Command::Explain(options) => explain::run(&options),
         Command::Validate(options) => validate::run(&options),
         Command::Wast(options) => wast::run(&options),
         Command::Passes => passes::run(),

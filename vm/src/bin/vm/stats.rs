@@ -1,13 +1,12 @@
 //! `--stats`.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use patchpoint::{FunctionStats, Module};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
+use crate::output::Output;
 
 /// The modules to report on. It keeps none unless a report was asked for.
 pub struct Stats {
@@ -15,19 +14,21 @@ pub struct Stats {
 }
 
 impl Stats {
+    pub fn ignored() -> Self {
+        Self { modules: None }
+    }
+
     /// Runs `work`, then writes the report to `path` however that ended.
     pub fn collect(path: Option<&Path>, work: impl FnOnce(&mut Self) -> Result<(), Failure>) -> Result<(), Failure> {
-        let Some(path) = path else { return work(&mut Self { modules: None }) };
-        let cannot_write = |error| Failure::input(format!("cannot write {}: {error}", path.display()));
-        // A wrong path should not come to light only after a long run.
-        let file = File::create(path).map_err(cannot_write)?;
+        let Some(path) = path else { return work(&mut Self::ignored()) };
+        let output = Output::create(path)?;
         let mut stats = Self { modules: Some(Vec::new()) };
         let outcome = work(&mut stats);
-        match stats.write(file) {
+        match output.write(format_args!("{:#}", stats.json())) {
             Ok(()) => outcome,
-            Err(error) => {
+            Err(failure) => {
                 outcome.err().map(Failure::report);
-                Err(cannot_write(error))
+                Err(failure)
             }
         }
     }
@@ -39,15 +40,12 @@ impl Stats {
         }
     }
 
-    fn write(&self, file: File) -> io::Result<()> {
+    fn json(&self) -> Value {
         let mut functions = Vec::new();
         for (label, module) in self.modules.iter().flatten() {
             functions.extend(module.stats().iter().map(|function| entry(label.as_deref(), function)));
         }
-        let mut output = BufWriter::new(file);
-        serde_json::to_writer_pretty(&mut output, &json!({ "functions": functions }))?;
-        writeln!(output)?;
-        output.flush()
+        json!({ "functions": functions })
     }
 }
 

@@ -19,6 +19,11 @@ pub fn complain(line: impl Display) {
 }
 
 fn write_line(mut stream: impl Write, line: impl Display) -> io::Result<()> {
+    stream.write_all((plain(line) + "\n").as_bytes())
+}
+
+/// Text with an escape for each character that a terminal would act on.
+pub fn plain(line: impl Display) -> String {
     let mut text = String::new();
     for character in line.to_string().chars() {
         if character.is_control() || changes_direction(character) {
@@ -27,8 +32,7 @@ fn write_line(mut stream: impl Write, line: impl Display) -> io::Result<()> {
             text.push(character);
         }
     }
-    text.push('\n');
-    stream.write_all(text.as_bytes())
+    text
 }
 
 /// Such a character would make a terminal show the rest of the line in another order.

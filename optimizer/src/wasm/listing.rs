@@ -1,0 +1,81 @@
+//! A body as text, for people.
+
+use std::fmt::Write;
+
+use wasmparser::Catch;
+
+use super::{Instruction, Reader, Type};
+use crate::Body;
+
+/// Deeper nesting is not indented further.
+const DEEPEST: usize = 16;
+
+/// An operation's name as the text format has it: `I32TruncF32S` is `i32.trunc_f32_s`.
+pub fn spelling(name: &str) -> String {
+    let (mut spelt, mut separator) = (String::new(), '.');
+    for letter in name.chars() {
+        if letter.is_ascii_uppercase() && !spelt.is_empty() {
+            spelt.push(std::mem::replace(&mut separator, '_'));
+        }
+        spelt.push(letter.to_ascii_lowercase());
+    }
+    spelt
+}
+
+/// The instructions of a valid body, one to a line, each after its offset.
+pub fn list(body: Body) -> wasmparser::Result<String> {
+    let mut reader = Reader::new(body, &mut Vec::new())?;
+    let (mut text, mut depth) = (String::new(), 0usize);
+    while let Some((offset, instruction)) = reader.read()? {
+        use Instruction::*;
+        depth = depth.saturating_sub(matches!(instruction, Else | End).into());
+        let _ = writeln!(text, "{offset:#8x}  {:indent$}{}", "", line(&instruction)?, indent = 2 * depth.min(DEEPEST));
+        depth += usize::from(matches!(instruction, Block(_) | Loop(_) | If(_) | TryTable(_) | Else));
+    }
+    Ok(text)
+}
+
+fn line(instruction: &Instruction) -> wasmparser::Result<String> {
+    use Instruction::*;
+    let call = |tail: bool| if tail { "return_call" } else { "call" };
+    Ok(match *instruction {
+        Unreachable | Nop | Else | End | Return | Drop | Select | Unsupported => {
+            format!("{instruction:?}").to_lowercase()
+        }
+        Block(_) => "block".into(),
+        Loop(_) => "loop".into(),
+        If(_) => "if".into(),
+        TryTable(ref table) => table.catches.iter().fold("try_table".into(), |line, catch| match catch {
+            Catch::One { tag, label } => format!("{line} (catch {tag} {label})"),
+            Catch::OneRef { tag, label } => format!("{line} (catch_ref {tag} {label})"),
+            Catch::All { label } => format!("{line} (catch_all {label})"),
+            Catch::AllRef { label } => format!("{line} (catch_all_ref {label})"),
+        }),
+        Br(depth) => format!("br {depth}"),
+        BrIf(depth) => format!("br_if {depth}"),
+        BrTable(ref table) => {
+            let depths = table.targets().chain([Ok(table.default())]).map(|depth| Ok(depth?.to_string()));
+            format!("br_table {}", depths.collect::<wasmparser::Result<Vec<_>>>()?.join(" "))
+        }
+        Call { function, tail } => format!("{} {function}", call(tail)),
+        CallIndirect { ty, table, tail } => format!("{}_indirect {table} (type {ty})", call(tail)),
+        Throw(tag) => format!("throw {tag}"),
+        ThrowRef => "throw_ref".into(),
+        LocalGet(index) => format!("local.get {index}"),
+        LocalSet(index) => format!("local.set {index}"),
+        LocalTee(index) => format!("local.tee {index}"),
+        GlobalGet(index) => format!("global.get {index}"),
+        GlobalSet(index) => format!("global.set {index}"),
+        Constant(Type::I32, bits) => format!("i32.const {}", bits as i32),
+        Constant(Type::I64, bits) => format!("i64.const {}", bits as i64),
+        Constant(Type::F32, bits) => format!("f32.const {:?}", f32::from_bits(bits as u32)),
+        Constant(Type::F64, bits) => format!("f64.const {:?}", f64::from_bits(bits)),
+        Constant(Type::Ref, _) => "ref.null".into(),
+        Unary(op) => spelling(op.name()),
+        Binary(op) => spelling(op.name()),
+        Load(op, offset) => format!("{} offset={offset}", spelling(op.name())),
+        Store(op, offset) => format!("{} offset={offset}", spelling(op.name())),
+        Builtin(builtin) if builtin.second == 0 => format!("{} {}", spelling(builtin.kind.name()), builtin.first),
+        Builtin(builtin) => format!("{} {} {}", spelling(builtin.kind.name()), builtin.first, builtin.second),
+    })
+}

@@ -1,0 +1,85 @@
+//! `vm explain`.
+
+use patchpoint::Tier;
+use patchpoint_tests::{Finished, Mode, Vm};
+
+use crate::program;
+
+fn explain(options: &[&str], turns: &str) -> Finished {
+    Vm::new(["explain"]).args(options).args(["--invoke", "kinds", &program("kinds"), turns]).run()
+}
+
+#[track_caller]
+fn assert_in_order(text: &str, parts: &[&str]) {
+    parts.iter().fold(text, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("no `{part}` in:\n{text}")).1);
+}
+
+#[test]
+fn shows_every_stage_and_each_variables_kind() {
+    let run = explain(&["--function", "kinds", "--max-tier", "1", "--tier-up-after", "100"], "1000");
+    assert_eq!((run.status, run.stderr.as_str()), (0, "500502\n"));
+    let stages = ["# kinds (function 1)", "reached tier 1", "stack code", "local.tee 0", "Tier 1, from a call"];
+    assert_in_order(
+        &run.stdout,
+        &[&stages[..], &["After decode", "After ssa", "phi", "### Bytecode", "or land at"]].concat(),
+    );
+    let kinds = ["free: assigned once", "fixed: has a phi in b", "no-SSA: a handler reads it"];
+    assert_in_order(
+        &run.stdout,
+        &[&kinds[..], &["from the patchpoint at 0x", "fixed: live at the patchpoint at 0x"]].concat(),
+    );
+    assert!(run.stdout.contains("did not reach tier 2: the settings allow no higher tier"));
+    assert!(!run.stdout.contains("Disassembly"));
+}
+
+#[test]
+fn says_why_a_function_stayed_where_it_was() {
+    let cases: [(&[&str], &str); 4] = [
+        (&["--function", "kinds"], "did not reach tier 1: 0 calls and loop turns were sampled"),
+        (&["--function", "1", "--tier-up-after", "50"], "fewer than 50 calls and loop turns"),
+        (&["--function", "$kinds", "--only-functions", "0..1"], "not among the functions that may be optimized"),
+        (&["--function", "2"], "It was never called."),
+    ];
+    for (options, reason) in cases {
+        assert_in_order(&explain(options, "4").stdout, &[reason, "### Bytecode"]);
+    }
+}
+
+#[test]
+fn without_ssa_no_variable_is_renamed() {
+    let run = explain(&["--function", "kinds", "--max-tier", "1", "--no-ssa"], "4");
+    assert!(run.stdout.contains("no-SSA: SSA is off") && !run.stdout.contains("phi"), "{}", run.stdout);
+}
+
+#[test]
+fn asm_prints_only_assembly() {
+    let run = explain(&["--function", "kinds", "--asm"], "4");
+    if Mode::TOP_TIER < Tier::Native {
+        return assert!(run.status == 1 && run.stderr.contains("no native code"), "{run:?}");
+    }
+    assert!(run.stdout.starts_with(".intel_syntax noprefix\nfunction_1:\n    push rbp\n"), "{}", run.stdout);
+    for line in run.stdout.lines().skip(1) {
+        assert!(line.starts_with("    ") || line.ends_with(':'), "{line}");
+        let target =
+            line.split_whitespace().find(|word| word.starts_with(".L")).map(|label| label.trim_end_matches(':'));
+        assert!(target.is_none_or(|label| run.stdout.contains(&format!("\n{label}:\n"))), "{line}");
+    }
+    explain(&["--function", "kinds", "--asm", "--max-tier", "1"], "4").assert_fails(2, &["--max-tier 2"]);
+}
+
+#[test]
+fn a_wrong_name_suggests_close_ones_and_runs_nothing() {
+    explain(&["--function", "knids"], "4").assert_fails(2, &["did you mean `kinds`?"]);
+    explain(&["--function", "99"], "4").assert_fails(2, &["an index from 0 to 2"]);
+}
+
+#[test]
+fn the_page_has_the_graph_and_names_stay_text() {
+    let page = |function| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assert_eq!(explain(&["--function", function, &format!("--html={}", file.path().display())], "4").status, 0);
+        std::fs::read_to_string(file.path()).unwrap()
+    };
+    assert_in_order(&page("kinds"), &["After ssa", "<svg class=\"graph\"", "<path class=\"back\"", "Bytecode"]);
+    assert!(!page("2").contains("<script>") && page("2").contains("&#60;script&#62;"));
+}

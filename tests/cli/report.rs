@@ -1,0 +1,127 @@
+//! `vm report`.
+
+use patchpoint::Tier;
+use patchpoint_tests::{Finished, Mode, Vm};
+use serde_json::Value;
+
+use crate::program;
+
+/// A constant that only SSA carries into the loop, where it decides a branch.
+const NEEDS_SSA: &str = r#"(module
+  (func $work (export "work") (param $turns i32) (result i32) (local $mode i32) (local $sum i32)
+    (local.set $mode (i32.const 0))
+    (loop $again
+      (if (local.get $mode) (then (local.set $sum (i32.mul (local.get $sum) (local.get $turns)))))
+      (local.set $sum (i32.add (local.get $sum) (local.get $turns)))
+      (br_if $again (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
+    (local.get $sum)))"#;
+
+/// Runs a report with `--json`, and gives that too.
+fn report(arguments: &[&str], input: &str) -> (Finished, Value) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let json = format!("--json={}", file.path().display());
+    let run = Vm::new(["report", "--runs", "2", &json]).args(arguments).input(input).run();
+    let json = serde_json::from_reader(file).unwrap_or_else(|_| panic!("no JSON from {run:?}"));
+    (run, json)
+}
+
+fn both(entry: &Value, key: &str) -> [u64; 2] {
+    ["with", "without"].map(|side| entry[side][key].as_u64().unwrap())
+}
+
+#[test]
+fn shows_what_ssa_saves() {
+    let (run, json) = report(&["--max-tier", "1", "--invoke", "work", "-", "5000"], NEEDS_SSA);
+    assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+    assert!(run.stdout.starts_with("12502500\n") && run.stdout.contains("total of 1"), "{}", run.stdout);
+
+    let work = &json["functions"][0];
+    assert_eq!((work["index"].as_u64(), work["name"].as_str()), (Some(0), Some("work")));
+    // Three instructions a turn with SSA, and the test of `$mode` besides without.
+    assert_eq!(both(work, "executed").map(|count| count / 5000), [3, 4]);
+    for key in ["code_bytes", "instructions"] {
+        assert!(both(work, key)[0] < both(work, key)[1]);
+        assert_eq!(both(&json["total"], key), both(work, key));
+    }
+    assert!(work["with"]["compile_seconds"].as_f64().unwrap() > 0.0);
+    assert!(work["with"]["self_seconds"].is_f64());
+}
+
+#[test]
+fn native_code_has_sizes_and_times_but_no_count() {
+    let (run, json) = report(&["--invoke", "work", "-", "5000"], NEEDS_SSA);
+    let is_native = Mode::TOP_TIER == Tier::Native;
+    assert_eq!(run.stdout.contains("native code with SSA and without"), is_native);
+    assert_eq!(json["total"]["with"]["executed"].is_null(), is_native);
+    assert!(both(&json["total"], "code_bytes")[0] < both(&json["total"], "code_bytes")[1]);
+}
+
+#[test]
+fn effects_happen_once_and_both_sides_do_the_same_work() {
+    let (run, json) = report(&["--max-tier", "1", "--sort", "size", &program("unsteady")], "2dx");
+    assert_eq!((run.status, run.stdout.matches("done\n").count(), run.stderr.as_str()), (3, 1, ""));
+    let executed = |name: &str| {
+        both(
+            json["functions"].as_array().unwrap().iter().find(|function| function["name"] == name).unwrap(),
+            "executed",
+        )
+    };
+    assert_eq!(executed("by_input"), [2 * u64::from(b'2') * u64::from(b'd') + 1; 2]);
+    assert_eq!(executed("by_chance")[0], executed("by_chance")[1]);
+}
+
+#[test]
+fn against_compares_with_other_options() {
+    let arguments = |against| ["--max-tier", "1", "--against", against, "--invoke", "work", "-", "5000"];
+    let executed = |against| both(&report(&arguments(against), NEEDS_SSA).1["total"], "executed");
+    let [same, also] = executed("--disable-pass inlining");
+    assert_eq!(same, also);
+    assert!(executed("-O0")[1] > executed("--no-ssa")[1]);
+
+    for (against, message) in
+        [("--fast", "--fast"), ("--disable-pass nothing", "dead-code"), ("--max-tier 0", "tier 0")]
+    {
+        Vm::new(["report"]).args(arguments(against)).input(NEEDS_SSA).run().assert_fails(2, &[message]);
+    }
+}
+
+#[test]
+fn sort_and_top_choose_the_rows_but_not_the_total() {
+    let first = |sort| {
+        let arguments = ["--max-tier=1", "--eager", "--top=1", "--sort", sort, &program("unsteady")];
+        let (run, json) = report(&arguments, "\x01\x01");
+        assert!(run.stdout.contains("total of 3"), "{}", run.stdout);
+        let [only] = &json["functions"].as_array().unwrap()[..] else { panic!("{json}") };
+        assert!(both(&json["total"], "code_bytes") > both(only, "code_bytes"));
+        only["name"].clone()
+    };
+    assert_eq!([first("size"), first("executed")], ["_start", "by_chance"]);
+}
+
+#[test]
+fn a_trap_ends_the_report_with_its_status() {
+    let (run, json) = report(&["--invoke", "spin", &program("hot"), "1"], "");
+    assert_eq!((run.status, run.stderr.matches("out of bounds").count()), (134, 1));
+    assert!(both(&json["total"], "code_bytes")[0] > 0);
+}
+
+#[test]
+fn a_program_with_nothing_hot_says_so() {
+    let (run, json) = report(&["--invoke", "work", "-", "3"], NEEDS_SSA);
+    assert!(run.status == 0 && run.stdout.contains("--eager"), "{run:?}");
+    assert_eq!(json["functions"], serde_json::json!([]));
+}
+
+#[test]
+fn the_page_is_whole_and_names_stay_text() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let html = format!("--html={}", file.path().display());
+    let (run, _) = report(&["--eager", "--max-tier=1", &html, "--invoke", "odd_name", &program("kinds")], "");
+    assert!(run.stdout.contains(r"<script>\u{1b}[31m") && !run.stdout.contains('\x1b'), "{}", run.stdout);
+
+    let page = std::fs::read_to_string(file.path()).unwrap();
+    assert_eq!(page.matches("<script>").count(), 1);
+    assert!(page.contains("&#60;script&#62;") && !page.contains('\x1b'));
+    assert_eq!(page.matches("return 1").count(), 2);
+    assert!(!page.contains("http") && !page.contains("src="));
+}

@@ -1,0 +1,241 @@
+//! A program as the command line describes it, for every command that runs one.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use clap::Args;
+use patchpoint::wasi::{self, WasiCtxBuilder, WasiP1Ctx};
+use patchpoint::{Config, Engine, ExternType, Instance, Linker, Module, Store, Val};
+use rustix::process::{Resource, getrlimit};
+
+use crate::engine_options::EngineOptions;
+use crate::failure::Failure;
+use crate::source::Source;
+use crate::stats::Stats;
+use crate::wasm_options::WasmOption;
+use crate::{invoke, terminal};
+
+/// The stack that the host needs beside WebAssembly's: for this program, for WASI, and for compiling on the spot.
+const HOST_STACK: usize = 1 << 20;
+
+#[derive(Args)]
+pub struct Options {
+    /// Let the program use the directory HOST, which it knows as GUEST; repeatable
+    #[arg(long, value_name = "HOST[::GUEST]")]
+    dir: Vec<OsString>,
+
+    /// Give the program a variable, with this value or with the one that it has here; repeatable
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<OsString>,
+
+    /// The name by which the program knows itself [default: FILE without its directory]
+    #[arg(long, value_name = "NAME")]
+    argv0: Option<OsString>,
+
+    /// Call this export with the ARGs as numbers, and print each result on a line
+    #[arg(long, value_name = "NAME")]
+    invoke: Option<String>,
+
+    /// Link another module under NAME; repeatable
+    #[arg(long, value_name = "NAME=FILE", value_parser = parse_preload)]
+    preload: Vec<(String, Source)>,
+
+    /// max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
+    #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = WasmOption::parse)]
+    wasm: Vec<WasmOption>,
+
+    /// The module, binary or text, or `-` for standard input. All that follows it belongs to the program
+    #[arg(value_names = ["FILE", "ARG"], num_args = 1.., required = true, trailing_var_arg = true)]
+    program: Vec<OsString>,
+
+    #[command(flatten)]
+    pub engine: EngineOptions,
+}
+
+impl Options {
+    pub fn file(&self) -> Source {
+        Source::from(self.program[0].as_os_str())
+    }
+
+    pub fn config(&self) -> Config {
+        let mut config = Config::new();
+        config.lazy_validation(true);
+        if let Some(bytes) = self.wasm_stack() {
+            config.max_wasm_stack(bytes);
+        }
+        self.engine.apply(config)
+    }
+
+    /// Runs `work` on a stack that is large enough, and writes `--stats` afterwards.
+    pub fn session(&self, work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send) -> Result<(), Failure> {
+        with_stack_for(self.wasm_stack(), || Stats::collect(self.engine.stats.as_deref(), work))
+    }
+
+    /// Loads FILE into an engine with these settings.
+    pub fn load(&self, config: &Config, stats: &mut Stats) -> Result<Module, Failure> {
+        let module = self.file().module(&Engine::new(config).map_err(Failure::usage)?)?;
+        stats.watch(None, &module);
+        Ok(module)
+    }
+
+    fn wasm_stack(&self) -> Option<usize> {
+        self.wasm
+            .iter()
+            .rev()
+            .find_map(|option| if let WasmOption::MaxWasmStack(bytes) = *option { Some(bytes) } else { None })
+    }
+
+    fn unknown_imports_trap(&self) -> bool {
+        let choice =
+            |option: &WasmOption| if let WasmOption::UnknownImportsTrap(on) = *option { Some(on) } else { None };
+        self.wasm.iter().rev().find_map(choice).unwrap_or(false)
+    }
+}
+
+/// Runs `work` on this thread, unless its stack is too small to give WebAssembly `wasm_stack` bytes.
+fn with_stack_for(wasm_stack: Option<usize>, work: impl FnOnce() -> Result<(), Failure> + Send) -> Result<(), Failure> {
+    let too_big = |&bytes: &usize| getrlimit(Resource::Stack).current.is_none_or(|limit| limit < bytes as u64);
+    let Some(bytes) = wasm_stack.map(|bytes| bytes.saturating_add(HOST_STACK)).filter(too_big) else { return work() };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(bytes.min(isize::MAX as usize)).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| Failure::usage(format!("max-wasm-stack is too large: {error}")))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// The modules of one run, which share a store and one WASI context.
+pub struct Program<'a> {
+    options: &'a Options,
+    module: Module,
+    store: Store<WasiP1Ctx>,
+    linker: Linker<WasiP1Ctx>,
+}
+
+impl<'a> Program<'a> {
+    /// The program with the files, variables and streams that the options give it.
+    pub fn new(options: &'a Options, module: &Module) -> Result<Self, Failure> {
+        Self::with_context(options, module, wasi_context(options)?)
+    }
+
+    pub fn with_context(options: &'a Options, module: &Module, context: WasiP1Ctx) -> Result<Self, Failure> {
+        let store = Store::new(module.engine(), context);
+        let mut linker = Linker::new(module.engine());
+        wasi::add_to_linker(&mut linker, |context| context).map_err(Failure::input)?;
+        // A preloaded module may stand in for a part of WASI.
+        linker.allow_shadowing(true);
+        Ok(Self { options, module: module.clone(), store, linker })
+    }
+
+    pub fn context(&mut self) -> &mut WasiP1Ctx {
+        self.store.data_mut()
+    }
+
+    /// Runs it, and prints the results of `--invoke`.
+    pub fn run(&mut self, stats: &mut Stats) -> Result<(), Failure> {
+        let results = self.run_silently(stats)?;
+        results
+            .iter()
+            .filter(|_| self.options.invoke.is_some())
+            .map(invoke::format_result)
+            .try_for_each(terminal::print)
+    }
+
+    pub fn run_silently(&mut self, stats: &mut Stats) -> Result<Vec<Val>, Failure> {
+        let (options, module) = (self.options, self.module.clone());
+        let file = options.file();
+        // Before anything runs, so that a mistake here has no effects.
+        let entry = options.invoke.as_deref().unwrap_or("_start");
+        let arguments = match &options.invoke {
+            Some(name) => invoke_arguments(&file, &module, name, &options.program[1..])?,
+            None => Vec::new(),
+        };
+
+        for (name, file) in &options.preload {
+            let module = file.module(module.engine())?;
+            stats.watch(Some(name), &module);
+            let instance = self.instantiate(file, &module, true)?;
+            self.linker.instance(&mut self.store, name, instance).map_err(|error| Failure::of_program(file, &error))?;
+        }
+        let instance = self.instantiate(&file, &module, entry != "_initialize")?;
+        self.call(&file, instance, entry, &arguments)
+    }
+
+    fn instantiate(&mut self, file: &Source, module: &Module, initialize: bool) -> Result<Instance, Failure> {
+        let failure = |error| Failure::of_program(file, &error);
+        if self.options.unknown_imports_trap() {
+            self.linker.define_unknown_imports_as_traps(module).map_err(failure)?;
+        }
+        let instance = self.linker.instantiate(&mut self.store, module).map_err(failure)?;
+        if initialize {
+            self.call(file, instance, "_initialize", &[])?;
+        }
+        Ok(instance)
+    }
+
+    /// Calls an export if there is one: a reactor has no `_start`, and a command no `_initialize`.
+    fn call(&mut self, file: &Source, instance: Instance, name: &str, arguments: &[Val]) -> Result<Vec<Val>, Failure> {
+        let Some(function) = instance.get_func(&mut self.store, name) else { return Ok(Vec::new()) };
+        let signature = function.ty(&self.store);
+        if signature.params().len() != arguments.len() {
+            return Err(Failure::input(format!("{file}: `{name}` must take no parameters")));
+        }
+        let mut results = vec![Val::I32(0); signature.results().len()];
+        function.call(&mut self.store, arguments, &mut results).map_err(|error| Failure::of_program(file, &error))?;
+        Ok(results)
+    }
+}
+
+fn invoke_arguments(file: &Source, module: &Module, name: &str, words: &[OsString]) -> Result<Vec<Val>, Failure> {
+    const NAMES_SHOWN: usize = 10;
+    let functions = || {
+        module.exports().filter_map(|export| match export.ty() {
+            ExternType::Func(signature) => Some((export.name(), signature)),
+            _ => None,
+        })
+    };
+    if let Some((_, signature)) = functions().find(|&(export, _)| export == name) {
+        return invoke::parse_arguments(name, &signature, words);
+    }
+    let names: Vec<_> = functions().map(|(export, _)| export).collect();
+    let others = match names.len() {
+        0 => "none".into(),
+        1..=NAMES_SHOWN => names.join(", "),
+        count => format!("{} and {} more", names[..NAMES_SHOWN].join(", "), count - NAMES_SHOWN),
+    };
+    Err(Failure::input(format!("{file}: no function is exported as `{name}`; it exports {others}")))
+}
+
+fn wasi_context(options: &Options) -> Result<WasiP1Ctx, Failure> {
+    let file = &options.program[0];
+    // Without its directory, which would tell the program about files that it was not given.
+    let name = options.argv0.as_deref().or(Path::new(file).file_name()).unwrap_or(file);
+    let mut builder = WasiCtxBuilder::new();
+    builder.inherit_stdio().arg(name).args(&options.program[1..]);
+
+    for variable in &options.env {
+        match split_once(variable, "=") {
+            Some((name, _)) if name.is_empty() => return Err(Failure::usage("--env needs a name before the `=`")),
+            Some((name, value)) => _ = builder.env(name, value),
+            None => _ = std::env::var_os(variable).map(|value| builder.env(variable, value)),
+        }
+    }
+    for directory in &options.dir {
+        let (host, guest) = split_once(directory, "::").unwrap_or((directory, directory));
+        builder
+            .preopened_dir(host, guest)
+            .map_err(|error| Failure::input(format!("cannot open the directory {}: {error}", host.display())))?;
+    }
+    Ok(builder.build_p1())
+}
+
+fn split_once<'a>(text: &'a OsStr, separator: &str) -> Option<(&'a OsStr, &'a OsStr)> {
+    let bytes = text.as_bytes();
+    let at = bytes.windows(separator.len()).position(|window| window == separator.as_bytes())?;
+    Some((OsStr::from_bytes(&bytes[..at]), OsStr::from_bytes(&bytes[at + separator.len()..])))
+}
+
+fn parse_preload(text: &str) -> Result<(String, Source), &'static str> {
+    let (name, file) = text.split_once('=').ok_or("expected NAME=FILE")?;
+    Ok((name.into(), OsStr::new(file).into()))
+}

@@ -1,0 +1,190 @@
+//! Follows one function through the optimizer.
+
+use std::cell::RefCell;
+
+use patchpoint_optimizer::ir::{Function, Id, Value, ValueFlags};
+use patchpoint_optimizer::{Entry, Observer, bytecode, wasm};
+
+use crate::error::bail;
+use crate::tiering::{Code, Rerun};
+use crate::{Config, Module, Result, Tier};
+
+/// One function, from stack code to machine code. The texts are for people, and may change in any release.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// Why it did or did not move up a tier in the run, in sentences.
+    pub history: Vec<String>,
+    /// The instructions that tier 0 runs.
+    pub stack_code: String,
+    /// What each higher tier makes of it.
+    pub compilations: Vec<Compilation>,
+}
+
+/// One trip through the optimizer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compilation {
+    /// The tier that it is for.
+    pub tier: Tier,
+    /// The offset of the loop at which the code is entered; `None` if it is entered by a call.
+    pub patchpoint: Option<u32>,
+    /// The function as it was decoded, and after each pass that changed it.
+    pub stages: Vec<Stage>,
+    /// Its variables when SSA was first built, or as they were decoded if it never was.
+    pub variables: Vec<Variable>,
+    /// The bytecode, or the assembly text; otherwise why there is none.
+    pub code: Result<String, String>,
+}
+
+/// The function after one pass.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stage {
+    /// The name of the pass.
+    pub pass: String,
+    /// The IR.
+    pub text: String,
+    /// The control-flow graph. An edge leads to an earlier block only to close a cycle.
+    pub blocks: Vec<BasicBlock>,
+}
+
+/// A block of a control-flow graph.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BasicBlock {
+    /// Its part of the IR, one instruction to a line.
+    pub text: String,
+    /// The position of each block that may follow it, and how likely that is.
+    pub successors: Vec<(usize, f32)>,
+}
+
+/// A variable: one web of the assignments to a local or an operand.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its name in the IR.
+    pub name: String,
+    /// What it stands for in the Wasm function.
+    pub origin: String,
+    /// `free`, `fixed`, `no-SSA` or `indirect`.
+    pub kind: &'static str,
+    /// Why it has that kind.
+    pub reason: String,
+}
+
+/// Explains a function of a module that has run, which `config` describes. It is compiled for every tier that `config`
+/// allows, whether or not the run got it there, and for each patchpoint at which the run had it compiled.
+pub fn explain(earlier: &Module, config: &Config, function: u32) -> Result<Explanation> {
+    let code = prepare(earlier, config, function)?;
+    let ran = earlier.used_code();
+    let compilations = ran.entries(function).into_iter().filter(|&(tier, _)| tier <= code.max_tier());
+    Ok(Explanation {
+        history: ran.history(function),
+        stack_code: wasm::list(code.body(function)?)?,
+        compilations: compilations.map(|(tier, entry)| follow(&code, function, tier, entry)).collect(),
+    })
+}
+
+/// The code that [`measure`](super::measure) runs for a function: its bytecode or its assembly text.
+pub fn listing(earlier: &Module, config: &Config, function: u32) -> Result<String> {
+    let code = prepare(earlier, config, function)?;
+    compile(&code, function, code.max_tier(), Entry::Call, None).map_err(crate::Error::msg)
+}
+
+fn prepare(earlier: &Module, config: &Config, function: u32) -> Result<std::sync::Arc<Code>> {
+    let info = &earlier.decoded().info;
+    if function < info.imported_functions || function as usize >= info.functions.len() {
+        bail!("the module defines no function {function}");
+    }
+    let code = super::again(earlier, config)?.rerun(Rerun { earlier: earlier.used_code(), tally: false });
+    code.body(function)?;
+    Ok(code)
+}
+
+fn compile(code: &Code, function: u32, tier: Tier, entry: Entry, observer: Option<Observer>) -> Result<String, String> {
+    let text = code.with_job(&code.functions[function as usize], tier, entry, observer, |job| match tier {
+        #[cfg(native)]
+        Tier::Native => patchpoint_optimizer::x64::compile(job, &crate::native::layout(&code.module))
+            .map(|(native, _)| super::disassembly::disassemble(function, &native)),
+        _ => bytecode::list(job),
+    });
+    text.map_err(|error| error.to_string())
+}
+
+fn follow(code: &Code, function: u32, tier: Tier, entry: Entry) -> Compilation {
+    let patchpoint = if let Entry::Patchpoint(offset) = entry { Some(offset) } else { None };
+    let seen = RefCell::new((Vec::<Stage>::new(), Vec::new()));
+    let config = &code.engine.config().optimizer;
+    let shown_after = if config.ssa && config.runs("ssa") { "ssa" } else { "decode" };
+    let observer = |pass: &str, function: &Function| {
+        let (stages, variables) = &mut *seen.borrow_mut();
+        if pass == shown_after && variables.is_empty() {
+            *variables = classify(function);
+        }
+        let text = function.to_string();
+        if stages.last().is_none_or(|last| last.text != text) {
+            stages.push(Stage { pass: pass.into(), blocks: graph(function, &text), text });
+        }
+    };
+    let code = compile(code, function, tier, entry, Some(&observer));
+    let (stages, variables) = seen.into_inner();
+    Compilation { tier, patchpoint, stages, variables, code }
+}
+
+fn graph(function: &Function, text: &str) -> Vec<BasicBlock> {
+    let mut blocks: Vec<BasicBlock> = Vec::new();
+    // A block's label is the only line that is not indented, after the function's own.
+    for line in text.lines().skip(1) {
+        if !line.starts_with(' ') {
+            let succs = function.blocks.as_slice()[blocks.len()].succs.iter();
+            let successors = succs.map(|edge| (edge.block.index(), edge.probability)).collect();
+            blocks.push(BasicBlock { text: line.into(), successors });
+        } else if let Some(block) = blocks.last_mut() {
+            block.text.extend(["\n", line]);
+        }
+    }
+    blocks
+}
+
+/// The variables that stand for a local or an operand, by slot.
+fn classify(function: &Function) -> Vec<Variable> {
+    let values = &function.values;
+    let mut first_phi = values.table(None);
+    let mut is_assigned = values.table(false);
+    for (block, data) in function.blocks.entries() {
+        let web = |value: Value| values[value].variable.unwrap_or(value);
+        for phi in data.phis.iter().filter(|phi| !phi.args.is_empty()) {
+            first_phi[web(phi.dest)].get_or_insert(block);
+            is_assigned[web(phi.dest)] = true;
+        }
+        data.insts.iter().filter_map(|inst| inst.dest).for_each(|dest| is_assigned[web(dest)] = true);
+    }
+    let mut found: Vec<_> = values
+        .ids()
+        .filter(|&value| is_assigned[value])
+        .filter_map(|value| Some((values[value].slot?, value)))
+        .collect();
+    found.sort();
+    let describe = |(slot, value): (u32, Value)| {
+        let flags = values[value].flags;
+        let (kind, reason) = match (first_phi[value], function.entry) {
+            _ if flags.contains(ValueFlags::IN_HANDLER) => {
+                ("no-SSA", "a handler reads it, and its `try` assigns it".into())
+            }
+            (_, Entry::Patchpoint(offset)) if flags.contains(ValueFlags::AT_PATCHPOINT) => {
+                ("fixed", format!("live at the patchpoint at {offset:#x}"))
+            }
+            (Some(block), _) if flags.contains(ValueFlags::HAS_PHI) => ("fixed", format!("has a phi in {block}")),
+            _ if flags.contains(ValueFlags::NO_SSA) => ("no-SSA", "SSA is off".into()),
+            (Some(block), _) => ("free", format!("its phi in {block} becomes moves, which the allocator coalesces")),
+            (None, _) => ("free", "assigned once".into()),
+        };
+        let origin = match slot.checked_sub(function.locals) {
+            None => format!("local {slot}"),
+            Some(depth) => format!("operand {depth}"),
+        };
+        Variable { name: function.show_value(value).to_string(), origin, kind, reason }
+    };
+    found.into_iter().map(describe).collect()
+}

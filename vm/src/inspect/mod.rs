@@ -1,0 +1,28 @@
+//! Instruments: what the optimizer makes of a function, and what that is worth.
+//!
+//! Each starts from a module that has run, and compiles again under some [`Config`] with what that run counted. So two
+//! settings can be compared on the same functions with the same profile.
+
+#[cfg(native)]
+mod disassembly;
+mod explanation;
+mod measurement;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod sampler;
+
+pub use explanation::{BasicBlock, Compilation, Explanation, Stage, Variable, explain, listing};
+pub use measurement::{Measure, Measurement, measure};
+
+use crate::{Config, Module, Result};
+
+/// The index of each function that a module defines, with its name if it has one.
+pub fn functions(module: &Module) -> impl Iterator<Item = (u32, Option<&str>)> {
+    let module = module.decoded();
+    (module.info.imported_functions..module.info.functions.len() as u32)
+        .map(|index| (index, module.function_name(index)))
+}
+
+/// `earlier` again, with no code yet, in an engine of its own.
+fn again(earlier: &Module, config: &Config) -> Result<Module> {
+    Ok(earlier.in_engine(&earlier.engine().sibling(config)?))
+}
