@@ -54,7 +54,7 @@ fn without_ssa_no_variable_is_renamed() {
 #[test]
 fn asm_prints_only_assembly() {
     let run = explain(&["--function", "kinds", "--asm"], "4");
-    if Mode::TOP_TIER < Tier::Native {
+    if Mode::top_tier() < Tier::Native {
         return assert!(run.status == 1 && run.stderr.contains("no native code"), "{run:?}");
     }
     assert!(run.stdout.starts_with(".intel_syntax noprefix\nfunction_1:\n    push rbp\n"), "{}", run.stdout);

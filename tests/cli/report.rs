@@ -50,7 +50,7 @@ fn shows_what_ssa_saves() {
 #[test]
 fn native_code_has_sizes_and_times_but_no_count() {
     let (run, json) = report(&["--invoke", "work", "-", "5000"], NEEDS_SSA);
-    let is_native = Mode::TOP_TIER == Tier::Native;
+    let is_native = Mode::top_tier() == Tier::Native;
     assert_eq!(run.stdout.contains("native code with SSA and without"), is_native);
     assert_eq!(json["total"]["with"]["executed"].is_null(), is_native);
     assert!(both(&json["total"], "code_bytes")[0] < both(&json["total"], "code_bytes")[1]);

@@ -5,6 +5,7 @@
 //! | `spec` | the specification's scripts, in each main mode |
 //! | `behaviour` | our own scripts about optimization and changing tier, in every mode |
 //! | `operators` | every numeric operator with every form of operand, and that no opcode leaks native stack |
+//! | `generated` | random programs, against tier 0 |
 //! | `api` | the library's public API |
 //! | `wasi` | WASI, call by call and through small programs |
 //! | `cli` | the command line |
