@@ -23,11 +23,9 @@ fn shows_every_stage_and_each_variables_kind() {
         &run.stdout,
         &[&stages[..], &["After decode", "After ssa", "phi", "### Bytecode", "or land at"]].concat(),
     );
-    let kinds = ["free: assigned once", "fixed: has a phi in b", "no-SSA: a handler reads it"];
-    assert_in_order(
-        &run.stdout,
-        &[&kinds[..], &["from the patchpoint at 0x", "fixed: live at the patchpoint at 0x"]].concat(),
-    );
+    for kind in ["free: assigned once", "fixed: has a phi in b", "no-SSA: a handler reads it"] {
+        assert_in_order(&run.stdout, &[kind, "from the patchpoint at 0x57", "fixed: live at the patchpoint at 0x57"]);
+    }
     assert!(run.stdout.contains("did not reach tier 2: the settings allow no higher tier"));
     assert!(!run.stdout.contains("Disassembly"));
 }

@@ -11,13 +11,13 @@ use patchpoint_tests::Mode;
 fn every_mode_agrees_with_tier_0() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..25".into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
-    let modes = Mode::all();
+    let modes = [Mode::all(), Mode::with_fewer_passes()].concat();
     let mut patchpoint_entries = 0;
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         let text = program::generate(seed);
         let (expected, _) = observe(&modes[0], &text);
-        // Each program meets a quarter of the modes.
-        for mode in modes.iter().skip(1 + seed as usize % 4).step_by(4) {
+        // Each program meets every seventh mode.
+        for mode in modes.iter().skip(1 + seed as usize % 7).step_by(7) {
             let (found, entries) = observe(mode, &text);
             patchpoint_entries += entries;
             if let Some((expected, found)) = expected.iter().zip(&found).find(|(expected, found)| expected != found) {

@@ -28,14 +28,21 @@ const PROPOSALS: [Proposal; 9] = [
     Proposal::TailCall,
 ];
 
+/// One script for each feature. An optimized build has the time to run them with each pass off as well.
+const SWEPT: [&str; 3] = ["wasm-v2/", "exceptions/", "tail-call/"];
+
 fn main() {
     let expectations = Expectations::parse(include_str!("expectations.txt"));
     let mut trials = Vec::new();
     for (name, text) in packaged_scripts().chain(shared_scripts()) {
         let expected = expectations.of(&name);
-        for mode in Mode::main() {
+        let trial = |mode: Mode| {
             let (text, expected) = (Arc::clone(&text), expected.clone());
-            trials.push(Trial::test(format!("{name} {mode}"), move || expected.check(&ScriptReport::of(&text, &mode))));
+            Trial::test(format!("{name} {mode}"), move || expected.check(&ScriptReport::of(&text, &mode)))
+        };
+        trials.extend(Mode::main().into_iter().map(trial));
+        if !cfg!(debug_assertions) && SWEPT.iter().any(|folder| name.starts_with(folder)) {
+            trials.extend(Mode::with_fewer_passes().into_iter().map(trial));
         }
     }
     let mut arguments = Arguments::from_args();

@@ -13,6 +13,7 @@ pub struct Mode {
     no_ssa: bool,
     tier_up_after: Option<u32>,
     level: Option<u8>,
+    disabled_pass: Option<&'static str>,
     only_functions: Option<Range<u32>>,
 }
 
@@ -60,6 +61,16 @@ impl Mode {
         modes
     }
 
+    /// Each optimization level, and each pass off in turn: compiled at once, and in a quick climb through the tiers.
+    pub fn with_fewer_passes() -> Vec<Self> {
+        let vary = |mode: Self| {
+            let levels = (0..6).map(|level| Self { level: Some(level), ..mode.clone() });
+            let passes = patchpoint::passes().map(|pass| Self { disabled_pass: Some(pass.name()), ..mode.clone() });
+            levels.chain(passes).collect::<Vec<_>>()
+        };
+        [Self::only(Tier::Native), Self::tier_up_after(3)].into_iter().flat_map(vary).collect()
+    }
+
     /// The options for `vm`.
     pub fn flags(&self) -> Vec<String> {
         self.distinguishing_flags().chain(["--verify".into()]).collect()
@@ -72,6 +83,7 @@ impl Mode {
             self.no_ssa.then(|| "--no-ssa".into()),
             self.tier_up_after.map(|count| format!("--tier-up-after={count}")),
             self.level.map(|level| format!("-O{level}")),
+            self.disabled_pass.map(|name| format!("--disable-pass={name}")),
             self.only_functions.as_ref().map(|indices| format!("--only-functions={indices:?}")),
         ];
         flags.into_iter().flatten()
@@ -89,6 +101,9 @@ impl Mode {
         }
         if let Some(level) = self.level {
             config.optimization_level(level);
+        }
+        if let Some(name) = self.disabled_pass {
+            config.disable_pass(name);
         }
         if let Some(indices) = &self.only_functions {
             config.only_functions(indices.clone());

@@ -17,6 +17,7 @@ use crate::program::{self, Program};
 use crate::terminal;
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Options {
     /// The function, by its name or its index
     #[arg(long, value_name = "NAME")]

@@ -26,6 +26,7 @@ const HOT: u32 = 1000;
 const SHOWN: usize = 20;
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Options {
     /// Compare with these engine options, added to the others, in place of --no-ssa
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, value_parser = Against::parse)]
