@@ -16,7 +16,7 @@ pub struct Masks {
 impl Masks {
     /// Empty sets.
     pub fn new(function: &Function) -> Self {
-        Self { masks: function.block_table(0), used: Vec::new() }
+        Self { masks: function.block_table(0), used: Vec::with_capacity(function.blocks.len()) }
     }
 
     /// Adds to a block's set, and tells whether it grew.

@@ -21,7 +21,8 @@ pub struct Liveness {
 impl Liveness {
     /// Finds the definitions and uses of the values that are `wanted`.
     pub fn new(function: &Function, wanted: impl Fn(Value) -> bool) -> Self {
-        let (mut definitions, mut exposed) = (Vec::new(), Vec::new());
+        let (mut definitions, mut exposed) =
+            (Vec::with_capacity(function.blocks.len()), Vec::with_capacity(2 * function.blocks.len()));
         // The last block in which each value was written, and in which it was read or written.
         let mut written = function.values.table(None);
         let mut touched = function.values.table(None);

@@ -12,7 +12,8 @@ pub fn order(function: &mut Function) {
     }
     let mut seen = function.block_table(false);
     let mut postorder = Vec::with_capacity(function.blocks.len());
-    let mut steps = vec![Step::Enter(Block::ENTRY)];
+    let mut steps = Vec::with_capacity(function.blocks.len());
+    steps.push(Step::Enter(Block::ENTRY));
     while let Some(step) = steps.pop() {
         match step {
             Step::Leave(block) => postorder.push(block),

@@ -16,7 +16,7 @@ pub struct Scoped<I, T> {
 impl<I: Id, T: Copy> Scoped<I, T> {
     /// Starts from `table`.
     pub fn new(table: IdVec<I, T>) -> Self {
-        Self { table, overwritten: Vec::new(), marks: Vec::new() }
+        Self { overwritten: Vec::with_capacity(table.len().min(256)), marks: Vec::with_capacity(64), table }
     }
 
     /// Goes on to the next block of a preorder, which is at this depth.
@@ -27,6 +27,12 @@ impl<I: Id, T: Copy> Scoped<I, T> {
             self.marks.truncate(depth as usize);
         }
         self.marks.push(self.overwritten.len());
+    }
+
+    /// An entry, unless its key is newer than the table.
+    #[inline]
+    pub fn get(&self, key: I) -> Option<T> {
+        self.table.get(key.index()).copied()
     }
 
     /// Sets an entry until the walk leaves the current block behind.

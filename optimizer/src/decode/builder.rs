@@ -53,6 +53,8 @@ pub(super) fn build<'a>(
     let mut reader = Reader::new(body, &mut local_types)?;
     let mut function = Function::new(arena, index, entry);
     function.locals = local_types.len() as u32;
+    function.values.reserve(body.bytes.len() / 3);
+    function.blocks.reserve(body.bytes.len() / 16);
     let start = function.add_block(body.offset);
     let mut builder = Builder {
         function,

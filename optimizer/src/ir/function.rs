@@ -80,6 +80,7 @@ pub struct Successor {
 }
 
 /// A value that depends on the edge by which its block was entered.
+#[derive(Clone)]
 pub struct Phi<'a> {
     /// The value.
     pub dest: Value,
@@ -348,15 +349,52 @@ impl<'a> Function<'a> {
         for block in self.blocks.ids().filter(|&block| numbers[block].is_none()) {
             self.remove_successors(block);
         }
-        let mut old: Vec<_> = self.blocks.drain(..).map(Some).collect();
-        for (place, block) in order.iter().enumerate() {
-            let mut data = old[block.index()].take().expect("a block is in the order once");
-            let ends = data.preds.iter_mut().map(|edge| &mut edge.block);
-            for end in ends.chain(data.succs.iter_mut().map(|edge| &mut edge.block)) {
-                *end = numbers[*end].expect("kept blocks have edges only among themselves");
+        for (block, data) in self.blocks.ids().zip(self.blocks.iter_mut()) {
+            let Some(number) = numbers[block] else { continue };
+            let renumber =
+                |end: &mut Block| *end = numbers[*end].expect("kept blocks have edges only among themselves");
+            data.preds.iter_mut().for_each(|edge| renumber(&mut edge.block));
+            data.succs.iter_mut().for_each(|edge| renumber(&mut edge.block));
+            data.rank = number.index() as u32;
+        }
+        // Each exchange puts one block in its place, and the dropped ones end up behind the rest.
+        for place in self.blocks.ids() {
+            while let Some(number) = numbers[place].filter(|&number| number != place) {
+                self.blocks.swap(place.index(), number.index());
+                numbers.swap(place.index(), number.index());
             }
-            data.rank = place as u32;
-            self.blocks.push(data);
+        }
+        self.blocks.truncate(order.len());
+    }
+
+    /// Drops the blocks to which no edge leads, and keeps the others in their order.
+    pub fn drop_bypassed_blocks(&mut self) {
+        let mut kept = Vec::with_capacity(self.blocks.len());
+        kept.extend(self.blocks.ids().filter(|&block| block == Block::ENTRY || !self.blocks[block].preds.is_empty()));
+        self.renumber(&kept);
+    }
+}
+
+impl Clone for Function<'_> {
+    fn clone(&self) -> Self {
+        let blocks = self.blocks.iter().map(|block| {
+            let insts = block.insts.iter().map(|inst| self.inst(inst.op, inst.dest, inst.args, inst.position));
+            BlockData {
+                phis: block.phis.clone(),
+                insts: ArenaVec::from_iter_in(insts, self.arena),
+                preds: block.preds.clone(),
+                succs: block.succs.clone(),
+                ..*block
+            }
+        });
+        Self {
+            values: self.values.clone(),
+            blocks: blocks.collect(),
+            switches: self.switches.clone(),
+            bounded_switches: self.bounded_switches.clone(),
+            patchpoints: self.patchpoints.clone(),
+            inlined: self.inlined.clone(),
+            ..*self
         }
     }
 }

@@ -48,13 +48,19 @@ pub struct ValueData {
 }
 
 /// The values of one function.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Values {
     data: IdVec<Value, ValueData>,
     constants: HashMap<(Type, u64), Value>,
 }
 
 impl Values {
+    /// Makes room for this many more values.
+    pub fn reserve(&mut self, count: usize) {
+        self.data.reserve(count);
+        self.constants.reserve(count / 8);
+    }
+
     /// A new value.
     #[inline]
     pub fn add(&mut self, data: ValueData) -> Value {

@@ -30,5 +30,5 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
             }
         }
     }
-    Ok(Outcome { changed_edges })
+    Ok(Outcome::changed(changed_edges))
 }

@@ -6,11 +6,18 @@
 //!
 //! Needs SSA. Changes edges.
 
-use super::{Context, Outcome};
+use super::{ALGEBRA, Context, Outcome};
 use crate::Error;
 use crate::ir::{Block, Function, Id, IdVec, Inst, Op, Successor, Value, id};
 
-pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error> {
+pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
+    // Without a phi, the walk finds as much.
+    if context.propagates_copies
+        && ALGEBRA.is_on(context.job.options)
+        && function.blocks.iter().all(|block| block.phis.is_empty())
+    {
+        return Ok(Outcome::SAME_EDGES);
+    }
     let mut solver = Solver {
         function,
         bits: function.values.ids().map(|value| function.values.bits(value)).collect(),
@@ -26,7 +33,7 @@ pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error
     if !found.is_empty() {
         replace(function, &found);
     }
-    Ok(Outcome { changed_edges: function.decide_branches() })
+    Ok(Outcome::changed(function.decide_branches()))
 }
 
 id! {

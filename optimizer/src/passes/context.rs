@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 
-use super::{COPIES, Outcome, Pass, SSA, Work};
+use super::{COPIES, Outcome, Pass, SSA, Work, simplification};
 use crate::analysis::{self, Dominators, Frontiers};
 use crate::ir::{self, Function};
 use crate::{Error, Job, Statistics, ssa};
@@ -44,11 +44,15 @@ impl<'c> Context<'c> {
     /// Runs those of the passes that are on and that suit the function's form. Counts the edges that they changed.
     pub fn run(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<usize, Error> {
         let before = self.changed_edges;
-        for pass in passes.iter().filter(|pass| pass.is_on(self.job.options)) {
+        let is_in_walk = |pass: &Pass| matches!(pass.work, Work::InWalk);
+        let passes: Vec<&Pass> = passes.iter().copied().filter(|pass| pass.is_on(self.job.options)).collect();
+        for group in passes.chunk_by(|first, second| is_in_walk(first) && is_in_walk(second)) {
+            let pass = group[0];
             match (pass.work, self.in_ssa) {
                 (Work::Always(run), _) | (Work::InSsa(run), true) | (Work::OutsideSsa(run), false) => {
                     self.step(pass.name, function, |function, context| run(function, context))?;
                 }
+                (Work::InWalk, _) => self.walk(function, group)?,
                 (Work::BuildSsa, false) if self.job.options.ssa => self.step(pass.name, function, start_round)?,
                 _ => {}
             }
@@ -110,6 +114,23 @@ impl<'c> Context<'c> {
         ssa::place_dead_phis(function, self.dominators(function), self.frontiers(function)?, &self.job.budget)
     }
 
+    /// Whoever watches is shown what each pass adds to the walk, on a copy that is walked without the later ones.
+    fn walk(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<(), Error> {
+        if self.job.observer.is_some() || self.job.options.verify {
+            self.restore_live_limits(function)?;
+            for (last, pass) in passes[..passes.len() - 1].iter().enumerate() {
+                let mut copy = function.clone();
+                if simplification::run(&mut copy, self, &passes[..=last])?.changed_edges > 0 {
+                    analysis::order(&mut copy);
+                }
+                self.inspect(pass.name, &copy)?;
+            }
+        }
+        self.step(passes[passes.len() - 1].name, function, |function, context| {
+            simplification::run(function, context, passes)
+        })
+    }
+
     fn build_ssa(&mut self, function: &mut Function) -> Result<Statistics, Error> {
         let found = ssa::build(function, self.dominators(function), self.frontiers(function)?, self.job)?;
         (self.in_ssa, self.has_fixed) = (true, found.fixed > 0);
@@ -124,10 +145,14 @@ impl<'c> Context<'c> {
         work: impl FnOnce(&mut Function, &mut Self) -> Result<Outcome, Error>,
     ) -> Result<(), Error> {
         let span = tracing::debug_span!("pass", name).entered();
-        let Outcome { changed_edges } = work(function, self)?;
+        let Outcome { changed_edges, keeps_order } = work(function, self)?;
         if changed_edges > 0 {
             self.changed_edges += changed_edges;
-            analysis::order(function);
+            if keeps_order {
+                function.drop_bypassed_blocks()
+            } else {
+                analysis::order(function)
+            }
             (self.dominators, self.frontiers) = Default::default();
             self.invalidate_live_limits();
         }

@@ -65,7 +65,7 @@ impl<'f> Graph<'f> {
             nodes: Vec::with_capacity(size).into(),
             marks: Vec::with_capacity(size),
             definitions: function.values.table(None),
-            reaching: Vec::new(),
+            reaching: Vec::with_capacity(size),
             pending: Vec::with_capacity(size),
         };
         for block in function.blocks.iter() {

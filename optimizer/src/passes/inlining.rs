@@ -48,7 +48,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         }
         analysis::order(function);
     }
-    Ok(Outcome { changed_edges })
+    Ok(Outcome::changed(changed_edges))
 }
 
 struct Site {

@@ -4,32 +4,17 @@
 //! known to lie elsewhere. Two addresses can be compared only if they have the same base. A join where the chains
 //! differ counts as a write to everything. The earlier access did not trap, and memory never shrinks, so neither can this.
 //!
-//! Needs live limits. Keeps the edges.
+//! Part of the walk. Keeps the edges.
 
 use hashbrown::HashMap;
 
-use super::walk::{Time, Visitor, Walk, walk};
-use super::{Context, Outcome};
-use crate::Error;
+use super::Context;
+use super::walk::{Time, Visitor, Walk};
 use crate::ir::{Block, Effects, Function, IdVec, Inst, Location, Op, Value, id};
 use crate::wasm::{BinaryOp, LoadOp, ModuleInfo, Type, UnaryOp};
 
 /// A load looks past at most this many writes.
 const MOST_WRITES: usize = 16;
-
-pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    let mut writes = IdVec::default();
-    let start = writes.add(None);
-    let mut loads = Loads {
-        module: context.job.program.module(),
-        contents: HashMap::with_capacity(function.blocks.len()),
-        writes,
-        latest: [start; 2],
-        latest_at_end: function.block_table([start; 2]),
-    };
-    walk(function, context, &mut loads)?;
-    Ok(Outcome::SAME_EDGES)
-}
 
 id! {
     /// A link in a chain of writes.
@@ -39,7 +24,7 @@ id! {
 /// The last write to memory, and the last to a global.
 type Latest = [Write; 2];
 
-struct Loads<'m> {
+pub(super) struct Loads<'m> {
     module: &'m ModuleInfo,
     contents: HashMap<Location, Content>,
     /// What each write changed and the write before it; `None` if it may have changed anything.
@@ -89,7 +74,19 @@ impl Visitor for Loads<'_> {
     }
 }
 
-impl Loads<'_> {
+impl<'m> Loads<'m> {
+    pub fn new(function: &Function, context: &Context<'m>) -> Self {
+        let mut writes = IdVec::from(Vec::with_capacity(function.values.count() / 2));
+        let start = writes.add(None);
+        Self {
+            module: context.job.program.module(),
+            contents: HashMap::with_capacity(function.values.count() / 4),
+            writes,
+            latest: [start; 2],
+            latest_at_end: function.block_table([start; 2]),
+        }
+    }
+
     fn access<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, location: Location) {
         let space = usize::from(matches!(location, Location::Global(_)));
         let loaded_by = if let Op::Load(op, _) = inst.op { Some(op) } else { None };

@@ -14,7 +14,7 @@ pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error
             changed_edges += 1;
         }
     }
-    Ok(Outcome { changed_edges })
+    Ok(Outcome::contracted(changed_edges))
 }
 
 fn sole_continuation(function: &Function, block: Block) -> Option<Block> {

@@ -20,6 +20,7 @@ mod numbering;
 mod phis;
 mod ranges;
 mod selectors;
+mod simplification;
 mod stores;
 mod threading;
 mod walk;
@@ -31,7 +32,7 @@ use crate::ir::Function;
 use crate::{Error, Job, Options, Statistics, Target};
 
 /// The passes of one round.
-const ROUND: &[&Pass] = &[COPIES, CONSTANTS, PHIS, NUMBERING, LOADS, RANGES, ALGEBRA, HOISTING, STORES, DEAD_CODE];
+const ROUND: &[&Pass] = &[CONSTANTS, COPIES, RANGES, LOADS, ALGEBRA, NUMBERING, PHIS, HOISTING, STORES, DEAD_CODE];
 
 /// A round that decided one branch for each so many blocks is followed by another.
 const BLOCKS_PER_DECISION: usize = 12;
@@ -107,6 +108,8 @@ enum Work {
     Always(Run),
     InSsa(Run),
     OutsideSsa(Run),
+    /// Neighbours of this kind share one walk.
+    InWalk,
     BuildSsa,
     /// A back end asks whether it is on.
     BackEnd,
@@ -114,14 +117,23 @@ enum Work {
 
 type Run = fn(&mut Function, &Context) -> Result<Outcome, Error>;
 
-/// What a pass tells the wrapper.
+/// What a pass tells the wrapper. If edges changed, that puts the blocks in order again and forgets their dominators.
 struct Outcome {
-    /// If there are any, the wrapper puts the blocks in order again and forgets what it knew of their shape.
     changed_edges: usize,
+    /// Whether the only change is that some blocks were passed over, and have no predecessor left.
+    keeps_order: bool,
 }
 
 impl Outcome {
-    const SAME_EDGES: Self = Self { changed_edges: 0 };
+    const SAME_EDGES: Self = Self::changed(0);
+
+    const fn changed(changed_edges: usize) -> Self {
+        Self { changed_edges, keeps_order: false }
+    }
+
+    const fn contracted(changed_edges: usize) -> Self {
+        Self { changed_edges, keeps_order: true }
+    }
 }
 
 macro_rules! passes {
@@ -145,13 +157,13 @@ passes! {
     SELECTORS: "selector-jumps", 2, OutsideSsa(selectors::run), "sends edges past a switch whose selector they set";
     CONDITIONS: "known-conditions", 2, OutsideSsa(conditions::run), "sends edges past a branch that they decide";
     SSA: "ssa", 2, BuildSsa, "builds pruned SSA, and gives each web of versions its kind";
-    COPIES: "copy-propagation", 4, Always(copies::run), "reads an original, or a constant, in place of its copy";
     CONSTANTS: "constant-propagation", 5, InSsa(constants::run), "finds constants through phis, and edges never taken";
+    COPIES: "copy-propagation", 4, InWalk, "reads an original, or a constant, in place of its copy";
+    RANGES: "ranges", 6, InWalk, "drops masks, extensions, tests and clamps by known bits and bounds";
+    LOADS: "load-elimination", 6, InWalk, "reuses what was loaded from a place or stored there";
+    ALGEBRA: "algebra", 5, InWalk, "folds constants and applies the algebraic rules";
+    NUMBERING: "value-numbering", 6, InWalk, "reuses results, and tests that a branch has decided";
     PHIS: "trivial-phis", 2, InSsa(phis::run), "removes the phis that choose nothing, or that repeat another";
-    NUMBERING: "value-numbering", 6, Always(numbering::run), "reuses results, and tests that a branch has decided";
-    LOADS: "load-elimination", 6, Always(loads::run), "reuses what was loaded from a place or stored there";
-    RANGES: "ranges", 6, Always(ranges::run), "drops masks, extensions, tests and clamps by known bits and bounds";
-    ALGEBRA: "algebra", 5, Always(algebra::run), "folds constants and applies the algebraic rules";
     HOISTING: "hoisting", 6, InSsa(hoisting::run), "moves invariant code out of loops";
     STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";

@@ -1,31 +1,16 @@
 //! Value numbering: an expression that was computed before is not computed again, and a test that a branch has decided
 //! becomes a constant. Some instructions cost nothing where they stand, and are left there: see [`is_free`].
 //!
-//! Needs live limits. Changes edges.
+//! Part of the walk. Changes edges.
 
 use hashbrown::HashMap;
 
-use super::walk::{Time, Visitor, Walk, walk};
-use super::{Context, Outcome};
-use crate::Error;
+use super::walk::{Time, Visitor, Walk};
 use crate::ir::{Block, Expression, Function, Inst, Op, Operation, Value, Values};
 use crate::wasm::{BinaryOp, Type};
 
-pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    let mut numbering = Numbering { table: HashMap::with_capacity(function.blocks.len()) };
-    walk(function, context, &mut numbering)?;
-    Ok(Outcome { changed_edges: function.decide_branches() })
-}
-
-/// Whether both back ends can make an expression part of the instruction that uses it: a test becomes part of a branch,
-/// and a sum with a constant part of an address. Sharing or moving it would undo that, and hold a register.
-pub(super) fn is_free(expression: Expression, values: &Values) -> bool {
-    expression.operation.is_test()
-        || expression.operation == Operation::Binary(BinaryOp::I32Add) && values.is_constant(expression.args[1])
-}
-
 /// The walk never returns to a block that it no longer sees, so a stale entry is simply overwritten.
-struct Numbering {
+pub(super) struct Numbering {
     table: HashMap<Expression, Entry>,
 }
 
@@ -36,6 +21,12 @@ struct Entry {
     /// When the operands were read, and when the result was there.
     read: Time,
     written: Time,
+}
+
+impl Numbering {
+    pub fn new(function: &Function) -> Self {
+        Self { table: HashMap::with_capacity(function.values.count() / 4) }
+    }
 }
 
 impl Visitor for Numbering {
@@ -71,6 +62,13 @@ impl Visitor for Numbering {
             self.table.insert(key, Entry { result: dest, block: walk.block(), read: walk.now(), written: walk.next() });
         }
     }
+}
+
+/// Whether both back ends can make an expression part of the instruction that uses it: a test becomes part of a branch,
+/// and a sum with a constant part of an address. Sharing or moving it would undo that, and hold a register.
+pub(super) fn is_free(expression: Expression, values: &Values) -> bool {
+    expression.operation.is_test()
+        || expression.operation == Operation::Binary(BinaryOp::I32Add) && values.is_constant(expression.args[1])
 }
 
 /// One form for all the ways to write an expression, and whether that is its negation.

@@ -37,5 +37,5 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
             }
         }
     }
-    Ok(Outcome { changed_edges })
+    Ok(Outcome::changed(changed_edges))
 }

@@ -23,7 +23,7 @@ pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error
             }
         }
     }
-    Ok(Outcome { changed_edges })
+    Ok(Outcome::contracted(changed_edges))
 }
 
 fn forwards_to(function: &Function, block: Block) -> Option<Block> {

@@ -5,13 +5,12 @@
 //! each assignment. A variable [holds](Walk::holds) what it held at an earlier time if that was in this block and it
 //! has not been assigned since, a fixed version holds while it is current, and any other value always does.
 //!
-//! A pass replaces a result by making its instruction a copy. The walk propagates copies as it goes, unless that pass
-//! is off, so one replacement leads to the next at once.
+//! A pass replaces a result by making its instruction a copy. The walk [propagates copies](copies) as it goes, unless that
+//! pass is off, so one replacement leads to the next at once.
 
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::Context;
-use crate::Error;
+use super::{Context, copies};
 use crate::analysis::Dominators;
 use crate::ir::{Block, Edge, Expression, Function, Id, IdVec, Inst, Op, Position, Value, ValueFlags};
 use crate::ssa::Versions;
@@ -25,9 +24,8 @@ pub(super) trait Visitor {
     fn visit<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>);
 }
 
-/// Shows `visitor` every instruction, each after those that dominate it.
-pub(super) fn walk(function: &mut Function, context: &Context, visitor: &mut impl Visitor) -> Result<(), Error> {
-    context.restore_live_limits(function)?;
+/// Shows `visitor` every instruction, each after those that dominate it. The live limits must be in place.
+pub(super) fn walk(function: &mut Function, context: &Context, visitor: &mut impl Visitor) {
     let dominators = context.in_ssa.then(|| context.dominators(function));
     let mut walk = Walk {
         known: function.values.table(Known { time: Time(0), origin: Origin::Unknown }),
@@ -44,7 +42,6 @@ pub(super) fn walk(function: &mut Function, context: &Context, visitor: &mut imp
     for place in 0..walk.function.blocks.len() {
         walk.visit_block(dominators.map_or(Block::new(place), |tree| tree.preorder()[place]), visitor);
     }
-    Ok(())
 }
 
 /// A moment of the walk.
@@ -146,6 +143,19 @@ impl<'a> Walk<'_, 'a> {
         self.versions.current(self.function.values[dest].variable?)
     }
 
+    /// The value of which `value` is a copy, if that may be read in its place; otherwise `value`.
+    #[inline]
+    pub fn original(&self, value: Value) -> Value {
+        match self.known.get(value.index()) {
+            Some(&Known { time, origin: Origin::Copied(source) })
+                if self.is_unchanged(value, time) && self.holds(source, Time(time.0 - 1)) =>
+            {
+                source
+            }
+            _ => value,
+        }
+    }
+
     /// The expression that gave `value`, and the time at which that read its operands.
     #[inline]
     pub fn expression(&self, value: Value) -> Option<(Expression, Time)> {
@@ -180,22 +190,16 @@ impl<'a> Walk<'_, 'a> {
         let mut insts = self.function.take_insts(block);
         for (index, inst) in insts.iter_mut().enumerate() {
             self.index = index;
-            if self.propagates && !self.is_renaming(inst) {
-                inst.args.iter_mut().for_each(|arg| *arg = self.original(*arg));
+            if self.propagates {
+                copies::propagate_to_inst(self, inst);
             }
             visitor.visit(self, inst);
             self.define(inst);
         }
         self.function.blocks[block].insts = if self.emitted.is_empty() { insts } else { self.with_emitted(insts) };
         if self.propagates {
-            self.propagate_to_phis();
+            copies::propagate_to_phis(self);
         }
-    }
-
-    /// Whether an instruction copies one version of a fixed variable to another, and so will vanish.
-    #[inline]
-    fn is_renaming(&self, inst: &Inst) -> bool {
-        matches!(inst.op, Op::Copy) && inst.dest.and_then(|dest| self.previous_version(dest)) == Some(inst.args[0])
     }
 
     #[inline(always)]
@@ -208,36 +212,6 @@ impl<'a> Walk<'_, 'a> {
         self.now = self.next();
         self.known[dest] = Known { time: self.now, origin };
         self.versions.define(dest, &self.function.values);
-    }
-
-    /// The value of which `value` is a copy, if that may be read in its place.
-    #[inline]
-    pub fn original(&self, value: Value) -> Value {
-        match self.known.get(value.index()) {
-            Some(&Known { time, origin: Origin::Copied(source) })
-                if self.is_unchanged(value, time) && self.holds(source, Time(time.0 - 1)) =>
-            {
-                source
-            }
-            _ => value,
-        }
-    }
-
-    fn propagate_to_phis(&mut self) {
-        for index in 0..self.function.blocks[self.block].succs.len() {
-            let edge = self.function.blocks[self.block].succs[index];
-            for position in 0..self.function.blocks[edge.block].phis.len() {
-                let phi = &self.function.blocks[edge.block].phis[position];
-                // Where one phi is fixed, all are.
-                if self.function.values[phi.dest].variable.is_some() {
-                    break;
-                }
-                let source = self.original(phi.args[edge.index as usize]);
-                if !self.function.values.is_variable(source) {
-                    self.function.blocks[edge.block].phis[position].args[edge.index as usize] = source;
-                }
-            }
-        }
     }
 
     fn with_emitted(&mut self, insts: ArenaVec<'a, Inst<'a>>) -> ArenaVec<'a, Inst<'a>> {

@@ -26,6 +26,7 @@ impl Versions {
     }
 
     /// Goes on to the next block of the preorder, which is at this depth and has these phis, the dead ones included.
+    #[inline]
     pub fn enter(&mut self, depth: u32, phis: &[Phi], values: &Values) {
         self.0.enter(depth);
         for phi in phis {
@@ -107,7 +108,7 @@ struct Definition {
 
 /// The definitions of each fixed variable, in preorder.
 fn definitions(function: &Function, dominators: &Dominators) -> Lists<Value, Definition> {
-    let mut pairs = Vec::new();
+    let mut pairs = Vec::with_capacity(function.blocks.len());
     for &block in dominators.preorder() {
         let mut add = |value: Value, is_phi| {
             if let Some(variable) = function.values[value].variable {

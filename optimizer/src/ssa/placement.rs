@@ -8,6 +8,9 @@ use crate::{Budget, Error};
 
 /// Adds the phis, each with the variable itself as its destination and as every argument.
 pub(super) fn place_phis(function: &mut Function, frontiers: &Frontiers, budget: &Budget) -> Result<(), Error> {
+    if function.blocks.iter().all(|block| block.preds.len() < 2) {
+        return Ok(());
+    }
     let liveness = Liveness::new(function, |value| function.values.is_variable(value));
     // A single assignment dominates every use, since nothing is read before it is assigned.
     let may_need_phi = |&value: &Value| liveness.crosses_blocks(value) && liveness.definitions(value).len() > 1;

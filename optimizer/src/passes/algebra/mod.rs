@@ -1,26 +1,21 @@
 //! Folds operations on constants, applies the [rules](rules), and simplifies what a branch, a select or a store reads.
 //! Afterwards a constant operand stands on the right wherever it can, and no condition is an `eqz` or a `ne 0`.
 //!
-//! Needs live limits. Changes edges.
+//! Part of the walk. Changes edges.
 
 pub mod rules;
 
 use self::rules::{MOST_NAMES, Rule, Term};
-use super::walk::{Time, Visitor, Walk, walk};
-use super::{Context, Outcome};
-use crate::ir::{Expression, Function, Inst, Op, Operation, Position, Value};
+use super::Context;
+use super::walk::{Time, Visitor, Walk};
+use crate::Target;
+use crate::ir::{Expression, Inst, Op, Operation, Position, Value};
 use crate::wasm::{BinaryOp, StoreOp, Type, UnaryOp};
-use crate::{Error, Target};
 
 /// An instruction and those made for it are rewritten at most this often, so that no set of rules can loop.
 const MOST_REWRITES: u32 = 8;
 
-pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    walk(function, context, &mut Algebra { is_native: context.job.target == Target::Native, rewrites_left: 0 })?;
-    Ok(Outcome { changed_edges: function.decide_branches() })
-}
-
-struct Algebra {
+pub(super) struct Algebra {
     is_native: bool,
     rewrites_left: u32,
 }
@@ -51,6 +46,10 @@ impl Visitor for Algebra {
 type Bindings = [Option<Value>; MOST_NAMES];
 
 impl Algebra {
+    pub fn new(context: &Context) -> Self {
+        Self { is_native: context.job.target == Target::Native, rewrites_left: 0 }
+    }
+
     fn simplify<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
         while self.rewrites_left > 0 && self.rewrite(walk, inst) {}
     }

@@ -4,6 +4,8 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use hashbrown::HashMap;
+
 use crate::ir::Operation;
 use crate::wasm::{BinaryOp, Type, UnaryOp};
 
@@ -113,16 +115,21 @@ fn read_group(operation: Operation) -> Group {
 }
 
 fn operation_named(name: &str, int: Type) -> Option<Operation> {
-    let (head, tail) = name.split_once('.')?;
-    let head = if head != "int" {
-        head
-    } else if int.is_wide() {
-        "i64"
-    } else {
-        "i32"
-    };
-    let joined: String = head.chars().chain(tail.chars().filter(|&letter| letter != '_')).collect();
-    BinaryOp::from_name(&joined).map(Operation::Binary).or_else(|| UnaryOp::from_name(&joined).map(Operation::Unary))
+    /// The letters and digits of a name, in lower case.
+    fn key(letters: impl Iterator<Item = u8>) -> [u8; 24] {
+        let mut key = [0; 24];
+        for (place, letter) in key.iter_mut().zip(letters.filter(|&letter| letter != b'.' && letter != b'_')) {
+            *place = letter.to_ascii_lowercase();
+        }
+        key
+    }
+    static NAMES: LazyLock<HashMap<[u8; 24], Operation>> = LazyLock::new(|| {
+        let unary = UnaryOp::ALL.iter().map(|&op| (key(op.name().bytes()), Operation::Unary(op)));
+        unary.chain(BinaryOp::ALL.iter().map(|&op| (key(op.name().bytes()), Operation::Binary(op)))).collect()
+    });
+    let (head, tail) =
+        name.strip_prefix("int.").map_or(("", name), |tail| (if int.is_wide() { "i64" } else { "i32" }, tail));
+    NAMES.get(&key(head.bytes().chain(tail.bytes()))).copied()
 }
 
 struct Parser<'t> {
@@ -193,7 +200,8 @@ impl<'t> Parser<'t> {
     /// The next word or parenthesis; empty at the end.
     fn word(&mut self) -> &'t str {
         let rest = self.rest.trim_start();
-        let length = rest.find(['(', ')', ' ']).map_or(rest.len(), |end| end.max(1));
+        let length =
+            rest.bytes().position(|byte| matches!(byte, b'(' | b')' | b' ')).map_or(rest.len(), |end| end.max(1));
         self.rest = &rest[length..];
         &rest[..length]
     }

@@ -4,34 +4,24 @@
 //! A value's range comes from its definition. It narrows below a branch that tests the value, and after an access
 //! through it, which would have trapped near the top of the address space. A phi in a loop header may be anything.
 //!
-//! Needs live limits. Changes edges.
+//! Part of the walk. Changes edges.
 
 mod range;
 
 use self::range::Range;
-use super::walk::{Time, Visitor, Walk, walk};
-use super::{Context, Outcome};
+use super::Context;
+use super::walk::{Time, Visitor, Walk};
+use crate::Target;
 use crate::analysis::Scoped;
 use crate::ir::{Block, Expression, Function, IdVec, Inst, Op, Operation, Value, id};
 use crate::wasm::{BinaryOp, Type, UnaryOp};
-use crate::{Error, Target};
-
-pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    let mut ranges = Ranges {
-        latest: Scoped::new(function.values.table(None)),
-        facts: IdVec::default(),
-        is_native: context.job.target == Target::Native,
-    };
-    walk(function, context, &mut ranges)?;
-    Ok(Outcome { changed_edges: function.decide_branches() })
-}
 
 id! {
     /// A range that was found for some value.
     Fact, "fact"
 }
 
-struct Ranges {
+pub(super) struct Ranges {
     latest: Scoped<Value, Option<Fact>>,
     /// Each range, and the time from which it was true.
     facts: IdVec<Fact, (Range, Time)>,
@@ -81,13 +71,21 @@ impl Visitor for Ranges {
 }
 
 impl Ranges {
+    pub fn new(function: &Function, context: &Context) -> Self {
+        Self {
+            latest: Scoped::new(function.values.table(None)),
+            facts: Vec::with_capacity(function.values.count()).into(),
+            is_native: context.job.target == Target::Native,
+        }
+    }
+
     #[inline]
     fn range(&self, walk: &Walk, value: Value) -> Range {
         let values = &walk.function.values;
         if let Some(bits) = values.bits(value) {
             return Range::exactly(bits);
         }
-        match self.latest[value].map(|fact| self.facts[fact]) {
+        match self.latest.get(value).flatten().map(|fact| self.facts[fact]) {
             Some((range, since)) if walk.is_unchanged(value, since) => range,
             _ => Range::any(values[value].ty),
         }
@@ -96,7 +94,7 @@ impl Ranges {
     fn narrow(&mut self, walk: &Walk, value: Value, narrow: impl FnOnce(Range) -> Range) {
         let old = self.range(walk, value);
         let new = narrow(old);
-        if new != old && !walk.function.values.is_constant(value) {
+        if new != old && !walk.function.values.is_constant(value) && self.latest.get(value).is_some() {
             self.latest.set(value, Some(self.facts.add((new, walk.now()))));
         }
     }
