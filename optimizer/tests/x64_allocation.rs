@@ -2,6 +2,8 @@
 
 #![cfg(feature = "x64")]
 
+#[allow(dead_code, reason = "the tests of the passes use the rest")]
+#[path = "passes/program.rs"]
 mod program;
 
 use std::collections::{BTreeMap, BTreeSet};
