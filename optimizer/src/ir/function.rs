@@ -114,6 +114,21 @@ impl<'a> BlockData<'a> {
         self.phis.iter().take_while(|phi| !phi.args.is_empty())
     }
 
+    /// Shows `keep` each instruction in turn, and removes those that it refuses.
+    #[inline]
+    pub fn retain_insts(&mut self, mut keep: impl FnMut(&mut Inst<'a>) -> bool) {
+        let (insts, mut kept) = (&mut self.insts[..], 0);
+        for index in 0..insts.len() {
+            if keep(&mut insts[index]) {
+                if kept < index {
+                    insts.swap(kept, index);
+                }
+                kept += 1;
+            }
+        }
+        self.insts.truncate(kept);
+    }
+
     /// Adds an instruction just before the terminator.
     pub fn append(&mut self, inst: Inst<'a>) {
         self.insts.insert(self.insts.len() - 1, inst);
@@ -232,7 +247,7 @@ impl<'a> Function<'a> {
         let rename = |value: &mut Value| *value = rename(&self.values, *value);
         for block in self.blocks.iter_mut() {
             block.phis.iter_mut().flat_map(|phi| phi.args.iter_mut().chain([&mut phi.dest])).for_each(rename);
-            block.insts.retain_mut(|inst| {
+            block.retain_insts(|inst| {
                 inst.args.iter_mut().chain(&mut inst.dest).for_each(rename);
                 !(matches!(inst.op, Op::Copy) && inst.dest == Some(inst.args[0]))
             });

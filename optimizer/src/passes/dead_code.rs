@@ -14,8 +14,10 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     let mut marks = Graph::new(function).mark(function).into_iter();
     let mut next_mark = || marks.next().expect("each phi and instruction has a node");
     for block in function.blocks.iter_mut() {
-        block.phis.retain(|phi| !phi.args.is_empty() && next_mark() != Mark::Unneeded);
-        block.insts.retain_mut(|inst| {
+        if !block.phis.is_empty() {
+            block.phis.retain(|phi| !phi.args.is_empty() && next_mark() != Mark::Unneeded);
+        }
+        block.retain_insts(|inst| {
             let mark = next_mark();
             if mark == Mark::Runs && matches!(inst.op, Op::Call(_) | Op::Builtin(_)) {
                 inst.dest = None;

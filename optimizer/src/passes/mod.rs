@@ -24,6 +24,7 @@ mod simplification;
 mod stores;
 mod threading;
 mod walk;
+mod zeros;
 
 pub use algebra::rules;
 use context::Context;
@@ -64,6 +65,7 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
         context.run(function, &[THREADING, MERGING])?;
         context.build_ssa_for_allocation(function)?;
     } else {
+        context.run(function, &[ZEROS])?;
         context.leave_ssa(function)?;
         context.run(function, &[COALESCING, THREADING, MERGING])?;
     }
@@ -167,6 +169,7 @@ passes! {
     HOISTING: "hoisting", 6, InSsa(hoisting::run), "moves invariant code out of loops";
     STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
+    ZEROS: "known-zeros", 6, InSsa(zeros::run), "passes on a condition that is zero in place of the constant";
     COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";
     SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";
     FUSION: "fusion", 1, BackEnd, "joins neighbouring bytecode instructions into one";

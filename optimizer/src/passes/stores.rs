@@ -17,7 +17,7 @@ pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error
         if !dead.is_empty() {
             dead.sort_unstable();
             let (mut dead, mut indices) = (dead.drain(..).peekable(), 0..);
-            function.blocks[block].insts.retain(|_| {
+            function.blocks[block].retain_insts(|_| {
                 let index = indices.next();
                 dead.next_if(|&next| Some(next) == index).is_none()
             });

@@ -8,6 +8,9 @@ use crate::ir::{Block, Function, Op, Phi};
 /// for native code that will be brought into SSA again.
 pub fn leave(function: &mut Function) {
     for block in function.blocks.ids() {
+        if function.blocks[block].phis.is_empty() {
+            continue;
+        }
         let mut phis = std::mem::replace(&mut function.blocks[block].phis, ArenaVec::new_in(function.arena));
         phis.retain(|phi| function.values[phi.dest].variable.is_none());
         if !phis.is_empty() {
