@@ -68,7 +68,8 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
         for (index, inst) in data.insts.iter().enumerate() {
             let (own, mut to) = (function.effects(inst), from);
             for id in loops.around(from).take_while(is_small) {
-                if inst.args.iter().any(|&arg| loops.contains(id, homes[arg])) || !is_movable(function, inst) {
+                if inst.args.iter().any(|&arg| loops.contains(id, homes[arg])) || !is_movable(function, inst, is_native)
+                {
                     break;
                 }
                 let Some(before) = context.dominators(function).parent(loops[id].header) else { break };
@@ -92,12 +93,12 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
     moves
 }
 
-fn is_movable(function: &Function, inst: &Inst) -> bool {
+fn is_movable(function: &Function, inst: &Inst, is_native: bool) -> bool {
     let values = &function.values;
     matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::Load(..) | Op::GlobalGet(_))
         && inst.dest.is_some_and(|dest| values[dest].flags.is_empty())
         && !inst.args.iter().any(|&arg| values.is_variable(arg))
-        && !inst.expression().is_some_and(|expression| is_free(expression, values))
+        && !inst.expression().is_some_and(|expression| is_free(expression, values, is_native))
 }
 
 /// What each small loop writes.

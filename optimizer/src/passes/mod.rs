@@ -21,6 +21,7 @@ mod phis;
 mod ranges;
 mod selectors;
 mod simplification;
+mod sinking;
 mod stores;
 mod threading;
 mod walk;
@@ -65,7 +66,7 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
         context.run(function, &[THREADING, MERGING])?;
         context.build_ssa_for_allocation(function)?;
     } else {
-        context.run(function, &[ZEROS])?;
+        context.run(function, &[SINKING, ZEROS])?;
         context.leave_ssa(function)?;
         context.run(function, &[COALESCING, THREADING, MERGING])?;
     }
@@ -169,6 +170,7 @@ passes! {
     HOISTING: "hoisting", 6, InSsa(hoisting::run), "moves invariant code out of loops";
     STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
+    SINKING: "sinking", 6, Always(sinking::run), "repeats a sum or a test in each instruction that can take it in";
     ZEROS: "known-zeros", 6, InSsa(zeros::run), "passes on a condition that is zero in place of the constant";
     COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";
     SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";

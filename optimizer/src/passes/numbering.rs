@@ -5,13 +5,16 @@
 
 use hashbrown::HashMap;
 
+use super::Context;
 use super::walk::{Time, Visitor, Walk};
+use crate::Target;
 use crate::ir::{Block, Expression, Function, Inst, Op, Operation, Value, Values};
 use crate::wasm::{BinaryOp, Type};
 
 /// The walk never returns to a block that it no longer sees, so a stale entry is simply overwritten.
 pub(super) struct Numbering {
     table: HashMap<Expression, Entry>,
+    is_native: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -24,8 +27,11 @@ struct Entry {
 }
 
 impl Numbering {
-    pub fn new(function: &Function) -> Self {
-        Self { table: HashMap::with_capacity(function.values.count() / 4) }
+    pub fn new(function: &Function, context: &Context) -> Self {
+        Self {
+            table: HashMap::with_capacity(function.values.count() / 4),
+            is_native: context.job.target == Target::Native,
+        }
     }
 }
 
@@ -43,7 +49,8 @@ impl Visitor for Numbering {
     #[inline]
     fn visit<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
         let (Some(expression), Some(dest)) = (inst.expression(), inst.dest) else { return };
-        let (is_test, is_free) = (expression.operation.is_test(), is_free(expression, &walk.function.values));
+        let (is_test, is_free) =
+            (expression.operation.is_test(), is_free(expression, &walk.function.values, self.is_native));
         if is_free && !is_test {
             return;
         }
@@ -64,11 +71,13 @@ impl Visitor for Numbering {
     }
 }
 
-/// Whether both back ends can make an expression part of the instruction that uses it: a test becomes part of a branch,
-/// and a sum with a constant part of an address. Sharing or moving it would undo that, and hold a register.
-pub(super) fn is_free(expression: Expression, values: &Values) -> bool {
-    expression.operation.is_test()
-        || expression.operation == Operation::Binary(BinaryOp::I32Add) && values.is_constant(expression.args[1])
+/// Whether an expression is likely to become part of the instruction that reads it: a test of a branch, or a sum with a
+/// constant of an address. Sharing or moving it would undo that, and hold a register. In bytecode a sum may be shared,
+/// since sinking gives it back to the addresses.
+pub(super) fn is_free(expression: Expression, values: &Values, is_native: bool) -> bool {
+    let is_offset =
+        || expression.operation == Operation::Binary(BinaryOp::I32Add) && values.is_constant(expression.args[1]);
+    expression.operation.is_test() || is_native && is_offset()
 }
 
 /// One form for all the ways to write an expression, and whether that is its negation.

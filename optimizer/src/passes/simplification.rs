@@ -17,7 +17,7 @@ pub(super) fn run(function: &mut Function, context: &Context, passes: &[&Pass]) 
         ranges: has(RANGES).then(|| Ranges::new(function, context)),
         loads: has(LOADS).then(|| Loads::new(function, context)),
         algebra: has(ALGEBRA).then(|| Algebra::new(context)),
-        numbering: has(NUMBERING).then(|| Numbering::new(function)),
+        numbering: has(NUMBERING).then(|| Numbering::new(function, context)),
     };
     walk(function, context, &mut visitors);
     let decides = passes.iter().any(|pass| pass.name != COPIES.name);

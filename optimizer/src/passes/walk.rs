@@ -17,6 +17,9 @@ use crate::ssa::Versions;
 
 /// A pass that a walk drives.
 pub(super) trait Visitor {
+    /// Whether the walk may propagate copies for it.
+    const PROPAGATES: bool = true;
+
     /// Starts a block.
     fn enter(&mut self, _walk: &mut Walk, _block: Block) {}
 
@@ -25,14 +28,14 @@ pub(super) trait Visitor {
 }
 
 /// Shows `visitor` every instruction, each after those that dominate it. The live limits must be in place.
-pub(super) fn walk(function: &mut Function, context: &Context, visitor: &mut impl Visitor) {
+pub(super) fn walk<V: Visitor>(function: &mut Function, context: &Context, visitor: &mut V) {
     let dominators = context.in_ssa.then(|| context.dominators(function));
     let mut walk = Walk {
         known: function.values.table(Known { time: Time(0), origin: Origin::Unknown }),
         versions: Versions::new(&function.values),
         function,
         dominators,
-        propagates: context.propagates_copies,
+        propagates: V::PROPAGATES && context.propagates_copies,
         block: Block::ENTRY,
         block_start: Time(0),
         now: Time(0),
@@ -90,6 +93,11 @@ impl<'a> Walk<'_, 'a> {
     /// The current block.
     pub fn block(&self) -> Block {
         self.block
+    }
+
+    /// The index of the current instruction in its block.
+    pub fn index(&self) -> usize {
+        self.index
     }
 
     /// How many blocks pass on what they know to the current one.
