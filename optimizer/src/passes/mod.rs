@@ -11,6 +11,7 @@ mod context;
 mod copies;
 mod dead_code;
 mod duplicate;
+mod exits;
 mod fork;
 mod hoisting;
 mod inlining;
@@ -48,7 +49,7 @@ const HUGE: usize = 50_000;
 /// in SSA, but for the variables that handlers read.
 pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error> {
     let mut context = Context::new(function, job)?;
-    context.run(function, &[INLINING, THREADING, MERGING, SELECTORS])?;
+    context.run(function, &[INLINING, THREADING, MERGING, SELECTORS, EXITS])?;
     if job.options.ssa && function.size() > HUGE {
         context.run(function, &[COPIES, ALGEBRA, DEAD_CODE, THREADING, MERGING])?;
     }
@@ -158,6 +159,7 @@ passes! {
     THREADING: "jump-threading", 1, Always(threading::run), "sends edges past the blocks that only jump";
     MERGING: "block-merging", 1, Always(merging::run), "joins a block to its only predecessor";
     SELECTORS: "selector-jumps", 2, OutsideSsa(selectors::run), "sends edges past a switch whose selector they set";
+    EXITS: "early-exits", 6, OutsideSsa(exits::run), "returns at once in place of a jump to a return";
     CONDITIONS: "known-conditions", 2, OutsideSsa(conditions::run), "sends edges past a branch that they decide";
     SSA: "ssa", 2, BuildSsa, "builds pruned SSA, and gives each web of versions its kind";
     CONSTANTS: "constant-propagation", 5, InSsa(constants::run), "finds constants through phis, and edges never taken";

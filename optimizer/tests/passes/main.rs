@@ -5,6 +5,7 @@ mod checker;
 mod dominance;
 mod files;
 mod generator;
+mod growth;
 mod interpreter;
 mod limits;
 mod program;

@@ -40,7 +40,7 @@ b0:
 b1:
   call[0] 1
   call[0] 2
-  jump -> b2
+  return
 b2:
   return
 ;)
