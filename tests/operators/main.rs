@@ -2,4 +2,5 @@
 
 mod agreement;
 mod catalog;
+mod combinations;
 mod native_stack;

@@ -19,6 +19,9 @@ const DISPLACEMENT: f32 = 0.5;
 /// A constant is cheaper to make again than a value is to load.
 const CONSTANT: f32 = 0.4;
 
+/// For about this many instructions, a store has not reached the cache.
+const IN_FLIGHT: usize = 80;
+
 impl Colourer<'_> {
     /// An empty register among `allowed` for a value that is needed now.
     pub fn choose(&mut self, value: Value, future: Future, allowed: RegSet, overwritable: RegSet) -> Reg {
@@ -82,10 +85,16 @@ impl Colourer<'_> {
 
     /// Whether an operand that could be read from its slot is needed again soon enough to get a register.
     pub fn is_worth_loading(&self, value: Value, future: Future, allowed: RegSet) -> bool {
-        if future.is_dead() || !self.policy.keeps_registers {
+        let free = allowed - self.state.occupied;
+        if !self.policy.keeps_registers {
             return false;
         }
-        let free = allowed - self.state.occupied;
+        if !free.is_empty() && self.is_fresh(value) {
+            return true;
+        }
+        if future.is_dead() {
+            return false;
+        }
         let soon = self.heat(future).soon;
         if self.input.function.values.is_constant(value) {
             return soon > 0.8 && (free - self.promised_registers).len() > 2;
@@ -94,6 +103,13 @@ impl Colourer<'_> {
             return soon > 0.5 && self.coldest(allowed).is_some_and(|(_, loss)| loss < 0.25 * soon);
         }
         soon > 0.5 || self.promised_to(value, free).is_some()
+    }
+
+    /// Whether a value's slot may have been written just now. Some CPUs hand a store to a plain load in no time, but to
+    /// an operand in memory only after several cycles.
+    fn is_fresh(&self, value: Value) -> bool {
+        let age = self.position.saturating_sub(self.liveness.extents[value].start as usize / 2);
+        age < IN_FLIGHT && self.store_cost(value) > 0.5 && !self.input.function.values.is_constant(value)
     }
 
     /// Another register for a value that an instruction drives out, if it deserves one.

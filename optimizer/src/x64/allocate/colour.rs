@@ -4,8 +4,8 @@
 //! no more values are live than there are registers. Otherwise the coldest value is evicted, and comes back when it is
 //! next needed, to whatever register is free then. Spills are thus optimistic, and a range splits wherever it pays.
 //!
-//! A loop's header has to choose its registers before its body is seen. So a function with loops is walked twice, and
-//! the second walk knows what the first had in registers at each backward edge.
+//! A loop's header has to choose its registers before its body is seen. If the backward edges then need many moves, the
+//! function is walked again, knowing what the last walk had in registers there.
 
 use super::groups::Groups;
 use super::liveness::{Future, Heat, Liveness};
@@ -14,6 +14,9 @@ use super::{Input, Policy};
 use crate::ir::{Block, IdVec, Value};
 use crate::x64::machine::{Inst, Role};
 use crate::x64::register::{Reg, RegMap, RegSet};
+
+/// The moves on backward edges, for each instruction that runs, that are not worth a second walk.
+const TOLERATED_MOVES: f32 = 0.005;
 
 /// What the registers hold at some point.
 #[derive(Clone, Copy, Default)]
@@ -67,7 +70,7 @@ pub struct Colouring {
 
 pub fn colour(input: Input, liveness: &Liveness, groups: &Groups, policy: Policy) -> Colouring {
     let _span = tracing::debug_span!("colouring").entered();
-    let Input { function, code, loops, .. } = input;
+    let Input { function, code, .. } = input;
     let mut colourer = Colourer {
         input,
         liveness,
@@ -92,14 +95,38 @@ pub fn colour(input: Input, liveness: &Liveness, groups: &Groups, policy: Policy
         promised_registers: RegSet::EMPTY,
         ballot: Ballot::new(input),
     };
-    function.blocks.ids().for_each(|block| colourer.colour_block(block));
-    if loops.ids().len() > 0 && policy.keeps_registers {
-        colourer.knows_loops = true;
+    for is_last in [!policy.keeps_registers, true] {
         colourer.habits.fill(None);
         colourer.result.edits.clear();
         function.blocks.ids().for_each(|block| colourer.colour_block(block));
+        colourer.knows_loops = true;
+        if is_last || is_settled(input, &colourer.result) {
+            break;
+        }
     }
     colourer.result
+}
+
+/// Whether the backward edges find their headers' registers so nearly right that another walk could gain little.
+fn is_settled(Input { function, code, loops, frequencies }: Input, colouring: &Colouring) -> bool {
+    let mut moves = 0.0;
+    for header in loops.ids().map(|id| loops[id].header) {
+        let (data, entry) = (&function.blocks[header], &colouring.entries[header]);
+        let mut phis: RegMap<Option<&[Value]>> = RegMap::default();
+        for phi in &data.phis {
+            entry.find(phi.dest).into_iter().for_each(|register| phis[register] = Some(&phi.args));
+        }
+        for (index, edge) in data.preds.iter().enumerate().filter(|(_, edge)| edge.block >= header) {
+            let is_misplaced = |&(register, value): &(Reg, Value)| {
+                let wanted = phis[register].map_or(value, |args| args[index]);
+                colouring.exits[edge.block].values[register] != Some(wanted) && !function.values.is_constant(wanted)
+            };
+            let misplaced = entry.within(entry.occupied).filter(is_misplaced).count();
+            moves += misplaced as f32 * frequencies.edge(function, edge.block, edge.index as usize);
+        }
+    }
+    let work: f32 = code.blocks.entries().map(|(block, range)| frequencies.block(block) * range.len() as f32).sum();
+    moves <= TOLERATED_MOVES * work
 }
 
 pub(super) struct Colourer<'c> {

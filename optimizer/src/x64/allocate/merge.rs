@@ -7,6 +7,7 @@
 use super::Input;
 use super::colour::{Colourer, State};
 use super::liveness::{Heat, LiveIn};
+use crate::analysis::Loop;
 use crate::ir::{Block, Edge, IdVec, Value};
 use crate::x64::register::{Reg, RegMap, RegSet};
 
@@ -26,6 +27,8 @@ struct Tally {
     /// The register that has a majority, if any has, and its lead over the others.
     register: Option<Reg>,
     lead: f32,
+    /// The register that leads among the forward edges.
+    offered: Option<Reg>,
 }
 
 impl Tally {
@@ -57,11 +60,42 @@ pub(super) struct Ballot {
     /// The position of each value among the block's live values. Those of other values are stale.
     positions: IdVec<Value, u32>,
     candidates: Vec<Candidate>,
+    constraints: IdVec<Loop, Constraints>,
+}
+
+/// What makes one register better than another within a loop.
+#[derive(Clone, Copy, Default)]
+struct Constraints {
+    has_calls: bool,
+    /// The registers that its other instructions destroy.
+    clobbers: RegSet,
+}
+
+impl Constraints {
+    /// Whether a value that the loop leaves in `found` would do as well in `offered`.
+    fn accept(self, offered: Reg, found: Reg) -> bool {
+        let is_alike = RegSet::CALLEE_SAVES.contains(offered) == RegSet::CALLEE_SAVES.contains(found);
+        (is_alike || !self.has_calls) && !self.clobbers.contains(offered)
+    }
 }
 
 impl Ballot {
-    pub fn new(input: Input) -> Self {
-        Self { tallies: Vec::new(), positions: input.function.values.table(0), candidates: Vec::new() }
+    pub fn new(Input { function, code, loops, .. }: Input) -> Self {
+        let mut constraints = loops.table(Constraints::default());
+        for (block, id) in function.blocks.ids().filter_map(|block| Some((block, loops.innermost(block)?))) {
+            for inst in &code.insts[code.range(block)] {
+                constraints[id].has_calls |= inst.is_call();
+                if !inst.is_call() && code.operands(inst).iter().any(|operand| operand.role.is_use()) {
+                    constraints[id].clobbers |= inst.clobbers;
+                }
+            }
+        }
+        for (id, parent) in loops.ids().filter_map(|id| Some((id, loops[id].parent?))) {
+            let inner = constraints[id];
+            constraints[parent].has_calls |= inner.has_calls;
+            constraints[parent].clobbers |= inner.clobbers;
+        }
+        Self { tallies: Vec::new(), positions: function.values.table(0), candidates: Vec::new(), constraints }
     }
 }
 
@@ -151,15 +185,20 @@ impl Colourer<'_> {
 
     /// Fills the tallies from the edges whose state is known, and gives the weight of the backward ones.
     fn count_votes(&mut self, block: Block) -> f32 {
-        let Input { function, frequencies, .. } = self.input;
+        let Input { function, frequencies, loops, .. } = self.input;
         let (data, live_in) = (&function.blocks[block], self.liveness.live_in(block));
-        let Ballot { tallies, positions, .. } = &mut self.ballot;
+        let Ballot { tallies, positions, constraints, .. } = &mut self.ballot;
+        let constraints = loops.headed_by(block).map(|id| constraints[id]).unwrap_or_default();
         tallies.clear();
         tallies.resize(live_in.len(), Tally::default());
         for (index, live) in live_in.iter().enumerate() {
             positions[live.value] = index as u32;
         }
-        let known = data.preds.iter().enumerate().filter(|(_, edge)| self.knows_loops || edge.block < block);
+        let edges = data.preds.iter().enumerate();
+        let known = edges
+            .clone()
+            .filter(|(_, edge)| edge.block < block)
+            .chain(edges.filter(|(_, edge)| self.knows_loops && edge.block >= block));
         let frequency = |edge: &Edge| frequencies.edge(function, edge.block, edge.index as usize);
         let total: f32 = known.clone().map(|(_, edge)| frequency(edge)).sum();
         let mut backward = 0.0;
@@ -170,7 +209,10 @@ impl Colourer<'_> {
             let count = |tally: &mut Tally, register: Reg| {
                 tally.present += weight;
                 tally.unstored[usize::from(is_backward)] += if exit.stored.contains(register) { 0.0 } else { weight };
-                tally.vote(register, weight);
+                // The last walk chose its register for the header's sake, and would have done as well with the entry's.
+                let offered = tally.offered.filter(|&offered| is_backward && constraints.accept(offered, register));
+                tally.vote(offered.unwrap_or(register), weight);
+                tally.offered = if is_backward { tally.offered } else { tally.register };
             };
             for (register, value) in exit.within(exit.occupied) {
                 self.registers[value] = Some(register);
@@ -268,11 +310,12 @@ impl Colourer<'_> {
             }
             granted.is_none()
         });
-        for &Candidate { live, heat, is_stored, .. } in candidates.iter() {
+        for &Candidate { live, heat, register, is_stored, .. } in candidates.iter() {
             let free = RegSet::holding(values[live.value].ty) - self.state.occupied;
-            let kind = if heat.later > heat.soon { RegSet::CALLEE_SAVES } else { RegSet::CALLER_SAVES };
-            let best = free.preferring(self.promised_to(live.value, free)).preferring(free - self.promised_registers);
-            let register = best.preferring(kind).first().expect("there was room");
+            let wants_shelter = register.map_or(heat.later > heat.soon, |asked| RegSet::CALLEE_SAVES.contains(asked));
+            let kind = if wants_shelter { RegSet::CALLEE_SAVES } else { RegSet::CALLER_SAVES };
+            let best = free.preferring(kind).preferring(self.promised_to(live.value, free));
+            let register = best.preferring(free - self.promised_registers).first().expect("there was room");
             self.occupy(register, live.value, live.future, is_stored);
             self.habits[self.groups.leaders[live.value]] = Some(register);
         }

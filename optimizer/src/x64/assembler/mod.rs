@@ -90,6 +90,11 @@ impl Assembler {
         }
     }
 
+    /// How many instructions there are so far, jumps and padding aside.
+    pub fn instructions(&self) -> u32 {
+        self.instructions
+    }
+
     pub fn label(&mut self) -> Label {
         self.labels.add(None)
     }

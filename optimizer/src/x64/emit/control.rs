@@ -44,6 +44,7 @@ impl Emitter<'_> {
             self.asm.align(data.alignment);
         }
         self.asm.bind(self.labels[piece]);
+        self.flags = None;
         match data.kind {
             PieceKind::Block(block) => self.block(block),
             PieceKind::Edge(block, index) => {

@@ -18,21 +18,28 @@ impl Emitter<'_> {
                 return self.asm.lea(size, dest, Rm::at(left, value));
             }
             self.fetch(size, dest, left);
-            return self.asm.alu_immediate(op, size, dest, value);
+            self.asm.alu_immediate(op, size, dest, value);
+            return self.flags = Some((self.asm.instructions(), size, dest));
         }
         match (elsewhere, self.source(right)) {
-            (Some(left), Rm::Reg(right)) if right != dest => self.asm.lea(size, dest, Rm::indexed(left, right, 0, 0)),
+            (Some(left), Rm::Reg(right)) if right != dest => {
+                // As a base, `r13` needs a displacement.
+                let (base, index) = if left == Reg::R13 { (right, left) } else { (left, right) };
+                self.asm.lea(size, dest, Rm::indexed(base, index, 0, 0));
+            }
             (_, right) => {
-                let right = self.fetch_either(size, dest, left, right);
+                let right = self.fetch_either(op != AluOp::Sub, size, dest, left, right);
                 self.asm.alu(op, size, dest, right);
+                self.flags = Some((self.asm.instructions(), size, dest));
             }
         }
     }
 
-    /// Brings one operand to `dest` without destroying the other, and gives that other. It is the right one, unless that
-    /// was not read late, which says that the two may be exchanged.
-    fn fetch_either(&mut self, size: Size, dest: Reg, left: Arg, right: Rm) -> Rm {
-        if self.operand(left) == Place::Reg(dest) || !right.mentions(dest) {
+    /// Brings one operand to `dest` without destroying the other, and gives that other. The left one has to go there
+    /// unless the operation `commutes`.
+    fn fetch_either(&mut self, commutes: bool, size: Size, dest: Reg, left: Arg, right: Rm) -> Rm {
+        let is_plain_load = matches!((self.operand(left), right), (Place::Reg(_), Rm::Memory(_)));
+        if self.operand(left) == Place::Reg(dest) || !commutes || !right.mentions(dest) && !is_plain_load {
             self.fetch(size, dest, left);
             return right;
         }
@@ -50,7 +57,7 @@ impl Emitter<'_> {
             }
             (Source::Operand(left), _) => {
                 let right = self.source(right);
-                let right = self.fetch_either(size, dest, left, right);
+                let right = self.fetch_either(true, size, dest, left, right);
                 self.asm.multiply(size, dest, right);
             }
             _ => unreachable!("only an immediate multiplies memory"),
@@ -114,9 +121,12 @@ impl Emitter<'_> {
     }
 
     /// Sets the flags, so that the test's condition tells its outcome.
-    pub(super) fn test(&mut self, Test { kind, left, right, .. }: Test) {
+    pub(super) fn test(&mut self, Test { kind, left, right, condition }: Test) {
         let left = self.source(left);
         match (kind, left, right) {
+            (TestKind::Compare(size), Rm::Reg(left), Source::Immediate(0))
+                if matches!(condition, Condition::Equal | Condition::NotEqual)
+                    && self.flags == Some((self.asm.instructions(), size, left)) => {}
             (TestKind::Compare(size), Rm::Reg(left), Source::Immediate(0)) => self.asm.test(size, left, left),
             (TestKind::Compare(size), _, Source::Immediate(value)) => {
                 self.asm.alu_immediate(AluOp::Cmp, size, left, value)

@@ -35,6 +35,7 @@ pub fn emit(input: Input, allocation: &Allocation, layout: &Layout) -> NativeCod
         places: &[],
         frame: 0,
         next: None,
+        flags: None,
         traps: Vec::new(),
         detours: Vec::new(),
     };
@@ -62,6 +63,8 @@ struct Emitter<'e> {
     frame: u32,
     /// The piece that is laid out after this one.
     next: Option<Piece>,
+    /// After this many instructions, the zero flag told of these bytes of this register.
+    flags: Option<(u32, Size, Reg)>,
     traps: Vec<(Label, TrapCode, Position)>,
     detours: Vec<(Label, Position, Detour<'e>)>,
 }

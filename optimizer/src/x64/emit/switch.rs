@@ -1,4 +1,7 @@
-//! `br_table`: comparisons for the likely arms, and a table for the rest.
+//! `br_table`: a search tree that is balanced by probability, and a table for its unlikely parts.
+//!
+//! Where indirect jumps are predicted badly, as under some defences against speculation, one with several targets costs
+//! more than many comparisons.
 
 use super::Emitter;
 use super::arrange::Piece;
@@ -6,7 +9,7 @@ use crate::ir::Block;
 use crate::x64::assembler::{AluOp, Condition, Label, Rm, Size};
 use crate::x64::register::Reg;
 
-/// Selectors from `first` up to the next run's, which all lead to one place.
+/// Selectors from `first` to `last`, which all lead to one place.
 #[derive(Clone, Copy)]
 struct Run {
     first: u32,
@@ -17,6 +20,17 @@ struct Run {
 
 /// This many runs are never worth a table.
 const FEW: usize = 4;
+
+/// Runs that together are less likely than this, or that take more comparisons than that, are left to the table.
+const RARE: f32 = 0.002;
+const DEEPEST: u32 = 12;
+
+/// A selector that has this share of the remaining chance is tested for by itself.
+const DOMINANT: f32 = 0.4;
+
+/// The share of the chance that is spread evenly over the runs. A profile is taken early, and an interpreter runs other
+/// opcodes later.
+const UNFORESEEN: f32 = 0.3;
 
 struct Switch {
     selector: Reg,
@@ -60,6 +74,9 @@ impl Emitter<'_> {
                 _ => runs.push(Run { first: selector, last, target, probability }),
             }
         }
+
+        let even = UNFORESEEN / runs.len() as f32;
+        runs.iter_mut().for_each(|run| run.probability = (1.0 - UNFORESEEN) * run.probability + even);
         runs
     }
 
@@ -69,7 +86,7 @@ impl Emitter<'_> {
         match runs {
             [run] if is_last && switch.table.is_none() => return self.go_to(run.target),
             [run] => return self.asm.jump(self.labels[run.target]),
-            _ if runs.len() > FEW && !is_worth_comparing(runs, total, depth) => {
+            _ if runs.len() > FEW && (total < RARE || depth >= DEEPEST) => {
                 let table = *switch.table.get_or_insert_with(|| self.asm.label());
                 if !is_last {
                     self.asm.jump(table);
@@ -77,6 +94,19 @@ impl Emitter<'_> {
                 return;
             }
             _ => {}
+        }
+        // A run between two others takes two comparisons to single out, unless it is one selector.
+        let is_dominant = |run: &Run| run.first == run.last && run.probability > DOMINANT * total;
+        if let Some(index) = runs[1..runs.len() - 1].iter().position(is_dominant) {
+            let (mut rest, run) = (runs.to_vec(), runs[index + 1]);
+            rest.remove(index + 1);
+            if rest[index].target == rest[index + 1].target {
+                let above = rest.remove(index + 1);
+                (rest[index].last, rest[index].probability) = (above.last, rest[index].probability + above.probability);
+            }
+            self.asm.alu_immediate(AluOp::Cmp, Size::Dword, switch.selector, run.first as i32);
+            self.asm.jump_if(Condition::Equal, self.labels[run.target]);
+            return self.decide(switch, &rest, depth + 1, is_last);
         }
         let (below, above) = runs.split_at(balance(runs, total));
         self.asm.alu_immediate(AluOp::Cmp, Size::Dword, switch.selector, above[0].first as i32);
@@ -94,10 +124,6 @@ impl Emitter<'_> {
         self.asm.bind(label);
         self.decide(switch, taken, depth + 1, is_last);
     }
-}
-
-fn is_worth_comparing(_runs: &[Run], _total: f32, _depth: u32) -> bool {
-    false
 }
 
 /// Where to split at least two runs so that the two sides are about equally likely.

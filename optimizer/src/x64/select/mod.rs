@@ -11,7 +11,9 @@ mod float;
 mod integer;
 mod memory;
 mod prepare;
+mod recompute;
 mod sink;
+mod steps;
 
 use super::assembler::Size;
 use super::machine::{Arg, Code, Inst, Op, Operand, Role, Source};
@@ -30,7 +32,11 @@ pub fn select(
     frequencies: &Frequencies,
 ) -> Code {
     prepare::prepare(function);
+    recompute::recompute(function, frequencies);
     sink::sink(function, loops, frequencies);
+    if loops.ids().len() > 0 {
+        steps::read_next_values(function, loops);
+    }
     let size = function.size();
     let mut selector = Selector {
         facts: gather_facts(&function.blocks, &function.values),

@@ -1,27 +1,31 @@
 //! Brings the IR into the form that selection expects.
 //!
 //! Afterwards a variable appears only in a `Copy` to or from an SSA value, which is a load or a store of its slot, so no
-//! pattern can move a read of it past a write. Conversions that change no bit of a register are gone: an `I32` may
-//! stand where an `I64` is read, so it is the operation, not the value, that says how wide an operand is.
+//! pattern can move a read of it past a write. Conversions that change no bit of a register are gone: an `I32` and a
+//! small `I64` may stand for each other, so it is the operation, not the value, that says how wide an operand is.
 
 use bumpalo::collections::Vec as ArenaVec;
 
-use crate::ir::{Block, Function, IdVec, Inst, Op, Position, Value};
-use crate::wasm::{Type, UnaryOp};
+use crate::ir::{Block, Function, IdVec, Inst, Op, Position, Value, Values};
+use crate::wasm::{BinaryOp, Type, UnaryOp};
 
 pub fn prepare(function: &mut Function) {
     isolate_variables(function);
     let mut aliases: IdVec<Value, Value> = function.values.ids().collect();
     let values = &function.values;
+    let mut is_narrow = values.table(false);
     for block in function.blocks.iter_mut() {
         block.phis.retain(|phi| !phi.args.is_empty());
         block.insts.retain_mut(|inst| {
             inst.args.iter_mut().for_each(|arg| *arg = aliases[*arg]);
+            if let Some(dest) = inst.dest {
+                is_narrow[dest] = fits_32_bits(values, inst);
+            }
             let (Some(dest), &[source]) = (inst.dest, &*inst.args) else { return true };
             let is_alias = match inst.op {
                 Op::Copy => !values.is_variable(dest) && !values.is_variable(source),
                 Op::Unary(UnaryOp::I64ExtendI32U) => true,
-                Op::Unary(UnaryOp::I32WrapI64) => values[source].ty == Type::I32,
+                Op::Unary(UnaryOp::I32WrapI64) => values[source].ty == Type::I32 || is_narrow[source],
                 _ => false,
             };
             if is_alias {
@@ -32,6 +36,17 @@ pub fn prepare(function: &mut Function) {
     }
     for phi in function.blocks.iter_mut().flat_map(|block| block.phis.iter_mut()) {
         phi.args.iter_mut().for_each(|arg| *arg = aliases[*arg]);
+    }
+}
+
+/// Whether an instruction gives an `i64` whose upper half is zero.
+fn fits_32_bits(values: &Values, inst: &Inst) -> bool {
+    match inst.op {
+        Op::Load(op, _) => !op.is_signed() && op.width() <= 4,
+        Op::Unary(op) => matches!(op, UnaryOp::I64Clz | UnaryOp::I64Ctz | UnaryOp::I64Popcnt),
+        Op::Binary(BinaryOp::I64ShrU) => values.bits(inst.args[1]).is_some_and(|count| count % 64 >= 32),
+        Op::Binary(BinaryOp::I64And) => values.bits(inst.args[1]).is_some_and(|mask| mask >> 32 == 0),
+        _ => false,
     }
 }
 

@@ -7,14 +7,12 @@
 use bumpalo::collections::Vec as ArenaVec;
 
 use crate::analysis::{Frequencies, Loops};
-use crate::ir::{Block, Function, IdVec, Inst, Op, Value, Values};
-use crate::wasm::BinaryOp;
+use crate::ir::{Block, Function, Inst, Op, Value, Values};
 
 /// A block is colder than another if it runs less than this much as often.
-const COLDER: f32 = 0.6;
+pub(super) const COLDER: f32 = 0.6;
 
 pub fn sink(function: &mut Function, loops: &Loops, frequencies: &Frequencies) {
-    recompute_offsets(function, frequencies);
     let mut is_phi = function.values.table(false);
     let mut feeds_phi = function.values.table(false);
     let mut users = function.values.table(Users::None);
@@ -31,23 +29,28 @@ pub fn sink(function: &mut Function, loops: &Loops, frequencies: &Frequencies) {
     let mut sunk: Vec<(Block, Inst)> = Vec::new();
     for block in function.blocks.ids().rev() {
         let insts = &mut function.blocks[block].insts;
-        let before = sunk.len();
+        let mut is_changed = false;
         for inst in insts.iter_mut().rev() {
+            // What was recomputed at all its uses must not hold back its own input.
+            if cheap(&function.values, inst).is_some_and(|(dest, _)| users[dest] == Users::None) {
+                (inst.op, inst.dest, is_changed) = (Op::Copy, None, true);
+                continue;
+            }
             let target = cheap(&function.values, inst).and_then(|(dest, source)| {
                 let Users::One(user) = users[dest] else { return None };
                 let ratio = frequencies.block(user) / frequencies.block(block);
                 // A phi that lived longer might still be live when its next value is made.
-                let is_gain = ratio < COLDER || ratio < 1.01 && (feeds_phi[dest] || !is_phi[source]);
+                let is_harmless = ratio < 1.01 && (feeds_phi[dest] || !is_phi[source]);
                 let stays_out = loops.innermost(user).is_none_or(|around| loops.contains(around, block));
-                (user != block && is_gain && stays_out).then_some(user)
+                (user != block && (ratio < COLDER || is_harmless && stays_out)).then_some(user)
             });
             inst.args.iter().for_each(|&arg| users[arg].add(target.unwrap_or(block)));
             if let Some(target) = target {
                 sunk.push((target, Inst { dest: inst.dest.take(), args: std::mem::take(&mut inst.args), ..*inst }));
-                inst.op = Op::Copy;
+                (inst.op, is_changed) = (Op::Copy, true);
             }
         }
-        if sunk.len() > before {
+        if is_changed {
             insts.retain(|inst| inst.op != Op::Copy || inst.dest.is_some());
         }
     }
@@ -114,62 +117,12 @@ impl Users {
 }
 
 /// The result and the one input of an instruction that has no effect, and no other input but a constant.
-fn cheap(values: &Values, inst: &Inst) -> Option<(Value, Value)> {
+pub(super) fn cheap(values: &Values, inst: &Inst) -> Option<(Value, Value)> {
     match (inst.op, &*inst.args) {
         (Op::Unary(op), &[source]) if !op.can_trap() => Some((inst.dest?, source)),
         (Op::Binary(op), &[source, constant]) if !op.can_trap() && values.is_constant(constant) => {
             Some((inst.dest?, source))
         }
         _ => None,
-    }
-}
-
-/// Repeats `base + constant` in each block that uses it while `base` is still needed, in place of keeping both alive.
-/// Such are the addresses of a C function's locals and of a structure's fields.
-fn recompute_offsets(function: &mut Function, frequencies: &Frequencies) {
-    let mut last_uses = function.values.table(Block::ENTRY);
-    let mut sums: IdVec<Value, Option<(Block, [Value; 2])>> = function.values.table(None);
-    for (block, data) in function.blocks.entries() {
-        for inst in &data.insts {
-            inst.args.iter().for_each(|&arg| last_uses[arg] = block);
-            if let (Op::Binary(BinaryOp::I32Add), Some((dest, base))) = (inst.op, cheap(&function.values, inst)) {
-                sums[dest] = Some((block, [base, inst.args[1]]));
-            }
-        }
-    }
-    // A sum that lives on in a phi has to be kept anyway.
-    for &arg in function.blocks.iter().flat_map(|data| &data.phis).flat_map(|phi| &phi.args) {
-        sums[arg] = None;
-    }
-    let mut copies = Vec::new();
-    for block in function.blocks.ids() {
-        for index in 0..function.blocks[block].insts.len() {
-            for position in 0..function.blocks[block].insts[index].args.len() {
-                let inst = &function.blocks[block].insts[index];
-                let (sum, at) = (inst.args[position], inst.position);
-                let Some((home, args)) =
-                    sums[sum].filter(|&(home, [base, _])| home != block && last_uses[base] >= block)
-                else {
-                    continue;
-                };
-                // An argument has to be put in its register in any case.
-                let is_free = matches!(inst.op, Op::Call(_) | Op::Invoke(_) | Op::Builtin(_));
-                if is_free || frequencies.block(block) <= frequencies.block(home) {
-                    let copy = function.values.temporary(function.values[sum].ty);
-                    copies.push((index, function.inst(Op::Binary(BinaryOp::I32Add), Some(copy), &args, at)));
-                    function.blocks[block].insts[index].args[position] = copy;
-                }
-            }
-        }
-        if copies.is_empty() {
-            continue;
-        }
-        let insts = &mut function.blocks[block].insts;
-        let old = std::mem::replace(insts, ArenaVec::with_capacity_in(insts.len() + copies.len(), function.arena));
-        let mut copies = copies.drain(..).peekable();
-        for (index, inst) in old.into_iter().enumerate() {
-            insts.extend(std::iter::from_fn(|| copies.next_if(|(before, _)| *before == index)).map(|(_, copy)| copy));
-            insts.push(inst);
-        }
     }
 }
