@@ -17,6 +17,7 @@ const TARGETS: [Target; 3] =
 fn optimizing_changes_no_behaviour() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..250".into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
+    let (mut runs, mut returned) = (0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let (text, mut random) = (generator::module(seed), Random::new(seed));
         let (module, arena, plain) = (Module::from_text(&text), Bump::new(), Options::default());
@@ -40,11 +41,13 @@ fn optimizing_changes_no_behaviour() {
                             (machine.run(&originals, function, &slots), machine)
                         });
                         assert_eq!(before, after, "{case}, {slots:?}\n{original}\n{function}");
+                        (runs, returned) = (runs + 1, returned + usize::from(before.0.is_ok()));
                     }
                 }
             }
         }
     }
+    assert!(3 * returned > runs, "only {returned} of {runs} runs got to their end");
 }
 
 fn options(random: &mut Random) -> Options {
