@@ -1,8 +1,9 @@
 //! Load elimination: a load or a `global.get` takes the value that an earlier one read, or that a store left there.
 //!
 //! The writes on the way to an instruction form a chain, and an earlier value is still good if every write since is
-//! known to lie elsewhere. Two addresses can be compared only if they have the same base. A join where the chains
-//! differ counts as a write to everything. The earlier access did not trap, and memory never shrinks, so neither can this.
+//! known to lie elsewhere. Two addresses can be compared only if they have the same base. A join takes over the writes of
+//! all its arms, and a loop's header counts as a write to everything. The earlier access did not trap, and memory never
+//! shrinks, so neither can this.
 //!
 //! Part of the walk. Keeps the edges.
 
@@ -53,7 +54,7 @@ impl Visitor for Loads<'_> {
             let mut incoming =
                 preds.iter().map(|edge| (edge.block < block).then(|| self.latest_at_end[edge.block][space]));
             let agreed = incoming.next().flatten().filter(|&first| incoming.all(|other| other == Some(first)));
-            self.latest[space] = agreed.unwrap_or_else(|| self.writes.add(None));
+            self.latest[space] = agreed.or_else(|| self.join(walk, space)).unwrap_or_else(|| self.writes.add(None));
         }
     }
 
@@ -85,6 +86,20 @@ impl<'m> Loads<'m> {
             latest: [start; 2],
             latest_at_end: function.block_table([start; 2]),
         }
+    }
+
+    /// A chain with the writes on every way from the dominator of a join, if those are few and all known.
+    fn join(&mut self, walk: &Walk, space: usize) -> Option<Write> {
+        let (block, fork) = (walk.block(), self.latest_at_end[walk.dominator()?][space]);
+        let (mut joined, mut room) = (fork, MOST_WRITES);
+        for edge in &walk.function.blocks[block].preds {
+            let mut write = (edge.block < block).then(|| self.latest_at_end[edge.block][space])?;
+            while write != fork {
+                let (location, earlier) = self.writes[write]?;
+                (joined, write, room) = (self.writes.add(Some((location, joined))), earlier, room.checked_sub(1)?);
+            }
+        }
+        Some(joined)
     }
 
     fn access<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, location: Location) {

@@ -105,6 +105,11 @@ impl<'a> Walk<'_, 'a> {
         self.dominators.map_or(0, |tree| tree.depth(self.block))
     }
 
+    /// The nearest of those blocks.
+    pub fn dominator(&self) -> Option<Block> {
+        self.dominators?.parent(self.block)
+    }
+
     /// The one edge that leads to the current block, if the walk knows what is true at its source.
     pub fn only_edge(&self) -> Option<Edge> {
         match self.function.blocks[self.block].preds[..] {
