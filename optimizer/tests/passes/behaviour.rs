@@ -17,7 +17,7 @@ const TARGETS: [Target; 3] =
 fn optimizing_changes_no_behaviour() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..250".into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
-    let (mut runs, mut returned) = (0, 0);
+    let (mut runs, mut returned, mut rebuilt) = (0, 0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let (text, mut random) = (generator::module(seed), Random::new(seed));
         let (module, arena, plain) = (Module::from_text(&text), Bump::new(), Options::default());
@@ -33,7 +33,9 @@ fn optimizing_changes_no_behaviour() {
                     let job = module.job(index, entry, target, &options);
                     let mut function = decode::decode(&arena, &job).unwrap();
                     let case = format!("seed {seed}, {target:?}, {options:?}");
-                    passes::optimize(&mut function, &job).unwrap_or_else(|fault| panic!("{case}: {fault}\n{function}"));
+                    let outcome = passes::optimize(&mut function, &job);
+                    let statistics = outcome.unwrap_or_else(|fault| panic!("{case}: {fault}\n{function}"));
+                    rebuilt += usize::from(statistics.ssa_rounds > 1);
                     for _ in 0..6 {
                         let slots = slots(&mut random);
                         let [before, after] = [&original, &function].map(|function| {
@@ -48,6 +50,7 @@ fn optimizing_changes_no_behaviour() {
         }
     }
     assert!(3 * returned > runs, "only {returned} of {runs} runs got to their end");
+    assert!(rebuilt > 0, "SSA was never built a second time");
 }
 
 fn options(random: &mut Random) -> Options {
