@@ -20,6 +20,8 @@ mod liveness;
 mod merge;
 mod moves;
 mod stores;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
