@@ -45,7 +45,7 @@ pub mod wasi;
 
 pub use api::{
     AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, Global, ImportType, Instance,
-    IntoFunc, Linker, Memory, Module, Ref, Store, StoreContext, StoreContextMut, Table, Tag, TypedFunc, Val,
+    IntoFunc, Linker, Memory, Module, Ref, Store, StoreContext, StoreContextMut, Table, Tag, TypedFunc, V128, Val,
     WasmParams, WasmResults, WasmRet, WasmTy,
 };
 pub use backtrace::{FrameInfo, WasmBacktrace};

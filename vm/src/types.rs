@@ -19,6 +19,8 @@ pub enum ValType {
     F32,
     /// A 64-bit float.
     F64,
+    /// A vector of 128 bits.
+    V128,
     /// A reference.
     Ref(RefType),
 }
@@ -42,6 +44,7 @@ impl ValType {
             Self::I64 => Type::I64,
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
+            Self::V128 => Type::V128,
             Self::Ref(_) => Type::Ref,
         }
     }
@@ -121,7 +124,7 @@ impl FuncType {
     }
 
     pub(crate) fn signature(&self) -> Signature {
-        let held = |types: &[ValType]| types.iter().map(ValType::held_as).collect();
+        let held = |types: &[ValType]| types.iter().flat_map(|ty| ty.held_as().cells()).copied().collect();
         Signature { params: held(self.param_types()), results: held(self.result_types()) }
     }
 }
@@ -281,6 +284,7 @@ impl fmt::Display for ValType {
             Self::I64 => f.write_str("i64"),
             Self::F32 => f.write_str("f32"),
             Self::F64 => f.write_str("f64"),
+            Self::V128 => f.write_str("v128"),
             Self::Ref(ty) => ty.fmt(f),
         }
     }

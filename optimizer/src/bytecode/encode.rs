@@ -6,6 +6,7 @@ use super::{Bytecode, Counters, HANDLER_WORDS, Location, Opcode};
 use crate::Error;
 use crate::ir::Function;
 use crate::layout::CELL;
+use crate::wasm::Type;
 
 /// Slots and targets are signed 32-bit byte offsets. Only a function far beyond its budget could need more.
 const LARGEST: usize = i32::MAX as usize;
@@ -57,7 +58,11 @@ pub(super) fn encode(
                     let location =
                         function.values.bits(value).map_or(Location::Slot(slots.of[value]), Location::Constant);
                     let index = code.words[at as usize - 1];
-                    code.patchpoints[index as usize].push((slot, location));
+                    let state = &mut code.patchpoints[index as usize];
+                    state.push((slot, location));
+                    if function.values[value].ty == Type::V128 {
+                        state.push((slot + 1, Location::Slot(slots.of[value] + 1)));
+                    }
                 }
                 Operand::Landing(block) => landings.push((at, block)),
                 Operand::Omitted => {}

@@ -40,7 +40,7 @@ impl Fusion {
                 Op::Branch { .. } => op.is_test() || op == BinaryOp::I32And,
                 _ => op == BinaryOp::I32Add,
             };
-            if let Op::Load(..) | Op::Store(..) | Op::Branch { .. } = inst.op
+            if let Op::Load(..) | Op::Store(..) | Op::VectorLoad(_) | Op::VectorStore(_) | Op::Branch { .. } = inst.op
                 && self.is_single_use(inst.args[0])
                 && let Some(at) = here(inst.args[0])
                 && let (Op::Binary(op), &[left, right]) = (insts[at as usize].op, &*insts[at as usize].args)

@@ -50,6 +50,21 @@ impl Reader<'_, '_> {
                 let value = self.source(source, op.ty());
                 (format!("{} {}, {value}", wasm::spelling(op.name()), self.address(address)), None)
             }
+            Opcode::CopyVector => (self.place(), Some(Sink::Slot)),
+            Opcode::VectorConstant => {
+                let words = [self.word(), self.word(), self.word(), self.word()].map(|word| format!("{word:#x}"));
+                (format!("v128.const i32x4 {}", words.join(" ")), Some(Sink::Slot))
+            }
+            Opcode::Vector(op) => {
+                let operands = self.arguments(op.params().len() as u32).join(", ");
+                let lane = if op.has_lane() { format!("[{}]", self.word()) } else { String::new() };
+                (format!("{}{lane} {operands}", wasm::spelling(op.name())), Some(Sink::Slot))
+            }
+            Opcode::VectorLoad(address) => (format!("v128.load {}", self.address(address)), Some(Sink::Slot)),
+            Opcode::VectorStore(address) => {
+                let value = self.place();
+                (format!("v128.store {}, {value}", self.address(address)), None)
+            }
             Opcode::GlobalGet { sink, .. } => (format!("global.get {}", self.word()), Some(sink)),
             Opcode::GlobalSet { source, .. } => {
                 let value = self.source(source, Type::I64);

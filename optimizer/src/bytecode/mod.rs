@@ -3,7 +3,7 @@
 //! Code is a list of 32-bit words. The first is the size of the frame in bytes. Each instruction is then
 //! [`HANDLER_WORDS`] left empty for the runtime to put its handler in, followed by the operands that [`Opcode`] lists.
 //!
-//! A frame is its slots, then an outgoing area: room for a callee's header, and the arguments where that callee's own
+//! A vector takes two neighbouring slots, and is never in an accumulator. A frame is its slots, then an outgoing area: room for a callee's header, and the arguments where that callee's own
 //! slots begin. The arguments of a call, or the state of a patchpoint, are found where tier 0 keeps them.
 
 mod encode;

@@ -6,7 +6,7 @@
 //! Three accumulators, for integers, `f32` and `f64`, carry a result to a later instruction without a trip through the
 //! frame. An instruction that does not care about types uses the first.
 
-use crate::wasm::{BinaryOp, LoadOp, StoreOp, UnaryOp};
+use crate::wasm::{BinaryOp, LoadOp, StoreOp, UnaryOp, VectorOp};
 
 /// What an instruction does, and where its operands are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,16 @@ pub enum Opcode {
     Load(LoadOp, Address, Sink),
     /// Source, address, offset.
     Store(StoreOp, Address, Source),
+    /// Two slots, the source first: a copy of a vector.
+    CopyVector,
+    /// Four words, the lowest first, and a slot.
+    VectorConstant,
+    /// A slot for each vector operand and an argument for each other, in order; its lane if it has one; a slot.
+    Vector(VectorOp),
+    /// Address, offset, slot.
+    VectorLoad(Address),
+    /// Slot, address, offset.
+    VectorStore(Address),
     /// The global's index, sink.
     GlobalGet {
         /// Whether the global is imported.

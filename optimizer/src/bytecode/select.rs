@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::fusion::Fusion;
 use super::{Address, Arguments, COUNTED_TARGETS, Callee, Counted, HEADER_CELLS, Opcode, Sink, Source, Test};
 use crate::ir::{self, Block, Function, Id, IdVec, Inst, Op, Position, Value};
-use crate::wasm::{BinaryOp, Builtin, BuiltinKind, ModuleInfo, Type};
+use crate::wasm::{BinaryOp, Builtin, BuiltinKind, ModuleInfo, Type, VectorOp};
 use crate::{Entry, Job, Target};
 
 /// A function's instructions, whose operands are still values and blocks.
@@ -147,6 +147,18 @@ impl Selector<'_, '_> {
                 self.push(Operand::Word(offset));
                 self.finish(Opcode::Store(op, address, source.expect("a store has a value")));
             }
+            Op::Vector(op, lane) => self.vector(op, lane, args, inst.dest),
+            Op::VectorLoad(offset) => {
+                let (address, _) = self.address(args[0], None);
+                self.push(Operand::Word(offset));
+                self.write(inst.dest);
+                self.finish(Opcode::VectorLoad(address));
+            }
+            Op::VectorStore(offset) => {
+                let (address, _) = self.address(args[0], Some((args[1], Type::V128)));
+                self.push(Operand::Word(offset));
+                self.finish(Opcode::VectorStore(address));
+            }
             Op::GlobalGet(index) => {
                 self.push(Operand::Word(index));
                 let imported = self.module.globals[index as usize].imported;
@@ -201,10 +213,26 @@ impl Selector<'_, '_> {
                 self.push(Operand::Word(narrow));
                 Opcode::CopyNarrow
             }
+            _ if self.values[value].ty == Type::V128 => {
+                self.slot(value);
+                Opcode::CopyVector
+            }
             _ => Opcode::Copy(self.source(value, UNTYPED)),
         };
         self.write(Some(dest));
         self.finish(opcode);
+    }
+
+    fn vector(&mut self, op: VectorOp, lane: u8, args: &[Value], dest: Option<Value>) {
+        let is_constant = op == VectorOp::V128Join && args.iter().all(|&arg| self.values.is_constant(arg));
+        if is_constant {
+            args.iter().for_each(|&half| _ = self.source(half, Type::Half));
+        } else {
+            let operands: Vec<Operand> = args.iter().map(|&arg| self.argument(arg)).collect();
+            self.out.operands.extend(operands.into_iter().chain(op.has_lane().then_some(Operand::Word(lane.into()))));
+        }
+        self.write(dest);
+        self.finish(if is_constant { Opcode::VectorConstant } else { Opcode::Vector(op) });
     }
 
     /// Puts the operands of `op` in the order for which there are handlers: at most one constant, and if they can be
@@ -425,7 +453,7 @@ impl Selector<'_, '_> {
         for held in &mut self.held {
             held.take_if(|(value, _)| Some(*value) == dest);
         }
-        self.reserve(u32::from(dest.is_none()));
+        self.reserve(if dest.is_none() { Type::V128.cells().len() as u32 } else { 0 });
         self.push(dest.map_or(Operand::Outgoing(0), Operand::Write));
     }
 
@@ -449,7 +477,7 @@ fn accumulator(ty: Type) -> usize {
     match ty {
         Type::F32 => 1,
         Type::F64 => 2,
-        Type::I32 | Type::I64 | Type::Ref => 0,
+        _ => 0,
     }
 }
 

@@ -20,7 +20,9 @@ impl Slots {
     /// Whether an instruction copies a slot to itself.
     pub fn is_idle(&self, selection: &Selection, instruction: &Instruction) -> bool {
         match (instruction.opcode, selection.operands(instruction)) {
-            (Opcode::Copy(Source::Slot), &[Operand::Read(from), Operand::Write(to)]) => self.of[from] == self.of[to],
+            (Opcode::Copy(Source::Slot) | Opcode::CopyVector, &[Operand::Read(from), Operand::Write(to)]) => {
+                self.of[from] == self.of[to]
+            }
             _ => false,
         }
     }
@@ -46,21 +48,24 @@ pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> R
     let shares = job.options.runs("slots");
     let stretches = stretches(function, selection, job)?;
     let mut slots = Slots { of: function.values.table(u32::MAX), count: 0 };
-    let mut ends = BinaryHeap::new();
+    let mut cells = Pool::default();
     for &(value, slot) in &selection.params {
         slots.of[value] = slot;
         slots.count = slots.count.max(slot + 1);
-        ends.push(Reverse((stretches[value].last, slot)));
+        cells.ends.push(Reverse((stretches[value].last, slot)));
     }
     let mut is_param = vec![false; slots.count as usize];
     selection.params.iter().for_each(|&(_, slot)| is_param[slot as usize] = true);
-    let mut free: Vec<u32> = (0..slots.count).rev().filter(|&slot| !is_param[slot as usize]).collect();
+    cells.free = (0..slots.count).rev().filter(|&slot| !is_param[slot as usize]).collect();
 
     let unplaced = |value: &Value| stretches[*value].first != u32::MAX && slots.of[*value] == u32::MAX;
     let mut order: Vec<Value> = function.values.ids().filter(unplaced).collect();
     order.sort_by_key(|&value| stretches[value].first);
+    let mut pools = [cells, Pool::default()];
     for value in order {
         let Stretch { first, last } = stretches[value];
+        let width = function.values[value].ty.cells().len();
+        let Pool { free, ends } = &mut pools[width - 1];
         let freed = free.len();
         while let Some(&Reverse((_, slot))) = ends.peek().filter(|Reverse((end, _))| shares && *end < first) {
             ends.pop();
@@ -72,17 +77,25 @@ pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> R
             Some(position) => free.swap_remove(freed + position),
             None => free.pop().unwrap_or(slots.count),
         };
-        slots.count = slots.count.max(slots.of[value] + 1);
+        slots.count = slots.count.max(slots.of[value] + width as u32);
         ends.push(Reverse((last, slots.of[value])));
     }
     Ok(slots)
+}
+
+/// The slots for values of one width.
+#[derive(Default)]
+struct Pool {
+    free: Vec<u32>,
+    /// Those in use, by the point at which each is free again.
+    ends: BinaryHeap<Reverse<(u32, u32)>>,
 }
 
 /// The value that is copied by the instruction that writes at `point`.
 fn copied_at(selection: &Selection, point: u32) -> Option<Value> {
     let instruction = selection.instructions.get((point / 2).checked_sub(1)? as usize)?;
     match (instruction.opcode, selection.operands(instruction)) {
-        (Opcode::Copy(Source::Slot), &[Operand::Read(source), _]) => Some(source),
+        (Opcode::Copy(Source::Slot) | Opcode::CopyVector, &[Operand::Read(source), _]) => Some(source),
         _ => None,
     }
 }

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::control::Construct;
 use super::patchpoints::Root;
 use crate::ir::{Block, Callee, Function, Op, Position, Value};
-use crate::wasm::{Instruction, ModuleInfo, Reader, TrapCode, Type};
+use crate::wasm::{Instruction, ModuleInfo, Reader, TrapCode, Type, VectorOp};
 use crate::{Entry, Error, Profile, Program};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
@@ -32,7 +32,8 @@ pub(super) struct Builder<'a, 'm> {
     pub root: Option<Root>,
     /// Each entry of the stack below this is in the variable of its depth.
     settled: usize,
-    local_types: Vec<Type>,
+    /// The type and the first slot of each local.
+    local_types: Vec<(Type, u32)>,
     /// The variable of each local that was mentioned.
     locals: Vec<Option<Value>>,
     operands: HashMap<(usize, Type), Value>,
@@ -49,10 +50,11 @@ pub(super) fn build<'a>(
     let module = program.module();
     let signature = module.function_signature(index);
     let body = program.body(index).ok_or_else(|| Error::Broken(format!("function {index} has no valid body")))?;
-    let mut local_types = signature.params.to_vec();
-    let mut reader = Reader::new(body, &mut local_types)?;
+    let mut declared = Vec::new();
+    let mut reader = Reader::new(body, &mut declared)?;
+    let (local_types, slots) = signature.locals(&declared);
     let mut function = Function::new(arena, index, entry);
-    function.locals = local_types.len() as u32;
+    function.locals = slots;
     function.values.reserve(body.bytes.len() / 3);
     function.blocks.reserve(body.bytes.len() / 16);
     let start = function.add_block(body.offset);
@@ -111,7 +113,8 @@ impl Builder<'_, '_> {
             }
             Instruction::Throw(tag) => self.throw_new(tag),
             Instruction::ThrowRef => self.throw(),
-            Instruction::Drop => self.truncate(self.stack.len() - 1),
+            Instruction::Drop => self.truncate(self.stack.len() - 1 - usize::from(self.is_vector(0))),
+            Instruction::Select if self.is_vector(1) => self.vector_operation(VectorOp::V128Select, 0),
             Instruction::Select => {
                 let ty = self.function.values[self.stack[self.stack.len() - 2]].ty;
                 self.apply(Op::Select, 3, Some(ty));
@@ -123,13 +126,20 @@ impl Builder<'_, '_> {
                 self.get_local(index);
             }
             Instruction::GlobalGet(index) => {
-                let global = self.module.globals[index as usize];
-                match global.constant {
-                    Some(bits) => self.push_constant(global.ty, bits),
-                    None => self.apply(Op::GlobalGet(index), 0, Some(global.ty)),
+                for cell in self.module.global_cells(index) {
+                    let global = self.module.globals[cell as usize];
+                    match global.constant {
+                        Some(bits) => self.push_constant(global.ty, bits),
+                        None => self.apply(Op::GlobalGet(cell), 0, Some(global.ty)),
+                    }
                 }
             }
-            Instruction::GlobalSet(index) => self.apply(Op::GlobalSet(index), 1, None),
+            Instruction::GlobalSet(index) => {
+                let cells = self.module.global_cells(index);
+                self.split_vectors(cells.len());
+                cells.rev().for_each(|cell| self.apply(Op::GlobalSet(cell), 1, None));
+            }
+            Instruction::Vector(instruction) => self.vector(instruction),
             Instruction::Constant(ty, bits) => self.push_constant(ty, bits),
             Instruction::Unary(op) => self.apply(Op::Unary(op), 1, Some(op.result())),
             Instruction::Binary(op) => self.apply(Op::Binary(op), 2, Some(op.result())),
@@ -155,14 +165,27 @@ impl Builder<'_, '_> {
             }
             (Entry::Patchpoint(offset), None) => return Err(Error::Broken(format!("no loop at {offset:#x}"))),
         };
+        // Parameters lead the block, so the halves of a vector are joined after all have arrived.
+        let mut others = Vec::new();
         for variable in variables {
             let data = self.function.values[variable];
-            match data.slot.filter(|&slot| slot < given) {
-                Some(slot) => self.emit(Op::Param(slot), Some(variable), &[]),
-                None => {
-                    let zero = self.function.values.constant(data.ty, 0);
-                    self.emit(Op::Copy, Some(variable), &[zero]);
+            match (data.slot.filter(|&slot| slot < given), data.ty) {
+                (Some(slot), Type::V128) => {
+                    let halves = [slot, slot + 1].map(|slot| {
+                        let half = self.function.values.temporary(Type::Half);
+                        self.emit(Op::Param(slot), Some(half), &[]);
+                        half
+                    });
+                    others.push((variable, halves));
                 }
+                (Some(slot), _) => self.emit(Op::Param(slot), Some(variable), &[]),
+                (None, ty) => others.push((variable, [self.function.values.constant(ty.cells()[0], 0); 2])),
+            }
+        }
+        for (variable, cells) in others {
+            match self.function.values[variable].ty {
+                Type::V128 => self.emit(Op::Vector(VectorOp::V128Join, 0), Some(variable), &cells),
+                _ => self.emit(Op::Copy, Some(variable), &cells[..1]),
             }
         }
         self.jump(first);
@@ -170,6 +193,7 @@ impl Builder<'_, '_> {
     }
 
     pub fn call(&mut self, callee: Callee, operands: usize, results: &[Type], tail: bool) {
+        self.split_vectors(operands);
         if tail {
             return self.leave(Op::TailCall(callee), operands);
         }
@@ -184,17 +208,17 @@ impl Builder<'_, '_> {
     }
 
     fn local(&mut self, index: u32) -> Value {
-        let ty = self.local_types[index as usize];
-        *self.locals[index as usize].get_or_insert_with(|| self.function.values.variable(ty, Some(index)))
+        let (ty, slot) = self.local_types[index as usize];
+        *self.locals[index as usize].get_or_insert_with(|| self.function.values.variable(ty, Some(slot)))
     }
 
     fn get_local(&mut self, index: u32) {
         let local = self.local(index);
-        self.stack.push(local);
+        self.push_value(local);
     }
 
     fn set_local(&mut self, index: u32) {
-        let (local, value) = (self.local(index), self.pop());
+        let (local, value) = (self.local(index), self.pop_value());
         if self.stack.len() - self.settled > MOST_UNSETTLED {
             self.settle();
         } else if self.stack[self.settled..].contains(&local) {
@@ -225,6 +249,7 @@ impl Builder<'_, '_> {
 
     /// Puts every entry of the stack in the variable of its depth.
     pub fn settle(&mut self) {
+        self.split_vectors(self.stack.len() - self.settled);
         for depth in self.settled..self.stack.len() {
             let value = self.stack[depth];
             self.stack[depth] = self.operand(depth, self.function.values[value].ty);

@@ -170,6 +170,7 @@ impl Builder<'_, '_> {
     /// Branches with values that are not needed afterwards.
     pub fn branch(&mut self, depth: u32) {
         let index = self.constructs.len() - 1 - depth as usize;
+        self.split_vectors(self.constructs[index].carried().len());
         if let (true, &[ty]) = (index > 0, self.constructs[index].carried()) {
             let (variable, value) = (self.operand(self.constructs[index].height, ty), self.pop());
             self.assign(variable, value);
@@ -207,6 +208,7 @@ impl Builder<'_, '_> {
         if index > 0 && self.constructs[index].carried().is_empty() {
             return self.label(index);
         }
+        self.split_vectors(self.constructs[index].carried().len());
         let (here, moves) = (self.block, self.function.add_block(self.offset));
         self.block = Some(moves);
         self.carry_to(index);

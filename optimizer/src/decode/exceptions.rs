@@ -37,6 +37,7 @@ impl Builder<'_, '_> {
     }
 
     pub fn throw_new(&mut self, tag: u32) {
+        self.split_vectors(self.module.payload(tag).len());
         self.builtin(ExceptionNew, tag);
         let exception = self.pop();
         for (index, &ty) in self.module.payload(tag).iter().enumerate().rev() {
@@ -44,11 +45,11 @@ impl Builder<'_, '_> {
                 Type::I32 => &[UnaryOp::I64ExtendI32U],
                 Type::F32 => &[UnaryOp::I32ReinterpretF32, UnaryOp::I64ExtendI32U],
                 Type::F64 => &[UnaryOp::I64ReinterpretF64],
-                Type::I64 | Type::Ref => &[],
+                _ => &[],
             });
             let bits = self.pop();
             self.stack.extend([exception, bits]);
-            self.builtin(if ty == Type::Ref { ExceptionSetRef } else { ExceptionSet }, index as u32);
+            self.builtin(accessors(ty).0, index as u32);
         }
         self.stack.push(exception);
         self.throw();
@@ -97,12 +98,12 @@ impl Builder<'_, '_> {
         let height = self.stack.len();
         for (index, &ty) in payload.iter().enumerate() {
             self.stack.push(exception);
-            self.builtin(if ty == Type::Ref { ExceptionGetRef } else { ExceptionGet }, index as u32);
+            self.builtin(accessors(ty).1, index as u32);
             self.convert(match ty {
                 Type::I32 => &[UnaryOp::I32WrapI64],
                 Type::F32 => &[UnaryOp::I32WrapI64, UnaryOp::F32ReinterpretI32],
                 Type::F64 => &[UnaryOp::F64ReinterpretI64],
-                Type::I64 | Type::Ref => &[],
+                _ => &[],
             });
         }
         self.stack.push(exception);
@@ -122,5 +123,14 @@ impl Builder<'_, '_> {
         for &op in steps {
             self.apply(Op::Unary(op), 1, Some(op.result()));
         }
+    }
+}
+
+/// The builtins that set and get a value of a payload. A number goes through them as an `i64`.
+fn accessors(ty: Type) -> (BuiltinKind, BuiltinKind) {
+    match ty {
+        Type::Ref => (ExceptionSetRef, ExceptionGetRef),
+        Type::Half => (ExceptionSetHalf, ExceptionGetHalf),
+        _ => (ExceptionSet, ExceptionGet),
     }
 }

@@ -4,6 +4,7 @@ mod builder;
 mod control;
 mod exceptions;
 mod patchpoints;
+mod vectors;
 
 use bumpalo::Bump;
 

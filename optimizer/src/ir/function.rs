@@ -26,7 +26,7 @@ pub struct Function<'a> {
     pub index: u32,
     /// Where it is entered.
     pub entry: Entry,
-    /// How many locals it has, parameters included. The tier-0 slots after them hold operands.
+    /// How many tier-0 slots its locals take, parameters included. The slots after them hold operands.
     pub locals: u32,
     /// Its values.
     pub values: Values,

@@ -4,7 +4,7 @@ use bitflags::bitflags;
 use bumpalo::Bump;
 
 use super::Value;
-use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, Type, UnaryOp};
+use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
 
 /// An instruction. It reads all its arguments before it writes its destination.
 #[derive(Debug)]
@@ -59,6 +59,12 @@ pub enum Op {
     Load(LoadOp, u32),
     /// Writes its second argument to memory at its first plus an offset.
     Store(StoreOp, u32),
+    /// A vector operation, with its lane or 0.
+    Vector(VectorOp, u8),
+    /// Reads a vector from memory at its argument plus an offset.
+    VectorLoad(u32),
+    /// Writes its second argument, a vector, to memory at its first plus an offset.
+    VectorStore(u32),
     /// Reads a global.
     GlobalGet(u32),
     /// Writes a global.
@@ -160,10 +166,10 @@ impl Op {
         match self {
             Self::Unary(op) if op.can_trap() => Effects::TRAPS,
             Self::Binary(op) if op.can_trap() => Effects::TRAPS,
-            Self::Copy | Self::Unary(_) | Self::Binary(_) | Self::Select => Effects::empty(),
+            Self::Copy | Self::Unary(_) | Self::Binary(_) | Self::Select | Self::Vector(..) => Effects::empty(),
             Self::Param(_) | Self::Result(_) => Effects::PINNED,
-            Self::Load(..) => Effects::READS_MEMORY.union(Effects::TRAPS),
-            Self::Store(..) => Effects::WRITES_MEMORY.union(Effects::TRAPS),
+            Self::Load(..) | Self::VectorLoad(_) => Effects::READS_MEMORY.union(Effects::TRAPS),
+            Self::Store(..) | Self::VectorStore(_) => Effects::WRITES_MEMORY.union(Effects::TRAPS),
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
             Self::Builtin(builtin) => builtin.kind.effects(),
@@ -180,6 +186,8 @@ impl Op {
             Self::Unary(op) => Some(op.result()),
             Self::Binary(op) => Some(op.result()),
             Self::Load(op, _) => Some(op.ty()),
+            Self::Vector(op, _) => Some(op.result()),
+            Self::VectorLoad(_) => Some(Type::V128),
             Self::Builtin(builtin) => builtin.kind.result(),
             _ => None,
         }

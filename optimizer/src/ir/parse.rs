@@ -10,7 +10,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::print::REASONS;
 use super::{Block, Callee, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, Value, ValueData, ValueFlags};
 use crate::Entry;
-use crate::wasm::{BinaryOp, BuiltinKind, LoadOp, StoreOp, TrapCode, Type, UnaryOp};
+use crate::wasm::{BinaryOp, BuiltinKind, LoadOp, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
 
 /// Values and blocks are numbered below this, which bounds what a short text can allocate.
 const MOST_IDS: usize = 1 << 20;
@@ -236,6 +236,8 @@ impl<'a> Parser<'a> {
             ("param", "", &[slot]) => Op::Param(slot),
             ("copy", "", []) => Op::Copy,
             ("select", "", []) => Op::Select,
+            ("v128", "load", [] | [_]) => Op::VectorLoad(immediates.iter().sum()),
+            ("v128", "store", [] | [_]) => Op::VectorStore(immediates.iter().sum()),
             ("global", "get", &[global]) => Op::GlobalGet(global),
             ("global", "set", &[global]) => Op::GlobalSet(global),
             ("call", ..) => Op::Call(callee()?),
@@ -268,6 +270,9 @@ impl<'a> Parser<'a> {
                     .or(BinaryOp::from_name(with(0)).map(Op::Binary))
                     .or(LoadOp::from_name(with(1)).map(|op| Op::Load(op, immediate(0))))
                     .or(StoreOp::from_name(with(1)).map(|op| Op::Store(op, immediate(0))))
+                    .or(VectorOp::from_name(with(1))
+                        .zip(immediate(0).try_into().ok())
+                        .map(|(op, lane)| Op::Vector(op, lane)))
                     .or(BuiltinKind::from_name(with(2)).map(|kind| Op::Builtin(kind.with(immediate(0), immediate(1)))))?
             }
         })
@@ -325,7 +330,9 @@ fn value_named(number: &str) -> Option<Value> {
 }
 
 fn type_named(name: &str) -> Option<Type> {
-    [Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref].into_iter().find(|ty| ty.to_string() == name)
+    [Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref, Type::V128, Type::Half]
+        .into_iter()
+        .find(|ty| ty.to_string() == name)
 }
 
 fn integer(word: &str) -> Option<i128> {

@@ -136,6 +136,9 @@ impl Function<'_> {
             Op::Select => f.write_str("select"),
             Op::Load(op, offset) => write_with_immediates(f, op.name(), &[offset]),
             Op::Store(op, offset) => write_with_immediates(f, op.name(), &[offset]),
+            Op::Vector(op, lane) => write_with_immediates(f, op.name(), &[lane.into()]),
+            Op::VectorLoad(offset) => write_with_immediates(f, "V128Load", &[offset]),
+            Op::VectorStore(offset) => write_with_immediates(f, "V128Store", &[offset]),
             Op::GlobalGet(global) => write!(f, "global.get[{global}]"),
             Op::GlobalSet(global) => write!(f, "global.set[{global}]"),
             Op::Builtin(builtin) => write_with_immediates(f, builtin.kind.name(), &[builtin.first, builtin.second]),
@@ -172,6 +175,8 @@ impl Display for Type {
             Self::F32 => "f32",
             Self::F64 => "f64",
             Self::Ref => "ref",
+            Self::V128 => "v128",
+            Self::Half => "half",
         })
     }
 }

@@ -95,7 +95,7 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
 
 fn is_movable(function: &Function, inst: &Inst, is_native: bool) -> bool {
     let values = &function.values;
-    matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::Load(..) | Op::GlobalGet(_))
+    matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::Vector(..) | Op::Load(..) | Op::GlobalGet(_))
         && inst.dest.is_some_and(|dest| values[dest].flags.is_empty())
         && !inst.args.iter().any(|&arg| values.is_variable(arg))
         && !inst.expression().is_some_and(|expression| is_free(expression, values, is_native))

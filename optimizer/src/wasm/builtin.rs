@@ -62,10 +62,12 @@ builtins! {
     ExceptionNew() -> Ref: WRITES_STORE;
     ExceptionSet(Ref I64): WRITES_STORE;
     ExceptionSetRef(Ref Ref): WRITES_STORE;
+    ExceptionSetHalf(Ref Half): WRITES_STORE;
     ExceptionCaught() -> Ref: READS_STORE | WRITES_STORE;
     ExceptionIs(Ref) -> I32: READS_STORE;
     ExceptionGet(Ref) -> I64: READS_STORE;
     ExceptionGetRef(Ref) -> Ref: READS_STORE;
+    ExceptionGetHalf(Ref) -> Half: READS_STORE;
     ExceptionKeep(Ref): WRITES_STORE;
     ExceptionRelease(Ref): WRITES_STORE;
 }

@@ -1,8 +1,8 @@
 //! Sorts Wasm's hundreds of operators into the few kinds that a translator must tell apart.
 
-use wasmparser::{BinaryReader, BlockType, BrTable, FrameKind, FrameStack, TryTable, VisitOperator};
+use wasmparser::{BinaryReader, BlockType, BrTable, FrameKind, FrameStack, TryTable, VisitOperator, VisitSimdOperator};
 
-use super::{BinaryOp, Builtin, BuiltinKind, LoadOp, StoreOp, Type, UnaryOp};
+use super::{BinaryOp, Builtin, BuiltinKind, LoadOp, StoreOp, Type, UnaryOp, VectorInstruction};
 use crate::Body;
 
 /// A Wasm instruction.
@@ -45,6 +45,7 @@ pub enum Instruction<'a> {
     Load(LoadOp, u32),
     Store(StoreOp, u32),
     Builtin(Builtin),
+    Vector(VectorInstruction),
     /// An operator of a feature that validation refuses.
     Unsupported,
 }
@@ -144,6 +145,11 @@ macro_rules! visit_all {
 
 impl<'a> VisitOperator<'a> for Classify {
     type Output = Instruction<'a>;
+
+    fn simd_visitor(&mut self) -> Option<&mut dyn VisitSimdOperator<'a, Output = Self::Output>> {
+        Some(self)
+    }
+
     wasmparser::for_each_visit_operator!(visit_all);
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use wasmparser::Catch;
 
-use super::{Instruction, Reader, Type};
+use super::{Instruction, Reader, Type, VectorInstruction};
 use crate::Body;
 
 /// Deeper nesting is not indented further.
@@ -70,7 +70,8 @@ fn line(instruction: &Instruction) -> wasmparser::Result<String> {
         Constant(Type::I64, bits) => format!("i64.const {}", bits as i64),
         Constant(Type::F32, bits) => format!("f32.const {:?}", f32::from_bits(bits as u32)),
         Constant(Type::F64, bits) => format!("f64.const {:?}", f64::from_bits(bits)),
-        Constant(Type::Ref, _) => "ref.null".into(),
+        Constant(..) => "ref.null".into(),
+        Vector(instruction) => vector_line(instruction),
         Unary(op) => spelling(op.name()),
         Binary(op) => spelling(op.name()),
         Load(op, offset) => format!("{} offset={offset}", spelling(op.name())),
@@ -78,4 +79,30 @@ fn line(instruction: &Instruction) -> wasmparser::Result<String> {
         Builtin(builtin) if builtin.second == 0 => format!("{} {}", spelling(builtin.kind.name()), builtin.first),
         Builtin(builtin) => format!("{} {} {}", spelling(builtin.kind.name()), builtin.first, builtin.second),
     })
+}
+
+/// An access to part of a vector is shown as the steps that it runs as.
+fn vector_line(instruction: VectorInstruction) -> String {
+    use VectorInstruction::*;
+    match instruction {
+        Operation(op, lane) if op.has_lane() => format!("{} {lane}", spelling(op.name())),
+        Operation(op, _) => spelling(op.name()),
+        Constant([low, high]) => format!("v128.const i64x2 {low:#x} {high:#x}"),
+        Shuffle(halves) => halves
+            .iter()
+            .flat_map(|half| half.to_le_bytes())
+            .fold("i8x16.shuffle".into(), |line, lane| format!("{line} {lane}")),
+        Load(offset) => format!("v128.load offset={offset}"),
+        Store(offset) => format!("v128.store offset={offset}"),
+        LoadPart(load, offset, ops) => {
+            let load = format!("{} offset={offset}", spelling(load.name()));
+            ops.iter().fold(load, |line, op| format!("{line}; {}", spelling(op.name())))
+        }
+        LoadLane(load, offset, op, lane) => {
+            format!("{} offset={offset}; {} {lane}", spelling(load.name()), spelling(op.name()))
+        }
+        StoreLane(store, offset, op, lane) => {
+            format!("{} {lane}; {} offset={offset}", spelling(op.name()), spelling(store.name()))
+        }
+    }
 }

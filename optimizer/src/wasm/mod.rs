@@ -6,6 +6,8 @@ mod instruction;
 mod listing;
 mod module;
 mod numeric;
+mod vector;
+mod vector_instruction;
 
 pub use access::{Load, LoadOp, LoadVisitor, Store, StoreOp, StoreVisitor};
 pub use builtin::{Builtin, BuiltinKind};
@@ -13,6 +15,8 @@ pub use instruction::{Classify, Instruction, Reader};
 pub use listing::{list, spelling};
 pub use module::{GlobalInfo, ModuleInfo, Signature, Type};
 pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
+pub use vector::{Vector, VectorBytes, VectorOp, VectorVisitor};
+pub use vector_instruction::VectorInstruction;
 
 operations! {
     /// A trap that compiled code raises by itself. `TableOutOfBounds` is for the index of an indirect call, and

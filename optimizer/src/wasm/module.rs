@@ -2,7 +2,7 @@
 
 use wasmparser::{BlockType, ValType};
 
-/// The type of a value. A value is held as 64 bits, with zeros above an `I32` or an `F32`; a null reference is 0.
+/// The type of a value. A value is held in a cell of 64 bits, with zeros above an `I32` or an `F32`; a null reference is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs)]
 pub enum Type {
@@ -11,6 +11,11 @@ pub enum Type {
     F32,
     F64,
     Ref,
+    /// A vector, which takes two cells. No constant has this type.
+    V128,
+    /// The lower or the upper cell of a vector. Signatures, globals and the operand stack have vectors as two of these, so
+    /// calls, branches and exceptions move only cells.
+    Half,
 }
 
 impl Type {
@@ -22,13 +27,13 @@ impl Type {
             ValType::F32 => Self::F32,
             ValType::F64 => Self::F64,
             ValType::Ref(_) => Self::Ref,
-            ValType::V128 => unreachable!("validation refuses SIMD"),
+            ValType::V128 => Self::V128,
         }
     }
 
-    /// Whether it is `F32` or `F64`.
+    /// Whether it is `F32`, `F64` or `V128`, which share their registers.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self, Self::F32 | Self::F64 | Self::V128)
     }
 
     /// Whether it uses all 64 bits.
@@ -36,18 +41,21 @@ impl Type {
         !matches!(self, Self::I32 | Self::F32)
     }
 
-    const fn as_list(self) -> &'static [Self] {
+    /// The types of its cells.
+    pub const fn cells(self) -> &'static [Self] {
         match self {
             Self::I32 => &[Self::I32],
             Self::I64 => &[Self::I64],
             Self::F32 => &[Self::F32],
             Self::F64 => &[Self::F64],
             Self::Ref => &[Self::Ref],
+            Self::V128 => &[Self::Half; 2],
+            Self::Half => &[Self::Half],
         }
     }
 }
 
-/// The type of a function.
+/// The type of a function, cell by cell.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Signature {
@@ -55,7 +63,22 @@ pub struct Signature {
     pub results: Box<[Type]>,
 }
 
-/// A global, as code sees it.
+impl Signature {
+    /// The type and the first tier-0 slot of each local of a function that declares these besides its parameters, and
+    /// the number of slots that they take.
+    pub fn locals(&self, declared: &[Type]) -> (Vec<(Type, u32)>, u32) {
+        let mut locals = Vec::with_capacity(self.params.len() + declared.len());
+        let (mut declared, mut slot) = (declared.iter(), 0);
+        while let Some(&ty) = self.params.get(slot).or_else(|| declared.next()) {
+            let ty = if ty == Type::Half { Type::V128 } else { ty };
+            locals.push((ty, slot as u32));
+            slot += ty.cells().len();
+        }
+        (locals, slot as u32)
+    }
+}
+
+/// One cell of a global, as code sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct GlobalInfo {
     /// Its type.
@@ -79,8 +102,10 @@ pub struct ModuleInfo {
     pub functions: Vec<u32>,
     /// How many functions are imported.
     pub imported_functions: u32,
-    /// Each global, imports first.
+    /// Each cell of each global, imports first.
     pub globals: Vec<GlobalInfo>,
+    /// The indices of the globals that are vectors, in order.
+    pub vector_globals: Vec<u32>,
     /// The type of each tag, imports first.
     pub tags: Vec<u32>,
 }
@@ -96,6 +121,14 @@ impl ModuleInfo {
         self.signature(self.functions[function as usize])
     }
 
+    /// The positions in [`ModuleInfo::globals`] of a global's cells.
+    #[inline]
+    pub fn global_cells(&self, global: u32) -> std::ops::Range<u32> {
+        let before = self.vector_globals.partition_point(|&vector| vector < global);
+        let first = global + before as u32;
+        first..first + 1 + u32::from(self.vector_globals.get(before) == Some(&global))
+    }
+
     /// The types of the values that a tag's exceptions carry.
     pub fn payload(&self, tag: u32) -> &[Type] {
         &self.signature(self.tags[tag as usize]).params
@@ -105,7 +138,7 @@ impl ModuleInfo {
     pub fn block_signature(&self, ty: BlockType) -> (&[Type], &[Type]) {
         match ty {
             BlockType::Empty => (&[], &[]),
-            BlockType::Type(result) => (&[], Type::of(result).as_list()),
+            BlockType::Type(result) => (&[], Type::of(result).cells()),
             BlockType::FuncType(index) => (&self.signature(index).params, &self.signature(index).results),
         }
     }

@@ -321,7 +321,7 @@ fn within(value: f64, (below, above): (f64, f64)) -> Result<f64, TrapCode> {
 }
 
 /// Where Wasm's floats differ from Rust's.
-trait Float {
+pub(super) trait Float {
     /// Rust may pass a signalling NaN through unchanged, which Wasm's arithmetic never does.
     fn quiet(self) -> Self;
     fn lesser(self, other: Self) -> Self;

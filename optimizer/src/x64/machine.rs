@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::assembler::packed::Packed;
 use super::assembler::{AluOp, Condition, CountOp, Extension, FloatOp, Precision, Rounding, ShiftOp, Size};
 use super::register::{Reg, RegMap, RegSet};
 use crate::ir::{Block, IdVec, Position, Value};
@@ -21,6 +22,8 @@ pub struct Code {
     pub blocks: IdVec<Block, Range<u32>>,
     /// How many variables outside SSA there are, each with a slot of its own.
     pub variables: u32,
+    /// The constants of vector instructions.
+    pub vectors: Vec<u128>,
     /// What each callee-save holds for the caller. These are ordinary values, defined on entry and used by every
     /// return, so a register is saved only on the paths that need it.
     pub inherited: RegMap<Option<Value>>,
@@ -200,6 +203,33 @@ pub struct Conversion {
     pub signed: bool,
 }
 
+/// The forms of a vector instruction.
+#[derive(Clone, Copy, Debug)]
+pub enum PackedOperands {
+    Plain {
+        dest: Arg,
+        left: Option<Arg>,
+        right: Arg,
+    },
+    /// Its last input is this entry of [`Code::vectors`].
+    WithConstant {
+        dest: Arg,
+        left: Option<Arg>,
+        constant: u32,
+    },
+    /// A shift by an immediate, of the kind that `digit` says.
+    Shift {
+        digit: u8,
+        dest: Arg,
+        source: Arg,
+    },
+    /// Writes a general register.
+    Extract {
+        dest: Arg,
+        source: Arg,
+    },
+}
+
 /// What a machine instruction does. Operands with fixed registers are not named.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
@@ -355,6 +385,12 @@ pub enum Op {
         saturates: bool,
         dest: Arg,
         source: Arg,
+    },
+
+    Packed {
+        packed: Packed,
+        operands: PackedOperands,
+        immediate: Option<u8>,
     },
 
     TrapIf {

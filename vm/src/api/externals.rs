@@ -181,7 +181,7 @@ impl Table {
 }
 
 fn element_bits(store: StoreId, ty: &TableType, element: Ref) -> Result<u64> {
-    Val::from(element).to_bits(store, &ValType::Ref(ty.element().clone()))
+    Val::from(element).to_bits(store, &ValType::Ref(ty.element().clone())).map(|bits| bits as u64)
 }
 
 /// A global variable.
@@ -192,8 +192,11 @@ impl Global {
     /// A new global that holds `value`.
     pub fn new(mut store: impl AsContextMut, ty: GlobalType, value: Val) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        let global = runtime.objects.keep((Cell::new(value.to_bits(runtime.id, ty.content())?), ty));
-        let cell = GlobalCell { value: global.map(|(value, _)| value), ty: global.map(|(_, ty)| ty) };
+        let bits = value.to_bits(runtime.id, ty.content())?;
+        let global = runtime.objects.keep(([Cell::new(0), Cell::new(0)], ty));
+        let cells = [0, 1].map(|index| Some(global.map(|(cells, _)| &cells[index])));
+        let cell = GlobalCell { cells, ty: global.map(|(_, ty)| ty) };
+        cell.set(bits);
         Ok(Self(Stored::new(runtime.id, cell)))
     }
 
@@ -206,7 +209,7 @@ impl Global {
     pub fn get(&self, mut store: impl AsContextMut) -> Val {
         let store = runtime_mut(&mut store).id;
         let global = self.0.expect(store);
-        Val::from_bits(store, global.ty.content(), global.value.get())
+        Val::from_bits(store, global.ty.content(), global.get())
     }
 
     /// Sets its value, if it is mutable.
@@ -216,7 +219,7 @@ impl Global {
         if global.ty.mutability() == Mutability::Const {
             bail!("an immutable global cannot be set");
         }
-        global.value.set(value.to_bits(store, global.ty.content())?);
+        global.set(value.to_bits(store, global.ty.content())?);
         Ok(())
     }
 }

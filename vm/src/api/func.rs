@@ -58,16 +58,12 @@ impl Func {
         if (params.len(), results.len()) != (ty.params().len(), ty.results().len()) {
             bail!("{ty} was called with {} arguments and room for {} results", params.len(), results.len());
         }
-        let write = |cells: Cells| {
-            for (index, (param, ty)) in params.iter().zip(ty.param_types()).enumerate() {
-                cells.set(index, param.to_bits(runtime.id, ty)?);
-            }
-            Ok(())
-        };
+        let write = |cells| Val::write_all(runtime.id, ty.param_types(), params, cells);
         let cells = interpreter::call_from_host(runtime, function, write)?;
-        for (index, (result, ty)) in results.iter_mut().zip(ty.result_types()).enumerate() {
-            *result = Val::from_bits(runtime.id, ty, cells.get(index));
-        }
+        results
+            .iter_mut()
+            .zip(Val::read_all(runtime.id, ty.result_types(), cells))
+            .for_each(|(place, result)| *place = result);
         Ok(())
     }
 
@@ -88,15 +84,12 @@ pub(super) fn untyped_host_function<T: 'static>(
 ) -> HostFunction {
     host_function(engine, ty.clone(), move |caller, cells| {
         let store = caller.as_context().runtime().id;
-        let params = (0..).zip(ty.param_types()).map(|(index, ty)| Val::from_bits(store, ty, cells.get(index)));
+        let params = Val::read_all(store, ty.param_types(), cells);
         let mut values: Vec<_> =
             params.chain(ty.result_types().iter().map(|ty| Val::from_bits(store, ty, 0))).collect();
         let (params, results) = values.split_at_mut(ty.params().len());
         closure(caller, params, results)?;
-        for (index, (result, ty)) in results.iter().zip(ty.result_types()).enumerate() {
-            cells.set(index, result.to_bits(store, ty)?);
-        }
-        Ok(())
+        Val::write_all(store, ty.result_types(), results, cells)
     })
 }
 

@@ -16,4 +16,4 @@ pub use linker::Linker;
 pub use module::{ExportType, ImportType, Module};
 pub use store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
 pub use typed::{IntoFunc, TypedFunc, WasmParams, WasmResults, WasmRet, WasmTy};
-pub use values::{ExnRef, ExternRef, Ref, Val};
+pub use values::{ExnRef, ExternRef, Ref, V128, Val};

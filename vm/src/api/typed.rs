@@ -138,12 +138,12 @@ impl<V: Value> List for V {
 
     #[inline]
     fn read(store: StoreId, cells: Cells) -> Self {
-        V::from_val(Val::from_bits(store, &V::TYPE, cells.get(0))).expect("it was made with this type")
+        V::from_val(Val::from_bits(store, &V::TYPE, cells.get(0).into())).expect("it was made with this type")
     }
 
     #[inline]
     fn write(self, store: StoreId, cells: Cells) -> Result<()> {
-        cells.set(0, self.into_val().to_bits(store, &V::TYPE)?);
+        cells.set(0, self.into_val().to_bits(store, &V::TYPE)? as u64);
         Ok(())
     }
 }

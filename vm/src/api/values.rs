@@ -5,7 +5,7 @@ use std::any::Any;
 use super::Func;
 use super::store::{Stored, runtime_mut};
 use crate::error::bail;
-use crate::runtime::{Handle, StoreId};
+use crate::runtime::{Cells, Handle, StoreId};
 use crate::{AsContextMut, HeapType, RefType, Result, StoreContext, ValType};
 
 /// A value.
@@ -20,12 +20,31 @@ pub enum Val {
     F32(u32),
     /// The bits of a 64-bit float.
     F64(u64),
+    /// A vector.
+    V128(V128),
     /// A function, or null.
     FuncRef(Option<Func>),
     /// A value of the host, or null.
     ExternRef(Option<ExternRef>),
     /// An exception, or null.
     ExnRef(Option<ExnRef>),
+}
+
+/// A vector of 128 bits. As an integer, it has lane 0 in its lowest bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct V128([u8; 16]);
+
+impl V128 {
+    /// Its bits.
+    pub fn as_u128(&self) -> u128 {
+        u128::from_le_bytes(self.0)
+    }
+}
+
+impl From<u128> for V128 {
+    fn from(bits: u128) -> Self {
+        Self(bits.to_le_bytes())
+    }
 }
 
 /// A reference.
@@ -74,6 +93,7 @@ impl Val {
             ValType::I64 => Self::I64(0),
             ValType::F32 => Self::F32(0),
             ValType::F64 => Self::F64(0),
+            ValType::V128 => Self::V128(0.into()),
             ValType::Ref(ty) => Ref::null(ty.heap_type()).into(),
         })
     }
@@ -100,12 +120,17 @@ impl Val {
 
     /// Its bits, if it has this type and belongs in this store.
     #[inline]
-    pub(crate) fn to_bits(self, store: StoreId, wanted: &ValType) -> Result<u64> {
+    pub(crate) fn to_bits(self, store: StoreId, wanted: &ValType) -> Result<u128> {
+        let mut high = 0;
         let (ty, bits) = match self {
             Self::I32(value) => (ValType::I32, u64::from(value as u32)),
             Self::I64(value) => (ValType::I64, value as u64),
             Self::F32(bits) => (ValType::F32, bits.into()),
             Self::F64(bits) => (ValType::F64, bits),
+            Self::V128(vector) => {
+                high = vector.as_u128() >> 64;
+                (ValType::V128, vector.as_u128() as u64)
+            }
             Self::FuncRef(func) => (ValType::FUNCREF, func.map_or(Ok(0), |func| func.0.get(store).map(Handle::bits))?),
             Self::ExternRef(value) => {
                 (ValType::EXTERNREF, value.map_or(Ok(0), |value| value.0.get(store).map(Handle::bits))?)
@@ -116,19 +141,42 @@ impl Val {
         if !ty.matches(wanted) {
             bail!("type mismatch: expected {wanted}, found {ty}");
         }
-        Ok(bits)
+        Ok(high << 64 | u128::from(bits))
     }
 
     /// The value of type `ty` that Wasm code in this store holds as `bits`.
     #[inline]
-    pub(crate) fn from_bits(store: StoreId, ty: &ValType, bits: u64) -> Self {
+    pub(crate) fn from_bits(store: StoreId, ty: &ValType, bits: u128) -> Self {
         match ty {
             ValType::I32 => Self::I32(bits as i32),
             ValType::I64 => Self::I64(bits as i64),
             ValType::F32 => Self::F32(bits as u32),
-            ValType::F64 => Self::F64(bits),
-            ValType::Ref(ty) => Ref::from_bits(store, ty, bits).into(),
+            ValType::F64 => Self::F64(bits as u64),
+            ValType::V128 => Self::V128(bits.into()),
+            ValType::Ref(ty) => Ref::from_bits(store, ty, bits as u64).into(),
         }
+    }
+
+    /// The values of these types that are in `cells`.
+    #[inline]
+    pub(crate) fn read_all(store: StoreId, types: &[ValType], mut cells: Cells) -> impl Iterator<Item = Self> {
+        types.iter().map(move |ty| {
+            let count = ty.held_as().cells().len();
+            let bits = (0..count).rev().fold(0, |bits, index| bits << 64 | u128::from(cells.get(index)));
+            cells = cells.skip(count);
+            Self::from_bits(store, ty, bits)
+        })
+    }
+
+    /// Puts values in `cells`, if they have these types and belong in this store.
+    #[inline]
+    pub(crate) fn write_all(store: StoreId, types: &[ValType], values: &[Self], mut cells: Cells) -> Result<()> {
+        for (value, ty) in values.iter().zip(types) {
+            let (bits, count) = (value.to_bits(store, ty)?, ty.held_as().cells().len());
+            (0..count).for_each(|index| cells.set(index, (bits >> (64 * index)) as u64));
+            cells = cells.skip(count);
+        }
+        Ok(())
     }
 }
 
@@ -173,6 +221,7 @@ conversions! {
     i64 => Val::I64;
     f32 => |value: f32| Val::F32(value.to_bits());
     f64 => |value: f64| Val::F64(value.to_bits());
+    V128 => Val::V128;
     Option<Func> => Val::FuncRef;
     Option<ExternRef> => Val::ExternRef;
     Ref => |reference| match reference {

@@ -7,15 +7,13 @@ use crate::{Error, InvalidModule, Result, Unsupported};
 
 /// The features that every tier has.
 pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2
-    .difference(WasmFeatures::SIMD)
+    .union(WasmFeatures::RELAXED_SIMD)
     .union(WasmFeatures::TAIL_CALL)
     .union(WasmFeatures::EXCEPTIONS)
     .union(WasmFeatures::EXTENDED_CONST);
 
 /// The features that compilers emit and no tier has, each after those that it builds on.
-const MISSING: [(WasmFeatures, &str); 10] = [
-    (WasmFeatures::SIMD, "SIMD"),
-    (WasmFeatures::RELAXED_SIMD, "relaxed SIMD"),
+const MISSING: [(WasmFeatures, &str); 8] = [
     (WasmFeatures::MULTI_MEMORY, "multiple memories"),
     (WasmFeatures::MEMORY64, "64-bit memories or tables"),
     (WasmFeatures::FUNCTION_REFERENCES, "typed function references"),

@@ -38,7 +38,7 @@ pub(crate) struct Decoded {
     pub tables: Vec<TableType>,
     pub memories: Vec<MemoryType>,
     pub globals: Vec<GlobalType>,
-    /// The first value of each global that is not imported.
+    /// The first value of each cell of each global that is not imported.
     pub global_values: Vec<Expression>,
     pub elements: Vec<Segment<Elements>>,
     /// The bytes of each data segment are a range of `source`.
@@ -94,6 +94,7 @@ pub(crate) enum Expression {
 #[derive(Clone, Copy)]
 pub(crate) enum Term {
     Constant(u64),
+    /// A cell of a global.
     Global(u32),
     Function(u32),
     Binary(BinaryOp),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction};
+use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, ModuleInfo, VectorInstruction};
 use wasmparser::{
     AbstractHeapType, BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind,
     Parser, Payload, Result, TypeRef, Validator,
@@ -104,12 +104,16 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
         Payload::GlobalSection(globals) => {
             for global in globals {
                 let global = global?;
-                let value = expression(&global.init_expr)?;
+                let first = module.info.globals.len();
                 declare(TypeRef::Global(global.ty), false, module);
-                if let (Expression::Term(Term::Constant(bits)), Some(info)) = (&value, module.info.globals.last_mut()) {
-                    info.constant = (!info.mutable).then_some(*bits);
+                for cell in first..module.info.globals.len() {
+                    let value = expression(&global.init_expr, cell - first, &module.info)?;
+                    let info = &mut module.info.globals[cell];
+                    if let (Expression::Term(Term::Constant(bits)), false) = (&value, info.mutable) {
+                        info.constant = Some(*bits);
+                    }
+                    module.global_values.push(value);
                 }
-                module.global_values.push(value);
             }
         }
         Payload::ExportSection(exports) => {
@@ -128,7 +132,7 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
         Payload::StartSection { func, .. } => module.start = Some(func),
         Payload::ElementSection(segments) => {
             for segment in segments {
-                module.elements.push(element_segment(segment?)?);
+                module.elements.push(element_segment(segment?, &module.info)?);
             }
         }
         Payload::DataSection(segments) => {
@@ -138,7 +142,7 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
                 let mode = match segment.kind {
                     DataKind::Passive => Mode::Passive,
                     DataKind::Active { memory_index, offset_expr } => {
-                        Mode::Active(memory_index, expression(&offset_expr)?)
+                        Mode::Active(memory_index, expression(&offset_expr, 0, &module.info)?)
                     }
                 };
                 let end = segment.range.end as u32;
@@ -171,42 +175,41 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
         }
         TypeRef::Global(ty) => {
             let content = value_type(&ty.content_type);
-            module.info.globals.push(GlobalInfo {
-                ty: content.held_as(),
-                mutable: ty.mutable,
-                imported,
-                constant: None,
-            });
+            let cell = |&cell| GlobalInfo { ty: cell, mutable: ty.mutable, imported, constant: None };
+            module.info.globals.extend(content.held_as().cells().iter().map(cell));
+            module.info.vector_globals.extend((content == ValType::V128).then_some(module.globals.len() as u32));
             let mutability = if ty.mutable { Mutability::Var } else { Mutability::Const };
             Item::Global(add(&mut module.globals, GlobalType::new(content, mutability)))
         }
     }
 }
 
-fn element_segment(segment: wasmparser::Element) -> Result<Segment<Elements>> {
+fn element_segment(segment: wasmparser::Element, info: &ModuleInfo) -> Result<Segment<Elements>> {
     let mode = match segment.kind {
         ElementKind::Passive => Mode::Passive,
         ElementKind::Declared => Mode::Declared,
         ElementKind::Active { table_index, offset_expr } => {
-            Mode::Active(table_index.unwrap_or(0), expression(&offset_expr)?)
+            Mode::Active(table_index.unwrap_or(0), expression(&offset_expr, 0, info)?)
         }
     };
     let contents = match segment.items {
         ElementItems::Functions(functions) => Elements::Functions(functions.into_iter().collect::<Result<_>>()?),
         ElementItems::Expressions(_, items) => {
-            Elements::Expressions(items.into_iter().map(|item| expression(&item?)).collect::<Result<_>>()?)
+            Elements::Expressions(items.into_iter().map(|item| expression(&item?, 0, info)).collect::<Result<_>>()?)
         }
     };
     Ok(Segment { mode, contents })
 }
 
-fn expression(source: &wasmparser::ConstExpr) -> Result<Expression> {
+/// The expression for one `cell` of a constant: only a vector has a second.
+fn expression(source: &wasmparser::ConstExpr, cell: usize, info: &ModuleInfo) -> Result<Expression> {
     let mut reader = source.get_binary_reader();
     let mut terms = Vec::new();
     loop {
         let term = match reader.visit_operator(&mut Classify)? {
             Instruction::Constant(_, bits) => Term::Constant(bits),
-            Instruction::GlobalGet(global) => Term::Global(global),
+            Instruction::Vector(VectorInstruction::Constant(halves)) => Term::Constant(halves[cell]),
+            Instruction::GlobalGet(global) => Term::Global(info.global_cells(global).start + cell as u32),
             Instruction::Builtin(builtin) if builtin.kind == BuiltinKind::RefFunc => Term::Function(builtin.first),
             Instruction::Binary(op) => Term::Binary(op),
             _ => return Ok(Expression::Postfix(terms.into())),
@@ -225,7 +228,7 @@ fn value_type(ty: &wasmparser::ValType) -> ValType {
         wasmparser::ValType::F32 => ValType::F32,
         wasmparser::ValType::F64 => ValType::F64,
         wasmparser::ValType::Ref(ty) => ValType::Ref(reference_type(ty)),
-        wasmparser::ValType::V128 => unreachable!("validation refuses SIMD"),
+        wasmparser::ValType::V128 => ValType::V128,
     }
 }
 

@@ -108,12 +108,6 @@ steps! {
         Ok(Flow::Next)
     }
 
-    /// Tier 0: drops an operand.
-    Drop(m) {
-        m.pop();
-        Ok(Flow::Next)
-    }
-
     /// Tier 0: the slot of the next free operand.
     SetTop(m) {
         let slot = m.word();

@@ -11,7 +11,7 @@ use patchpoint_optimizer::wasm::{self, BinaryOp};
 
 use super::machine::{EntryPoint, Handler, handler, handler_words};
 use super::operands::{Accumulator, Immediate, Narrow, OnlySlot, Slot, Sum};
-use super::{calls, compute, control};
+use super::{calls, compute, control, vectors};
 use crate::tiering::SourceMap;
 
 /// A function in tier 1.
@@ -146,6 +146,11 @@ fn handler_of(opcode: Opcode) -> Handler {
         ] handler::<compute::Select<T, O, C, D>>()),
         Opcode::Load(op, address, sink) => op.visit(Form((address, sink))),
         Opcode::Store(op, address, source) => op.visit(Form((address, source))),
+        Opcode::CopyVector => handler::<vectors::Copy>(),
+        Opcode::VectorConstant => handler::<vectors::Constant>(),
+        Opcode::Vector(op) => vectors::handler_of(op),
+        Opcode::VectorLoad(address) => choose_address!(address => A, [] handler::<vectors::Load<A>>()),
+        Opcode::VectorStore(address) => choose_address!(address => A, [] handler::<vectors::Store<A>>()),
         Opcode::GlobalGet { imported, sink } => {
             choose!([imported => I: flag, sink => D: Sink(Slot Accumulator)] handler::<compute::GlobalGet<D, I>>())
         }

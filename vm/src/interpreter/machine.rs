@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use patchpoint_optimizer::bytecode::{HANDLER_WORDS, HEADER_CELLS};
-use patchpoint_optimizer::wasm::Type;
+use patchpoint_optimizer::wasm::{Type, VectorBytes};
 
 use crate::Trap;
 use crate::runtime::{Cells, Context, Handle};
@@ -295,6 +295,20 @@ impl Machine {
         unsafe { self.fp.byte_add(slot as usize).write(bits) }
     }
 
+    /// The two slots from a byte offset, the lower half first.
+    #[inline(always)]
+    pub fn get_vector(&self, slot: u32) -> VectorBytes {
+        // SAFETY: both slots are in the frame.
+        let halves = unsafe { self.fp.byte_add(slot as usize).cast::<VectorBytes>().read() };
+        to_little_endian(halves)
+    }
+
+    #[inline(always)]
+    pub fn set_vector(&mut self, slot: u32, vector: VectorBytes) {
+        // SAFETY: both slots are in the frame.
+        unsafe { self.fp.byte_add(slot as usize).cast::<VectorBytes>().write(to_little_endian(vector)) }
+    }
+
     /// Copies `count` slots, the lowest first.
     #[inline(always)]
     pub fn copy_slots(&mut self, from: u32, to: u32, count: u32) {
@@ -483,4 +497,13 @@ fn copy_cells(from: *const u64, to: *mut u64, count: u32) {
         // SAFETY: the callers' slots are in their frames.
         unsafe { to.add(index).write_volatile(from.add(index).read_volatile()) };
     }
+}
+
+/// Between two cells in the host's byte order and a vector's bytes, in either direction.
+#[inline(always)]
+fn to_little_endian(mut bytes: VectorBytes) -> VectorBytes {
+    if cfg!(target_endian = "big") {
+        bytes.chunks_mut(size_of::<u64>()).for_each(<[u8]>::reverse);
+    }
+    bytes
 }

@@ -13,6 +13,7 @@ mod link;
 mod machine;
 mod operands;
 mod stack_code;
+mod vectors;
 
 pub(crate) use activation::call_from_host;
 #[cfg(native)]

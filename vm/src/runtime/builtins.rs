@@ -36,13 +36,15 @@ pub(crate) fn run_builtin(context: Handle<Context>, builtin: Builtin, operands: 
         BuiltinKind::TableInit => initialize_table(context, second, first, operands)?,
         BuiltinKind::ElemDrop => context.dropped_elements[first as usize].set(true),
         BuiltinKind::RefFunc => return Ok(context.function_reference(first).bits()),
-        BuiltinKind::ExceptionNew => return Ok(exceptions.create(context.tags[first as usize])),
-        BuiltinKind::ExceptionSet | BuiltinKind::ExceptionSetRef => {
+        BuiltinKind::ExceptionNew => {
+            return Ok(exceptions.create(context.tags[first as usize], context.code.module.info.payload(first).len()));
+        }
+        BuiltinKind::ExceptionSet | BuiltinKind::ExceptionSetRef | BuiltinKind::ExceptionSetHalf => {
             exceptions.with_payload(a, |payload| payload[first as usize] = b);
         }
         BuiltinKind::ExceptionCaught => return Ok(context.runtime.catch()),
         BuiltinKind::ExceptionIs => return Ok(exceptions.has_tag(a, context.tags[first as usize]).into()),
-        BuiltinKind::ExceptionGet | BuiltinKind::ExceptionGetRef => {
+        BuiltinKind::ExceptionGet | BuiltinKind::ExceptionGetRef | BuiltinKind::ExceptionGetHalf => {
             return Ok(exceptions.with_payload(a, |payload| payload[first as usize]));
         }
         BuiltinKind::ExceptionKeep => exceptions.keep(a),

@@ -1,7 +1,7 @@
 //! An instance, laid out so that code finds everything from one pointer.
 //!
-//! A [`Context`] is followed in its allocation by a cell for each global, each table and each imported function. An
-//! imported global's cell holds the address of its value.
+//! A [`Context`] is followed in its allocation by the cells of its globals, and a cell for each table and each imported
+//! function. An imported global's cell holds the address of its value.
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
@@ -60,8 +60,19 @@ pub(crate) enum Export {
 
 #[derive(Clone, Copy)]
 pub(crate) struct GlobalCell {
-    pub value: Handle<Cell<u64>>,
+    /// Its lower cell, and its upper if it is a vector.
+    pub cells: [Option<Handle<Cell<u64>>>; 2],
     pub ty: Handle<GlobalType>,
+}
+
+impl GlobalCell {
+    pub fn get(&self) -> u128 {
+        self.cells.iter().flatten().rev().fold(0, |bits, cell| bits << 64 | u128::from(cell.get()))
+    }
+
+    pub fn set(&self, bits: u128) {
+        self.cells.iter().flatten().zip([0, 64]).for_each(|(cell, shift)| cell.set((bits >> shift) as u64));
+    }
 }
 
 impl Export {
@@ -79,7 +90,7 @@ impl Export {
 impl Offsets {
     pub fn of(module: &Decoded) -> Self {
         let globals = size_of::<Context>().next_multiple_of(CELL as usize) as u32;
-        let tables = globals + CELL * module.globals.len() as u32;
+        let tables = globals + CELL * module.info.globals.len() as u32;
         let imports = tables + CELL * module.tables.len() as u32;
         Self { globals, tables, imports, end: imports + CELL * module.info.imported_functions }
     }
@@ -221,7 +232,8 @@ impl Handle<Context> {
             Item::Tag(index) => Export::Tag(self.tags[index as usize]),
             Item::Global(index) => {
                 let ty = self.map(|context| &context.code.module.globals[index as usize]);
-                Export::Global(GlobalCell { value: self.global(index), ty })
+                let mut cells = self.code.module.info.global_cells(index).map(|cell| self.global(cell));
+                Export::Global(GlobalCell { cells: [cells.next(), cells.next()], ty })
             }
         }
     }

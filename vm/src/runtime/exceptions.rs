@@ -27,9 +27,9 @@ pub(crate) struct Exceptions {
 }
 
 impl Exceptions {
-    /// A new exception whose payload is all zeros.
-    pub fn create(&self, tag: Handle<TagData>) -> u64 {
-        let exception = Exception { tag, payload: vec![0; tag.0.ty().params().len()], is_kept: false };
+    /// A new exception whose payload is this many cells of zeros.
+    pub fn create(&self, tag: Handle<TagData>, cells: usize) -> u64 {
+        let exception = Exception { tag, payload: vec![0; cells], is_kept: false };
         if let Some(reference) = self.free.borrow_mut().pop() {
             self.with(reference, |old| *old = exception);
             return reference;

@@ -51,11 +51,15 @@ pub(crate) fn instantiate(
             (Item::Function(index), Export::Function(function)) => {
                 context.cell(offsets.imports + CELL * index).set(function.bits());
             }
-            (Item::Global(index), Export::Global(global)) => context.own_global(index).set(global.value.bits()),
+            (Item::Global(index), Export::Global(global)) => {
+                for (own, given) in module.info.global_cells(index).zip(global.cells.into_iter().flatten()) {
+                    context.own_global(own).set(given.bits());
+                }
+            }
             _ => {}
         }
     }
-    let imported_globals = (module.globals.len() - module.global_values.len()) as u32;
+    let imported_globals = (module.info.globals.len() - module.global_values.len()) as u32;
     for (index, value) in (imported_globals..).zip(&module.global_values) {
         context.own_global(index).set(evaluate(context, value));
     }

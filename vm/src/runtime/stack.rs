@@ -9,8 +9,11 @@ use crate::Trap;
 /// The most parameters or results that a function may have.
 pub(crate) const MOST_VALUES: usize = 1000;
 
+/// The most cells that those take.
+const MOST_CELLS: usize = 2 * MOST_VALUES;
+
 /// Cells beyond the limit, so that any frame that starts below it has room for a header and its arguments or results.
-const SLACK: usize = 2 * MOST_VALUES + 16;
+const SLACK: usize = 2 * MOST_CELLS + 16;
 
 #[repr(C)]
 pub(crate) struct Stack {
@@ -27,7 +30,7 @@ pub(crate) struct Stack {
     depth: Cell<usize>,
 }
 
-/// The arguments of a call, which its results replace. There is room for [`MOST_VALUES`] of either.
+/// The arguments of a call, which its results replace. There is room for [`MOST_CELLS`] of either.
 #[derive(Clone, Copy)]
 pub struct Cells(*mut u64);
 
@@ -38,7 +41,7 @@ impl Stack {
     }
 
     fn layout(&self) -> Option<Layout> {
-        Layout::array::<u64>(MOST_VALUES + self.bytes / size_of::<u64>() + SLACK).ok()
+        Layout::array::<u64>(MOST_CELLS + self.bytes / size_of::<u64>() + SLACK).ok()
     }
 
     /// Prepares for a call from the host, which lasts until the result is dropped.
@@ -63,7 +66,7 @@ impl Stack {
             return Err(Trap::StackOverflow);
         }
         self.start.set(start);
-        self.top.set(start.wrapping_add(MOST_VALUES));
+        self.top.set(start.wrapping_add(MOST_CELLS));
         self.limit.set(self.top.get().wrapping_add(self.bytes / size_of::<u64>()));
         Ok(())
     }
@@ -139,14 +142,14 @@ impl Cells {
 
     #[inline(always)]
     pub(crate) fn get(self, index: usize) -> u64 {
-        assert!(index < MOST_VALUES);
+        assert!(index < MOST_CELLS);
         // SAFETY: the stack's slack covers this many cells, and all were zeroed at first.
         unsafe { self.0.add(index).read() }
     }
 
     #[inline(always)]
     pub(crate) fn set(self, index: usize, bits: u64) {
-        assert!(index < MOST_VALUES);
+        assert!(index < MOST_CELLS);
         // SAFETY: the stack's slack covers this many cells.
         unsafe { self.0.add(index).write(bits) }
     }
@@ -154,7 +157,7 @@ impl Cells {
     /// The cells after the first `count`.
     #[inline(always)]
     pub(crate) fn skip(self, count: usize) -> Self {
-        assert!(count <= MOST_VALUES);
+        assert!(count <= MOST_CELLS);
         Self(self.0.wrapping_add(count))
     }
 }

@@ -1,6 +1,7 @@
 //! The encoding of each instruction. Operands come in Intel's order, the destination first.
 
 use super::operand::*;
+use super::packed::Packed;
 use super::{Assembler, Filling, Label, PoolUse};
 use crate::wasm::TrapCode;
 use crate::x64::register::Reg;
@@ -11,8 +12,8 @@ pub(super) const BREAKPOINT: u8 = 0xcc;
 pub(super) const IGNORED_PREFIX: u8 = 0x2e;
 
 /// An opcode's mandatory prefix, numbered as in VEX.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Prefix {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Prefix {
     None,
     X66,
     XF3,
@@ -20,16 +21,16 @@ enum Prefix {
 }
 
 /// An opcode's escape bytes, numbered as in VEX.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Map {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Map {
     Primary,
     X0F,
     X0F38,
     X0F3A,
 }
 
-#[derive(Clone, Copy)]
-struct Opcode(Prefix, Map, u8);
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Opcode(pub Prefix, pub Map, pub u8);
 
 const fn primary(byte: u8) -> Opcode {
     Opcode(Prefix::None, Map::Primary, byte)
@@ -248,6 +249,18 @@ impl Assembler {
 impl Assembler {
     pub fn float(&mut self, op: FloatOp, precision: Precision, dest: Reg, left: Reg, right: impl Into<Rm>) {
         self.vex(scalar(precision, op as u8), false, dest, left, right.into(), NONE);
+    }
+
+    /// A vector instruction, by the fields of its encoding: `reg`, `vvvv` if it has that, and `r/m`.
+    pub fn packed(&mut self, packed: Packed, field: Reg, second: Option<Reg>, rm: Rm, immediate: Option<u8>) {
+        self.vex(
+            packed.opcode,
+            packed.wide,
+            field,
+            second.unwrap_or(UNUSED),
+            rm,
+            immediate.map_or(NONE, Immediate::byte),
+        );
     }
 
     pub fn bitwise(&mut self, op: BitwiseOp, dest: Reg, left: Reg, right: impl Into<Rm>) {

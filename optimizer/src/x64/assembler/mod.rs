@@ -5,6 +5,7 @@
 
 mod encode;
 mod operand;
+pub mod packed;
 #[cfg(test)]
 mod tests;
 

@@ -16,7 +16,11 @@ pub enum Size {
 
 impl Size {
     pub fn of(ty: Type) -> Self {
-        if ty.is_wide() { Self::Qword } else { Self::Dword }
+        match ty {
+            Type::V128 => Self::Vector,
+            _ if ty.is_wide() => Self::Qword,
+            _ => Self::Dword,
+        }
     }
 
     /// The largest size of at most this many bytes.

@@ -3,7 +3,6 @@
 use super::Emitter;
 use super::arrange::{Piece, PieceKind};
 use crate::ir::Block;
-use crate::layout::CELL;
 use crate::wasm::TrapCode;
 use crate::x64::assembler::{AluOp, Condition, Label, Rm, Size};
 use crate::x64::machine::{Op, Target};
@@ -18,7 +17,7 @@ const LARGEST_UNCHECKED: u32 = 4096;
 impl Emitter<'_> {
     pub(super) fn prologue(&mut self) {
         let code = self.input.code;
-        let size = (CELL * (self.allocation.slots + code.variables)).next_multiple_of(16);
+        let size = (self.slot_size * (self.allocation.slots + code.variables)).next_multiple_of(16);
         self.asm.enter();
         if size <= RED_ZONE && !code.insts.iter().any(|inst| inst.is_call()) {
             return;

@@ -9,6 +9,7 @@ mod float;
 mod integer;
 mod memory;
 mod switch;
+mod vector;
 
 use super::NativeCode;
 use super::allocate::{Allocation, Input, Move, Place};
@@ -25,6 +26,7 @@ pub fn emit(input: Input, allocation: &Allocation, layout: &Layout) -> NativeCod
     let _span = tracing::debug_span!("emission").entered();
     let mut asm = Assembler::with_capacity(input.code.insts.len());
     let labels = arrangement.pieces.ids().map(|_| asm.label()).collect();
+    let values = &input.function.values;
     let mut emitter = Emitter {
         input,
         allocation,
@@ -34,6 +36,7 @@ pub fn emit(input: Input, allocation: &Allocation, layout: &Layout) -> NativeCod
         labels,
         places: &[],
         frame: 0,
+        slot_size: if values.ids().any(|value| values[value].ty == Type::V128) { 2 * CELL } else { CELL },
         next: None,
         flags: None,
         traps: Vec::new(),
@@ -61,6 +64,8 @@ struct Emitter<'e> {
     places: &'e [Place],
     /// How far `rsp` is below `rbp`.
     frame: u32,
+    /// In a function with vectors, any slot can hold one.
+    slot_size: u32,
     /// The piece that is laid out after this one.
     next: Option<Piece>,
     /// After this many instructions, the zero flag told of these bytes of this register.
@@ -152,6 +157,8 @@ impl<'e> Emitter<'e> {
                 self.truncate(conversion, saturates, self.reg(dest), self.reg(source));
             }
 
+            Op::Packed { packed, operands, immediate } => self.packed(packed, operands, immediate),
+
             Op::TrapIf { test, code } => {
                 self.test(test);
                 self.trap_if(test.condition, code);
@@ -180,16 +187,16 @@ impl<'e> Emitter<'e> {
     }
 
     fn spill(&mut self, to: Place, from: Place, ty: Type) {
-        let to = self.place(to);
+        let (to, size) = (self.place(to), Size::of(ty).max(Size::Qword));
         let immediate = |value| i32::try_from(self.input.function.values[value].bits as i64).ok();
         match from {
-            Place::Reg(from) => self.asm.store(Size::Qword, to, from),
+            Place::Reg(from) => self.asm.store(size, to, from),
             Place::Constant(value) if let Some(immediate) = immediate(value) => {
                 self.asm.store_immediate(Size::Qword, to, immediate);
             }
             _ => {
                 self.fill(Size::of(ty), Reg::FERRY, from, true);
-                self.asm.store(Size::Qword, to, Reg::FERRY);
+                self.asm.store(size, to, Reg::FERRY);
             }
         }
     }
@@ -241,7 +248,7 @@ impl<'e> Emitter<'e> {
     fn place(&mut self, place: Place) -> Rm {
         match place {
             Place::Reg(register) => Rm::Reg(register),
-            Place::Slot(slot) => in_frame(slot.index() as u32),
+            Place::Slot(slot) => self.in_frame(slot.index() as u32),
             Place::Constant(value) => self.asm.constant(self.input.function.values[value].bits.into()),
         }
     }
@@ -261,7 +268,7 @@ impl<'e> Emitter<'e> {
             Base::Zero => None,
             Base::Memory => Some(Reg::MEMORY),
             Base::Context => Some(Reg::CONTEXT),
-            Base::Variables => return in_frame(self.allocation.slots + displacement as u32),
+            Base::Variables => return self.in_frame(self.allocation.slots + displacement as u32),
             Base::Operand(base) => Some(self.reg(base)),
         };
         Rm::Memory(Memory { base, index: index.map(|index| self.reg(index)), scale, displacement })
@@ -279,8 +286,8 @@ impl<'e> Emitter<'e> {
         self.detours.push((label, self.asm.position, Box::new(detour)));
         label
     }
-}
 
-fn in_frame(slot: u32) -> Rm {
-    Rm::at(Reg::RBP, -((CELL * (slot + 1)) as i32))
+    fn in_frame(&self, slot: u32) -> Rm {
+        Rm::at(Reg::RBP, -((self.slot_size * (slot + 1)) as i32))
+    }
 }

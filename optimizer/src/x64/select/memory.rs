@@ -29,6 +29,10 @@ impl Selector<'_> {
     pub(super) fn load(&mut self, op: LoadOp, dest: Value, address: Value, offset: u32) {
         let size = Size::within(op.width());
         let extension = if op.is_signed() { Extension::Sign(size, Size::of(op.ty())) } else { Extension::Zero(size) };
+        self.load_extended(extension, dest, address, offset);
+    }
+
+    pub(super) fn load_extended(&mut self, extension: Extension, dest: Value, address: Value, offset: u32) {
         let (address, offset) = self.within_reach(address, offset);
         let source = Source::Memory(self.address(address, offset, Role::Use));
         let dest = self.operand(dest, Role::Def);
@@ -37,9 +41,13 @@ impl Selector<'_> {
 
     pub(super) fn store(&mut self, op: StoreOp, address: Value, offset: u32, value: Value) {
         let size = Size::within(op.width());
-        if self.update(size, address, offset, value) {
-            return;
+        if !self.update(size, address, offset, value) {
+            self.store_low(size, address, offset, value);
         }
+    }
+
+    /// Stores the low `size` bytes of a value.
+    pub(super) fn store_low(&mut self, size: Size, address: Value, offset: u32, value: Value) {
         let (address, offset) = self.within_reach(address, offset);
         let address = self.address(address, offset, Role::Use);
         let value = self.stored(value, size);

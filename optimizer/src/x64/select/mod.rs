@@ -14,8 +14,9 @@ mod prepare;
 mod recompute;
 mod sink;
 mod steps;
+mod vector;
 
-use super::assembler::Size;
+use super::assembler::{Extension, Size};
 use super::machine::{Arg, Code, Inst, Op, Operand, Role, Source};
 use super::register::RegSet;
 use crate::analysis::{Frequencies, Loops};
@@ -182,6 +183,15 @@ impl<'f> Selector<'f> {
                 self.load(op, dest, args[0], offset);
             }
             ir::Op::Store(op, offset) => self.store(op, args[0], offset, args[1]),
+            ir::Op::Vector(op, lane) => {
+                let dest = self.dest(inst, op.result());
+                self.vector(op, lane, dest, args);
+            }
+            ir::Op::VectorLoad(offset) => {
+                let dest = self.dest(inst, Type::V128);
+                self.load_extended(Extension::Zero(Size::Vector), dest, args[0], offset);
+            }
+            ir::Op::VectorStore(offset) => self.store_low(Size::Vector, args[0], offset, args[1]),
             ir::Op::GlobalGet(global) => self.get_global(global, inst),
             ir::Op::GlobalSet(global) => self.set_global(global, args[0]),
             ir::Op::Builtin(builtin) => self.builtin(builtin, inst),

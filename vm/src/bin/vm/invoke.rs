@@ -27,6 +27,10 @@ fn parse_value(ty: &ValType, word: &str) -> Option<Val> {
         ValType::I64 => parse_integer(word, 64).map(|value| Val::I64(value as i64)),
         ValType::F32 => word.parse().ok().map(|value: f32| Val::F32(value.to_bits())),
         ValType::F64 => word.parse().ok().map(|value: f64| Val::F64(value.to_bits())),
+        ValType::V128 => {
+            let (radix, digits) = word.strip_prefix("0x").map_or((10, word), |digits| (16, digits));
+            u128::from_str_radix(digits, radix).ok().map(|bits| Val::V128(bits.into()))
+        }
         _ => None,
     }
 }
@@ -42,6 +46,7 @@ fn parse_integer(word: &str, bits: u32) -> Option<i128> {
 pub fn format_result(value: &Val) -> String {
     match value {
         Val::I32(value) => value.to_string(),
+        Val::V128(vector) => vector.as_u128().to_string(),
         Val::I64(value) => value.to_string(),
         Val::F32(bits) => f32::from_bits(*bits).to_string(),
         Val::F64(bits) => f64::from_bits(*bits).to_string(),

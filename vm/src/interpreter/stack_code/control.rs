@@ -16,7 +16,9 @@ type BranchWhen<const WHEN: bool> = Branch<NotZero<Stack>, WHEN, false>;
 pub(super) struct Label {
     /// The height of the stack below its parameters.
     height: u32,
-    /// How many values a branch to it carries.
+    /// How many cells it takes and gives, and how many a branch to it carries.
+    params: u32,
+    results: u32,
     carried: u32,
     /// The word that starts it, if it is a loop.
     header: Option<u32>,
@@ -43,6 +45,8 @@ impl Label {
         let none = Chain::default();
         Self {
             height: 0,
+            params: 0,
+            results,
             carried: results,
             header: None,
             exits: none,
@@ -57,8 +61,9 @@ impl Emitter<'_> {
     fn open(&mut self, ty: BlockType) -> &mut Label {
         let (params, results) = self.module.block_signature(ty);
         let enclosing_try = self.labels.last().and_then(|outer| outer.enclosing_try);
-        let height = self.height - params.len() as u32;
-        self.labels.push_mut(Label { height, enclosing_try, ..Label::function(results.len() as u32) })
+        let params = params.len() as u32;
+        let height = self.height - params;
+        self.labels.push_mut(Label { height, params, enclosing_try, ..Label::function(results.len() as u32) })
     }
 
     pub fn open_block(&mut self, ty: BlockType) {
@@ -66,9 +71,9 @@ impl Emitter<'_> {
     }
 
     pub fn open_loop(&mut self, ty: BlockType, offset: u32) {
-        let (header, height) = (self.words.len() as u32, self.height);
+        let header = self.words.len() as u32;
         let label = self.open(ty);
-        (label.header, label.carried) = (Some(header), height - label.height);
+        (label.header, label.carried) = (Some(header), label.params);
         self.emit::<control::Patchpoint<false>, _>([offset]);
     }
 
@@ -93,6 +98,7 @@ impl Emitter<'_> {
             }
             let otherwise = std::mem::take(&mut self.labels[innermost].otherwise);
             self.bind(otherwise);
+            self.height = self.labels[innermost].height + self.labels[innermost].params;
         }
     }
 
@@ -112,6 +118,7 @@ impl Emitter<'_> {
         }
         self.bind(label.otherwise);
         self.bind(label.exits);
+        self.set_height(label.height + label.results);
     }
 
     pub fn branch(&mut self, depth: u32) {
@@ -241,7 +248,7 @@ impl Emitter<'_> {
             let mut next = Chain::default();
             if let Some(tag) = tag {
                 self.builtin(ExceptionIs.with(tag, 0), &[exception], exception + 1);
-                self.emit::<compute::SetTop, _>([self.slot(exception + 2)]);
+                self.set_top(exception + 2);
                 self.emit::<BranchWhen<false>, _>([]);
                 next = self.link(next);
             }
@@ -251,7 +258,7 @@ impl Emitter<'_> {
             }
             let above = exception + 1 + count;
             self.builtin(if keeps { ExceptionKeep } else { ExceptionRelease }.with(0, 0), &[exception], above);
-            self.height = above + u32::from(keeps);
+            self.set_height(above + u32::from(keeps));
             self.emit::<compute::Carry, _>([self.slot(exception), self.slot(above), u32::from(keeps)]);
             self.branch(depth);
             self.bind(next);

@@ -3,7 +3,9 @@
 use patchpoint_optimizer::bytecode::HEADER_CELLS;
 use patchpoint_optimizer::ir::Position;
 use patchpoint_optimizer::layout::CELL;
-use patchpoint_optimizer::wasm::{self, Builtin, BuiltinKind, Instruction, ModuleInfo, Signature, TrapCode};
+use patchpoint_optimizer::wasm::{
+    self, Builtin, BuiltinKind, Instruction, LoadOp, ModuleInfo, Signature, StoreOp, TrapCode, VectorOp,
+};
 use wasmparser::Result;
 
 use super::control::Label;
@@ -26,8 +28,10 @@ pub(super) struct Emitter<'m> {
     pub labels: Vec<Label>,
     pub map: SourceMap,
     with_sites: bool,
+    /// How many slots the locals take, and the indices of those that are vectors.
     locals: u32,
-    /// The height of the operand stack before the instruction at hand, and the greatest that it has had.
+    vector_locals: Vec<u32>,
+    /// The height of the operand stack, and the greatest that it has had.
     pub height: u32,
     highest: u32,
     pub is_reachable: bool,
@@ -36,7 +40,15 @@ pub(super) struct Emitter<'m> {
 }
 
 impl<'m> Emitter<'m> {
-    pub fn new(module: &'m ModuleInfo, function: u32, locals: u32, buffers: Buffers, with_sites: bool) -> Self {
+    pub fn new(
+        module: &'m ModuleInfo,
+        function: u32,
+        locals: u32,
+        vector_locals: Vec<u32>,
+        buffers: Buffers,
+        with_sites: bool,
+    ) -> Self {
+        let locals = locals + vector_locals.len() as u32;
         let Buffers { mut words, labels } = buffers;
         words.clear();
         words.push(0);
@@ -48,6 +60,7 @@ impl<'m> Emitter<'m> {
             map,
             with_sites,
             locals,
+            vector_locals,
             height: 0,
             highest: 0,
             is_reachable: true,
@@ -69,15 +82,18 @@ impl<'m> Emitter<'m> {
         (self.words.as_slice().into(), self.map, Buffers { words: self.words, labels: self.labels })
     }
 
-    /// Adds a validated instruction, before which the stack had this `height`. It is inlined where the kind of
-    /// instruction is known, which leaves one arm.
+    /// [`Emitter::add`], where it is not worth inlining.
+    #[inline(never)]
+    pub fn add_any(&mut self, instruction: Instruction, offset: u32) -> Result<()> {
+        self.add(instruction, offset, false)
+    }
+
+    /// Adds a validated instruction. It is inlined where the kind of instruction is known, which leaves one arm.
     #[inline(always)]
-    pub fn add(&mut self, instruction: Instruction, offset: u32, height: u32) -> Result<()> {
+    pub fn add(&mut self, instruction: Instruction, offset: u32, on_vectors: bool) -> Result<()> {
         if self.with_sites {
             self.note_site(offset);
         }
-        self.height = height;
-        self.reach(height);
         match instruction {
             Instruction::Else => self.open_else(),
             Instruction::End => self.close(),
@@ -110,32 +126,103 @@ impl<'m> Emitter<'m> {
                 );
             }
             Instruction::Throw(tag) => self.throw_new(tag),
-            Instruction::ThrowRef => self.throw(height - 1),
-            Instruction::Drop => self.emit::<compute::Drop, _>([]),
-            Instruction::Select => self.emit::<compute::Select<Stack, Stack, Stack, Stack>, _>([]),
-            Instruction::LocalGet(index) => self.emit::<compute::Copy<Slot, Stack>, _>([index * CELL]),
-            Instruction::LocalSet(index) => self.emit::<compute::Copy<Stack, OnlySlot>, _>([index * CELL]),
-            Instruction::LocalTee(index) => self.emit::<compute::Copy<Top, OnlySlot>, _>([index * CELL]),
-            Instruction::GlobalGet(index) => match self.module.globals[index as usize].imported {
-                true => self.emit::<compute::GlobalGet<Stack, true>, _>([index]),
-                false => self.emit::<compute::GlobalGet<Stack, false>, _>([index]),
+            Instruction::ThrowRef => self.throw(self.height - 1),
+            Instruction::Drop => self.set_top(self.height - 1 - u32::from(on_vectors)),
+            Instruction::Select if on_vectors => self.vector_operation(VectorOp::V128Select, 0),
+            Instruction::Select => {
+                self.emit::<compute::Select<Stack, Stack, Stack, Stack>, _>([]);
+                self.height -= 2;
+            }
+            Instruction::LocalGet(index) => match self.local(index) {
+                (slot, true) => self.get_vector(slot),
+                (slot, false) => self.push::<compute::Copy<Slot, Stack>, _>([slot]),
             },
-            Instruction::GlobalSet(index) => match self.module.globals[index as usize].imported {
-                true => self.emit::<compute::GlobalSet<Stack, true>, _>([index]),
-                false => self.emit::<compute::GlobalSet<Stack, false>, _>([index]),
+            Instruction::LocalSet(index) => match self.local(index) {
+                (slot, true) => {
+                    self.tee_vector(slot);
+                    self.set_top(self.height - 2);
+                }
+                (slot, false) => self.pop::<compute::Copy<Stack, OnlySlot>>(slot),
             },
+            Instruction::LocalTee(index) => match self.local(index) {
+                (slot, true) => self.tee_vector(slot),
+                (slot, false) => self.emit::<compute::Copy<Top, OnlySlot>, _>([slot]),
+            },
+            Instruction::GlobalGet(index) => {
+                self.module.global_cells(index).for_each(|cell| match self.module.globals[cell as usize].imported {
+                    true => self.push::<compute::GlobalGet<Stack, true>, _>([cell]),
+                    false => self.push::<compute::GlobalGet<Stack, false>, _>([cell]),
+                });
+            }
+            Instruction::GlobalSet(index) => {
+                self.module.global_cells(index).rev().for_each(|cell| {
+                    match self.module.globals[cell as usize].imported {
+                        true => self.pop::<compute::GlobalSet<Stack, true>>(cell),
+                        false => self.pop::<compute::GlobalSet<Stack, false>>(cell),
+                    }
+                });
+            }
             Instruction::Constant(_, bits) => match u32::try_from(bits) {
-                Ok(narrow) => self.emit::<compute::Copy<Narrow, Stack>, _>([narrow]),
-                Err(_) => self.emit::<compute::Copy<Immediate, Stack>, _>([bits as u32, (bits >> 32) as u32]),
+                Ok(narrow) => self.push::<compute::Copy<Narrow, Stack>, _>([narrow]),
+                Err(_) => self.push::<compute::Copy<Immediate, Stack>, _>([bits as u32, (bits >> 32) as u32]),
             },
             Instruction::Unary(op) => self.emit_handler(op.visit(OnStack), []),
-            Instruction::Binary(op) => self.emit_handler(op.visit(OnStack), []),
-            Instruction::Load(op, offset) => self.emit_handler(op.visit(OnStack), [offset]),
-            Instruction::Store(op, offset) => self.emit_handler(op.visit(OnStack), [offset]),
+            Instruction::Binary(op) => {
+                self.emit_handler(op.visit(OnStack), []);
+                self.height -= 1;
+            }
+            Instruction::Load(op, offset) => self.load(op, offset),
+            Instruction::Store(op, offset) => self.store(op, offset),
             Instruction::Builtin(builtin) => self.builtin_on_stack(builtin),
+            Instruction::Vector(instruction) => self.vector(instruction),
             Instruction::Unsupported => unreachable!("validation refuses this operator"),
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn load(&mut self, op: LoadOp, offset: u32) {
+        self.emit_handler(op.visit(OnStack), [offset]);
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self, op: StoreOp, offset: u32) {
+        self.emit_handler(op.visit(OnStack), [offset]);
+        self.height -= 2;
+    }
+
+    /// A local's first slot, and whether it is a vector.
+    #[inline(always)]
+    fn local(&self, index: u32) -> (u32, bool) {
+        let before = self.vector_locals.partition_point(|&vector| vector < index);
+        ((index + before as u32) * CELL, self.vector_locals.get(before) == Some(&index))
+    }
+
+    /// Adds an instruction that pushes a cell.
+    #[inline(always)]
+    pub fn push<S: Step, const COUNT: usize>(&mut self, operands: [u32; COUNT]) {
+        self.emit::<S, _>(operands);
+        self.set_height(self.height + 1);
+    }
+
+    /// Adds an instruction that pops a cell.
+    #[inline(always)]
+    fn pop<S: Step>(&mut self, operand: u32) {
+        self.emit::<S, _>([operand]);
+        self.height -= 1;
+    }
+
+    /// Adds the instruction that gives the stack this height.
+    pub fn set_top(&mut self, height: u32) {
+        self.emit::<compute::SetTop, _>([self.slot(height)]);
+        self.set_height(height);
+    }
+
+    /// Notes that the stack has this height now.
+    #[inline(always)]
+    pub fn set_height(&mut self, height: u32) {
+        self.height = height;
+        self.reach(height);
     }
 
     #[cold]
@@ -164,6 +251,7 @@ impl<'m> Emitter<'m> {
             self.emit::<calls::Call<Target, Consecutive>, _>([]);
             self.words.extend(callee.iter().chain(&[self.slot(frame), first, count, first]));
             self.may_throw();
+            self.set_height(self.height - count + signature.results.len() as u32);
         }
     }
 
@@ -171,7 +259,7 @@ impl<'m> Emitter<'m> {
         let first = self.height - builtin.kind.params().len() as u32;
         let operands: &[u32] = &[first, first + 1, first + 2];
         self.builtin(builtin, &operands[..builtin.kind.params().len()], first);
-        self.emit::<compute::SetTop, _>([self.slot(first + u32::from(builtin.kind.result().is_some()))]);
+        self.set_top(first + u32::from(builtin.kind.result().is_some()));
     }
 
     /// Adds a builtin whose operands and result are at these depths. It leaves the height of the stack as it is.
@@ -217,7 +305,7 @@ impl<'m> Emitter<'m> {
     }
 
     #[inline]
-    fn emit_handler<const COUNT: usize>(&mut self, handler: Handler, operands: [u32; COUNT]) {
+    pub fn emit_handler<const COUNT: usize>(&mut self, handler: Handler, operands: [u32; COUNT]) {
         self.words.extend(handler_words(handler));
         self.words.extend(operands);
     }

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use patchpoint_optimizer::Body;
 use patchpoint_optimizer::wasm::Classify;
 use wasmparser::{
-    BinaryReader, FrameKind, FrameStack, FuncValidator, FuncValidatorAllocations, Result, ValidatorResources,
-    VisitOperator,
+    BinaryReader, FrameKind, FrameStack, FuncValidator, FuncValidatorAllocations, Result, ValType, ValidatorResources,
+    VisitOperator, VisitSimdOperator,
 };
 
 use super::emitter::{Buffers, Emitter};
@@ -35,7 +35,8 @@ pub(super) fn translate(
     let mut reader = BinaryReader::new_features(body.bytes, body.offset.into(), FEATURES);
     let mut validator = module.validator(function, FEATURES, allocations);
     validator.read_locals(&mut reader)?;
-    let emitter = Emitter::new(&module.info, function, validator.len_locals(), buffers, with_sites);
+    let locals = (0..validator.len_locals()).filter(|&local| validator.get_local_type(local) == Some(ValType::V128));
+    let emitter = Emitter::new(&module.info, function, validator.len_locals(), locals.collect(), buffers, with_sites);
     let mut visitor = Visitor { validator, emitter, offset: 0 };
     while !reader.eof() {
         visitor.offset = reader.original_position();
@@ -47,22 +48,40 @@ pub(super) fn translate(
     Ok((words, map))
 }
 
+impl Visitor<'_> {
+    /// Whether the operand at `depth` from the top is a vector.
+    fn is_vector(&self, depth: usize) -> bool {
+        self.validator.get_operand_type(depth) == Some(Some(ValType::V128))
+    }
+}
+
 macro_rules! visit_all {
     ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {$(
         #[allow(clippy::clone_on_copy)]
         fn $visit(&mut self $($(, $arg: $ty)*)?) -> Result<()> {
-            let height = self.validator.operand_stack_height();
+            let on_vectors = visit_all!(@on_vectors self $op);
             self.validator.visitor(self.offset).$visit($($($arg.clone()),*)?)?;
-            visit_all!(@emit $proposal self, height, Classify.$visit($($($arg),*)?))
+            if const { is_translated(stringify!($proposal)) } {
+                self.emitter.add(Classify.$visit($($($arg),*)?), self.offset as u32, on_vectors)
+            } else {
+                unreachable!("validation refuses this operator")
+            }
         }
     )*};
-    (@emit $proposal:ident $self:ident, $height:ident, $instruction:expr) => {
-        if const { is_translated(stringify!($proposal)) } {
-            $self.emitter.add($instruction, $self.offset as u32, $height)
-        } else {
-            unreachable!("validation refuses this operator")
+    // These do not say what type they work on.
+    (@on_vectors $self:ident Drop) => { $self.is_vector(0) };
+    (@on_vectors $self:ident Select) => { $self.is_vector(1) };
+    (@on_vectors $self:ident TypedSelect) => { $self.is_vector(1) };
+    (@on_vectors $self:ident $op:ident) => { false };
+}
+
+macro_rules! visit_vectors {
+    ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {$(
+        fn $visit(&mut self $($(, $arg: $ty)*)?) -> Result<()> {
+            self.validator.simd_visitor(self.offset).$visit($($($arg),*)?)?;
+            self.emitter.add_any(Classify.$visit($($($arg),*)?), self.offset as u32)
         }
-    };
+    )*};
 }
 
 /// Whether any operator of one of `wasmparser`'s groups can pass validation.
@@ -81,7 +100,16 @@ const fn is_translated(group: &str) -> bool {
 
 impl<'a> VisitOperator<'a> for Visitor<'_> {
     type Output = Result<()>;
+
+    fn simd_visitor(&mut self) -> Option<&mut dyn VisitSimdOperator<'a, Output = Self::Output>> {
+        Some(self)
+    }
+
     wasmparser::for_each_visit_operator!(visit_all);
+}
+
+impl VisitSimdOperator<'_> for Visitor<'_> {
+    wasmparser::for_each_visit_simd_operator!(visit_vectors);
 }
 
 impl FrameStack for Visitor<'_> {

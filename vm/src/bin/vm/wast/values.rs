@@ -1,7 +1,8 @@
 //! A script's constants: as arguments, and as patterns that results must match.
 
 use patchpoint::{ExternRef, Store, Val};
-use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
+use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Const, V128Pattern, WastArgCore, WastRetCore};
+use wast::token::{F32, F64};
 use wast::{WastArg, WastRet};
 
 use super::Miss;
@@ -13,6 +14,7 @@ pub fn argument(store: &mut Store<()>, argument: &WastArg<'_>) -> Result<Val, Mi
         WastArg::Core(WastArgCore::I64(value)) => Ok(Val::I64(*value)),
         WastArg::Core(WastArgCore::F32(value)) => Ok(Val::F32(value.bits)),
         WastArg::Core(WastArgCore::F64(value)) => Ok(Val::F64(value.bits)),
+        WastArg::Core(WastArgCore::V128(value)) => Ok(Val::V128(u128::from_le_bytes(value.to_le_bytes()).into())),
         WastArg::Core(WastArgCore::RefNull(heap_type)) => null(heap_type).ok_or_else(unsupported),
         WastArg::Core(WastArgCore::RefExtern(number)) => {
             let reference = ExternRef::new(store, *number).map_err(|error| Miss::Failed(error.to_string()))?;
@@ -56,12 +58,9 @@ fn matches(store: &Store<()>, value: &Val, pattern: &WastRetCore<'_>) -> bool {
         (_, WastRetCore::Either(patterns)) => patterns.iter().any(|pattern| matches(store, value, pattern)),
         (Val::I32(value), WastRetCore::I32(expected)) => value == expected,
         (Val::I64(value), WastRetCore::I64(expected)) => value == expected,
-        (Val::F32(bits), WastRetCore::F32(pattern)) => {
-            matches_float((*bits).into(), pattern, |expected| expected.bits.into(), 0x7fc0_0000)
-        }
-        (Val::F64(bits), WastRetCore::F64(pattern)) => {
-            matches_float(*bits, pattern, |expected| expected.bits, 0x7ff8_0000_0000_0000)
-        }
+        (Val::F32(bits), WastRetCore::F32(pattern)) => matches_single(*bits, pattern),
+        (Val::F64(bits), WastRetCore::F64(pattern)) => matches_double(*bits, pattern),
+        (Val::V128(vector), WastRetCore::V128(pattern)) => matches_vector(vector.as_u128(), pattern),
         (_, WastRetCore::RefNull(None)) => is_null,
         (_, WastRetCore::RefNull(Some(heap_type))) => {
             is_null
@@ -72,6 +71,30 @@ fn matches(store: &Store<()>, value: &Val, pattern: &WastRetCore<'_>) -> bool {
         (Val::ExternRef(Some(reference)), WastRetCore::RefExtern(expected)) => number(store, reference) == *expected,
         _ => false,
     }
+}
+
+fn matches_vector(bits: u128, pattern: &V128Pattern) -> bool {
+    let is = |lanes: V128Const| lanes.to_le_bytes() == bits.to_le_bytes();
+    match pattern {
+        V128Pattern::I8x16(lanes) => is(V128Const::I8x16(*lanes)),
+        V128Pattern::I16x8(lanes) => is(V128Const::I16x8(*lanes)),
+        V128Pattern::I32x4(lanes) => is(V128Const::I32x4(*lanes)),
+        V128Pattern::I64x2(lanes) => is(V128Const::I64x2(*lanes)),
+        V128Pattern::F32x4(lanes) => {
+            (0..).zip(lanes).all(|(at, lane)| matches_single((bits >> (32 * at)) as u32, lane))
+        }
+        V128Pattern::F64x2(lanes) => {
+            (0..).zip(lanes).all(|(at, lane)| matches_double((bits >> (64 * at)) as u64, lane))
+        }
+    }
+}
+
+fn matches_single(bits: u32, pattern: &NanPattern<F32>) -> bool {
+    matches_float(bits.into(), pattern, |expected| expected.bits.into(), 0x7fc0_0000)
+}
+
+fn matches_double(bits: u64, pattern: &NanPattern<F64>) -> bool {
+    matches_float(bits, pattern, |expected| expected.bits, 0x7ff8_0000_0000_0000)
 }
 
 /// `canonical` is the positive canonical NaN: all of the exponent and the payload's top bit.
@@ -95,6 +118,7 @@ fn describe_value(store: &Store<()>, value: &Val) -> String {
         Val::I64(value) => format!("i64 {value}"),
         Val::F32(bits) => format!("f32 {:?} ({bits:#x})", f32::from_bits(*bits)),
         Val::F64(bits) => format!("f64 {:?} ({bits:#x})", f64::from_bits(*bits)),
+        Val::V128(vector) => format!("v128 {:#034x}", vector.as_u128()),
         Val::ExternRef(Some(reference)) if let Some(number) = number(store, reference) => {
             format!("ref.extern {number}")
         }
