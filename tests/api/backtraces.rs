@@ -60,3 +60,27 @@ fn every_mode_gives_the_same_frames_and_offsets() {
     assert_eq!(distinct.len(), expected.len(), "two places look alike: {expected:#?}");
     in_every_mode(|engine| assert_eq!(reports(engine), expected));
 }
+
+#[test]
+fn names_are_demangled_and_dwarf_gives_lines() {
+    // One unit of DWARF 4, whose line table says that the code from offset 3 on is line 12, column 5 of `main.cc`.
+    const MODULE: &str = r#"(module
+        (func $_ZN5shape4areaEi unreachable)
+        (func $_ZN4core9panicking5panic17h0123456789abcdefE (call 0))
+        (func $f (export "f") (call 1))
+        (@custom ".debug_abbrev" "\01\11\00" "\10\17\11\01\12\06\00\00" "\00")
+        (@custom ".debug_info" "\14\00\00\00\04\00\00\00\00\00\04" "\01\00\00\00\00\03\00\00\00\02\00\00\00")
+        (@custom ".debug_line" "\36\00\00\00\04\00\1f\00\00\00" "\01\01\01\fb\0e\0d" "\00\01\01\01\01\00\00\00\01\00\00\01"
+            "\00" "main.cc\00\00\00\00" "\00"
+            "\00\05\02\03\00\00\00" "\03\0b\05\05\01" "\02\02\00\01\01"))"#;
+    in_every_mode(|engine| {
+        let mut store = Store::new(engine, ());
+        let function = instantiate(&mut store, MODULE, &[]).get_typed_func::<(), ()>(&mut store, "f").unwrap();
+        let error = function.call(&mut store, ()).unwrap_err();
+        let backtrace = error.downcast_ref::<WasmBacktrace>().unwrap();
+        let text = backtrace.to_string();
+        let lines: Vec<_> = text.lines().skip(1).map(|line| line.rsplit(" - ").next().unwrap().trim()).collect();
+        assert_eq!(lines, ["shape::area(int)", "at main.cc:12:5", "core::panicking::panic", "f"]);
+        assert_eq!(backtrace.frames()[0].func_name(), Some("_ZN5shape4areaEi"));
+    });
+}

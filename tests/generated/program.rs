@@ -1,12 +1,12 @@
 //! Writes a random program that ends, and that leans on what optimizers get wrong: reused locals, operands that wait on
 //! the stack, accesses that overlap, constants at the edges, handlers, selectors, and more live values than registers.
 
-use patchpoint_optimizer::wasm::{BinaryOp, LoadOp, StoreOp, Type, UnaryOp, spelling};
+use patchpoint_optimizer::wasm::{BinaryOp, LoadOp, StoreOp, Type, UnaryOp, VectorOp, spelling};
 
 /// All accesses that do not trap fall within this many bytes.
 pub const USED_MEMORY: usize = 160;
 
-const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
+const TYPES: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
 const FUNCTIONS: usize = 5;
 const EDGES: [i64; 18] =
     [0, 0, 1, 1, -1, 2, 3, 7, 8, 31, 32, 63, 255, 0xffff, i32::MAX as i64, i32::MIN as i64, u32::MAX as i64, i64::MIN];
@@ -19,19 +19,27 @@ struct Writer {
     /// The blocks that carry no value and can be branched to.
     labels: Vec<usize>,
     named: usize,
+    has_vectors: bool,
 }
 
 pub fn generate(seed: u64) -> String {
-    let mut writer = Writer { state: seed, signatures: Vec::new(), locals: Vec::new(), labels: Vec::new(), named: 0 };
+    let mut writer = Writer {
+        state: seed,
+        signatures: Vec::new(),
+        locals: Vec::new(),
+        labels: Vec::new(),
+        named: 0,
+        has_vectors: seed % 2 == 1,
+    };
     let functions: String = (0..FUNCTIONS).map(|_| writer.function()).collect();
     writer.locals = vec![Type::I32];
     let (call, result) = (writer.call(FUNCTIONS - 1, "call", 0), writer.signatures[FUNCTIONS - 1].1);
     let table: String = (0..FUNCTIONS).map(|index| format!(" $f{index}")).collect();
     format!(
         "(module (memory (export \"memory\") 1) (table funcref (elem{table})) (tag $a (param i32)) (tag $b)
-          (global $fuel (mut i32) (i32.const 0)) (global $i32 (mut i32) (i32.const 5)) (global $i64 (mut i64) (i64.const 9))
+          (global $v128 (mut v128) (v128.const i64x2 1 2)) (global $fuel (mut i32) (i32.const 0)) (global $i32 (mut i32) (i32.const 5)) (global $i64 (mut i64) (i64.const 9))
           {functions}
-          (func (export \"main\") (param i32) (result i64) (global.set $fuel (i32.const 400)) {}))",
+          (func (export \"main\") (param i32) (result i64) (local $v128 v128) (global.set $fuel (i32.const 400)) {}))",
         bits(result, &call)
     )
 }
@@ -42,6 +50,9 @@ fn bits(ty: Type, value: &str) -> String {
         Type::I32 => format!("(i64.extend_i32_u {value})"),
         Type::F32 => format!("(i64.extend_i32_u (i32.reinterpret_f32 {value}))"),
         Type::F64 => format!("(i64.reinterpret_f64 {value})"),
+        Type::V128 => format!(
+            "(i64.sub (i64x2.extract_lane 0 (local.tee $v128 {value})) (i64x2.extract_lane 1 (local.get $v128)))"
+        ),
         _ => value.into(),
     }
 }
@@ -61,7 +72,8 @@ impl Writer {
     }
 
     fn ty(&mut self) -> Type {
-        TYPES[[0, 0, 0, 0, 1, 1, 2, 3][self.below(8)]]
+        // Every other program has vectors.
+        TYPES[[0, 0, 0, 0, 1, 1, 2, 3, 4, 4, 4, 4][self.below(if self.has_vectors { 12 } else { 8 })]]
     }
 
     fn local(&mut self, ty: Type) -> Option<usize> {
@@ -96,7 +108,7 @@ impl Writer {
         self.signatures.push((params, result));
         format!(
             "(type $t{index} (func (param{params_text}) (result {result})))
-             (func $f{index} (type $t{index}) (local{locals}) (local $f32 f32) (local $f64 f64) (local $selector i32)\n{body}\n{ending})\n"
+             (func $f{index} (type $t{index}) (local{locals}) (local $f32 f32) (local $f64 f64) (local $v128 v128) (local $selector i32)\n{body}\n{ending})\n"
         )
     }
 
@@ -108,11 +120,11 @@ impl Writer {
         let ty = self.ty();
         self.named += 1;
         let label = self.named;
-        match (self.below(if depth == 0 { 11 } else { 19 }), self.local(ty), self.pick(self.labels.clone())) {
+        match (self.below(if depth == 0 { 11 } else { 20 }), self.local(ty), self.pick(self.labels.clone())) {
             (0..=3, Some(local), _) => format!("(local.set {local} {})", self.expression(ty, 3)),
             (4, Some(local), _) => format!("(local.set {local} {})", self.expression(ty, 0)),
             (5, _, Some(outer)) => format!("(br_if $l{outer} {})", self.condition()),
-            (6, ..) if !ty.is_float() => format!("(global.set ${ty} {})", self.expression(ty, 2)),
+            (6, ..) if !matches!(ty, Type::F32 | Type::F64) => format!("(global.set ${ty} {})", self.expression(ty, 2)),
             (7, ..) if self.below(4) == 0 => {
                 let throw = ["(throw $b)".into(), format!("(throw $a {})", self.expression(Type::I32, 1))];
                 format!("(if (i32.and {} {}) (then {}))", self.condition(), self.condition(), throw[self.below(2)])
@@ -120,6 +132,10 @@ impl Writer {
             (8, ..) if self.below(3) == 0 => {
                 let op = ["copy", "fill"][self.below(2)];
                 format!("(memory.{op} {} {} (i32.const {}))", self.address(), self.address(), self.below(40))
+            }
+            (..=10, ..) if ty == Type::V128 => {
+                let store = ["v128.store", "v128.store16_lane 5", "v128.store64_lane 1"][self.below(3)];
+                format!("({store} {} {})", self.address(), self.expression(ty, 2))
             }
             (..=10, ..) => {
                 let op = self.pick(StoreOp::ALL.iter().filter(|op| op.ty() == ty)).unwrap();
@@ -145,6 +161,13 @@ impl Writer {
                 let body = self.within(label, depth);
                 format!(
                     "(block $l{label} (global.set $i32 (block $c (result i32) (try_table (catch $a $c) {body}) (br $l{label}))))"
+                )
+            }
+            (18, ..) => {
+                let [body, one, all] = [(); 3].map(|()| self.within(label, depth));
+                let again = self.condition();
+                format!(
+                    "try $l{label} {body} catch $a global.set $i32 {one} catch_all {all} (if {again} (then (rethrow 1))) end"
                 )
             }
             _ => format!("(block $l{label} (try_table (catch_all $l{label}) {}))", self.within(label, depth)),
@@ -222,10 +245,34 @@ impl Writer {
         format!("({} {left} {right})", spelling(op.name()))
     }
 
+    /// A vector operation that gives a `ty`.
+    fn vector(&mut self, ty: Type, depth: usize) -> String {
+        use VectorOp::*;
+        let is_wasms = |op: VectorOp| !matches!(op, V128Join | V128From32 | V128From64 | V128Select);
+        let op = *self.pick(VectorOp::ALL.iter().filter(|op| op.result() == ty && is_wasms(**op))).unwrap();
+        let (params, immediates) = match op {
+            I8x16Shuffle => (&op.params()[..2], (0..16).map(|_| format!(" {}", self.below(32))).collect()),
+            _ => (op.params(), if op.has_lane() { format!(" {}", self.below(2)) } else { String::new() }),
+        };
+        let operands: String = params.iter().map(|&ty| self.expression(ty, depth)).collect();
+        let name = spelling(op.name());
+        match (&name[..5], ty) {
+            (shape @ ("f32x4" | "f64x2"), Type::V128) => format!(
+                "(v128.and (local.tee $v128 ({name}{immediates} {operands})) ({shape}.eq (local.get $v128) (local.get $v128)))"
+            ),
+            _ => format!("({name}{immediates} {operands})"),
+        }
+    }
+
     fn expression(&mut self, ty: Type, depth: usize) -> String {
         let inner = depth.saturating_sub(1);
         let computed = match (self.below(if depth == 0 { 3 } else { 17 }), self.local(ty)) {
             (0 | 1 | 3, Some(local)) => return format!("(local.get {local})"),
+            (..=3, _) if ty == Type::V128 => {
+                let [low, high] =
+                    [(); 2].map(|()| EDGES[self.below(EDGES.len())].wrapping_mul(1 + self.below(1 << 40) as i64));
+                return format!("(v128.const i64x2 {low} {high})");
+            }
             (..=3, _) => {
                 let value =
                     if self.below(4) == 0 { self.below(1 << 20) as i64 } else { EDGES[self.below(EDGES.len())] };
@@ -240,7 +287,7 @@ impl Writer {
                     self.expression(Type::I32, inner)
                 );
             }
-            (6, _) if !ty.is_float() => return format!("(global.get ${ty})"),
+            (6, _) if !matches!(ty, Type::F32 | Type::F64) => return format!("(global.get ${ty})"),
             (7, _) if self.below(3) == 0 => {
                 // Whatever the expressions around this one have computed waits on the stack meanwhile.
                 let (labels, nested) = (std::mem::take(&mut self.labels), usize::from(self.below(4) == 0));
@@ -248,6 +295,17 @@ impl Writer {
                 self.labels = labels;
                 let (condition, late) = (self.expression(Type::I32, 0), self.expression(ty, inner));
                 return format!("(block (result {ty}) {statement} (drop (br_if 0 {early} {condition})) {late})");
+            }
+            (8, _) if ty == Type::V128 => match self.below(8) {
+                0 => format!("(v128.load32_lane 2 {} {})", self.address(), self.expression(ty, inner)),
+                choice => format!(
+                    "(v128.load{} {})",
+                    ["8x8_s", "16_splat", "64_zero"].get(choice - 1).unwrap_or(&""),
+                    self.address()
+                ),
+            },
+            (choice, _) if self.has_vectors && choice != 11 && (ty == Type::V128 || choice == 12) => {
+                self.vector(ty, inner)
             }
             (8 | 9, _) => {
                 let op = self.pick(LoadOp::ALL.iter().filter(|op| op.ty() == ty)).unwrap();
@@ -264,6 +322,7 @@ impl Writer {
                     (0..self.signatures.len()).filter(|&callee| self.signatures[callee].1 == ty && choice == 11);
                 match self.pick(callees.collect::<Vec<_>>()) {
                     Some(callee) => self.call(callee, "call", inner / 2),
+                    None if ty == Type::V128 => self.vector(ty, inner),
                     None => {
                         let arithmetic = self.below(4) > 0;
                         let op = self
@@ -274,7 +333,7 @@ impl Writer {
             }
         };
         // Tiers may differ in the bits of a NaN.
-        match ty.is_float() {
+        match matches!(ty, Type::F32 | Type::F64) {
             true => format!(
                 "(select (local.tee ${ty} {computed}) ({ty}.const nan) ({ty}.eq (local.get ${ty}) (local.get ${ty})))"
             ),

@@ -7,16 +7,8 @@ pub struct Expectations(Vec<(&'static str, Expected)>);
 
 #[derive(Clone, Default)]
 pub struct Expected {
-    skips: Skips,
+    skips: usize,
     failed_lines: Vec<usize>,
-}
-
-#[derive(Clone, Copy, Default)]
-enum Skips {
-    #[default]
-    None,
-    Exactly(usize),
-    Any,
 }
 
 impl Expectations {
@@ -26,36 +18,31 @@ impl Expectations {
     }
 
     pub fn of(&self, script: &str) -> Expected {
-        let fits =
-            |pattern: &str| pattern.strip_suffix('*').map_or(pattern == script, |start| script.starts_with(start));
-        self.0.iter().find(|(pattern, _)| fits(pattern)).map(|(_, expected)| expected.clone()).unwrap_or_default()
+        self.0.iter().find(|&&(name, _)| name == script).map(|(_, expected)| expected.clone()).unwrap_or_default()
     }
 }
 
 fn parse_line(line: &str) -> Option<(&str, Expected)> {
     let mut words = line.split_whitespace();
-    let pattern = words.next()?;
+    let name = words.next()?;
     let number = |text: &str| text.parse().unwrap_or_else(|_| panic!("`{text}` is not a number, in `{line}`"));
     let mut expected = Expected::default();
     for word in words {
         match word.split_once('=') {
-            Some(("skips", "any")) => expected.skips = Skips::Any,
-            Some(("skips", count)) => expected.skips = Skips::Exactly(number(count)),
+            Some(("skips", count)) => expected.skips = number(count),
             Some(("fails", lines)) => expected.failed_lines = lines.split(',').map(number).collect(),
             _ => panic!("`{word}` is neither skips= nor fails=, in `{line}`"),
         }
     }
-    Some((pattern, expected))
+    Some((name, expected))
 }
 
 impl Expected {
     pub fn check(&self, report: &ScriptReport) -> Result<(), Failed> {
-        let skips_fit = match self.skips {
-            Skips::None => report.skipped == 0 && report.passed > 0,
-            Skips::Exactly(count) => report.skipped == count,
-            Skips::Any => true,
-        };
-        if skips_fit && report.failed_lines == self.failed_lines {
+        if report.skipped == self.skips
+            && report.passed + report.skipped > 0
+            && report.failed_lines == self.failed_lines
+        {
             return Ok(());
         }
         let ScriptReport { passed, skipped, failed_lines, reasons } = report;

@@ -16,7 +16,7 @@ use crate::expectations::Expectations;
 
 const VERSIONS: [SpecVersion; 3] = [SpecVersion::V1, SpecVersion::V2, SpecVersion::V3];
 
-const PROPOSALS: [Proposal; 9] = [
+const PROPOSALS: [Proposal; 11] = [
     Proposal::BulkMemoryOperations,
     Proposal::ExceptionHandling,
     Proposal::ExtendedConst,
@@ -24,7 +24,9 @@ const PROPOSALS: [Proposal; 9] = [
     Proposal::MutableGlobal,
     Proposal::NontrappingFloatToIntConversions,
     Proposal::ReferenceTypes,
+    Proposal::RelaxedSimd,
     Proposal::SignExtensionOps,
+    Proposal::Simd,
     Proposal::TailCall,
 ];
 
@@ -57,11 +59,15 @@ fn packaged_scripts() -> impl Iterator<Item = (String, Arc<str>)> {
 }
 
 fn shared_scripts() -> impl Iterator<Item = (String, Arc<str>)> {
-    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/spec").read_dir().into_iter().flatten();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/spec");
+    let entries = [root.clone(), root.join("legacy")].into_iter().flat_map(|folder| folder.read_dir()).flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "wast"));
     paths.sort();
-    paths.into_iter().map(|path| {
-        (format!("shared/{}", path.file_name().unwrap().display()), std::fs::read_to_string(&path).unwrap().into())
+    paths.into_iter().map(move |path| {
+        (
+            format!("shared/{}", path.strip_prefix(&root).unwrap().display()),
+            std::fs::read_to_string(&path).unwrap().into(),
+        )
     })
 }

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use crate::decode::Decoded;
+#[cfg(feature = "symbols")]
+use crate::decode::symbols;
 use crate::error::Printable;
 use crate::tiering::{Code, Place};
 
@@ -14,10 +17,10 @@ pub struct WasmBacktrace {
 }
 
 /// One call in a [`WasmBacktrace`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct FrameInfo {
+    module: Arc<Decoded>,
     function: u32,
-    name: Option<String>,
     offset: u32,
 }
 
@@ -50,7 +53,7 @@ impl WasmBacktrace {
             for (code, place) in &self.places {
                 frames.extend(code.calls_at(*place).into_iter().map(|(function, offset)| FrameInfo {
                     function,
-                    name: code.module.function_name(function).map(String::from),
+                    module: code.module.clone(),
                     offset,
                 }));
             }
@@ -67,7 +70,7 @@ impl FrameInfo {
 
     /// The function's name, from the module's name section or else from an export.
     pub fn func_name(&self) -> Option<&str> {
-        self.name.as_deref()
+        self.module.function_name(self.function)
     }
 
     /// The offset in the binary module of the instruction that was running.
@@ -76,14 +79,27 @@ impl FrameInfo {
     }
 }
 
+/// With the `symbols` feature, names are demangled, and a module's DWARF gives files and lines.
 impl fmt::Display for WasmBacktrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("wasm backtrace:")?;
+        #[cfg(feature = "symbols")]
+        let mut lines = hashbrown::HashMap::new();
         for (depth, frame) in self.frames().iter().enumerate() {
             write!(f, "\n{depth:5}: {:#8x} - ", frame.offset)?;
-            match &frame.name {
-                Some(name) => write!(f, "{}", Printable(name))?,
+            let name = frame.func_name().map(String::from);
+            #[cfg(feature = "symbols")]
+            let name = name.map(|name| symbols::demangle(&name).unwrap_or(name));
+            match name {
+                Some(name) => write!(f, "{}", Printable(&name))?,
                 None => write!(f, "<function {}>", frame.function)?,
+            }
+            #[cfg(feature = "symbols")]
+            if let Some(lines) =
+                lines.entry(Arc::as_ptr(&frame.module)).or_insert_with(|| symbols::Lines::new(&frame.module))
+                && let Some(place) = lines.find(frame.offset)
+            {
+                write!(f, "\n{:18}at {}", "", Printable(&place))?;
             }
         }
         if self.all_frames().len() > Self::MOST_FRAMES {
@@ -96,5 +112,12 @@ impl fmt::Display for WasmBacktrace {
 impl fmt::Debug for WasmBacktrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.frames()).finish()
+    }
+}
+
+impl fmt::Debug for FrameInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("FrameInfo");
+        fields.field("function", &self.function).field("name", &self.func_name()).field("offset", &self.offset).finish()
     }
 }

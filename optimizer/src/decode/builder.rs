@@ -95,9 +95,15 @@ impl Builder<'_, '_> {
             Instruction::Block(ty) => self.open_block(ty),
             Instruction::Loop(ty) => self.open_loop(ty),
             Instruction::If(ty) => self.open_if(ty),
-            Instruction::TryTable(table) => self.open_try(table),
+            Instruction::TryTable(table) => self.open_try(table.ty, table.catches),
+            Instruction::Try(ty) => self.open_try(ty, Vec::new()),
+            Instruction::Catch(tag) => self.open_catch(tag),
+            Instruction::Delegate(depth) => self.close(depth),
+            Instruction::Rethrow(depth) => {
+                self.rethrow(self.constructs[self.constructs.len() - 1 - depth as usize].height)
+            }
             Instruction::Else => self.open_else(),
-            Instruction::End => self.close(),
+            Instruction::End => self.close(0),
             Instruction::Br(depth) => self.branch(depth),
             Instruction::BrIf(depth) => self.branch_if(depth),
             Instruction::BrTable(table) => self.branch_table(&table)?,
@@ -112,7 +118,7 @@ impl Builder<'_, '_> {
                 self.call(callee, signature.params.len() + 1, &signature.results, tail);
             }
             Instruction::Throw(tag) => self.throw_new(tag),
-            Instruction::ThrowRef => self.throw(),
+            Instruction::ThrowRef => self.throw(0),
             Instruction::Drop => self.truncate(self.stack.len() - 1 - usize::from(self.is_vector(0))),
             Instruction::Select if self.is_vector(1) => self.vector_operation(VectorOp::V128Select, 0),
             Instruction::Select => {
@@ -197,7 +203,7 @@ impl Builder<'_, '_> {
         if tail {
             return self.leave(Op::TailCall(callee), operands);
         }
-        match (self.landing(), results) {
+        match (self.landing(0), results) {
             (None, &[result]) => return self.apply(Op::Call(callee), operands, Some(result)),
             (None, _) => self.apply(Op::Call(callee), operands, None),
             (Some(landing), _) => self.invoke(callee, operands, landing),

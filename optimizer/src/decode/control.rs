@@ -26,16 +26,28 @@ pub(super) struct Construct<'m> {
     results: &'m [Type],
     /// Where a branch to it goes, made when the first is seen.
     label: Option<Block>,
-    /// The index of the innermost construct, this one included, that is a `try_table`.
+    /// The index of the innermost construct, this one included, that catches what is thrown in it.
     pub enclosing_try: Option<usize>,
 }
 
 pub(super) enum Kind {
     Function,
     Block,
-    Loop { offset: u32, holds_root: bool },
-    If { otherwise: Block },
-    Try { catches: Vec<Catch>, landing: Option<Block> },
+    Loop {
+        offset: u32,
+        holds_root: bool,
+    },
+    If {
+        otherwise: Block,
+    },
+    Try {
+        catches: Vec<Catch>,
+        landing: Option<Block>,
+    },
+    /// A legacy `try` that is past its body. An exception that no clause has taken yet goes on in `unmatched`.
+    Catching {
+        unmatched: Option<Block>,
+    },
 }
 
 impl<'m> Construct<'m> {
@@ -54,9 +66,11 @@ impl Builder<'_, '_> {
     pub fn skip(&mut self, instruction: &Instruction) {
         use Instruction::*;
         match instruction {
-            Block(_) | Loop(_) | If(_) | TryTable(_) => self.skipped += 1,
-            End if self.skipped > 0 => self.skipped -= 1,
-            End => self.close(),
+            Block(_) | Loop(_) | If(_) | TryTable(_) | Try(_) => self.skipped += 1,
+            End | Delegate(_) if self.skipped > 0 => self.skipped -= 1,
+            End => self.close(0),
+            Delegate(depth) => self.close(*depth),
+            Catch(tag) if self.skipped == 0 => self.open_catch(*tag),
             Else if self.skipped == 0 => self.open_else(),
             _ => {}
         }
@@ -118,21 +132,28 @@ impl Builder<'_, '_> {
         self.start(otherwise);
     }
 
-    pub fn close(&mut self) {
+    /// Ends a construct. If it is a `try`, what it does not catch goes to the handler of the label at `delegate` outside it.
+    pub fn close(&mut self, delegate: u32) {
         let innermost = self.constructs.len() - 1;
         match self.constructs[innermost].kind {
             Kind::Function if self.block.is_some() => return self.branch(0),
             Kind::Function => return,
             Kind::If { .. } => self.open_else(),
             Kind::Loop { offset, holds_root } => return self.close_loop(offset, holds_root),
+            Kind::Catching { .. } => self.fall_to_label(),
             Kind::Block | Kind::Try { .. } => {}
         }
         if self.constructs[innermost].label.is_some() {
             self.fall_to_label();
         }
         let construct = self.constructs.pop().expect("validation matched this `end`");
-        if let Kind::Try { catches, landing: Some(landing) } = &construct.kind {
-            self.land(*landing, catches);
+        match construct.kind {
+            Kind::Try { catches, landing: Some(landing) } => self.land(landing, &catches, delegate),
+            Kind::Catching { unmatched: Some(unmatched) } => {
+                self.start(unmatched);
+                self.rethrow(construct.height);
+            }
+            _ => {}
         }
         if let Some(label) = construct.label {
             self.reset(construct.height, construct.results);
@@ -161,7 +182,7 @@ impl Builder<'_, '_> {
     }
 
     /// Leaves the innermost construct by its end.
-    fn fall_to_label(&mut self) {
+    pub fn fall_to_label(&mut self) {
         if self.block.is_some() {
             self.branch(0);
         }

@@ -1,9 +1,12 @@
-//! `try_table`, `throw` and `throw_ref`.
+//! `try_table`, `throw` and `throw_ref`, and the legacy instructions.
 //!
 //! A call inside a `try` ends its block, with an edge to the landing block of that `try`. The landing block tests the
 //! clauses in turn, and throws the exception again if none takes it, so an unwinder knows nothing of tags.
+//!
+//! A legacy clause has code of its own, which may throw its exception again. So the exception stays on the stack, below
+//! the clause's operands, as it does in tier 0.
 
-use wasmparser::{Catch, TryTable};
+use wasmparser::{BlockType, Catch};
 
 use super::builder::Builder;
 use super::control::Kind;
@@ -15,15 +18,48 @@ use crate::wasm::{TrapCode, Type, UnaryOp};
 const THROWS: f32 = 1e-4;
 
 impl Builder<'_, '_> {
-    pub fn open_try(&mut self, table: TryTable) {
+    pub fn open_try(&mut self, ty: BlockType, catches: Vec<Catch>) {
         self.settle();
-        self.open(Kind::Try { catches: table.catches, landing: None }, table.ty, None);
+        self.open(Kind::Try { catches, landing: None }, ty, None);
     }
 
-    /// The block where an exception thrown here lands, if this function has one for it.
-    pub fn landing(&mut self) -> Option<Block> {
-        let index = self.constructs.last()?.enclosing_try?;
-        let Kind::Try { landing, .. } = &mut self.constructs[index].kind else { unreachable!("it is a `try_table`") };
+    /// Starts a legacy clause.
+    pub fn open_catch(&mut self, tag: Option<u32>) {
+        self.fall_to_label();
+        let [.., outer, construct] = &mut self.constructs[..] else { unreachable!("validation found the `try`") };
+        construct.enclosing_try = outer.enclosing_try;
+        let height = construct.height;
+        let kind = std::mem::replace(&mut construct.kind, Kind::Catching { unmatched: None });
+        self.reset(height, &[Type::Ref]);
+        let exception = self.stack[height];
+        match kind {
+            Kind::Try { landing: Some(landing), .. } => {
+                let caught = self.start_landing(landing);
+                self.emit_copy(exception, caught);
+                self.stack.push(exception);
+                self.builtin(ExceptionKeep, 0);
+            }
+            Kind::Catching { unmatched: Some(unmatched) } => self.start(unmatched),
+            _ => return,
+        }
+        if let Some(tag) = tag {
+            let unmatched = Some(self.test_tag(exception, tag));
+            self.constructs.last_mut().expect("validation found the `try`").kind = Kind::Catching { unmatched };
+            self.unpack(exception, tag);
+        }
+    }
+
+    /// Throws the exception of the legacy clause whose operands start at `height`.
+    pub fn rethrow(&mut self, height: usize) {
+        let exception = self.operand(height, Type::Ref);
+        self.stack.push(exception);
+        self.throw(0);
+    }
+
+    /// The block where an exception lands that is thrown within the label at `depth`, if this function has one for it.
+    pub fn landing(&mut self, depth: u32) -> Option<Block> {
+        let index = self.constructs[self.constructs.len() - 1 - depth as usize].enclosing_try?;
+        let Kind::Try { landing, .. } = &mut self.constructs[index].kind else { unreachable!("it is a `try`") };
         Some(*landing.get_or_insert_with(|| self.function.add_block(0)))
     }
 
@@ -52,22 +88,22 @@ impl Builder<'_, '_> {
             self.builtin(accessors(ty).0, index as u32);
         }
         self.stack.push(exception);
-        self.throw();
+        self.throw(0);
     }
 
-    /// Throws the top of the stack.
-    pub fn throw(&mut self) {
-        self.call(Callee::Throw, 1, &[], false);
+    /// Throws the top of the stack, as from within the label at `depth`.
+    pub fn throw(&mut self, depth: u32) {
+        match self.landing(depth) {
+            Some(landing) => self.invoke(Callee::Throw, 1, landing),
+            None => self.apply(Op::Call(Callee::Throw), 1, None),
+        }
         self.leave(Op::Trap(TrapCode::Unreachable), 0);
     }
 
     /// Fills the landing block of the `try` that has just been closed.
-    pub fn land(&mut self, landing: Block, catches: &[Catch]) {
+    pub fn land(&mut self, landing: Block, catches: &[Catch], delegate: u32) {
         let after = self.block;
-        self.function.blocks[landing].is_landing = true;
-        self.start(landing);
-        self.builtin(ExceptionCaught, 0);
-        let exception = self.pop();
+        let exception = self.start_landing(landing);
         for catch in catches {
             let (tag, depth, keeps) = match *catch {
                 Catch::One { tag, label } => (Some(tag), label, false),
@@ -75,28 +111,47 @@ impl Builder<'_, '_> {
                 Catch::All { label } => (None, label, false),
                 Catch::AllRef { label } => (None, label, true),
             };
-            let Some(tag) = tag else {
-                self.catch(exception, &[], depth, keeps);
-                break;
-            };
-            let (taken, next) = (self.function.add_block(self.offset), self.function.add_block(self.offset));
+            let height = self.stack.len();
+            let unmatched = tag.map(|tag| self.test_tag(exception, tag));
+            tag.into_iter().for_each(|tag| self.unpack(exception, tag));
             self.stack.push(exception);
-            self.builtin(ExceptionIs, tag);
-            self.fork(taken, next, 0.5);
-            self.block = Some(taken);
-            self.catch(exception, self.module.payload(tag), depth, keeps);
-            self.block = Some(next);
+            self.builtin(if keeps { ExceptionKeep } else { ExceptionRelease }, 0);
+            self.stack.extend(keeps.then_some(exception));
+            self.carry_to(self.constructs.len() - 1 - depth as usize);
+            self.truncate(height);
+            self.block = unmatched;
+            if unmatched.is_none() {
+                break;
+            }
         }
         if self.block.is_some() {
             self.stack.push(exception);
-            self.throw();
+            self.throw(delegate);
         }
         self.block = after;
     }
 
-    fn catch(&mut self, exception: Value, payload: &[Type], depth: u32, keeps: bool) {
-        let height = self.stack.len();
-        for (index, &ty) in payload.iter().enumerate() {
+    /// Goes on in a landing block, and gives its exception.
+    fn start_landing(&mut self, landing: Block) -> Value {
+        self.function.blocks[landing].is_landing = true;
+        self.start(landing);
+        self.builtin(ExceptionCaught, 0);
+        self.pop()
+    }
+
+    /// Goes on where the exception has this tag, and gives the block for where it has not.
+    fn test_tag(&mut self, exception: Value, tag: u32) -> Block {
+        let (taken, unmatched) = (self.function.add_block(self.offset), self.function.add_block(self.offset));
+        self.stack.push(exception);
+        self.builtin(ExceptionIs, tag);
+        self.fork(taken, unmatched, 0.5);
+        self.block = Some(taken);
+        unmatched
+    }
+
+    /// Pushes an exception's payload.
+    fn unpack(&mut self, exception: Value, tag: u32) {
+        for (index, &ty) in self.module.payload(tag).iter().enumerate() {
             self.stack.push(exception);
             self.builtin(accessors(ty).1, index as u32);
             self.convert(match ty {
@@ -106,13 +161,6 @@ impl Builder<'_, '_> {
                 _ => &[],
             });
         }
-        self.stack.push(exception);
-        self.builtin(if keeps { ExceptionKeep } else { ExceptionRelease }, 0);
-        if keeps {
-            self.stack.push(exception);
-        }
-        self.carry_to(self.constructs.len() - 1 - depth as usize);
-        self.truncate(height);
     }
 
     fn builtin(&mut self, kind: BuiltinKind, immediate: u32) {

@@ -15,6 +15,11 @@ pub enum Instruction<'a> {
     Loop(BlockType),
     If(BlockType),
     TryTable(TryTable),
+    /// The legacy `try`, its clauses (`None` catches all), the `delegate` that may end it, and `rethrow`.
+    Try(BlockType),
+    Catch(Option<u32>),
+    Delegate(u32),
+    Rethrow(u32),
     Else,
     End,
     Br(u32),
@@ -62,6 +67,11 @@ macro_rules! classify {
     (Loop $ty:ident) => { Instruction::Loop($ty) };
     (If $ty:ident) => { Instruction::If($ty) };
     (TryTable $table:ident) => { Instruction::TryTable($table) };
+    (Try $ty:ident) => { Instruction::Try($ty) };
+    (Catch $tag:ident) => { Instruction::Catch(Some($tag)) };
+    (CatchAll) => { Instruction::Catch(None) };
+    (Delegate $depth:ident) => { Instruction::Delegate($depth) };
+    (Rethrow $depth:ident) => { Instruction::Rethrow($depth) };
     (Else) => { Instruction::Else };
     (End) => { Instruction::End };
     (Br $depth:ident) => { Instruction::Br($depth) };
@@ -153,7 +163,8 @@ impl<'a> VisitOperator<'a> for Classify {
     wasmparser::for_each_visit_operator!(visit_all);
 }
 
-/// The decoder asks only to check that an `else` closes an `if`, which in a validated body it does.
+/// The decoder asks only to check that an `else` is in an `if`, which in a validated body it is. It would ask the like of
+/// the legacy clauses, so [`Reader`] reads those itself.
 impl FrameStack for Classify {
     fn current_frame(&self) -> Option<FrameKind> {
         Some(FrameKind::If)
@@ -181,6 +192,14 @@ impl<'a> Reader<'a> {
             return Ok(None);
         }
         let offset = self.0.original_position() as u32;
-        Ok(Some((offset, self.0.visit_operator(&mut Classify)?)))
+        let mut ahead = self.0.clone();
+        let clause = match ahead.read_u8()? {
+            0x07 => Instruction::Catch(Some(ahead.read_var_u32()?)),
+            0x18 => Instruction::Delegate(ahead.read_var_u32()?),
+            0x19 => Instruction::Catch(None),
+            _ => return Ok(Some((offset, self.0.visit_operator(&mut Classify)?))),
+        };
+        self.0 = ahead;
+        Ok(Some((offset, clause)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use wasmparser::Catch;
+use wasmparser::Catch as Clause;
 
 use super::{Instruction, Reader, Type, VectorInstruction};
 use crate::Body;
@@ -19,7 +19,10 @@ pub fn spelling(name: &str) -> String {
         }
         spelt.push(letter.to_ascii_lowercase());
     }
-    spelt
+    let joined = ["ext_mul", "ext_add", "and_not", "p_min", "p_max", "q15_mulr"];
+    joined
+        .iter()
+        .fold(spelt, |spelt, words| spelt.replace(&format!(".{words}"), &format!(".{}", words.replace('_', ""))))
 }
 
 /// The instructions of a valid body, one to a line, each after its offset.
@@ -28,9 +31,10 @@ pub fn list(body: Body) -> wasmparser::Result<String> {
     let (mut text, mut depth) = (String::new(), 0usize);
     while let Some((offset, instruction)) = reader.read()? {
         use Instruction::*;
-        depth = depth.saturating_sub(matches!(instruction, Else | End).into());
+        depth = depth.saturating_sub(matches!(instruction, Else | Catch(_) | Delegate(_) | End).into());
         let _ = writeln!(text, "{offset:#8x}  {:indent$}{}", "", line(&instruction)?, indent = 2 * depth.min(DEEPEST));
-        depth += usize::from(matches!(instruction, Block(_) | Loop(_) | If(_) | TryTable(_) | Else));
+        depth +=
+            usize::from(matches!(instruction, Block(_) | Loop(_) | If(_) | TryTable(_) | Try(_) | Catch(_) | Else));
     }
     Ok(text)
 }
@@ -46,11 +50,16 @@ fn line(instruction: &Instruction) -> wasmparser::Result<String> {
         Loop(_) => "loop".into(),
         If(_) => "if".into(),
         TryTable(ref table) => table.catches.iter().fold("try_table".into(), |line, catch| match catch {
-            Catch::One { tag, label } => format!("{line} (catch {tag} {label})"),
-            Catch::OneRef { tag, label } => format!("{line} (catch_ref {tag} {label})"),
-            Catch::All { label } => format!("{line} (catch_all {label})"),
-            Catch::AllRef { label } => format!("{line} (catch_all_ref {label})"),
+            Clause::One { tag, label } => format!("{line} (catch {tag} {label})"),
+            Clause::OneRef { tag, label } => format!("{line} (catch_ref {tag} {label})"),
+            Clause::All { label } => format!("{line} (catch_all {label})"),
+            Clause::AllRef { label } => format!("{line} (catch_all_ref {label})"),
         }),
+        Try(_) => "try".into(),
+        Catch(Some(tag)) => format!("catch {tag}"),
+        Catch(None) => "catch_all".into(),
+        Delegate(depth) => format!("delegate {depth}"),
+        Rethrow(depth) => format!("rethrow {depth}"),
         Br(depth) => format!("br {depth}"),
         BrIf(depth) => format!("br_if {depth}"),
         BrTable(ref table) => {

@@ -10,15 +10,15 @@ pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2
     .union(WasmFeatures::RELAXED_SIMD)
     .union(WasmFeatures::TAIL_CALL)
     .union(WasmFeatures::EXCEPTIONS)
+    .union(WasmFeatures::LEGACY_EXCEPTIONS)
     .union(WasmFeatures::EXTENDED_CONST);
 
 /// The features that compilers emit and no tier has, each after those that it builds on.
-const MISSING: [(WasmFeatures, &str); 8] = [
+const MISSING: [(WasmFeatures, &str); 7] = [
     (WasmFeatures::MULTI_MEMORY, "multiple memories"),
     (WasmFeatures::MEMORY64, "64-bit memories or tables"),
     (WasmFeatures::FUNCTION_REFERENCES, "typed function references"),
     (WasmFeatures::GC, "garbage collection"),
-    (WasmFeatures::LEGACY_EXCEPTIONS, "the legacy exception instructions"),
     (WasmFeatures::THREADS, "threads"),
     (WasmFeatures::WIDE_ARITHMETIC, "wide arithmetic"),
     (WasmFeatures::CUSTOM_PAGE_SIZES, "custom page sizes"),

@@ -4,6 +4,8 @@ mod features;
 mod names;
 mod sections;
 mod source;
+#[cfg(feature = "symbols")]
+pub(crate) mod symbols;
 #[cfg(feature = "wat")]
 mod text;
 
@@ -47,6 +49,9 @@ pub(crate) struct Decoded {
     /// Where in `source` each function that is not imported has its body.
     bodies: Vec<Range<u32>>,
     resources: Option<ValidatorResources>,
+    /// Where the code section's contents start, and each DWARF section by name.
+    code_start: u32,
+    debug_sections: Vec<(Box<str>, Range<u32>)>,
     name_section: Option<Range<u32>>,
     names: OnceLock<HashMap<u32, Box<str>>>,
 }

@@ -37,6 +37,7 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
                     &mut validator,
                     module,
                 )?;
+                module.code_start = range.start as u32;
                 parser.skip_section();
                 position += size as usize;
             }
@@ -149,8 +150,13 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
                 module.data.push(Segment { mode, contents: end - segment.data.len() as u32..end });
             }
         }
-        Payload::CustomSection(section) if section.name() == "name" => {
-            module.name_section = Some(section.data_offset() as u32..section.range().end as u32);
+        Payload::CustomSection(section) => {
+            let contents = section.data_offset() as u32..section.range().end as u32;
+            match section.name() {
+                "name" => module.name_section = Some(contents),
+                name if name.starts_with(".debug_") => module.debug_sections.push((name.into(), contents)),
+                _ => {}
+            }
         }
         _ => {}
     }

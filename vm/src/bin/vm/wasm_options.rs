@@ -1,13 +1,21 @@
 //! `-W KEY=VALUE`, spelled as Wasmtime spells it, since build tools already pass it.
 
 /// Proposals that cannot be switched off, so that asking for one changes nothing.
-const ALWAYS_ON: &[&str] =
-    &["bulk-memory", "exceptions", "extended-const", "multi-value", "reference-types", "tail-call"];
+const ALWAYS_ON: &[&str] = &[
+    "bulk-memory",
+    "exceptions",
+    "extended-const",
+    "legacy-exceptions",
+    "multi-value",
+    "reference-types",
+    "relaxed-simd",
+    "simd",
+    "tail-call",
+];
 
 /// Proposals that build tools ask for whether or not the module needs them. One that does is refused when it is loaded,
 /// with the feature's name.
-const JUDGED_BY_USE: &[&str] =
-    &["all-proposals", "function-references", "gc", "memory64", "multi-memory", "relaxed-simd", "simd"];
+const JUDGED_BY_USE: &[&str] = &["all-proposals", "function-references", "gc", "memory64", "multi-memory"];
 
 /// Limits that would be dangerous to accept and ignore.
 const NOT_BUILT: &[&str] = &["fuel", "max-memory-size", "timeout"];

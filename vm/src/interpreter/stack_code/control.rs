@@ -1,44 +1,38 @@
-//! Writes the words for structured control flow and exceptions.
+//! Writes the words for structured control flow.
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::wasm::BuiltinKind::*;
-use wasmparser::{BlockType, BrTable, Catch, Result, TryTable};
+use wasmparser::{BlockType, BrTable, Result};
 
 use super::emitter::Emitter;
+use super::exceptions::Handler;
 use crate::interpreter::calls::{self, Consecutive};
 use crate::interpreter::compute;
 use crate::interpreter::control::{self, Branch, Jump, NotZero};
 use crate::interpreter::operands::Stack;
 
-type BranchWhen<const WHEN: bool> = Branch<NotZero<Stack>, WHEN, false>;
+pub(super) type BranchWhen<const WHEN: bool> = Branch<NotZero<Stack>, WHEN, false>;
 
 /// An open `block`, `loop`, `if` or `try_table`, or the function itself.
 pub(super) struct Label {
     /// The height of the stack below its parameters.
-    height: u32,
+    pub height: u32,
     /// How many cells it takes and gives, and how many a branch to it carries.
     params: u32,
     results: u32,
     carried: u32,
     /// The word that starts it, if it is a loop.
     header: Option<u32>,
-    /// The targets that wait for its end, and for its `else`.
+    /// The targets that wait for its end, and for its `else` or its next legacy clause.
     exits: Chain,
-    otherwise: Chain,
-    /// The index of the innermost label, this one included, that is a `try_table`.
-    enclosing_try: Option<usize>,
-    handler: Option<Box<Handler>>,
-}
-
-struct Handler {
-    catches: Vec<Catch>,
-    /// Where each call in the `try` returns to.
-    calls: Vec<u32>,
+    pub otherwise: Chain,
+    /// The index of the innermost label, this one included, that catches what is thrown in it.
+    pub enclosing_try: Option<usize>,
+    pub handler: Option<Box<Handler>>,
 }
 
 /// Targets that are not known yet. Each holds the index of the one before it, and the first holds 0.
 #[derive(Clone, Copy, Default)]
-struct Chain(u32);
+pub(super) struct Chain(u32);
 
 impl Label {
     pub fn function(results: u32) -> Self {
@@ -58,7 +52,7 @@ impl Label {
 }
 
 impl Emitter<'_> {
-    fn open(&mut self, ty: BlockType) -> &mut Label {
+    pub fn open(&mut self, ty: BlockType) -> &mut Label {
         let (params, results) = self.module.block_signature(ty);
         let enclosing_try = self.labels.last().and_then(|outer| outer.enclosing_try);
         let params = params.len() as u32;
@@ -83,13 +77,6 @@ impl Emitter<'_> {
         self.open(ty).otherwise = self.link(Chain::default());
     }
 
-    pub fn open_try(&mut self, table: TryTable) {
-        let index = self.labels.len();
-        let label = self.open(table.ty);
-        label.enclosing_try = Some(index);
-        label.handler = Some(Box::new(Handler { catches: table.catches, calls: Vec::new() }));
-    }
-
     pub fn open_else(&mut self) {
         if self.skipped == 0 {
             let innermost = self.labels.len() - 1;
@@ -102,19 +89,20 @@ impl Emitter<'_> {
         }
     }
 
-    pub fn close(&mut self) {
+    /// Ends a construct. If it is a `try`, what it does not catch goes to the handler of the label at `delegate` outside it.
+    pub fn close(&mut self, delegate: u32) {
         if self.skipped > 0 {
             self.skipped -= 1;
             return;
         }
         let innermost = self.labels.len() - 1;
-        let lands = self.labels[innermost].handler.as_ref().is_some_and(|handler| !handler.calls.is_empty());
-        if self.is_reachable && (innermost == 0 || lands) {
+        let has_more = self.labels[innermost].handler.as_ref().is_some_and(|handler| handler.has_code());
+        if self.is_reachable && (innermost == 0 || has_more) {
             self.branch(0);
         }
-        let label = self.labels.pop().expect("validation matched this `end`");
-        if let (true, Some(handler)) = (lands, &label.handler) {
-            self.land(handler, label.height);
+        let mut label = self.labels.pop().expect("validation matched this `end`");
+        if has_more {
+            self.close_handler(&mut label, delegate);
         }
         self.bind(label.otherwise);
         self.bind(label.exits);
@@ -194,76 +182,18 @@ impl Emitter<'_> {
     }
 
     /// Adds a target to a chain.
-    fn link(&mut self, chain: Chain) -> Chain {
+    pub fn link(&mut self, chain: Chain) -> Chain {
         self.words.push(chain.0);
         Chain(self.words.len() as u32 - 1)
     }
 
     /// Makes every target of a chain lead here.
-    fn bind(&mut self, Chain(mut at): Chain) {
+    pub fn bind(&mut self, Chain(mut at): Chain) {
         let here = self.words.len() as u32;
         self.is_reachable |= at != 0;
         while at != 0 {
             at = std::mem::replace(&mut self.words[at as usize], distance(at, here));
         }
-    }
-
-    pub fn throw_new(&mut self, tag: u32) {
-        let (exception, count) = (self.height, self.module.payload(tag).len() as u32);
-        self.builtin(ExceptionNew.with(tag, 0), &[], exception);
-        for index in 0..count {
-            self.builtin(ExceptionSet.with(index, 0), &[exception, exception - count + index], exception + 1);
-        }
-        self.throw(exception);
-    }
-
-    /// Throws the operand at `depth`.
-    pub fn throw(&mut self, depth: u32) {
-        self.emit::<control::Throw, _>([self.slot(depth)]);
-        self.may_throw();
-        self.is_reachable = false;
-    }
-
-    /// Lets the innermost `try` catch what the instruction just added throws.
-    pub fn may_throw(&mut self) {
-        let here = self.here();
-        if let Some(index) = self.labels.last().and_then(|label| label.enclosing_try) {
-            self.labels[index].handler.as_mut().expect("it is a `try_table`").calls.push(here);
-        }
-    }
-
-    /// Adds the landing code of the `try` that has just been closed, below which the stack has this `height`. It keeps
-    /// the exception at that depth, and tests the clauses in turn.
-    fn land(&mut self, handler: &Handler, height: u32) {
-        let (landing, exception) = (self.here(), height);
-        self.map.landings.extend(handler.calls.iter().map(|&call| (call, landing)));
-        self.builtin(ExceptionCaught.with(0, 0), &[], exception);
-        for catch in &handler.catches {
-            let (tag, depth, keeps) = match *catch {
-                Catch::One { tag, label } => (Some(tag), label, false),
-                Catch::OneRef { tag, label } => (Some(tag), label, true),
-                Catch::All { label } => (None, label, false),
-                Catch::AllRef { label } => (None, label, true),
-            };
-            let mut next = Chain::default();
-            if let Some(tag) = tag {
-                self.builtin(ExceptionIs.with(tag, 0), &[exception], exception + 1);
-                self.set_top(exception + 2);
-                self.emit::<BranchWhen<false>, _>([]);
-                next = self.link(next);
-            }
-            let count = tag.map_or(0, |tag| self.module.payload(tag).len() as u32);
-            for index in 0..count {
-                self.builtin(ExceptionGet.with(index, 0), &[exception], exception + 1 + index);
-            }
-            let above = exception + 1 + count;
-            self.builtin(if keeps { ExceptionKeep } else { ExceptionRelease }.with(0, 0), &[exception], above);
-            self.set_height(above + u32::from(keeps));
-            self.emit::<compute::Carry, _>([self.slot(exception), self.slot(above), u32::from(keeps)]);
-            self.branch(depth);
-            self.bind(next);
-        }
-        self.throw(exception);
     }
 }
 

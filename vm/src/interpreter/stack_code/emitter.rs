@@ -96,8 +96,14 @@ impl<'m> Emitter<'m> {
         }
         match instruction {
             Instruction::Else => self.open_else(),
-            Instruction::End => self.close(),
-            Instruction::Block(_) | Instruction::Loop(_) | Instruction::If(_) | Instruction::TryTable(_)
+            Instruction::Catch(tag) => self.open_catch(tag),
+            Instruction::End => self.close(0),
+            Instruction::Delegate(depth) => self.close(depth),
+            Instruction::Block(_)
+            | Instruction::Loop(_)
+            | Instruction::If(_)
+            | Instruction::TryTable(_)
+            | Instruction::Try(_)
                 if !self.is_reachable =>
             {
                 self.skipped += 1;
@@ -111,7 +117,9 @@ impl<'m> Emitter<'m> {
             Instruction::Block(ty) => self.open_block(ty),
             Instruction::Loop(ty) => self.open_loop(ty, offset),
             Instruction::If(ty) => self.open_if(ty),
-            Instruction::TryTable(table) => self.open_try(table),
+            Instruction::TryTable(table) => self.open_try(table.ty, table.catches),
+            Instruction::Try(ty) => self.open_try(ty, Vec::new()),
+            Instruction::Rethrow(depth) => self.rethrow(depth),
             Instruction::Br(depth) => self.branch(depth),
             Instruction::BrIf(depth) => self.branch_if(depth),
             Instruction::BrTable(table) => self.branch_table(&table)?,
@@ -126,7 +134,7 @@ impl<'m> Emitter<'m> {
                 );
             }
             Instruction::Throw(tag) => self.throw_new(tag),
-            Instruction::ThrowRef => self.throw(self.height - 1),
+            Instruction::ThrowRef => self.throw(self.height - 1, 0),
             Instruction::Drop => self.set_top(self.height - 1 - u32::from(on_vectors)),
             Instruction::Select if on_vectors => self.vector_operation(VectorOp::V128Select, 0),
             Instruction::Select => {
@@ -250,7 +258,7 @@ impl<'m> Emitter<'m> {
         } else {
             self.emit::<calls::Call<Target, Consecutive>, _>([]);
             self.words.extend(callee.iter().chain(&[self.slot(frame), first, count, first]));
-            self.may_throw();
+            self.may_throw(0);
             self.set_height(self.height - count + signature.results.len() as u32);
         }
     }

@@ -6,6 +6,7 @@
 
 mod control;
 mod emitter;
+mod exceptions;
 mod vectors;
 mod visitor;
 

@@ -95,6 +95,7 @@ const fn is_translated(group: &str) -> bool {
             | b"reference_types"
             | b"tail_call"
             | b"exceptions"
+            | b"legacy_exceptions"
     )
 }
 

@@ -4,6 +4,7 @@
 //! refuses as unsupported, or depends on a module that did.
 
 mod bindings;
+mod legacy;
 mod script;
 mod spectest;
 mod values;
@@ -75,7 +76,7 @@ fn run_file(engine: &Engine, file: &Source, stats: &mut Stats, tally: &mut Tally
     let in_file = |reason: &dyn fmt::Display| (file.to_string(), reason.to_string());
     let bytes = file.read().map_err(|error| in_file(&error))?;
     let text = str::from_utf8(&bytes).map_err(|error| in_file(&error))?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = &legacy::unfold(text.strip_prefix('\u{feff}').unwrap_or(text));
 
     let line_starts: Vec<_> = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let place = |offset: usize| {
