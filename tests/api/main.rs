@@ -3,6 +3,7 @@
 mod backtraces;
 mod externals;
 mod host_functions;
+mod limits;
 mod linking;
 mod modules;
 

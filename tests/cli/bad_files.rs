@@ -99,6 +99,11 @@ fn text_may_begin_with_a_byte_order_mark_or_a_shebang_line() {
     for prefix in ["\u{feff}", "#!/usr/bin/env vm\n"] {
         run_text(&["--invoke", "one"], format!("{prefix}{text}")).assert_prints("1\n");
     }
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
+        run_text(&["--invoke", "one"], utf16.clone()).assert_prints("1\n");
+        assert_refused(&utf16[..utf16.len() - 1], &["UTF-16", "line 1, column 57"]);
+    }
     assert_refused(b"#!/usr/bin/env vm\n(module (fun))", &["line 2, column 10"]);
 }
 

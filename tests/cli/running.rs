@@ -102,8 +102,8 @@ fn a_wrong_command_line_is_status_2() {
         (&["--profile", "jitdump"], "perfmap"),
         (&["--preload", "library"], "NAME=FILE"),
         (&["--env", "=value"], "--env"),
-        (&["-W", "timeout=2"], "timeout is not supported yet"),
-        (&["-W", "exceptions,fuel=100"], "fuel is not supported yet"),
+        (&["-W", "timeout=soon"], "300ms"),
+        (&["-W", "exceptions,fuel=-1"], "number of instructions"),
         (&["--wasm", "max-wasm-stack=lots"], "number of bytes"),
         (&["-W", "tail-call=n"], "cannot be switched off"),
         (&["-W", "colour"], "unknown-imports-trap"),
@@ -195,4 +195,26 @@ fn text_from_a_module_cannot_steer_the_terminal() {
         assert!(stderr.contains("[2Jb"), "{stderr:?}");
         assert!(stderr.chars().all(|character| character == '\n' || (' '..='~').contains(&character)), "{stderr:?}");
     }
+}
+
+#[test]
+fn a_timeout_ends_a_loop_and_a_sleep_but_not_a_quick_program() {
+    const SLEEP: &str = r#"(module
+        (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 1)
+        (func (export "_start") (i32.store (i32.const 16) (i32.const 1)) (i64.store (i32.const 24) (i64.const 3600_000_000_000))
+          (drop (call $poll (i32.const 0) (i32.const 64) (i32.const 1) (i32.const 128)))))"#;
+    run_text(&["-W", "timeout=50ms"], r#"(func $spin (export "_start") (loop (br 0)))"#)
+        .assert_fails(134, &["deadline"]);
+    run_text(&["-W", "timeout=0.05"], SLEEP).assert_fails(134, &["deadline"]);
+    run_text(&["-W", "timeout=1h"], r#"(func (export "_start"))"#).assert_prints("");
+}
+
+#[test]
+fn fuel_and_the_size_of_memory_are_limited() {
+    const GROW: &str = r#"(memory 2) (func (export "grow") (result i32) (memory.grow (i32.const 1)))"#;
+    run_text(&["-W", "fuel=3", "--invoke", "grow"], GROW).assert_prints("2\n");
+    run_text(&["-W", "fuel=2", "--invoke", "grow"], GROW).assert_fails(134, &["all fuel consumed", "grow"]);
+    run_text(&["-W", "max-memory-size=0x20000", "--invoke", "grow"], GROW).assert_prints("-1\n");
+    run_text(&["-W", "max-memory-size=65536", "--invoke", "grow"], GROW).assert_fails(1, &["limit", "65536"]);
 }

@@ -91,6 +91,11 @@ impl Mode {
 
     /// An engine with these options.
     pub fn engine(&self) -> Engine {
+        Engine::new(&self.config()).unwrap()
+    }
+
+    /// These options, for a test that adds others.
+    pub fn config(&self) -> Config {
         let mut config = Config::new();
         config.verify(true).eager(self.eager).ssa(!self.no_ssa);
         if let Some(tier) = self.max_tier {
@@ -108,7 +113,7 @@ impl Mode {
         if let Some(indices) = &self.only_functions {
             config.only_functions(indices.clone());
         }
-        Engine::new(&config).unwrap()
+        config
     }
 }
 

@@ -46,6 +46,9 @@ pub struct Config {
     pub(crate) profiler: ProfilingStrategy,
     pub(crate) lazy_validation: bool,
     pub(crate) max_wasm_stack: usize,
+    pub(crate) max_memory_size: u64,
+    pub(crate) consume_fuel: bool,
+    pub(crate) epoch_interruption: bool,
 }
 
 impl Default for Config {
@@ -59,6 +62,9 @@ impl Default for Config {
             profiler: ProfilingStrategy::None,
             lazy_validation: false,
             max_wasm_stack: 8 << 20,
+            max_memory_size: u64::MAX,
+            consume_fuel: false,
+            epoch_interruption: false,
         }
     }
 }
@@ -135,6 +141,25 @@ impl Config {
     /// this size in each store. Native code uses the calling thread's, and traps sooner if that is smaller.
     pub fn max_wasm_stack(&mut self, bytes: usize) -> &mut Self {
         self.max_wasm_stack = bytes;
+        self
+    }
+
+    /// The most bytes that a memory may have. Past that, making one is an error and growing one fails.
+    pub fn max_memory_size(&mut self, bytes: u64) -> &mut Self {
+        self.max_memory_size = bytes;
+        self
+    }
+
+    /// Whether code uses [fuel](crate::Store::set_fuel): one unit for each Wasm instruction, the same in every tier.
+    /// Straight-line code is paid for before it starts.
+    pub fn consume_fuel(&mut self, enable: bool) -> &mut Self {
+        self.consume_fuel = enable;
+        self
+    }
+
+    /// Whether code checks its store's [deadline](crate::Store::set_epoch_deadline) at every call and loop turn.
+    pub fn epoch_interruption(&mut self, enable: bool) -> &mut Self {
+        self.epoch_interruption = enable;
         self
     }
 

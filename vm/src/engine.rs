@@ -1,6 +1,7 @@
 //! What modules and stores have in common: settings, the numbering of function types, and the compiler's thread.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashbrown::HashMap;
@@ -16,6 +17,7 @@ struct Shared {
     config: Config,
     type_ids: Arc<Mutex<HashMap<FuncType, u32>>>,
     queue: Queue,
+    epoch: AtomicU64,
 }
 
 impl Engine {
@@ -33,7 +35,7 @@ impl Engine {
     }
 
     fn with(config: Config, type_ids: Arc<Mutex<HashMap<FuncType, u32>>>) -> Self {
-        Self(Arc::new(Shared { config, type_ids, queue: Queue::default() }))
+        Self(Arc::new(Shared { config, type_ids, queue: Queue::default(), epoch: AtomicU64::new(0) }))
     }
 
     /// Its settings.
@@ -44,6 +46,15 @@ impl Engine {
     /// Whether two engines are clones of one.
     pub fn same(a: &Self, b: &Self) -> bool {
         Arc::ptr_eq(&a.0, &b.0)
+    }
+
+    /// Advances the clock by which [deadlines](crate::Store::set_epoch_deadline) are set. Any thread may call it.
+    pub fn increment_epoch(&self) {
+        self.0.epoch.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(crate) fn epoch(&self) -> &AtomicU64 {
+        &self.0.epoch
     }
 
     /// A number that equal types share throughout this engine.

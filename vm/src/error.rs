@@ -128,6 +128,12 @@ pub enum Trap {
     /// `throw_ref` was given a null reference.
     #[error("null exception reference")]
     NullReference,
+    /// The store's [fuel](crate::Store::set_fuel) ran out.
+    #[error("all fuel consumed")]
+    OutOfFuel,
+    /// The store's [deadline](crate::Store::set_epoch_deadline) passed.
+    #[error("interrupt: the deadline has passed")]
+    Interrupt,
 }
 
 impl Trap {
@@ -141,6 +147,8 @@ impl Trap {
             TrapCode::IntegerOverflow => Self::IntegerOverflow,
             TrapCode::BadConversion => Self::BadConversionToInteger,
             TrapCode::StackOverflow => Self::StackOverflow,
+            TrapCode::OutOfFuel => Self::OutOfFuel,
+            TrapCode::Interrupt => Self::Interrupt,
         }
     }
 }

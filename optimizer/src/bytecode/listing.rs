@@ -66,6 +66,7 @@ impl Reader<'_, '_> {
                 (format!("v128.store {}, {value}", self.address(address)), None)
             }
             Opcode::GlobalGet { sink, .. } => (format!("global.get {}", self.word()), Some(sink)),
+            Opcode::GlobalPoll => (format!("global.poll {}", self.word()), Some(Sink::Slot)),
             Opcode::GlobalSet { source, .. } => {
                 let value = self.source(source, Type::I64);
                 (format!("global.set {}, {value}", self.word()), None)

@@ -49,6 +49,8 @@ pub enum Opcode {
         /// Its new value.
         source: Source,
     },
+    /// The index of an imported global that another thread may change, slot.
+    GlobalPoll,
     /// Three arguments.
     MemoryCopy,
     /// Three arguments.

@@ -164,6 +164,11 @@ impl Selector<'_, '_> {
                 let imported = self.module.globals[index as usize].imported;
                 self.produce(Opcode::GlobalGet { imported, sink: Sink::Slot }, inst.dest, UNTYPED);
             }
+            Op::GlobalPoll(index) => {
+                self.push(Operand::Word(index));
+                self.write(inst.dest);
+                self.finish(Opcode::GlobalPoll);
+            }
             Op::GlobalSet(index) => {
                 let source = self.source(args[0], UNTYPED);
                 self.push(Operand::Word(index));

@@ -8,6 +8,7 @@ use bumpalo::Bump;
 use hashbrown::HashMap;
 
 use super::control::Construct;
+use super::limits::Charge;
 use super::patchpoints::Root;
 use crate::ir::{Block, Callee, Function, Op, Position, Value};
 use crate::wasm::{Instruction, ModuleInfo, Reader, TrapCode, Type, VectorOp};
@@ -30,6 +31,7 @@ pub(super) struct Builder<'a, 'm> {
     /// How many constructs were opened in code that cannot be reached.
     pub skipped: u32,
     pub root: Option<Root>,
+    pub charge: Option<Charge>,
     /// Each entry of the stack below this is in the variable of its depth.
     settled: usize,
     /// The type and the first slot of each local.
@@ -69,14 +71,17 @@ pub(super) fn build<'a>(
         constructs: vec![Construct::function(&signature.results)],
         skipped: 0,
         root: None,
+        charge: None,
         settled: 0,
         locals: vec![None; local_types.len()],
         local_types,
         operands: HashMap::new(),
     };
+    builder.check_deadline();
     while let Some((offset, instruction)) = reader.read()? {
         builder.offset = offset;
         if builder.block.is_some() {
+            builder.charge_fuel(&instruction);
             builder.add(instruction)?;
         } else {
             builder.skip(&instruction);

@@ -109,6 +109,7 @@ impl Builder<'_, '_> {
             self.emit(Op::Patchpoint(self.function.patchpoints.len() as u32), None, &[]);
             self.function.patchpoints.push(Patchpoint { offset: self.offset, slots: Vec::new() });
         }
+        self.check_deadline();
     }
 
     pub fn open_if(&mut self, ty: BlockType) {

@@ -3,6 +3,7 @@
 mod builder;
 mod control;
 mod exceptions;
+mod limits;
 mod patchpoints;
 mod vectors;
 

@@ -135,7 +135,7 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         Op::Vector(op, _) => (op.params().to_vec(), Some(op.result())),
         Op::VectorLoad(_) => (vec![Type::I32], Some(Type::V128)),
         Op::VectorStore(_) => (vec![Type::I32, Type::V128], None),
-        Op::GlobalGet(index) => (vec![], Some(global(index)?)),
+        Op::GlobalGet(index) | Op::GlobalPoll(index) => (vec![], Some(global(index)?)),
         Op::GlobalSet(index) => (vec![global(index)?], None),
         Op::Builtin(builtin) => (builtin.kind.params().to_vec(), dest.and(builtin.kind.result())),
         Op::Call(callee) => {

@@ -69,6 +69,8 @@ pub enum Op {
     GlobalGet(u32),
     /// Writes a global.
     GlobalSet(u32),
+    /// Reads an imported `i64` global that another thread may change, and so must be read every time.
+    GlobalPoll(u32),
     /// An operation of the runtime.
     Builtin(Builtin),
     /// A call outside any `try`. A single result is its destination; several are taken by [`Op::Result`].
@@ -171,6 +173,7 @@ impl Op {
             Self::Load(..) | Self::VectorLoad(_) => Effects::READS_MEMORY.union(Effects::TRAPS),
             Self::Store(..) | Self::VectorStore(_) => Effects::WRITES_MEMORY.union(Effects::TRAPS),
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
+            Self::GlobalPoll(_) => Effects::READS_STORE.union(Effects::WRITES_STORE),
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
             Self::Builtin(builtin) => builtin.kind.effects(),
             Self::Call(_) | Self::Invoke(_) | Self::TailCall(_) => Effects::all(),

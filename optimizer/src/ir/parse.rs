@@ -223,7 +223,6 @@ impl<'a> Parser<'a> {
     }
 
     fn op(&mut self, name: &str, immediates: &[u32]) -> Option<Op> {
-        use TrapCode::*;
         let (head, tail) = name.split_once('.').unwrap_or((name, ""));
         let joined = name.replace(['.', '_'], "");
         let callee = || match (tail, immediates) {
@@ -239,6 +238,7 @@ impl<'a> Parser<'a> {
             ("v128", "load", [] | [_]) => Op::VectorLoad(immediates.iter().sum()),
             ("v128", "store", [] | [_]) => Op::VectorStore(immediates.iter().sum()),
             ("global", "get", &[global]) => Op::GlobalGet(global),
+            ("global", "poll", &[global]) => Op::GlobalPoll(global),
             ("global", "set", &[global]) => Op::GlobalSet(global),
             ("call", ..) => Op::Call(callee()?),
             ("invoke", ..) => Op::Invoke(callee()?),
@@ -257,12 +257,7 @@ impl<'a> Parser<'a> {
                 Op::Switch(table)
             }
             ("return", "", []) => Op::Return,
-            ("trap", _, []) => {
-                let codes =
-                    [Unreachable, MemoryOutOfBounds, TableOutOfBounds, DivisionByZero, IntegerOverflow, BadConversion];
-                let mut codes = codes.into_iter().chain([StackOverflow]);
-                Op::Trap(codes.find(|code| joined.eq_ignore_ascii_case(&format!("trap{code:?}")))?)
-            }
+            ("trap", _, []) => Op::Trap(TrapCode::from_name(&joined["trap".len()..])?),
             _ => {
                 let immediate = |index: usize| immediates.get(index).copied().unwrap_or(0);
                 let with = |most: usize| if immediates.len() <= most { joined.as_str() } else { "" };

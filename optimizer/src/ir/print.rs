@@ -140,6 +140,7 @@ impl Function<'_> {
             Op::VectorLoad(offset) => write_with_immediates(f, "V128Load", &[offset]),
             Op::VectorStore(offset) => write_with_immediates(f, "V128Store", &[offset]),
             Op::GlobalGet(global) => write!(f, "global.get[{global}]"),
+            Op::GlobalPoll(global) => write!(f, "global.poll[{global}]"),
             Op::GlobalSet(global) => write!(f, "global.set[{global}]"),
             Op::Builtin(builtin) => write_with_immediates(f, builtin.kind.name(), &[builtin.first, builtin.second]),
             Op::Call(callee) => write_call(f, "call", callee),

@@ -55,6 +55,20 @@ pub enum Instruction<'a> {
     Unsupported,
 }
 
+impl Instruction<'_> {
+    /// Whether the next instruction may run more or less often than this one, exceptions and traps aside. Fuel is
+    /// charged in advance, one unit for each instruction, up to and including such a one.
+    pub fn ends_stretch(&self) -> bool {
+        use Instruction::*;
+        match *self {
+            Call { tail, .. } | CallIndirect { tail, .. } => tail,
+            Loop(_) | If(_) | Else | Catch(_) | Delegate(_) | End | Br(_) | BrIf(_) | BrTable(_) | Return => true,
+            Unreachable | Throw(_) | ThrowRef | Rethrow(_) => true,
+            _ => false,
+        }
+    }
+}
+
 /// The visitor that makes an [`Instruction`] of each operator.
 #[derive(Clone, Copy)]
 pub struct Classify;

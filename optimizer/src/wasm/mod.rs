@@ -21,7 +21,8 @@ pub use vector_instruction::VectorInstruction;
 operations! {
     /// A trap that compiled code raises by itself. `TableOutOfBounds` is for the index of an indirect call, and
     /// `BadConversion` for a NaN that is converted to an integer.
-    TrapCode { Unreachable MemoryOutOfBounds TableOutOfBounds DivisionByZero IntegerOverflow BadConversion StackOverflow }
+    TrapCode { Unreachable MemoryOutOfBounds TableOutOfBounds DivisionByZero IntegerOverflow BadConversion StackOverflow
+OutOfFuel Interrupt }
 }
 
 /// Declares an enum whose variants can be listed and found by name. Wasm's operations have `wasmparser`'s names.

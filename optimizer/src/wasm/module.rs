@@ -106,6 +106,11 @@ pub struct ModuleInfo {
     pub globals: Vec<GlobalInfo>,
     /// The indices of the globals that are vectors, in order.
     pub vector_globals: Vec<u32>,
+    /// If code is to use fuel, the cell in `globals` that has what is left, as a signed number.
+    pub fuel: Option<u32>,
+    /// If code is to keep a deadline, the cells in `globals` that have the epoch, which other threads advance, and the
+    /// epoch at which to stop.
+    pub deadline: Option<[u32; 2]>,
     /// The type of each tag, imports first.
     pub tags: Vec<u32>,
 }

@@ -80,7 +80,7 @@ impl Memory {
     /// A new memory, full of zeros.
     pub fn new(mut store: impl AsContextMut, ty: MemoryType) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(LinearMemory::new(&ty)?))))
+        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(LinearMemory::new(&ty, runtime.engine.config())?))))
     }
 
     /// Its type, with its present size as the minimum.

@@ -51,6 +51,30 @@ impl<T> Store<T> {
     pub fn engine(&self) -> &Engine {
         self.as_context().engine()
     }
+
+    /// Gives it this much fuel, in place of what it had. It starts with none. Code that needs more traps with
+    /// [`Trap::OutOfFuel`](crate::Trap::OutOfFuel). The engine must [consume fuel](crate::Config::consume_fuel).
+    pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
+        self.get_fuel()?;
+        runtime_mut(self).fuel.set(fuel.min(i64::MAX as u64));
+        Ok(())
+    }
+
+    /// The fuel that it has left.
+    pub fn get_fuel(&self) -> Result<u64> {
+        if !self.engine().config().consume_fuel {
+            bail!("the engine does not consume fuel: see `Config::consume_fuel`");
+        }
+        Ok(self.as_context().runtime().fuel.get().cast_signed().max(0) as u64)
+    }
+
+    /// Makes its code trap with [`Trap::Interrupt`](crate::Trap::Interrupt) once [`Engine::increment_epoch`] has been
+    /// called `ticks` more times, if the engine has [interruption](crate::Config::epoch_interruption). Until this is
+    /// called, the deadline has passed.
+    pub fn set_epoch_deadline(&mut self, ticks: u64) {
+        let now = self.engine().epoch().load(std::sync::atomic::Ordering::Relaxed);
+        runtime_mut(self).deadline.set(now.saturating_add(ticks));
+    }
 }
 
 impl<T> Drop for Store<T> {

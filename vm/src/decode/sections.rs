@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, ModuleInfo, VectorInstruction};
+use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, ModuleInfo, Type, VectorInstruction};
 use wasmparser::{
     AbstractHeapType, BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind,
     Parser, Payload, Result, TypeRef, Validator,
@@ -28,7 +28,7 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
         position += consumed;
         validator.payload(&payload)?;
         match payload {
-            Payload::End(_) => return Ok(()),
+            Payload::End(_) => break,
             Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
                 let mut rest = BinaryReader::new(&bytes[range.start as usize..], range.start);
                 let section = rest.read_bytes((range.end - range.start) as usize)?;
@@ -44,6 +44,20 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
             section => keep(engine, section, module)?,
         }
     }
+    let (config, info) = (engine.config(), &mut module.info);
+    let mut hidden_global =
+        || add(&mut info.globals, GlobalInfo { ty: Type::I64, mutable: true, imported: true, constant: None });
+    (info.fuel, info.deadline) = (
+        config.consume_fuel.then(&mut hidden_global),
+        config.epoch_interruption.then(|| [hidden_global(), hidden_global()]),
+    );
+    Ok(())
+}
+
+/// Appends an entry, and gives its index.
+fn add<T>(list: &mut Vec<T>, entry: T) -> u32 {
+    list.push(entry);
+    list.len() as u32 - 1
 }
 
 fn locate_bodies(section: CodeSectionReader, validator: &mut Validator, module: &mut Decoded) -> Result<()> {
@@ -165,10 +179,6 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
 
 /// Gives a function, table, memory, global or tag the next index of its kind.
 fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
-    fn add<T>(list: &mut Vec<T>, entry: T) -> u32 {
-        list.push(entry);
-        list.len() as u32 - 1
-    }
     match ty {
         TypeRef::Func(ty) | TypeRef::FuncExact(ty) => Item::Function(add(&mut module.info.functions, ty)),
         TypeRef::Tag(ty) => Item::Tag(add(&mut module.info.tags, ty.func_type_idx)),

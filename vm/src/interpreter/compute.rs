@@ -79,6 +79,12 @@ steps! {
         Ok(Flow::Next)
     }
 
+    GlobalPoll(m) {
+        let bits = m.context().poll(m.word());
+        OnlySlot::write(m, UNTYPED, bits);
+        Ok(Flow::Next)
+    }
+
     MemoryCopy(m) {
         let (to, from, length) = three_arguments(m);
         m.context().copy_memory(to as u32, from as u32, length as u32)?;

@@ -70,6 +70,19 @@ steps! {
         Err(Trap::from_code(TrapCode::ALL[m.word() as usize]).into())
     }
 
+    /// Tier 0: the units of fuel that the next stretch of code costs.
+    Charge(m) {
+        let runtime = m.context().runtime;
+        runtime.fuel.set(runtime.fuel.get().wrapping_sub(m.word().into()));
+        if runtime.fuel.get().cast_signed() < 0 { Err(Trap::OutOfFuel.into()) } else { Ok(Flow::Next) }
+    }
+
+    /// Tier 0: the global that has the epoch.
+    CheckDeadline(m) {
+        let context = m.context();
+        if context.poll(m.word()) >= context.runtime.deadline.get() { Err(Trap::Interrupt.into()) } else { Ok(Flow::Next) }
+    }
+
     Tally(m) {
         m.function().tally();
         Ok(Flow::Next)

@@ -157,6 +157,7 @@ fn handler_of(opcode: Opcode) -> Handler {
         Opcode::GlobalSet { imported, source } => choose!([
             imported => I: flag, source => S: Source(Slot Accumulator Immediate)
         ] handler::<compute::GlobalSet<S, I>>()),
+        Opcode::GlobalPoll => handler::<compute::GlobalPoll>(),
         Opcode::MemoryCopy => handler::<compute::MemoryCopy>(),
         Opcode::MemoryFill => handler::<compute::MemoryFill>(),
         Opcode::Builtin => handler::<compute::Builtin>(),

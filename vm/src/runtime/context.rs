@@ -7,6 +7,7 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use patchpoint_optimizer::layout::CELL;
 
@@ -180,6 +181,12 @@ impl Handle<Context> {
     #[inline(always)]
     pub fn imported_global(self, index: u32) -> Handle<Cell<u64>> {
         self.follow(self.offsets.globals + CELL * index)
+    }
+
+    /// The epoch, to which the cell of this global points.
+    #[inline(always)]
+    pub fn poll(self, index: u32) -> u64 {
+        self.follow::<AtomicU64>(self.offsets.globals + CELL * index).load(Ordering::Relaxed)
     }
 
     pub fn global(self, index: u32) -> Handle<Cell<u64>> {

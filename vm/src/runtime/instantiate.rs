@@ -28,7 +28,7 @@ pub(crate) fn instantiate(
         }
     }
     if let (None, Some(ty)) = (memory, module.memories.first()) {
-        memory = Some(runtime.objects.keep(LinearMemory::new(ty)?));
+        memory = Some(runtime.objects.keep(LinearMemory::new(ty, runtime.engine.config())?));
     }
     for index in tags.len()..module.info.tags.len() {
         tags.push(runtime.objects.keep(TagData(module.tag_type(index as u32))));
@@ -59,8 +59,15 @@ pub(crate) fn instantiate(
             _ => {}
         }
     }
-    let imported_globals = (module.info.globals.len() - module.global_values.len()) as u32;
-    for (index, value) in (imported_globals..).zip(&module.global_values) {
+    if let Some(fuel) = module.info.fuel {
+        context.own_global(fuel).set(runtime.map(|runtime| &runtime.fuel).bits());
+    }
+    if let Some([epoch, deadline]) = module.info.deadline {
+        context.own_global(epoch).set(runtime.map(|runtime| runtime.engine.epoch()).bits());
+        context.own_global(deadline).set(runtime.map(|runtime| &runtime.deadline).bits());
+    }
+    let own_globals = (0..).zip(&module.info.globals).filter(|(_, global)| !global.imported);
+    for ((index, _), value) in own_globals.zip(&module.global_values) {
         context.own_global(index).set(evaluate(context, value));
     }
     apply_segments(context, module)?;

@@ -51,6 +51,13 @@ impl Mapping {
         unsafe { Ok(mm::mprotect(self.start.add(range.start).cast(), range.len(), access)?) }
     }
 
+    /// Asks for huge pages in a range, which the system may or may not give.
+    pub fn prefer_huge_pages(&self, range: std::ops::Range<usize>) {
+        assert!(range.start <= range.end && range.end <= self.length);
+        // SAFETY: the range is inside this mapping, and this advice changes none of its contents.
+        let _ = unsafe { mm::madvise(self.start.add(range.start).cast(), range.len(), mm::Advice::LinuxHugepage) };
+    }
+
     /// Two views of the same zeroed pages: one to write, and one to execute.
     pub fn for_code(length: usize) -> io::Result<(Self, Self)> {
         let (writing, executing) = (ProtFlags::READ | ProtFlags::WRITE, ProtFlags::READ | ProtFlags::EXEC);

@@ -7,15 +7,21 @@ use std::ptr;
 use super::{Context, Handle};
 use crate::error::bail;
 use crate::types::Limits;
-use crate::{MemoryType, Result, Trap};
+use crate::{Config, MemoryType, Result, Trap};
 
 pub(crate) const PAGE: u64 = 1 << 16;
 const MOST_PAGES: u64 = 1 << 16;
 
+/// A huge page saves faults and misses in the TLB, but is zeroed whole, which a small program would not earn back.
+#[cfg(native)]
+const SMALL_PAGES_UNTIL: usize = 4 << 20;
+
 pub(crate) struct LinearMemory {
     base: Cell<*mut u8>,
     length: Cell<u64>,
+    /// The most pages that its type allows, and the most that it gets.
     maximum: Option<u64>,
+    most_pages: u64,
     backing: Backing,
     /// The instances that keep a copy of `base` and `length`.
     users: RefCell<Vec<Handle<Context>>>,
@@ -34,19 +40,31 @@ impl LinearMemory {
     #[cfg(native)]
     pub const RESERVATION: usize = (8 << 30) + PAGE as usize;
 
-    pub fn new(ty: &MemoryType) -> Result<Self> {
+    pub fn new(ty: &MemoryType, config: &Config) -> Result<Self> {
         if ty.maximum().is_some_and(|maximum| maximum < ty.minimum() || maximum > MOST_PAGES) {
             bail!("a memory's maximum must lie between its minimum and {MOST_PAGES} pages");
+        }
+        let most_pages = ty.maximum().unwrap_or(MOST_PAGES).min(config.max_memory_size / PAGE);
+        if ty.minimum() > config.max_memory_size / PAGE {
+            bail!(
+                "a memory of {} bytes exceeds the limit on a memory's size, {}",
+                ty.minimum() * PAGE,
+                config.max_memory_size
+            );
         }
         let on_heap = (ptr::dangling_mut(), Backing::Heap(Cell::new(0)));
         #[cfg(native)]
         let on_heap = match super::Mapping::reserve(Self::RESERVATION) {
-            Ok(mapping) => (mapping.start(), Backing::Guarded(mapping)),
+            Ok(mapping) => {
+                mapping.prefer_huge_pages(SMALL_PAGES_UNTIL..Self::RESERVATION);
+                (mapping.start(), Backing::Guarded(mapping))
+            }
             Err(_) => on_heap,
         };
         let (base, backing) = on_heap;
         let users = RefCell::default();
-        let memory = Self { base: Cell::new(base), length: Cell::new(0), maximum: ty.maximum(), backing, users };
+        let memory =
+            Self { base: Cell::new(base), length: Cell::new(0), maximum: ty.maximum(), most_pages, backing, users };
         match memory.grow(ty.minimum()) {
             Some(_) => Ok(memory),
             None => bail!("cannot allocate a memory of {} pages", ty.minimum()),
@@ -79,7 +97,7 @@ impl LinearMemory {
     /// Adds pages, and gives the old number.
     pub fn grow(&self, pages: u64) -> Option<u64> {
         let old = self.pages();
-        let new = old.checked_add(pages).filter(|&new| new <= self.maximum.unwrap_or(MOST_PAGES))?;
+        let new = old.checked_add(pages).filter(|&new| new <= self.most_pages)?;
         let length = usize::try_from(new * PAGE).ok()?;
         match &self.backing {
             _ if pages == 0 => {}

@@ -44,6 +44,9 @@ pub(crate) struct Runtime {
     pub engine: Engine,
     pub objects: Objects,
     pub exceptions: Exceptions,
+    /// The fuel that is left, as a signed number, and the epoch at which code stops.
+    pub fuel: Cell<u64>,
+    pub deadline: Cell<u64>,
     /// Why frames are being unwound, if not for an exception.
     failure: RefCell<Option<Failure>>,
     /// The frames unwound so far.
@@ -73,6 +76,8 @@ impl Runtime {
             engine: engine.clone(),
             objects: Objects::default(),
             exceptions: Exceptions::default(),
+            fuel: Cell::new(0),
+            deadline: Cell::new(0),
             failure: RefCell::new(None),
             trace: RefCell::default(),
             stopped: Cell::default(),

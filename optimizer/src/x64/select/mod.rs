@@ -192,7 +192,7 @@ impl<'f> Selector<'f> {
                 self.load_extended(Extension::Zero(Size::Vector), dest, args[0], offset);
             }
             ir::Op::VectorStore(offset) => self.store_low(Size::Vector, args[0], offset, args[1]),
-            ir::Op::GlobalGet(global) => self.get_global(global, inst),
+            ir::Op::GlobalGet(global) | ir::Op::GlobalPoll(global) => self.get_global(global, inst),
             ir::Op::GlobalSet(global) => self.set_global(global, args[0]),
             ir::Op::Builtin(builtin) => self.builtin(builtin, inst),
             ir::Op::Call(callee) => {

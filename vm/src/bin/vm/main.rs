@@ -16,6 +16,7 @@ mod terminal;
 mod validate;
 mod wasm_options;
 mod wast;
+mod watchdog;
 
 use clap::{Parser, Subcommand};
 use tracing_subscriber::filter::Targets;

@@ -13,8 +13,8 @@ use crate::engine_options::EngineOptions;
 use crate::failure::Failure;
 use crate::source::Source;
 use crate::stats::Stats;
-use crate::wasm_options::WasmOption;
-use crate::{invoke, terminal};
+use crate::wasm_options::{Limits, WasmOption};
+use crate::{invoke, terminal, watchdog};
 
 /// The stack that the host needs beside WebAssembly's: for this program, for WASI, and for compiling on the spot.
 const HOST_STACK: usize = 1 << 20;
@@ -41,7 +41,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME=FILE", value_parser = parse_preload)]
     preload: Vec<(String, Source)>,
 
-    /// max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
+    /// timeout=TIME, fuel=N, max-memory-size=BYTES, max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
     #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = WasmOption::parse)]
     wasm: Vec<WasmOption>,
 
@@ -60,8 +60,10 @@ impl Options {
 
     pub fn config(&self) -> Config {
         let mut config = Config::new();
-        config.lazy_validation(true);
-        if let Some(bytes) = self.wasm_stack() {
+        let limits = self.limits();
+        config.lazy_validation(true).consume_fuel(limits.fuel.is_some()).epoch_interruption(limits.timeout.is_some());
+        config.max_memory_size(limits.max_memory_size.unwrap_or(u64::MAX));
+        if let Some(bytes) = limits.max_wasm_stack {
             config.max_wasm_stack(bytes);
         }
         self.engine.apply(config)
@@ -69,7 +71,7 @@ impl Options {
 
     /// Runs `work` on a stack that is large enough, and writes `--stats` afterwards.
     pub fn session(&self, work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send) -> Result<(), Failure> {
-        with_stack_for(self.wasm_stack(), || Stats::collect(self.engine.stats.as_deref(), work))
+        with_stack_for(self.limits().max_wasm_stack, || Stats::collect(self.engine.stats.as_deref(), work))
     }
 
     /// Loads FILE into an engine with these settings.
@@ -79,17 +81,8 @@ impl Options {
         Ok(module)
     }
 
-    fn wasm_stack(&self) -> Option<usize> {
-        self.wasm
-            .iter()
-            .rev()
-            .find_map(|option| if let WasmOption::MaxWasmStack(bytes) = *option { Some(bytes) } else { None })
-    }
-
-    fn unknown_imports_trap(&self) -> bool {
-        let choice =
-            |option: &WasmOption| if let WasmOption::UnknownImportsTrap(on) = *option { Some(on) } else { None };
-        self.wasm.iter().rev().find_map(choice).unwrap_or(false)
+    fn limits(&self) -> Limits {
+        Limits::of(&self.wasm)
     }
 }
 
@@ -119,7 +112,11 @@ impl<'a> Program<'a> {
     }
 
     pub fn with_context(options: &'a Options, module: &Module, context: WasiP1Ctx) -> Result<Self, Failure> {
-        let store = Store::new(module.engine(), context);
+        let mut store = Store::new(module.engine(), context);
+        store.set_epoch_deadline(1);
+        if let Some(fuel) = options.limits().fuel {
+            store.set_fuel(fuel).map_err(Failure::usage)?;
+        }
         let mut linker = Linker::new(module.engine());
         wasi::add_to_linker(&mut linker, |context| context).map_err(Failure::input)?;
         // A preloaded module may stand in for a part of WASI.
@@ -131,9 +128,10 @@ impl<'a> Program<'a> {
         self.store.data_mut()
     }
 
-    /// Runs it, and prints the results of `--invoke`.
+    /// Runs it within its time, and prints the results of `--invoke`.
     pub fn run(&mut self, stats: &mut Stats) -> Result<(), Failure> {
-        let results = self.run_silently(stats)?;
+        let engine = self.module.engine().clone();
+        let results = watchdog::guard(&engine, self.options.limits().timeout, || self.run_silently(stats))?;
         results
             .iter()
             .filter(|_| self.options.invoke.is_some())
@@ -163,7 +161,7 @@ impl<'a> Program<'a> {
 
     fn instantiate(&mut self, file: &Source, module: &Module, initialize: bool) -> Result<Instance, Failure> {
         let failure = |error| Failure::of_program(file, &error);
-        if self.options.unknown_imports_trap() {
+        if self.options.limits().unknown_imports_trap {
             self.linker.define_unknown_imports_as_traps(module).map_err(failure)?;
         }
         let instance = self.linker.instantiate(&mut self.store, module).map_err(failure)?;

@@ -1,5 +1,7 @@
 //! `-W KEY=VALUE`, spelled as Wasmtime spells it, since build tools already pass it.
 
+use std::time::Duration;
+
 /// Proposals that cannot be switched off, so that asking for one changes nothing.
 const ALWAYS_ON: &[&str] = &[
     "bulk-memory",
@@ -17,31 +19,68 @@ const ALWAYS_ON: &[&str] = &[
 /// with the feature's name.
 const JUDGED_BY_USE: &[&str] = &["all-proposals", "function-references", "gc", "memory64", "multi-memory"];
 
-/// Limits that would be dangerous to accept and ignore.
-const NOT_BUILT: &[&str] = &["fuel", "max-memory-size", "timeout"];
-
 #[derive(Clone)]
 pub enum WasmOption {
     MaxWasmStack(usize),
+    MaxMemorySize(u64),
+    Fuel(u64),
+    Timeout(Duration),
     UnknownImportsTrap(bool),
     Proposal,
+}
+
+/// What a list of options comes to. Of two with one key, the later counts.
+#[derive(Default)]
+pub struct Limits {
+    pub max_wasm_stack: Option<usize>,
+    pub max_memory_size: Option<u64>,
+    pub fuel: Option<u64>,
+    pub timeout: Option<Duration>,
+    pub unknown_imports_trap: bool,
+}
+
+impl Limits {
+    pub fn of(options: &[WasmOption]) -> Self {
+        let mut limits = Self::default();
+        for option in options {
+            match *option {
+                WasmOption::MaxWasmStack(bytes) => limits.max_wasm_stack = Some(bytes),
+                WasmOption::MaxMemorySize(bytes) => limits.max_memory_size = Some(bytes),
+                WasmOption::Fuel(units) => limits.fuel = Some(units),
+                WasmOption::Timeout(time) => limits.timeout = Some(time),
+                WasmOption::UnknownImportsTrap(on) => limits.unknown_imports_trap = on,
+                WasmOption::Proposal => {}
+            }
+        }
+        limits
+    }
 }
 
 impl WasmOption {
     pub fn parse(text: &str) -> Result<Self, String> {
         let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key, Some(value)));
+        let number = || value.and_then(parse_number);
         match key {
-            "max-wasm-stack" => match value.and_then(|bytes| bytes.parse().ok()) {
+            "max-wasm-stack" => match number().and_then(|bytes| bytes.try_into().ok()) {
                 Some(bytes @ 1..) => Ok(Self::MaxWasmStack(bytes)),
                 _ => Err("expected a number of bytes, as in max-wasm-stack=8388608".into()),
             },
+            "max-memory-size" => number()
+                .map(Self::MaxMemorySize)
+                .ok_or("expected a number of bytes, as in max-memory-size=67108864".into()),
+            "fuel" => number().map(Self::Fuel).ok_or("expected a number of instructions, as in fuel=1000000".into()),
+            "timeout" => {
+                value.and_then(parse_time).map(Self::Timeout).ok_or("expected a time, such as 2, 1.5s or 300ms".into())
+            }
             "unknown-imports-trap" => parse_switch(value).map(Self::UnknownImportsTrap),
             _ if ALWAYS_ON.contains(&key) || JUDGED_BY_USE.contains(&key) => match parse_switch(value)? {
                 false if ALWAYS_ON.contains(&key) => Err(format!("{key} cannot be switched off")),
                 _ => Ok(Self::Proposal),
             },
-            _ if NOT_BUILT.contains(&key) => Err(format!("{key} is not supported yet")),
-            _ => Err(format!("the keys are max-wasm-stack, unknown-imports-trap, {}", ALWAYS_ON.join(", "))),
+            _ => Err(format!(
+                "the keys are timeout, fuel, max-memory-size, max-wasm-stack, unknown-imports-trap, {}",
+                ALWAYS_ON.join(", ")
+            )),
         }
     }
 }
@@ -52,4 +91,18 @@ fn parse_switch(value: Option<&str>) -> Result<bool, String> {
         Some("n" | "no" | "false") => Ok(false),
         Some(_) => Err("expected y or n".into()),
     }
+}
+
+fn parse_number(text: &str) -> Option<u64> {
+    let digits = text.replace('_', "");
+    digits.strip_prefix("0x").map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16)).ok()
+}
+
+/// A number of seconds, or of the unit that follows it.
+fn parse_time(text: &str) -> Option<Duration> {
+    const UNITS: [(&str, f64); 7] =
+        [("", 1.0), ("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9), ("m", 60.0), ("h", 3600.0)];
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let (_, seconds) = UNITS.iter().find(|(name, _)| *name == unit)?;
+    Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok()
 }

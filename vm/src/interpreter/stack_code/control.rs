@@ -69,6 +69,7 @@ impl Emitter<'_> {
         let label = self.open(ty);
         (label.header, label.carried) = (Some(header), label.params);
         self.emit::<control::Patchpoint<false>, _>([offset]);
+        self.check_deadline();
     }
 
     pub fn open_if(&mut self, ty: BlockType) {

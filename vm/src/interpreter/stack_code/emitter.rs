@@ -28,6 +28,8 @@ pub(super) struct Emitter<'m> {
     pub labels: Vec<Label>,
     pub map: SourceMap,
     with_sites: bool,
+    /// The word that has the cost of the stretch of code being written, if it uses fuel.
+    charge: Option<usize>,
     /// How many slots the locals take, and the indices of those that are vectors.
     locals: u32,
     vector_locals: Vec<u32>,
@@ -59,6 +61,7 @@ impl<'m> Emitter<'m> {
             labels,
             map,
             with_sites,
+            charge: None,
             locals,
             vector_locals,
             height: 0,
@@ -71,6 +74,7 @@ impl<'m> Emitter<'m> {
         emitter.labels.push(Label::function(signature.results.len() as u32));
         emitter.emit::<control::CountCall<false>, _>([]);
         emitter.emit::<compute::ZeroLocals, _>([params * CELL, locals - params]);
+        emitter.check_deadline();
         emitter
     }
 
@@ -93,6 +97,9 @@ impl<'m> Emitter<'m> {
     pub fn add(&mut self, instruction: Instruction, offset: u32, on_vectors: bool) -> Result<()> {
         if self.with_sites {
             self.note_site(offset);
+        }
+        if self.module.fuel.is_some() && self.is_reachable {
+            self.charge_fuel(instruction.ends_stretch());
         }
         match instruction {
             Instruction::Else => self.open_else(),
@@ -231,6 +238,22 @@ impl<'m> Emitter<'m> {
     pub fn set_height(&mut self, height: u32) {
         self.height = height;
         self.reach(height);
+    }
+
+    #[cold]
+    fn charge_fuel(&mut self, ends_stretch: bool) {
+        let units = self.charge.unwrap_or_else(|| {
+            self.emit::<control::Charge, _>([0]);
+            self.words.len() - 1
+        });
+        self.words[units] += 1;
+        self.charge = (!ends_stretch).then_some(units);
+    }
+
+    pub fn check_deadline(&mut self) {
+        if let Some([epoch, _]) = self.module.deadline {
+            self.emit::<control::CheckDeadline, _>([epoch]);
+        }
     }
 
     #[cold]
