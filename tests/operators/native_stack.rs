@@ -5,6 +5,7 @@
 //! is named after the instruction.
 
 use patchpoint::{Engine, Linker, Module, Store, Tier};
+use patchpoint_optimizer::wasm::{Type, VectorOp, spelling};
 use patchpoint_tests::Mode;
 
 use crate::catalog::{Operator, operators};
@@ -33,7 +34,9 @@ fn while_waiting_for_a_higher_tier() {
 
 fn run_all(tier: Tier) {
     let engine = Mode::only(tier).engine();
-    for (name, body) in operators().iter().map(numeric_body).chain(memory_bodies()).chain(other_bodies()) {
+    for (name, body) in
+        operators().iter().map(numeric_body).chain(memory_bodies()).chain(vector_bodies()).chain(other_bodies())
+    {
         run(&engine, &name, &body, TURNS);
     }
 }
@@ -73,6 +76,7 @@ fn module_around(body: &str) -> String {
   (tag $tag (param i32))
   (global $i32 (mut i32) (i32.const 0)) (global $i64 (mut i64) (i64.const 0))
   (global $f32 (mut f32) (f32.const 0)) (global $f64 (mut f64) (f64.const 0))
+  (global $v128 (mut v128) (v128.const i64x2 0 0))
   (global $function (mut funcref) (ref.null func))
   (func $own (type $unary) (local.get 0))
   (func $nothing)
@@ -83,13 +87,14 @@ fn module_around(body: &str) -> String {
   (func $tail_indirect (type $unary) (return_call_indirect (type $unary) (local.get 0) (local.get 0)))
   (func $throw (param i32) (throw $tag (local.get 0)))
   (func (export "run") (param $turns i32) (result i32)
-    (local $turn i32) (local $i32 i32) (local $i64 i64) (local $f32 f32) (local $f64 f64)
+    (local $turn i32) (local $i32 i32) (local $i64 i64) (local $f32 f32) (local $f64 f64) (local $v128 v128)
     (local $kept_i32 i32) (local $kept_i64 i64) (local $kept_f32 f32) (local $kept_f64 f64)
     (loop $again
       (local.set $i32 (i32.add (i32.and (local.get $turn) (i32.const 7)) (i32.const 1)))
       (local.set $i64 (i64.extend_i32_u (local.get $i32)))
       (local.set $f32 (f32.convert_i32_s (local.get $i32)))
       (local.set $f64 (f64.convert_i32_s (local.get $i32)))
+      (local.set $v128 (i32x4.splat (local.get $i32)))
       {body}
       (br_if $again (i32.lt_u (local.tee $turn (i32.add (local.get $turn) (i32.const 1))) (local.get $turns))))
     (global.set $i32 (local.get $kept_i32)) (global.set $i64 (local.get $kept_i64))
@@ -144,6 +149,17 @@ fn memory_bodies() -> Vec<(String, String)> {
     bodies
 }
 
+fn vector_bodies() -> impl Iterator<Item = (String, String)> {
+    use VectorOp::*;
+    // Those that the decoder makes are reached through the bodies below.
+    let is_wasms = |op: &&VectorOp| !matches!(op, V128Join | V128From32 | V128From64 | V128Select | I8x16Shuffle);
+    VectorOp::ALL.iter().filter(is_wasms).filter(|op| op.result() != Type::Half).map(|op| {
+        let (name, lane) = (spelling(op.name()), if op.has_lane() { "1" } else { "" });
+        let operands: String = op.params().iter().map(|ty| format!("(local.get ${ty})")).collect();
+        (name.clone(), format!("(global.set ${} ({name} {lane} {operands}))", op.result()))
+    })
+}
+
 fn other_bodies() -> impl Iterator<Item = (String, String)> {
     // `#` is a number from 1 to 8, and `%` one from 0 to 2.
     const BODIES: &[&str] = &[
@@ -153,6 +169,8 @@ fn other_bodies() -> impl Iterator<Item = (String, String)> {
         "(global.set $i32 (block (result i32) # (br_if 0 (global.get $i32) %) (drop) (br 0 #)))",
         "(block (block (block (br_table 0 1 2 %)) (call $nothing)) (call $nothing))",
         "(block (result i32 i32) (block (result i32 i32) # # % (br_table 0 1 %)) (i32.add) #) (i32.store)",
+        "(v128.store # (select (v128.load32_zero #) (v128.load64_zero (i32.add # %)) %))",
+        "(v128.store (i32.add # %) (i8x16.shuffle 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 31 (v128.load #) (global.get $v128)))",
         "(global.set $i32 (call $own #))",
         "(global.set $i32 (call $host #))",
         "(global.set $i32 (call $other #))",

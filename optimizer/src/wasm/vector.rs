@@ -2,8 +2,6 @@
 //!
 //! A relaxed operation has one answer in every tier. Those that are not here are read as their strict counterparts.
 
-use std::array::from_fn;
-
 use super::numeric::{Bits, Float};
 use super::{Type, operations};
 
@@ -80,16 +78,16 @@ vectors! {
     V128Select(a: [u64; 2], b: [u64; 2], c: u32) -> [u64; 2] = if c != 0 { a } else { b };
 
     // Bits and bytes.
-    V128Not(a: [u64; 2]) -> [u64; 2] = a.map(|a| !a);
+    V128Not(a: [u64; 2]) -> [u64; 2] = map(a, |a| !a);
     V128And(a: [u64; 2], b: [u64; 2]) -> [u64; 2] = zip(a, b, |a, b| a & b);
     V128AndNot(a: [u64; 2], b: [u64; 2]) -> [u64; 2] = zip(a, b, |a, b| a & !b);
     V128Or(a: [u64; 2], b: [u64; 2]) -> [u64; 2] = zip(a, b, |a, b| a | b);
     V128Xor(a: [u64; 2], b: [u64; 2]) -> [u64; 2] = zip(a, b, |a, b| a ^ b);
     V128Bitselect(a: [u64; 2], b: [u64; 2], c: [u64; 2]) -> [u64; 2] = from_fn(|i| a[i] & c[i] | b[i] & !c[i]);
-    V128AnyTrue(a: [u64; 2]) -> u32 = (a != [0; 2]).into();
-    I8x16Swizzle(a: [u8; 16], b: [u8; 16]) -> [u8; 16] = b.map(|index| a.get(usize::from(index)).copied().unwrap_or(0));
-    I8x16Shuffle(a: [u8; 16], b: [u8; 16], c: [u8; 16]) -> [u8; 16] = c.map(|i| [a, b].as_flattened()[usize::from(i % 32)]);
-    I8x16Popcnt(a: [u8; 16]) -> [u8; 16] = a.map(|a| a.count_ones() as u8);
+    V128AnyTrue(a: [u64; 2]) -> u32 = (a[0] | a[1] != 0).into();
+    I8x16Swizzle(a: [u8; 16], b: [u8; 16]) -> [u8; 16] = map(b, |index| if index < 16 { a[usize::from(index)] } else { 0 });
+    I8x16Shuffle(a: [u8; 16], b: [u8; 16], c: [u8; 16]) -> [u8; 16] = map(c, |i| either(a, b, i.into()));
+    I8x16Popcnt(a: [u8; 16]) -> [u8; 16] = map(a, |a| a.count_ones() as u8);
 
     // i8x16.
     I8x16Splat(a: u32) -> [u8; 16] = [a as u8; 16];
@@ -106,13 +104,13 @@ vectors! {
     I8x16LeU(a: [u8; 16], b: [u8; 16]) -> [i8; 16] = zip(a, b, |a, b| -i8::from(a <= b));
     I8x16GeS(a: [i8; 16], b: [i8; 16]) -> [i8; 16] = zip(a, b, |a, b| -i8::from(a >= b));
     I8x16GeU(a: [u8; 16], b: [u8; 16]) -> [i8; 16] = zip(a, b, |a, b| -i8::from(a >= b));
-    I8x16Abs(a: [i8; 16]) -> [i8; 16] = a.map(i8::wrapping_abs);
-    I8x16Neg(a: [i8; 16]) -> [i8; 16] = a.map(i8::wrapping_neg);
-    I8x16AllTrue(a: [u8; 16]) -> u32 = (!a.contains(&0)).into();
-    I8x16Bitmask(a: [i8; 16]) -> u32 = a.iter().rev().fold(0, |mask, &a| mask << 1 | u32::from(a < 0));
-    I8x16Shl(a: [u8; 16], b: u32) -> [u8; 16] = a.map(|a| a.wrapping_shl(b));
-    I8x16ShrS(a: [i8; 16], b: u32) -> [i8; 16] = a.map(|a| a.wrapping_shr(b));
-    I8x16ShrU(a: [u8; 16], b: u32) -> [u8; 16] = a.map(|a| a.wrapping_shr(b));
+    I8x16Abs(a: [i8; 16]) -> [i8; 16] = map(a, i8::wrapping_abs);
+    I8x16Neg(a: [i8; 16]) -> [i8; 16] = map(a, i8::wrapping_neg);
+    I8x16AllTrue(a: [u8; 16]) -> u32 = (mask(a, |a| a == 0) == 0).into();
+    I8x16Bitmask(a: [i8; 16]) -> u32 = mask(a, |a| a < 0);
+    I8x16Shl(a: [u8; 16], b: u32) -> [u8; 16] = map(a, |a| a.wrapping_shl(b));
+    I8x16ShrS(a: [i8; 16], b: u32) -> [i8; 16] = map(a, |a| a.wrapping_shr(b));
+    I8x16ShrU(a: [u8; 16], b: u32) -> [u8; 16] = map(a, |a| a.wrapping_shr(b));
     I8x16Add(a: [u8; 16], b: [u8; 16]) -> [u8; 16] = zip(a, b, u8::wrapping_add);
     I8x16Sub(a: [u8; 16], b: [u8; 16]) -> [u8; 16] = zip(a, b, u8::wrapping_sub);
     I8x16AddSatS(a: [i8; 16], b: [i8; 16]) -> [i8; 16] = zip(a, b, i8::saturating_add);
@@ -124,8 +122,8 @@ vectors! {
     I8x16MinU(a: [u8; 16], b: [u8; 16]) -> [u8; 16] = zip(a, b, u8::min);
     I8x16MaxU(a: [u8; 16], b: [u8; 16]) -> [u8; 16] = zip(a, b, u8::max);
     I8x16AvgrU(a: [u8; 16], b: [u8; 16]) -> [u8; 16] = zip(a, b, |a, b| (a | b) - ((a ^ b) >> 1));
-    I8x16NarrowI16x8S(a: [i16; 8], b: [i16; 8]) -> [i8; 16] = from_fn(|i| [a, b].as_flattened()[i].clamp(i8::MIN.into(), i8::MAX.into()) as i8);
-    I8x16NarrowI16x8U(a: [i16; 8], b: [i16; 8]) -> [u8; 16] = from_fn(|i| [a, b].as_flattened()[i].clamp(u8::MIN.into(), u8::MAX.into()) as u8);
+    I8x16NarrowI16x8S(a: [i16; 8], b: [i16; 8]) -> [i8; 16] = from_fn(|i| either(a, b, i).clamp(i8::MIN.into(), i8::MAX.into()) as i8);
+    I8x16NarrowI16x8U(a: [i16; 8], b: [i16; 8]) -> [u8; 16] = from_fn(|i| either(a, b, i).clamp(u8::MIN.into(), u8::MAX.into()) as u8);
 
     // i16x8.
     I16x8Splat(a: u32) -> [u16; 8] = [a as u16; 8];
@@ -142,13 +140,13 @@ vectors! {
     I16x8LeU(a: [u16; 8], b: [u16; 8]) -> [i16; 8] = zip(a, b, |a, b| -i16::from(a <= b));
     I16x8GeS(a: [i16; 8], b: [i16; 8]) -> [i16; 8] = zip(a, b, |a, b| -i16::from(a >= b));
     I16x8GeU(a: [u16; 8], b: [u16; 8]) -> [i16; 8] = zip(a, b, |a, b| -i16::from(a >= b));
-    I16x8Abs(a: [i16; 8]) -> [i16; 8] = a.map(i16::wrapping_abs);
-    I16x8Neg(a: [i16; 8]) -> [i16; 8] = a.map(i16::wrapping_neg);
-    I16x8AllTrue(a: [u16; 8]) -> u32 = (!a.contains(&0)).into();
-    I16x8Bitmask(a: [i16; 8]) -> u32 = a.iter().rev().fold(0, |mask, &a| mask << 1 | u32::from(a < 0));
-    I16x8Shl(a: [u16; 8], b: u32) -> [u16; 8] = a.map(|a| a.wrapping_shl(b));
-    I16x8ShrS(a: [i16; 8], b: u32) -> [i16; 8] = a.map(|a| a.wrapping_shr(b));
-    I16x8ShrU(a: [u16; 8], b: u32) -> [u16; 8] = a.map(|a| a.wrapping_shr(b));
+    I16x8Abs(a: [i16; 8]) -> [i16; 8] = map(a, i16::wrapping_abs);
+    I16x8Neg(a: [i16; 8]) -> [i16; 8] = map(a, i16::wrapping_neg);
+    I16x8AllTrue(a: [u16; 8]) -> u32 = (mask(a, |a| a == 0) == 0).into();
+    I16x8Bitmask(a: [i16; 8]) -> u32 = mask(a, |a| a < 0);
+    I16x8Shl(a: [u16; 8], b: u32) -> [u16; 8] = map(a, |a| a.wrapping_shl(b));
+    I16x8ShrS(a: [i16; 8], b: u32) -> [i16; 8] = map(a, |a| a.wrapping_shr(b));
+    I16x8ShrU(a: [u16; 8], b: u32) -> [u16; 8] = map(a, |a| a.wrapping_shr(b));
     I16x8Add(a: [u16; 8], b: [u16; 8]) -> [u16; 8] = zip(a, b, u16::wrapping_add);
     I16x8Sub(a: [u16; 8], b: [u16; 8]) -> [u16; 8] = zip(a, b, u16::wrapping_sub);
     I16x8Mul(a: [u16; 8], b: [u16; 8]) -> [u16; 8] = zip(a, b, u16::wrapping_mul);
@@ -161,8 +159,8 @@ vectors! {
     I16x8MinU(a: [u16; 8], b: [u16; 8]) -> [u16; 8] = zip(a, b, u16::min);
     I16x8MaxU(a: [u16; 8], b: [u16; 8]) -> [u16; 8] = zip(a, b, u16::max);
     I16x8AvgrU(a: [u16; 8], b: [u16; 8]) -> [u16; 8] = zip(a, b, |a, b| (a | b) - ((a ^ b) >> 1));
-    I16x8NarrowI32x4S(a: [i32; 4], b: [i32; 4]) -> [i16; 8] = from_fn(|i| [a, b].as_flattened()[i].clamp(i16::MIN.into(), i16::MAX.into()) as i16);
-    I16x8NarrowI32x4U(a: [i32; 4], b: [i32; 4]) -> [u16; 8] = from_fn(|i| [a, b].as_flattened()[i].clamp(u16::MIN.into(), u16::MAX.into()) as u16);
+    I16x8NarrowI32x4S(a: [i32; 4], b: [i32; 4]) -> [i16; 8] = from_fn(|i| either(a, b, i).clamp(i16::MIN.into(), i16::MAX.into()) as i16);
+    I16x8NarrowI32x4U(a: [i32; 4], b: [i32; 4]) -> [u16; 8] = from_fn(|i| either(a, b, i).clamp(u16::MIN.into(), u16::MAX.into()) as u16);
     I16x8ExtendLowI8x16S(a: [i8; 16]) -> [i16; 8] = widen(a, 0);
     I16x8ExtMulLowI8x16S(a: [i8; 16], b: [i8; 16]) -> [i16; 8] = zip(widen(a, 0), widen(b, 0), i16::wrapping_mul);
     I16x8ExtendHighI8x16S(a: [i8; 16]) -> [i16; 8] = widen(a, 8);
@@ -188,13 +186,13 @@ vectors! {
     I32x4LeU(a: [u32; 4], b: [u32; 4]) -> [i32; 4] = zip(a, b, |a, b| -i32::from(a <= b));
     I32x4GeS(a: [i32; 4], b: [i32; 4]) -> [i32; 4] = zip(a, b, |a, b| -i32::from(a >= b));
     I32x4GeU(a: [u32; 4], b: [u32; 4]) -> [i32; 4] = zip(a, b, |a, b| -i32::from(a >= b));
-    I32x4Abs(a: [i32; 4]) -> [i32; 4] = a.map(i32::wrapping_abs);
-    I32x4Neg(a: [i32; 4]) -> [i32; 4] = a.map(i32::wrapping_neg);
-    I32x4AllTrue(a: [u32; 4]) -> u32 = (!a.contains(&0)).into();
-    I32x4Bitmask(a: [i32; 4]) -> u32 = a.iter().rev().fold(0, |mask, &a| mask << 1 | u32::from(a < 0));
-    I32x4Shl(a: [u32; 4], b: u32) -> [u32; 4] = a.map(|a| a.wrapping_shl(b));
-    I32x4ShrS(a: [i32; 4], b: u32) -> [i32; 4] = a.map(|a| a.wrapping_shr(b));
-    I32x4ShrU(a: [u32; 4], b: u32) -> [u32; 4] = a.map(|a| a.wrapping_shr(b));
+    I32x4Abs(a: [i32; 4]) -> [i32; 4] = map(a, i32::wrapping_abs);
+    I32x4Neg(a: [i32; 4]) -> [i32; 4] = map(a, i32::wrapping_neg);
+    I32x4AllTrue(a: [u32; 4]) -> u32 = (mask(a, |a| a == 0) == 0).into();
+    I32x4Bitmask(a: [i32; 4]) -> u32 = mask(a, |a| a < 0);
+    I32x4Shl(a: [u32; 4], b: u32) -> [u32; 4] = map(a, |a| a.wrapping_shl(b));
+    I32x4ShrS(a: [i32; 4], b: u32) -> [i32; 4] = map(a, |a| a.wrapping_shr(b));
+    I32x4ShrU(a: [u32; 4], b: u32) -> [u32; 4] = map(a, |a| a.wrapping_shr(b));
     I32x4Add(a: [u32; 4], b: [u32; 4]) -> [u32; 4] = zip(a, b, u32::wrapping_add);
     I32x4Sub(a: [u32; 4], b: [u32; 4]) -> [u32; 4] = zip(a, b, u32::wrapping_sub);
     I32x4Mul(a: [u32; 4], b: [u32; 4]) -> [u32; 4] = zip(a, b, u32::wrapping_mul);
@@ -223,13 +221,13 @@ vectors! {
     I64x2GtS(a: [i64; 2], b: [i64; 2]) -> [i64; 2] = zip(a, b, |a, b| -i64::from(a > b));
     I64x2LeS(a: [i64; 2], b: [i64; 2]) -> [i64; 2] = zip(a, b, |a, b| -i64::from(a <= b));
     I64x2GeS(a: [i64; 2], b: [i64; 2]) -> [i64; 2] = zip(a, b, |a, b| -i64::from(a >= b));
-    I64x2Abs(a: [i64; 2]) -> [i64; 2] = a.map(i64::wrapping_abs);
-    I64x2Neg(a: [i64; 2]) -> [i64; 2] = a.map(i64::wrapping_neg);
-    I64x2AllTrue(a: [u64; 2]) -> u32 = (!a.contains(&0)).into();
-    I64x2Bitmask(a: [i64; 2]) -> u32 = a.iter().rev().fold(0, |mask, &a| mask << 1 | u32::from(a < 0));
-    I64x2Shl(a: [u64; 2], b: u32) -> [u64; 2] = a.map(|a| a.wrapping_shl(b));
-    I64x2ShrS(a: [i64; 2], b: u32) -> [i64; 2] = a.map(|a| a.wrapping_shr(b));
-    I64x2ShrU(a: [u64; 2], b: u32) -> [u64; 2] = a.map(|a| a.wrapping_shr(b));
+    I64x2Abs(a: [i64; 2]) -> [i64; 2] = map(a, i64::wrapping_abs);
+    I64x2Neg(a: [i64; 2]) -> [i64; 2] = map(a, i64::wrapping_neg);
+    I64x2AllTrue(a: [u64; 2]) -> u32 = (mask(a, |a| a == 0) == 0).into();
+    I64x2Bitmask(a: [i64; 2]) -> u32 = mask(a, |a| a < 0);
+    I64x2Shl(a: [u64; 2], b: u32) -> [u64; 2] = map(a, |a| a.wrapping_shl(b));
+    I64x2ShrS(a: [i64; 2], b: u32) -> [i64; 2] = map(a, |a| a.wrapping_shr(b));
+    I64x2ShrU(a: [u64; 2], b: u32) -> [u64; 2] = map(a, |a| a.wrapping_shr(b));
     I64x2Add(a: [u64; 2], b: [u64; 2]) -> [u64; 2] = zip(a, b, u64::wrapping_add);
     I64x2Sub(a: [u64; 2], b: [u64; 2]) -> [u64; 2] = zip(a, b, u64::wrapping_sub);
     I64x2Mul(a: [u64; 2], b: [u64; 2]) -> [u64; 2] = zip(a, b, u64::wrapping_mul);
@@ -258,13 +256,13 @@ vectors! {
     F32x4Gt(a: [f32; 4], b: [f32; 4]) -> [i32; 4] = zip(a, b, |a, b| -i32::from(a > b));
     F32x4Le(a: [f32; 4], b: [f32; 4]) -> [i32; 4] = zip(a, b, |a, b| -i32::from(a <= b));
     F32x4Ge(a: [f32; 4], b: [f32; 4]) -> [i32; 4] = zip(a, b, |a, b| -i32::from(a >= b));
-    F32x4Ceil(a: [f32; 4]) -> [f32; 4] = a.map(|a| a.ceil().quiet());
-    F32x4Floor(a: [f32; 4]) -> [f32; 4] = a.map(|a| a.floor().quiet());
-    F32x4Trunc(a: [f32; 4]) -> [f32; 4] = a.map(|a| a.trunc().quiet());
-    F32x4Nearest(a: [f32; 4]) -> [f32; 4] = a.map(|a| a.round_ties_even().quiet());
-    F32x4Abs(a: [f32; 4]) -> [f32; 4] = a.map(f32::abs);
-    F32x4Neg(a: [f32; 4]) -> [f32; 4] = a.map(|a| -a);
-    F32x4Sqrt(a: [f32; 4]) -> [f32; 4] = a.map(f32::sqrt);
+    F32x4Ceil(a: [f32; 4]) -> [f32; 4] = map(a, |a| a.ceil().quiet());
+    F32x4Floor(a: [f32; 4]) -> [f32; 4] = map(a, |a| a.floor().quiet());
+    F32x4Trunc(a: [f32; 4]) -> [f32; 4] = map(a, |a| a.trunc().quiet());
+    F32x4Nearest(a: [f32; 4]) -> [f32; 4] = map(a, |a| a.round_ties_even().quiet());
+    F32x4Abs(a: [f32; 4]) -> [f32; 4] = map(a, f32::abs);
+    F32x4Neg(a: [f32; 4]) -> [f32; 4] = map(a, |a| -a);
+    F32x4Sqrt(a: [f32; 4]) -> [f32; 4] = map(a, f32::sqrt);
     F32x4Add(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| a + b);
     F32x4Sub(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| a - b);
     F32x4Mul(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| a * b);
@@ -286,13 +284,13 @@ vectors! {
     F64x2Gt(a: [f64; 2], b: [f64; 2]) -> [i64; 2] = zip(a, b, |a, b| -i64::from(a > b));
     F64x2Le(a: [f64; 2], b: [f64; 2]) -> [i64; 2] = zip(a, b, |a, b| -i64::from(a <= b));
     F64x2Ge(a: [f64; 2], b: [f64; 2]) -> [i64; 2] = zip(a, b, |a, b| -i64::from(a >= b));
-    F64x2Ceil(a: [f64; 2]) -> [f64; 2] = a.map(|a| a.ceil().quiet());
-    F64x2Floor(a: [f64; 2]) -> [f64; 2] = a.map(|a| a.floor().quiet());
-    F64x2Trunc(a: [f64; 2]) -> [f64; 2] = a.map(|a| a.trunc().quiet());
-    F64x2Nearest(a: [f64; 2]) -> [f64; 2] = a.map(|a| a.round_ties_even().quiet());
-    F64x2Abs(a: [f64; 2]) -> [f64; 2] = a.map(f64::abs);
-    F64x2Neg(a: [f64; 2]) -> [f64; 2] = a.map(|a| -a);
-    F64x2Sqrt(a: [f64; 2]) -> [f64; 2] = a.map(f64::sqrt);
+    F64x2Ceil(a: [f64; 2]) -> [f64; 2] = map(a, |a| a.ceil().quiet());
+    F64x2Floor(a: [f64; 2]) -> [f64; 2] = map(a, |a| a.floor().quiet());
+    F64x2Trunc(a: [f64; 2]) -> [f64; 2] = map(a, |a| a.trunc().quiet());
+    F64x2Nearest(a: [f64; 2]) -> [f64; 2] = map(a, |a| a.round_ties_even().quiet());
+    F64x2Abs(a: [f64; 2]) -> [f64; 2] = map(a, f64::abs);
+    F64x2Neg(a: [f64; 2]) -> [f64; 2] = map(a, |a| -a);
+    F64x2Sqrt(a: [f64; 2]) -> [f64; 2] = map(a, f64::sqrt);
     F64x2Add(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| a + b);
     F64x2Sub(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| a - b);
     F64x2Mul(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| a * b);
@@ -305,21 +303,60 @@ vectors! {
     F64x2RelaxedNmadd(a: [f64; 2], b: [f64; 2], c: [f64; 2]) -> [f64; 2] = from_fn(|i| c[i] - a[i] * b[i]);
 
     // Conversions.
-    I32x4TruncSatF32x4S(a: [f32; 4]) -> [i32; 4] = a.map(|a| a as i32);
+    I32x4TruncSatF32x4S(a: [f32; 4]) -> [i32; 4] = map(a, |a| a as i32);
     I32x4TruncSatF64x2SZero(a: [f64; 2]) -> [i32; 4] = [a[0] as i32, a[1] as i32, 0, 0];
-    F32x4ConvertI32x4S(a: [i32; 4]) -> [f32; 4] = a.map(|a| a as f32);
+    F32x4ConvertI32x4S(a: [i32; 4]) -> [f32; 4] = map(a, |a| a as f32);
     F64x2ConvertLowI32x4S(a: [i32; 4]) -> [f64; 2] = widen(a, 0);
-    I32x4TruncSatF32x4U(a: [f32; 4]) -> [u32; 4] = a.map(|a| a as u32);
+    I32x4TruncSatF32x4U(a: [f32; 4]) -> [u32; 4] = map(a, |a| a as u32);
     I32x4TruncSatF64x2UZero(a: [f64; 2]) -> [u32; 4] = [a[0] as u32, a[1] as u32, 0, 0];
-    F32x4ConvertI32x4U(a: [u32; 4]) -> [f32; 4] = a.map(|a| a as f32);
+    F32x4ConvertI32x4U(a: [u32; 4]) -> [f32; 4] = map(a, |a| a as f32);
     F64x2ConvertLowI32x4U(a: [u32; 4]) -> [f64; 2] = widen(a, 0);
     F32x4DemoteF64x2Zero(a: [f64; 2]) -> [f32; 4] = [(a[0] as f32).quiet(), (a[1] as f32).quiet(), 0.0, 0.0];
-    F64x2PromoteLowF32x4(a: [f32; 4]) -> [f64; 2] = widen(a, 0).map(f64::quiet);
+    F64x2PromoteLowF32x4(a: [f32; 4]) -> [f64; 2] = map(widen(a, 0), f64::quiet);
+}
+
+/// Like the standard library's, but sure to be inlined, without which an interpreter's handler could not end in a jump.
+#[inline(always)]
+fn from_fn<T: Copy + Default, const N: usize>(lane: impl Fn(usize) -> T) -> [T; N] {
+    let (mut lanes, mut index) = ([T::default(); N], 0);
+    while index < N {
+        lanes[index] = lane(index);
+        index += 1;
+    }
+    lanes
 }
 
 #[inline(always)]
-fn zip<T: Copy, R, const N: usize>(a: [T; N], b: [T; N], combine: impl Fn(T, T) -> R) -> [R; N] {
-    from_fn(|i| combine(a[i], b[i]))
+fn map<T: Copy, R: Copy + Default, const N: usize>(a: [T; N], change: impl Fn(T) -> R) -> [R; N] {
+    from_fn(
+        #[inline(always)]
+        |i| change(a[i]),
+    )
+}
+
+/// A bit for each lane that passes a test.
+#[inline(always)]
+fn mask<T: Copy, const N: usize>(a: [T; N], test: impl Fn(T) -> bool) -> u32 {
+    let (mut bits, mut index) = (0, 0);
+    while index < N {
+        bits |= u32::from(test(a[index])) << index;
+        index += 1;
+    }
+    bits
+}
+
+/// A lane of two vectors side by side.
+#[inline(always)]
+fn either<T: Copy, const N: usize>(a: [T; N], b: [T; N], index: usize) -> T {
+    [a, b][index / N % 2][index % N]
+}
+
+#[inline(always)]
+fn zip<T: Copy, R: Copy + Default, const N: usize>(a: [T; N], b: [T; N], combine: impl Fn(T, T) -> R) -> [R; N] {
+    from_fn(
+        #[inline(always)]
+        |i| combine(a[i], b[i]),
+    )
 }
 
 #[inline(always)]
@@ -330,7 +367,10 @@ fn replace<T, const N: usize>(mut lanes: [T; N], lane: usize, value: T) -> [T; N
 
 /// Half of the lanes, from `first`, in the type of twice their width.
 #[inline(always)]
-fn widen<T: Copy, Wide: From<T>, const N: usize, const HALF: usize>(lanes: [T; N], first: usize) -> [Wide; HALF] {
+fn widen<T: Copy, Wide: From<T> + Copy + Default, const N: usize, const HALF: usize>(
+    lanes: [T; N],
+    first: usize,
+) -> [Wide; HALF] {
     from_fn(|i| lanes[first + i].into())
 }
 
@@ -342,7 +382,7 @@ fn dot<T: Copy, Wide, const N: usize, const HALF: usize>(
     add: fn(Wide, Wide) -> Wide,
 ) -> [Wide; HALF]
 where
-    Wide: From<T> + std::ops::Mul<Output = Wide>,
+    Wide: From<T> + Copy + Default + std::ops::Mul<Output = Wide>,
 {
     let product = |i: usize| Wide::from(a[i]) * Wide::from(b[i]);
     from_fn(|i| add(product(2 * i), product(2 * i + 1)))
@@ -372,12 +412,15 @@ macro_rules! lanes {
             const TYPE: Type = Type::V128;
             #[inline(always)]
             fn unpack(bytes: VectorBytes) -> Self {
-                from_fn(|i| <$lane>::from_le_bytes(bytes.as_chunks().0[i]))
+                from_fn(#[inline(always)] |i| <$lane>::from_le_bytes(bytes.as_chunks().0[i]))
             }
             #[inline(always)]
             fn pack(self) -> VectorBytes {
-                let mut bytes = [0; 16];
-                bytes.as_chunks_mut().0.iter_mut().zip(self).for_each(|(place, lane)| *place = lane.to_le_bytes());
+                let (mut bytes, mut i) = ([0; 16], 0);
+                while i < $count {
+                    bytes.as_chunks_mut().0[i] = self[i].to_le_bytes();
+                    i += 1;
+                }
                 bytes
             }
         }

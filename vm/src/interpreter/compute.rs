@@ -110,7 +110,9 @@ steps! {
     ZeroLocals(m) {
         let first = m.word();
         m.set_top(first);
-        (0..m.word()).for_each(|_| m.push(0));
+        for _ in 0..m.word() {
+            m.push(0);
+        }
         Ok(Flow::Next)
     }
 

@@ -15,6 +15,9 @@ use crate::runtime::{Cells, Context, Handle};
 use crate::tiering::Function;
 
 /// What one instruction does.
+///
+/// A handler can end in a jump only if it never lends out the address of a local. So a step passes the machine, or any
+/// array, only to functions that are `#[inline(always)]`, which the standard library's adapters are not.
 pub(super) trait Step: 'static {
     /// Reads all of the instruction's operands, unless it stops or jumps.
     fn run(m: &mut Machine) -> Result<Flow, Stop>;
