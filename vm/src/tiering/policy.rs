@@ -17,6 +17,10 @@ use crate::{Error, Result, Tier};
 /// The calls and loop turns between two looks at a function. It is prime, so that it does not keep step with a loop.
 const PERIOD: u32 = 61;
 
+/// See [`Progress::reluctance`]. At the most, a loop has run for a few times as long as compiling its function takes.
+const RELUCTANCE: u64 = 16;
+const MOST_RELUCTANCE: u64 = 512;
+
 /// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`. They grow
 /// with its size as compiling does, and those in tier 1 also have to fill a profile.
 pub(super) fn threshold(tier: Tier, bytes: usize) -> u64 {
@@ -102,8 +106,9 @@ impl Code {
         if let Some(offset) = patchpoint.filter(|_| ready.is_some() || heat >= calls.saturating_sub(1) * needed) {
             let turns = progress.loops.entry((tier, offset)).or_default();
             *turns += u64::from(PERIOD);
-            let tier = ready.unwrap_or(next);
-            wanted[1] = (*turns >= threshold(tier, bytes)).then_some((tier, Entry::Patchpoint(offset), *turns));
+            let (turns, tier, entry) = (*turns, ready.unwrap_or(next), Entry::Patchpoint(offset));
+            let needed = threshold(tier, bytes).saturating_mul(progress.reluctance(tier, entry));
+            wanted[1] = (turns >= needed).then_some((tier, entry, turns));
         }
 
         let wanted = wanted.map(|wish| wish.filter(|&(tier, entry, heat)| progress.enqueue(tier, entry, heat)));
@@ -157,6 +162,14 @@ impl Code {
 }
 
 impl Progress {
+    /// How many times the usual threshold a patchpoint needs. Each version is the whole function compiled again, and a
+    /// large function has many loops that are warm, so every patchpoint that it already has makes the next one dearer.
+    fn reluctance(&self, tier: Tier, entry: Entry) -> u64 {
+        let is_another = |attempt: &&Attempt| attempt.entry != entry && attempt.entry != Entry::Call;
+        let others = self.attempts.iter().filter(is_another).filter(|attempt| attempt.tier >= tier);
+        RELUCTANCE.saturating_pow(others.count() as u32).min(MOST_RELUCTANCE)
+    }
+
     /// Whether a compilation should be put in the queue: at first, and again each time that its heat doubles as it waits.
     fn enqueue(&mut self, tier: Tier, entry: Entry, heat: u64) -> bool {
         match self.attempt(tier, entry) {
