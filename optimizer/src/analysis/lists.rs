@@ -13,6 +13,17 @@ pub struct Lists<I, T> {
 }
 
 impl<I: Id, T: Copy> Lists<I, T> {
+    /// The lists of the ids from 0 on.
+    pub fn in_order(lists: impl ExactSizeIterator<Item = impl Iterator<Item = T>>) -> Self {
+        let (mut starts, mut items) = (Vec::with_capacity(lists.len() + 1), Vec::with_capacity(2 * lists.len()));
+        starts.push(0);
+        for list in lists {
+            items.extend(list);
+            starts.push(items.len() as u32);
+        }
+        Self { starts, items, key: PhantomData }
+    }
+
     /// Sorts `pairs` into a list for each of `keys` ids. Each list keeps the order of its pairs.
     pub fn new(keys: usize, pairs: &[(I, T)]) -> Self {
         let mut starts = vec![0u32; keys + 1];

@@ -10,6 +10,7 @@ pub struct Liveness {
     definitions: Lists<Value, Block>,
     /// The blocks that read a value before they write it.
     exposed: Lists<Value, Block>,
+    preds: Lists<Block, Block>,
     /// Each block's entry equals `round` if the value being asked about is defined there.
     defined: IdVec<Block, u32>,
     /// Likewise, if it is live on entry there.
@@ -51,6 +52,7 @@ impl Liveness {
         Self {
             definitions: Lists::new(function.values.count(), &definitions),
             exposed: Lists::new(function.values.count(), &exposed),
+            preds: predecessors(function),
             defined: function.block_table(0),
             live: function.block_table(0),
             round: 0,
@@ -73,8 +75,8 @@ impl Liveness {
         !self.exposed[value].is_empty()
     }
 
-    /// The blocks on whose entry `value` is live, in no order. Only the edges of `function` are read.
-    pub fn live_in(&mut self, function: &Function, value: Value, budget: &Budget) -> Result<&[Block], Error> {
+    /// The blocks on whose entry `value` is live, in no order.
+    pub fn live_in(&mut self, value: Value, budget: &Budget) -> Result<&[Block], Error> {
         self.round += 1;
         self.found.clear();
         for &block in &self.definitions[value] {
@@ -87,11 +89,11 @@ impl Liveness {
         let (mut next, mut steps) = (0, 0);
         while let Some(&block) = self.found.get(next) {
             next += 1;
-            steps += function.blocks[block].preds.len();
-            for edge in &function.blocks[block].preds {
-                if self.defined[edge.block] != self.round && self.live[edge.block] != self.round {
-                    self.live[edge.block] = self.round;
-                    self.found.push(edge.block);
+            steps += self.preds[block].len();
+            for &pred in &self.preds[block] {
+                if self.live[pred] != self.round && self.defined[pred] != self.round {
+                    self.live[pred] = self.round;
+                    self.found.push(pred);
                 }
             }
         }
@@ -103,4 +105,10 @@ impl Liveness {
     pub fn was_live_in(&self, block: Block) -> bool {
         self.live[block] == self.round
     }
+}
+
+/// Each block's predecessors, packed. A walk over them for each of many values stays in the cache, as it would not in the
+/// blocks themselves.
+pub fn predecessors(function: &Function) -> Lists<Block, Block> {
+    Lists::in_order(function.blocks.iter().map(|data| data.preds.iter().map(|edge| edge.block)))
 }

@@ -15,7 +15,7 @@ pub use dominators::Dominators;
 pub use frequency::Frequencies;
 pub use frontiers::{Frontiers, frontiers};
 pub use lists::Lists;
-pub use liveness::Liveness;
+pub use liveness::{Liveness, predecessors};
 pub use loops::{Loop, LoopData, Loops};
 pub use order::order;
 pub use scoped::Scoped;

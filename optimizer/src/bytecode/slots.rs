@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use super::select::{Instruction, Operand, Selection};
 use super::{Opcode, Source};
 use crate::analysis::Liveness;
-use crate::ir::{Function, IdVec, Value};
+use crate::ir::{Block, BlockData, Function, IdVec, Value};
 use crate::{Error, Job};
 
 pub(super) struct Slots {
@@ -115,14 +115,19 @@ fn stretches(function: &Function, selection: &Selection, job: &Job) -> Result<Id
     }
     // Selection moves no read or write of a value that has a slot past another, so the IR knows where each is live.
     let mut liveness = Liveness::new(function, |value| stretches[value].first != u32::MAX);
+    // What is live into a block is live from its start, and to the end of each of its predecessors.
+    let around = |(block, data): (Block, &BlockData)| {
+        let mut stretch = Stretch::NEVER;
+        stretch.cover(2 * selection.blocks[block].start + 1);
+        data.preds.iter().for_each(|edge| stretch.cover(2 * selection.blocks[edge.block].end));
+        stretch
+    };
+    let entries: IdVec<Block, Stretch> = function.blocks.entries().map(around).collect();
     for value in function.values.ids() {
-        if !liveness.crosses_blocks(value) {
-            continue;
-        }
-        for &block in liveness.live_in(function, value, &job.budget)? {
-            stretches[value].cover(2 * selection.blocks[block].start + 1);
-            for edge in &function.blocks[block].preds {
-                stretches[value].cover(2 * selection.blocks[edge.block].end);
+        if liveness.crosses_blocks(value) {
+            for &block in liveness.live_in(value, &job.budget)? {
+                stretches[value].cover(entries[block].first);
+                stretches[value].cover(entries[block].last);
             }
         }
     }

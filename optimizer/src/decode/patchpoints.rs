@@ -5,7 +5,7 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use crate::analysis::Liveness;
-use crate::ir::{Block, Edge, Function, Op, Value};
+use crate::ir::{Block, BlockData, Edge, Function, IdVec, Op, Value};
 use crate::{Budget, Error};
 
 /// Peeling copies at most about this many instructions.
@@ -88,13 +88,15 @@ fn copy_block(
 /// Makes each patchpoint read every variable that is live there, before any pass has changed what that is.
 pub(super) fn attach_state(function: &mut Function, budget: &Budget) -> Result<(), Error> {
     let mut liveness = Liveness::new(function, |value| function.values.is_variable(value));
+    let patchpoint = |data: &BlockData| if let Op::Patchpoint(index) = data.insts[0].op { Some(index) } else { None };
+    let leading: IdVec<Block, _> = function.blocks.iter().map(patchpoint).collect();
     let mut states = vec![Vec::new(); function.patchpoints.len()];
     for variable in function.values.ids() {
         if !liveness.crosses_blocks(variable) {
             continue;
         }
-        for &block in liveness.live_in(function, variable, budget)? {
-            if let Op::Patchpoint(index) = function.blocks[block].insts[0].op {
+        for &block in liveness.live_in(variable, budget)? {
+            if let Some(index) = leading[block] {
                 states[index as usize].push(variable);
             }
         }

@@ -232,8 +232,7 @@ fn check_liveness(function: &Function) -> Check {
     let mut pairs = Vec::new();
     for value in values.ids() {
         if liveness.crosses_blocks(value) {
-            let blocks =
-                liveness.live_in(function, value, &Budget::new(u64::MAX)).map_err(|error| error.to_string())?;
+            let blocks = liveness.live_in(value, &Budget::new(u64::MAX)).map_err(|error| error.to_string())?;
             require!(!blocks.contains(&Block::ENTRY), "{} is read before it is assigned", function.show_value(value));
             pairs.extend(blocks.iter().filter(|_| !values.is_variable(value)).map(|&block| (block, value)));
         }

@@ -5,7 +5,7 @@
 //! successors are averaged by probability, and a phi's arguments inherit the phi's.
 
 use super::Input;
-use crate::analysis::Lists;
+use crate::analysis::{Lists, predecessors};
 use crate::ir::{Block, Id, IdVec, Value};
 use crate::{Budget, Error};
 
@@ -171,7 +171,7 @@ impl Liveness {
 
     fn find_live_in(&mut self, input: Input, exposed: &Lists<Value, Block>, budget: &Budget) -> Result<(), Error> {
         let Input { function, code, .. } = input;
-        let mut reached = function.block_table(None);
+        let (preds, mut reached) = (predecessors(function), function.block_table(None));
         // The blocks of each value in turn, and where those of each end.
         let (mut found, mut ends) = (Vec::with_capacity(8 * function.blocks.len()), Vec::new());
         for value in function.values.ids().filter(|&value| !exposed[value].is_empty()) {
@@ -183,11 +183,11 @@ impl Liveness {
             }
             while let Some(&block) = found.get(next) {
                 next += 1;
-                steps += 4 + function.blocks[block].preds.len();
-                for edge in &function.blocks[block].preds {
-                    last = last.max(edge.block);
-                    if reached[edge.block].replace(value) != Some(value) {
-                        found.push(edge.block);
+                steps += 4 + preds[block].len();
+                for &pred in &preds[block] {
+                    last = last.max(pred);
+                    if reached[pred].replace(value) != Some(value) {
+                        found.push(pred);
                     }
                 }
             }
