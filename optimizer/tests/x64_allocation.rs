@@ -80,7 +80,7 @@ fn interference(function: &Function, job: &Job) -> Graph {
     let mut liveness = Liveness::new(function, is_wanted);
     let mut live_in = function.block_table(BTreeSet::new());
     for value in function.values.ids() {
-        for &block in liveness.live_in(function, value, &job.budget).unwrap() {
+        for &block in liveness.live_in(value, &job.budget).unwrap() {
             live_in[block].insert(value);
         }
     }

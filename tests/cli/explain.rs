@@ -81,3 +81,28 @@ fn the_page_has_the_graph_and_names_stay_text() {
     assert_in_order(&page("kinds"), &["After ssa", "<svg class=\"graph\"", "<path class=\"back\"", "Bytecode"]);
     assert!(!page("2").contains("<script>") && page("2").contains("&#60;script&#62;"));
 }
+
+/// The bytecode of a function whose `br_table` has a masked selector, and whose locals are live one after the other.
+fn bytecode(options: &[&str]) -> String {
+    const TEXT: &str = r#"(module (memory 1) (func (export "f") (param i32) (local i32 i32)
+        (local.set 1 (i32.load (i32.add (local.get 0) (i32.const -4))))
+        (i32.store (local.get 1) (local.get 1))
+        (local.set 2 (i32.load (i32.const 8)))
+        (block (block (br_table 0 1 0 1 (i32.and (local.get 2) (i32.const 3)))) (i32.store (local.get 2) (local.get 2)))))"#;
+    let run = Vm::new(["explain", "--function=f", "--max-tier=1"]).args(options).args(["-"]).input(TEXT).run();
+    run.stdout.split_once("### Bytecode").unwrap().1.into()
+}
+
+#[test]
+fn each_choice_of_the_bytecode_back_end_can_be_switched_off() {
+    let choices = [
+        ("slots", "frame: 1 slots"),
+        ("fusion", "i32.load [(s0 + -4)]"),
+        ("fusion", "acc"),
+        ("ranges", "switch.bounded"),
+    ];
+    for (pass, sign) in choices {
+        assert_in_order(&bytecode(&[]), &[sign]);
+        assert!(!bytecode(&["--disable-pass", pass]).contains(sign), "{pass}");
+    }
+}

@@ -90,10 +90,10 @@ impl Reader<'_, '_> {
                 };
                 (format!("jump {} {} {test}", self.place(), if when { "if" } else { "unless" }), None)
             }
-            Opcode::Switch { source, .. } => {
+            Opcode::Switch { source, clamps, .. } => {
                 let selector = self.source(source, Type::I32);
                 let arms: Vec<_> = (0..=self.word()).map(|_| self.place()).collect();
-                (format!("switch {selector} -> {}", arms.join(" ")), None)
+                (format!("switch{} {selector} -> {}", if clamps { "" } else { ".bounded" }, arms.join(" ")), None)
             }
             Opcode::Call(callee, arguments) => {
                 let call = format!("call {}", self.call(callee, arguments));

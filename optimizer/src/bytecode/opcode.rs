@@ -73,6 +73,8 @@ pub enum Opcode {
     Switch {
         /// The selector.
         source: Source,
+        /// Whether the selector may be beyond the last arm, and then stands for that one.
+        clamps: bool,
         /// Whether it counts its outcomes.
         counted: bool,
     },

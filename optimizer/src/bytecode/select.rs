@@ -3,6 +3,7 @@
 //! It follows which value each accumulator holds. An operand found there is read from there, and if that was the only
 //! use of the value, the instruction that made it is changed not to store it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::fusion::Fusion;
@@ -64,6 +65,7 @@ struct Selector<'s, 'a> {
     values: &'s mut ir::Values,
     blocks: &'s IdVec<Block, ir::BlockData<'a>>,
     switches: &'s [Vec<u32>],
+    bounded_switches: &'s BTreeSet<u32>,
     patchpoints: &'s [ir::Patchpoint],
     module: &'s ModuleInfo,
     fusion: Fusion,
@@ -82,6 +84,7 @@ pub(super) fn select(function: &mut Function, job: &Job) -> Selection {
         values: &mut function.values,
         blocks: &function.blocks,
         switches: &function.switches,
+        bounded_switches: &function.bounded_switches,
         patchpoints: &function.patchpoints,
         module: job.program.module(),
         uses_accumulators: fuses,
@@ -399,7 +402,7 @@ impl Selector<'_, '_> {
         self.push(Operand::Word(arms.len() as u32 - 1));
         self.out.operands.extend(arms.iter().map(|&arm| Operand::Target(succs[arm as usize].block)));
         self.out.operands.extend(self.counted.then_some(Operand::Counts(Counted::Switch(arms.len() as u32))));
-        self.finish(Opcode::Switch { source, counted: self.counted });
+        self.finish(Opcode::Switch { source, clamps: !self.bounded_switches.contains(&table), counted: self.counted });
     }
 
     /// `value`, or a copy of it if it is a constant. This may add an instruction, so it comes before any operand.

@@ -51,9 +51,10 @@ steps! {
         Ok(Flow::Next)
     }
 
-    Switch<From: Source>[COUNTED: bool](m) {
+    Switch<From: Source>[CLAMPS: bool, COUNTED: bool](m) {
         let (selector, last) = (From::read(m, Type::I32) as u32, m.word());
-        m.skip(selector.min(last) as usize);
+        debug_assert!(CLAMPS || selector <= last);
+        m.skip(if CLAMPS { selector.min(last) } else { selector } as usize);
         if COUNTED {
             m.count(last as usize + 1);
         }

@@ -169,9 +169,9 @@ fn handler_of(opcode: Opcode) -> Handler {
         Opcode::Branch { test: Test::Binary(op, left, right), when, counted } => {
             op.visit(Form((left, right, when, counted)))
         }
-        Opcode::Switch { source, counted } => {
-            choose!([source => S: Source(Slot Accumulator), counted => C: flag] handler::<control::Switch<S, C>>())
-        }
+        Opcode::Switch { source, clamps, counted } => choose!([
+            source => S: Source(Slot Accumulator), clamps => L: flag, counted => C: flag
+        ] handler::<control::Switch<S, L, C>>()),
         Opcode::Call(callee, arguments) => choose_callee!(callee => C, [arguments => A: {
             Arguments::Fixed(0) => calls::Fixed<0>,
             Arguments::Fixed(1) => calls::Fixed<1>,

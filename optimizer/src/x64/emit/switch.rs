@@ -47,11 +47,13 @@ impl Emitter<'_> {
         let Some(lookup) = switch.table else { return };
 
         let label = |&arm: &u32| self.labels[self.arrangement.successor(block, arm as usize)];
-        let (default, arms) = arms.split_last().expect("a switch has a default");
-        let (default, targets) = (label(default), arms.iter().map(label).collect());
+        let mut targets: Vec<Label> = arms.iter().map(label).collect();
         self.asm.bind(lookup);
-        self.asm.alu_immediate(AluOp::Cmp, Size::Dword, selector, arms.len() as i32);
-        self.asm.jump_if(Condition::AboveOrEqual, default);
+        if !self.input.function.bounded_switches.contains(&table) {
+            let default = targets.pop().expect("a switch has a default");
+            self.asm.alu_immediate(AluOp::Cmp, Size::Dword, selector, targets.len() as i32);
+            self.asm.jump_if(Condition::AboveOrEqual, default);
+        }
         let table = self.asm.table(targets);
         self.asm.lea(Size::Qword, scratch, table);
         self.asm.alu(AluOp::Add, Size::Qword, scratch, Rm::indexed(scratch, selector, 3, 0));

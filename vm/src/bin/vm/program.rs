@@ -70,7 +70,7 @@ impl Options {
     }
 
     /// Runs `work` on a stack that is large enough, and writes `--stats` afterwards.
-    pub fn session(&self, work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send) -> Result<(), Failure> {
+    pub fn hosted(&self, work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send) -> Result<(), Failure> {
         with_stack_for(self.limits().max_wasm_stack, || Stats::collect(self.engine.stats.as_deref(), work))
     }
 

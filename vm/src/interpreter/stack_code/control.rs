@@ -150,7 +150,7 @@ impl Emitter<'_> {
 
     pub fn branch_table(&mut self, table: &BrTable) -> Result<()> {
         self.height -= 1;
-        self.emit::<control::Switch<Stack, false>, _>([table.len()]);
+        self.emit::<control::Switch<Stack, true, false>, _>([table.len()]);
         let mut detours: Vec<(u32, Chain)> = Vec::new();
         let mut positions = HashMap::new();
         for depth in table.targets().chain([Ok(table.default())]) {

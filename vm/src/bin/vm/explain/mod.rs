@@ -39,7 +39,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     if options.asm && options.program.engine.max_tier.is_some_and(|tier| tier < Tier::Native) {
         return Err(Failure::usage("--asm shows native code, which needs --max-tier 2"));
     }
-    options.program.session(|stats| {
+    options.program.hosted(|stats| {
         let config = options.program.config();
         let module = options.program.load(&config, stats)?;
         let candidates = find(&module, &options.function)?;

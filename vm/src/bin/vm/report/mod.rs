@@ -115,7 +115,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let json = options.json.as_deref().map(Output::create).transpose()?;
     let html = options.html.as_deref().map(Output::create).transpose()?;
 
-    options.program.session(|stats| {
+    options.program.hosted(|stats| {
         let (report, ending) = investigate(options, configs, against.text, stats)?;
         table::lines(&report, options.top.unwrap_or(SHOWN)).into_iter().try_for_each(terminal::print)?;
         json.map(|output| output.write(format_args!("{:#}", json::json(&report)))).transpose()?;
