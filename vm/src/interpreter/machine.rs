@@ -382,6 +382,16 @@ impl Machine {
         self.access::<Bytes>(address, offset).map(|place| unsafe { place.read_unaligned() })
     }
 
+    /// Loads straight into a slot. Returned in a `Result`, a vector is moved in pieces, and the processor cannot forward
+    /// those to the next step's read of the whole.
+    #[inline(always)]
+    pub fn load_vector(&mut self, address: u32, offset: u32, slot: u32) -> Result<(), Trap> {
+        let place = self.access::<VectorBytes>(address, offset)?;
+        // SAFETY: `access` found the bytes inside memory.
+        self.set_vector(slot, unsafe { place.read() });
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn store<Bytes: Copy>(&mut self, address: u32, offset: u32, bytes: Bytes) -> Result<(), Trap> {
         // SAFETY: `access` found the bytes inside memory, of which the host has no borrow while Wasm runs.

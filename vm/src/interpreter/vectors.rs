@@ -36,8 +36,8 @@ steps! {
 
     Load<Address: Source>(m) {
         let (address, offset) = (Address::read(m, Type::I32) as u32, m.word());
-        let vector = m.load(address, offset)?;
-        write(m, vector);
+        let slot = m.word();
+        m.load_vector(address, offset, slot)?;
         Ok(Flow::Next)
     }
 
