@@ -1,5 +1,5 @@
-//! The x86-64 back end: [`select`] turns SSA into [`machine`] instructions, [`allocate`] gives their values registers
-//! and slots, and [`emit`] lays them out and has the [`assembler`] encode them. Block frequencies guide all three.
+//! The x86-64 back end: `select` turns SSA into `machine` instructions, `allocate` gives their values registers
+//! and slots, and `emit` lays them out and has the `assembler` encode them. Block frequencies guide all three.
 
 mod allocate;
 mod assembler;
