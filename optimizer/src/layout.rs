@@ -32,6 +32,10 @@ pub const FLOAT_ARGUMENTS: usize = 8;
 pub struct Layout {
     /// In the context: the lowest address that `rsp` may have once a frame is set up.
     pub stack_limit: u32,
+    /// In the context: the bytes of the memory, as 64 bits.
+    pub memory_length: u32,
+    /// In the context: how many more unforeseen edges may be taken before [`Stubs::surprise`] is called, as 32 bits.
+    pub patience: u32,
     /// In the context: the address of the buffer.
     pub buffer: u32,
     /// In the context: a cell for each global. An imported global's cell holds the address of its value.
@@ -76,4 +80,6 @@ pub struct Stubs {
     pub memory_fill: u32,
     /// Throws the exception in `rdi`.
     pub throw: u32,
+    /// Tells the runtime that its caller's profile is being belied. It changes no register, and needs no alignment.
+    pub surprise: u32,
 }

@@ -5,6 +5,8 @@ use hashbrown::HashMap;
 /// What was counted in one function.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
+    /// Whether the function can be profiled and compiled again, so that its native code should count what surprises it.
+    pub is_provisional: bool,
     outcomes: HashMap<u32, Vec<u32>>,
     targets: HashMap<u32, Vec<(u32, u32)>>,
 }

@@ -162,6 +162,7 @@ impl Selector<'_, '_> {
                 self.push(Operand::Word(offset));
                 self.finish(Opcode::VectorStore(address));
             }
+            Op::Wide(_) | Op::TableTarget(_) => unreachable!("only native code has {:?}", inst.op),
             Op::GlobalGet(index) => {
                 self.push(Operand::Word(index));
                 let imported = self.module.globals[index as usize].imported;

@@ -135,6 +135,8 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         Op::Vector(op, _) => (op.params().to_vec(), Some(op.result())),
         Op::VectorLoad(_) => (vec![Type::I32], Some(Type::V128)),
         Op::VectorStore(_) => (vec![Type::I32, Type::V128], None),
+        Op::Wide(wide) => wide.signature(&given, dest),
+        Op::TableTarget(_) => (vec![Type::I32], Some(Type::I32)),
         Op::GlobalGet(index) | Op::GlobalPoll(index) => (vec![], Some(global(index)?)),
         Op::GlobalSet(index) => (vec![global(index)?], None),
         Op::Builtin(builtin) => (builtin.kind.params().to_vec(), dest.and(builtin.kind.result())),

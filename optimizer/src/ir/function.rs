@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{Effects, Id, IdVec, Inst, Op, Position, Value, Values, id};
+use super::{Effects, Id, IdVec, Inst, Op, Position, Value, Values, Verdict, id};
 use crate::Entry;
 
 id! {
@@ -40,6 +40,8 @@ pub struct Function<'a> {
     pub patchpoints: Vec<Patchpoint>,
     /// The calls that were inlined.
     pub inlined: Vec<InlinedCall>,
+    /// What the vectorizer did with each innermost loop, by the first instruction of that.
+    pub verdicts: Vec<(Position, Verdict)>,
 }
 
 /// A basic block.
@@ -159,6 +161,7 @@ impl<'a> Function<'a> {
             bounded_switches: BTreeSet::new(),
             patchpoints: Vec::new(),
             inlined: Vec::new(),
+            verdicts: Vec::new(),
         };
         function.add_block(0);
         function
@@ -296,6 +299,21 @@ impl<'a> Function<'a> {
         (successor.block, successor.index) = (to, index);
     }
 
+    /// Puts a block that only jumps on an edge, and gives that block. The phis of the target keep their arguments.
+    pub fn split_edge(&mut self, edge: Edge) -> Block {
+        let middle = self.add_block(self.blocks[edge.block].rank);
+        let jump = self.inst(Op::Jump, None, &[], Position::default());
+        let successor = &mut self.blocks[edge.block].succs[edge.index as usize];
+        let onward = Successor { probability: 1.0, ..*successor };
+        (successor.block, successor.index) = (middle, 0);
+        self.blocks[onward.block].preds[onward.index as usize] = Edge { block: middle, index: 0 };
+        let data = &mut self.blocks[middle];
+        data.preds.push(edge);
+        data.succs.push(onward);
+        data.insts.push(jump);
+        middle
+    }
+
     /// Removes all the edges that leave `block`, with their phi arguments.
     pub fn remove_successors(&mut self, block: Block) {
         while let Some(last) = self.blocks[block].succs.len().checked_sub(1) {
@@ -409,6 +427,7 @@ impl Clone for Function<'_> {
             bounded_switches: self.bounded_switches.clone(),
             patchpoints: self.patchpoints.clone(),
             inlined: self.inlined.clone(),
+            verdicts: self.verdicts.clone(),
             ..*self
         }
     }

@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 use bumpalo::Bump;
 
-use super::Value;
+use super::{Value, Wide};
 use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
 
 /// An instruction. It reads all its arguments before it writes its destination.
@@ -65,6 +65,11 @@ pub enum Op {
     VectorLoad(u32),
     /// Writes its second argument, a vector, to memory at its first plus an offset.
     VectorStore(u32),
+    /// An operation of a vectorized loop. Only native code has it.
+    Wide(Wide),
+    /// The index of the function at its argument in this table if that is one of the instance's own, else -1. It traps
+    /// beyond the table as a call would. Only native code has it.
+    TableTarget(u32),
     /// Reads a global.
     GlobalGet(u32),
     /// Writes a global.
@@ -172,6 +177,8 @@ impl Op {
             Self::Param(_) | Self::Result(_) => Effects::PINNED,
             Self::Load(..) | Self::VectorLoad(_) => Effects::READS_MEMORY.union(Effects::TRAPS),
             Self::Store(..) | Self::VectorStore(_) => Effects::WRITES_MEMORY.union(Effects::TRAPS),
+            Self::Wide(wide) => wide.effects(),
+            Self::TableTarget(_) => Effects::READS_STORE.union(Effects::TRAPS),
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
             Self::GlobalPoll(_) => Effects::READS_STORE.union(Effects::WRITES_STORE),
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,

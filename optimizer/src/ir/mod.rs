@@ -13,6 +13,7 @@ mod location;
 mod parse;
 mod print;
 mod value;
+mod wide;
 
 pub use check::check;
 pub use expression::{Expression, Operation};
@@ -23,3 +24,4 @@ pub use instruction::{Callee, Effects, Inst, Op, Position};
 pub use location::Location;
 pub use parse::{ParseError, parse};
 pub use value::{Value, ValueData, ValueFlags, Values};
+pub use wide::{Verdict, Wide};

@@ -237,6 +237,8 @@ impl<'a> Parser<'a> {
             ("select", "", []) => Op::Select,
             ("v128", "load", [] | [_]) => Op::VectorLoad(immediates.iter().sum()),
             ("v128", "store", [] | [_]) => Op::VectorStore(immediates.iter().sum()),
+            ("wide", ..) => Op::Wide(super::Wide::from_spelling(&joined["wide".len()..], immediates)?),
+            ("table", "target", &[table]) => Op::TableTarget(table),
             ("global", "get", &[global]) => Op::GlobalGet(global),
             ("global", "poll", &[global]) => Op::GlobalPoll(global),
             ("global", "set", &[global]) => Op::GlobalSet(global),
@@ -325,7 +327,7 @@ fn value_named(number: &str) -> Option<Value> {
 }
 
 fn type_named(name: &str) -> Option<Type> {
-    [Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref, Type::V128, Type::Half]
+    [Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref, Type::V128, Type::V256, Type::Half]
         .into_iter()
         .find(|ty| ty.to_string() == name)
 }

@@ -139,6 +139,12 @@ impl Function<'_> {
             Op::Vector(op, lane) => write_with_immediates(f, op.name(), &[lane.into()]),
             Op::VectorLoad(offset) => write_with_immediates(f, "V128Load", &[offset]),
             Op::VectorStore(offset) => write_with_immediates(f, "V128Store", &[offset]),
+            Op::Wide(wide) => {
+                let (name, immediates) = wide.spelling();
+                write_name(f, &format!("Wide{name}"), '.')?;
+                write_list(f, "[", immediates.into_iter().map(|immediate| immediate as i32), "]")
+            }
+            Op::TableTarget(table) => write!(f, "table.target[{table}]"),
             Op::GlobalGet(global) => write!(f, "global.get[{global}]"),
             Op::GlobalPoll(global) => write!(f, "global.poll[{global}]"),
             Op::GlobalSet(global) => write!(f, "global.set[{global}]"),
@@ -177,6 +183,7 @@ impl Display for Type {
             Self::F64 => "f64",
             Self::Ref => "ref",
             Self::V128 => "v128",
+            Self::V256 => "v256",
             Self::Half => "half",
         })
     }

@@ -13,6 +13,8 @@ pub enum Type {
     Ref,
     /// A vector, which takes two cells. No constant has this type.
     V128,
+    /// Two vectors side by side, within a vectorized loop of native code.
+    V256,
     /// The lower or the upper cell of a vector. Signatures, globals and the operand stack have vectors as two of these, so
     /// calls, branches and exceptions move only cells.
     Half,
@@ -31,9 +33,9 @@ impl Type {
         }
     }
 
-    /// Whether it is `F32`, `F64` or `V128`, which share their registers.
+    /// Whether it is a float or a vector, which share their registers.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64 | Self::V128)
+        matches!(self, Self::F32 | Self::F64 | Self::V128 | Self::V256)
     }
 
     /// Whether it uses all 64 bits.
@@ -50,6 +52,7 @@ impl Type {
             Self::F64 => &[Self::F64],
             Self::Ref => &[Self::Ref],
             Self::V128 => &[Self::Half; 2],
+            Self::V256 => &[Self::Half; 4],
             Self::Half => &[Self::Half],
         }
     }

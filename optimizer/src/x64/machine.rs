@@ -217,13 +217,19 @@ pub enum PackedOperands {
         left: Option<Arg>,
         constant: u32,
     },
+    /// Its last input is in memory.
+    Load {
+        dest: Arg,
+        left: Option<Arg>,
+        address: Address,
+    },
     /// A shift by an immediate, of the kind that `digit` says.
     Shift {
         digit: u8,
         dest: Arg,
         source: Arg,
     },
-    /// Writes a general register.
+    /// Writes the register that is encoded last.
     Extract {
         dest: Arg,
         source: Arg,
@@ -391,6 +397,13 @@ pub enum Op {
         packed: Packed,
         operands: PackedOperands,
         immediate: Option<u8>,
+    },
+    ClearUpperHalves,
+
+    /// The index of the function that a table's entry refers to if that is of this instance, else -1.
+    OwnIndex {
+        dest: Arg,
+        entry: Arg,
     },
 
     TrapIf {

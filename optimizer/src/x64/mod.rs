@@ -7,11 +7,12 @@ mod emit;
 mod machine;
 mod register;
 mod select;
+mod surprises;
 
 use bumpalo::Bump;
 
 use crate::analysis::{Frequencies, Loops};
-use crate::ir::{InlinedCall, Position};
+use crate::ir::{InlinedCall, Position, Verdict};
 use crate::layout::Layout;
 use crate::wasm::TrapCode;
 use crate::{Error, Job, Statistics, decode, passes};
@@ -27,8 +28,12 @@ pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), E
         .in_scope(|| select::select(&mut function, job.program.module(), layout, &loops, &frequencies));
     let input = allocate::Input { function: &function, code: &code, loops: &loops, frequencies: &frequencies };
     let allocation = allocate::allocate(input, job.options, &job.budget)?;
-    let native = emit::emit(input, &allocation, layout);
-    Ok((NativeCode { inlined: function.inlined, spills: allocation.spills + code.variables, ..native }, statistics))
+    let surprises = surprises::Surprises::new(&function, &job.program.profile(job.function));
+    let native = emit::emit(input, &allocation, &surprises, layout);
+    let vectorized_loops =
+        function.verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Vectorized).count() as u32;
+    let spills = allocation.spills + code.variables;
+    Ok((NativeCode { inlined: function.inlined, spills, vectorized_loops, ..native }, statistics))
 }
 
 /// A compiled function, and what the runtime has to know about it. Every offset is into `bytes`.
@@ -50,6 +55,8 @@ pub struct NativeCode {
     pub inlined: Vec<InlinedCall>,
     /// How many values have a place in the frame.
     pub spills: u32,
+    /// How many loops are vectorized.
+    pub vectorized_loops: u32,
 }
 
 /// An instruction whose fault is a trap.

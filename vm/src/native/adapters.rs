@@ -70,7 +70,10 @@ impl Entrance {
         }
         let params = &self.context.code.signature(&self.function).params;
         registers.give(params, Passing::Arguments, self.context.runtime.stack.buffer(), self.cells);
-        self.function.native.load(std::sync::atomic::Ordering::Acquire)
+        match self.function.native.load(std::sync::atomic::Ordering::Acquire) {
+            code if code == super::interpreter_stub() => self.function.withdrawn_entry(),
+            code => code,
+        }
     }
 }
 
@@ -162,6 +165,15 @@ pub(super) extern "sysv64" fn memory_copy(to: u32, from: u32, length: u32, conte
 
 pub(super) extern "sysv64" fn memory_fill(to: u32, byte: u32, length: u32, context: Handle<Context>) -> Verdict {
     verdict(context, context.fill_memory(to, byte as u8, length))
+}
+
+/// The code that returns to `pc` took the last of a period's unforeseen edges.
+pub(super) extern "sysv64" fn surprise(context: Handle<Context>, pc: usize) {
+    let code = &context.code;
+    context.native.patience.set(code.surprise_period() - 1);
+    if let Some(native) = code.native.find(pc) {
+        code.note_surprises(&native);
+    }
 }
 
 /// An indirect call found this reference, which is null or has another type.

@@ -2,7 +2,8 @@
 //!
 //! It is one range, so that every call is a 32-bit displacement, seen through two mappings so that none is both writable
 //! and executable. A call of a function that has no native code yet goes to a thunk that jumps through the function's
-//! native entry, and is patched to go directly once that code is installed.
+//! native entry, and is patched to go directly once that code is installed. If the code is withdrawn, its
+//! calls go back to the thunk.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
@@ -35,14 +36,11 @@ struct Space {
     free: std::ops::Range<usize>,
     /// In the order of their addresses.
     functions: Vec<Arc<NativeFunction>>,
-    thunks: HashMap<u32, Thunk>,
+    /// Where the thunk of a function is.
+    thunks: HashMap<u32, usize>,
+    /// The displacements that call each function.
+    callers: HashMap<u32, Vec<u32>>,
     perf_map: Option<File>,
-}
-
-struct Thunk {
-    at: usize,
-    /// The displacements that lead to it.
-    callers: Vec<usize>,
 }
 
 /// A function in tier 2.
@@ -50,6 +48,7 @@ pub(crate) struct NativeFunction {
     pub index: u32,
     pub map: SourceMap,
     pub spills: u32,
+    pub vectorized_loops: u32,
     #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
     pub instructions: u32,
     /// The offset of each instruction that may fault, in order.
@@ -86,9 +85,10 @@ impl CodeSpace {
         space.free.start = start + code.bytes.len();
         for relocation in &code.relocations {
             let at = start + relocation.at as usize;
+            space.callers.entry(relocation.function).or_default().push(at as u32);
             let target = match relocation.function {
                 callee if callee == index && entry == Entry::Call => start,
-                callee => space.callee(callee, &owner.functions[callee as usize], at),
+                callee => space.callee(callee, &owner.functions[callee as usize]),
             };
             code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
         }
@@ -111,8 +111,8 @@ impl CodeSpace {
             let _ = file.write_all(format!("{:x} {:x} {name}{at}\n", map.start, map.length).as_bytes());
         }
         let traps = code.traps.iter().map(|trap| (trap.pc, trap.code)).collect();
-        let function =
-            Arc::new(NativeFunction { index, map, spills: code.spills, instructions: code.instructions, traps });
+        let NativeCode { spills, vectorized_loops, instructions, .. } = code;
+        let function = Arc::new(NativeFunction { index, map, spills, vectorized_loops, instructions, traps });
         space.functions.push(function.clone());
         Ok(function)
     }
@@ -123,10 +123,21 @@ impl CodeSpace {
         let space = space.as_mut().expect("the code is in this space");
         function.native.store(native.address(), Release);
         let target = native.address() - space.executable.start().addr();
-        if let Some(thunk) = space.thunks.remove(&native.index) {
-            space.patch(thunk.at + 1, target);
-            thunk.callers.into_iter().for_each(|at| space.patch(at, target));
+        if let Some(&thunk) = space.thunks.get(&native.index) {
+            space.patch(thunk + 1, target);
         }
+        space.redirect_callers(native.index, target);
+    }
+
+    /// Sends native calls of the function with this index to the interpreter again, if there is room for its thunk.
+    pub fn withdraw(&self, function: &Function, index: u32) -> bool {
+        let mut space = lock(&self.0);
+        let Some(space) = space.as_mut().filter(|space| space.free.len() >= THUNK) else { return false };
+        function.native.store(super::interpreter_stub(), Release);
+        let thunk = space.thunk(index);
+        space.patch(thunk + 1, thunk + 5);
+        space.redirect_callers(index, thunk);
+        true
     }
 
     /// The function that holds `pc`, an address inside an instruction or just past it.
@@ -155,16 +166,22 @@ impl Space {
             free: 0..size,
             functions: Vec::new(),
             thunks: HashMap::new(),
+            callers: HashMap::new(),
             perf_map: (owner.engine.config().profiler == ProfilingStrategy::PerfMap).then(open).and_then(Result::ok),
         })
     }
 
-    /// Where the displacement at `from` leads to call a function.
-    fn callee(&mut self, index: u32, function: &Function, from: usize) -> usize {
+    /// Where a displacement leads to call a function.
+    fn callee(&mut self, index: u32, function: &Function) -> usize {
         let installed = function.native.load(Acquire).wrapping_sub(self.executable.start().addr());
-        if installed < self.executable.len() {
-            return installed;
-        }
+        if installed < self.executable.len() { installed } else { self.thunk(index) }
+    }
+
+    fn redirect_callers(&self, index: u32, target: usize) {
+        self.callers.get(&index).into_iter().flatten().for_each(|&at| self.patch(at as usize, target));
+    }
+
+    fn thunk(&mut self, index: u32) -> usize {
         if !self.thunks.contains_key(&index) {
             self.free.end -= THUNK;
             let functions = offset_of!(Context, functions) as u32;
@@ -179,9 +196,7 @@ impl Space {
             ];
             self.write(self.free.end, &thunk.concat());
         }
-        let thunk = self.thunks.entry(index).or_insert(Thunk { at: self.free.end, callers: Vec::new() });
-        thunk.callers.push(from);
-        thunk.at
+        *self.thunks.entry(index).or_insert(self.free.end)
     }
 
     /// Writes code that nothing runs yet.
@@ -192,8 +207,8 @@ impl Space {
     }
 
     /// Makes the displacement at `at` lead to `target`. Another thread may be running it, and either target is right for
-    /// that thread, but a mix of the two is not: one that the CPU might fetch in two parts keeps leading to its thunk.
-    fn patch(&mut self, at: usize, target: usize) {
+    /// that thread, but a mix of the two is not: one that the CPU might fetch in two parts is left as it is.
+    fn patch(&self, at: usize, target: usize) {
         const FETCHED_TOGETHER: usize = 16;
         if at / FETCHED_TOGETHER == (at + 3) / FETCHED_TOGETHER {
             // SAFETY: `at` is a displacement in the mapping. `xchg` writes it at once, however it is aligned.

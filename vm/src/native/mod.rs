@@ -39,6 +39,8 @@ pub(crate) struct ContextPart {
     buffer: Cell<*mut u64>,
     /// Stands in for a function, whose native entry is its first field, when a stub jumps to other code.
     jump_target: Cell<usize>,
+    /// Counts down the edges that native code takes against its profile.
+    patience: Cell<u32>,
     call_reference: stubs::Stub,
     call_checked: stubs::Stub,
     check_reference: stubs::Stub,
@@ -46,6 +48,7 @@ pub(crate) struct ContextPart {
     memory_copy: stubs::Stub,
     memory_fill: stubs::Stub,
     throw: stubs::Stub,
+    surprise: stubs::Stub,
 }
 
 const _: () = assert!(offset_of!(Function, native) == 0);
@@ -56,6 +59,7 @@ impl ContextPart {
             stack_limit: Cell::new(usize::MAX),
             buffer: Cell::new(std::ptr::null_mut()),
             jump_target: Cell::new(0),
+            patience: Cell::new(0),
             call_reference: stubs::call_reference,
             call_checked: stubs::call_checked,
             check_reference: stubs::check_reference,
@@ -63,6 +67,7 @@ impl ContextPart {
             memory_copy: stubs::memory_copy,
             memory_fill: stubs::memory_fill,
             throw: stubs::throw,
+            surprise: stubs::surprise,
         }
     }
 }
@@ -77,6 +82,8 @@ pub(crate) fn layout(module: &Decoded) -> Layout {
     let Offsets { globals, tables, imports, .. } = Offsets::of(module);
     Layout {
         stack_limit: at!(Context, native.stack_limit),
+        memory_length: at!(Context, memory_length),
+        patience: at!(Context, native.patience),
         buffer: at!(Context, native.buffer),
         globals,
         tables,
@@ -96,6 +103,7 @@ pub(crate) fn layout(module: &Decoded) -> Layout {
             memory_copy: at!(Context, native.memory_copy),
             memory_fill: at!(Context, native.memory_fill),
             throw: at!(Context, native.throw),
+            surprise: at!(Context, native.surprise),
         },
     }
 }

@@ -101,6 +101,7 @@ labels! {
     fn memory_copy();
     fn memory_fill();
     fn throw();
+    fn surprise();
 }
 
 /// Calls the adapter in `r10` with the arguments in a [`Registers`], the context and `rax`, and does as its verdict says.
@@ -194,6 +195,17 @@ global_asm!(
     "push rbp; mov rbp, rsp; push r11; push r11; mov rcx, r15; call {memory_copy}",
     "2: cmp al, {jump}; ja .Lunwind",
     "pop r11; leave; ret",
+    // The function that it calls may change any register that is not saved here, but cannot fail.
+    place!(surprise),
+    "push rbp; mov rbp, rsp",
+    ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\r\n .endr",
+    "and rsp, -16; sub rsp, 256",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13\n vmovaps [rsp + 16 * \\n], xmm\\n\n .endr",
+    "mov rdi, r15; mov rsi, [rbp + 8]; call {surprise}",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13\n vmovaps xmm\\n, [rsp + 16 * \\n]\n .endr",
+    "lea rsp, [rbp - 72]",
+    ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n pop \\r\n .endr",
+    "pop rbp; ret",
     // Unwinds from the caller of the stub whose frame this is.
     ".Lunwind:",
     "mov rdi, [rbp + 8]; mov rsi, [rbp]; lea r10, [rip + {from_call}]; jmp 2f",
@@ -224,6 +236,7 @@ global_asm!(
     throw = sym adapters::throw,
     memory_copy = sym adapters::memory_copy,
     memory_fill = sym adapters::memory_fill,
+    surprise = sym adapters::surprise,
     wrong_reference = sym adapters::wrong_reference,
     from_call = sym unwind::from_call,
     from_fault = sym unwind::from_fault,

@@ -132,6 +132,10 @@ impl Program for View<'_> {
         let mut profile = Profile::default();
         let function = &self.code.functions[index as usize];
         let Some(Body { bytes, offset }) = function.try_state().map(|state| state.body()) else { return profile };
+        #[cfg(native)]
+        {
+            profile.is_provisional = self.code.may_revise(function);
+        }
         let caller = (index != self.compiled).then(|| &self.code.functions[self.compiled as usize]);
         for source in [Some(function), caller].into_iter().flatten().filter_map(Function::try_state) {
             let versions: Vec<_> = source.progress().versions().filter_map(Version::bytecode).cloned().collect();

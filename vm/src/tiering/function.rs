@@ -46,6 +46,12 @@ pub(super) struct Progress {
     /// The turns that were seen at each patchpoint, by tier and offset.
     pub loops: hashbrown::HashMap<(Tier, u32), u64>,
     pub attempts: Vec<Attempt>,
+    /// Native code whose profile proved wrong. Calls that were running it go on there.
+    pub withdrawn: Vec<(Entry, Version)>,
+    /// How often that happened, and the edges that its native code has since taken against its profile.
+    pub recompilations: u32,
+    #[cfg(native)]
+    pub surprises: u64,
     pub patchpoint_entries: u64,
     pub compile_time: Duration,
     pub statistics: Statistics,
@@ -193,7 +199,7 @@ impl State {
 
 impl Progress {
     pub fn versions(&self) -> impl Iterator<Item = &Version> {
-        self.attempts.iter().filter_map(Attempt::version)
+        self.withdrawn.iter().map(|(_, version)| version).chain(self.attempts.iter().filter_map(Attempt::version))
     }
 
     /// The version of the highest tier for an entry.
@@ -208,7 +214,7 @@ impl Progress {
 }
 
 impl Attempt {
-    fn version(&self) -> Option<&Version> {
+    pub fn version(&self) -> Option<&Version> {
         if let Stage::Done(version) = &self.stage { Some(version) } else { None }
     }
 }

@@ -9,6 +9,8 @@ mod policy;
 mod queue;
 #[cfg(feature = "inspect")]
 mod rerun;
+#[cfg(native)]
+mod revision;
 mod source_map;
 mod stats;
 

@@ -92,8 +92,8 @@ impl Code {
     fn weigh(self: &Arc<Self>, function: &Function, tier: Tier, next: Tier, patchpoint: Option<u32>) {
         let state = function.state();
         let bytes = state.body().bytes.len();
-        let (needed, calls) = (threshold(next, bytes), u64::from(function.calls()));
         let mut progress = state.progress();
+        let (needed, calls) = (progress.threshold(next, bytes), u64::from(function.calls()));
         progress.heat[tier as usize] += u64::from(PERIOD);
         let heat = progress.heat[tier as usize];
 
@@ -107,7 +107,7 @@ impl Code {
             let turns = progress.loops.entry((tier, offset)).or_default();
             *turns += u64::from(PERIOD);
             let (turns, tier, entry) = (*turns, ready.unwrap_or(next), Entry::Patchpoint(offset));
-            let needed = threshold(tier, bytes).saturating_mul(progress.reluctance(tier, entry));
+            let needed = progress.threshold(tier, bytes).saturating_mul(progress.reluctance(tier, entry));
             wanted[1] = (turns >= needed).then_some((tier, entry, turns));
         }
 
@@ -152,7 +152,7 @@ impl Code {
         tier <= self.ceiling(function) && self.rerun.is_none()
     }
 
-    fn period(&self, function: &Function) -> u32 {
+    pub(super) fn period(&self, function: &Function) -> u32 {
         if self.may_move_to(function, Tier::Bytecode) {
             self.engine.config().tier_up_after.unwrap_or(PERIOD)
         } else {
@@ -162,6 +162,11 @@ impl Code {
 }
 
 impl Progress {
+    /// A new profile is added to the one that proved wrong, and has to outweigh it.
+    fn threshold(&self, tier: Tier, bytes: usize) -> u64 {
+        threshold(tier, bytes) << if tier == Tier::Native { 2 * self.recompilations } else { 0 }
+    }
+
     /// How many times the usual threshold a patchpoint needs. Each version is the whole function compiled again, and a
     /// large function has many loops that are warm, so every patchpoint that it already has makes the next one dearer.
     fn reluctance(&self, tier: Tier, entry: Entry) -> u64 {

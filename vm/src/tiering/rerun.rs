@@ -64,6 +64,10 @@ impl Code {
         let calls = function.calls();
         let mut history = vec![format!("It reached tier {}. Calls counted on the way: {calls}.", tier as u8)];
         history.extend(progress.attempts.iter().map(describe));
+        if progress.recompilations > 0 {
+            let count = progress.recompilations;
+            history.push(format!("Times that its profile proved wrong, so that it went back to tier 1: {count}."));
+        }
         if progress.patchpoint_entries > 0 {
             history.push(format!("Running calls that moved up at a patchpoint: {}.", progress.patchpoint_entries));
         }

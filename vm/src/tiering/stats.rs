@@ -34,6 +34,8 @@ pub struct FunctionStats {
     pub spills: u32,
     /// How many loops of its native code are vectorized.
     pub vectorized_loops: u32,
+    /// How often its native code was given up, to be profiled and compiled again, since it kept leaving its profile.
+    pub recompilations: u32,
     /// Why it did not move up a tier although it was hot.
     pub held_back: Option<String>,
 }
@@ -82,13 +84,17 @@ impl Code {
                 ssa_rounds: found.ssa_rounds,
                 spills: 0,
                 vectorized_loops: 0,
+                recompilations: progress.recompilations,
                 held_back: progress.held_back.clone(),
             };
             for version in progress.versions() {
                 match version {
                     Version::Bytecode(bytecode) => stats.bytecode_bytes = bytecode.map.length,
                     #[cfg(native)]
-                    Version::Native(native) => (stats.native_bytes, stats.spills) = (native.map.length, native.spills),
+                    Version::Native(native) => {
+                        (stats.native_bytes, stats.spills) = (native.map.length, native.spills);
+                        stats.vectorized_loops = native.vectorized_loops;
+                    }
                 }
             }
             Some(stats)

@@ -116,6 +116,14 @@ impl Allocation {
         &self.moves[self.range(self.first_edges[block] as usize + index)]
     }
 
+    /// The type of each value that is moved to a slot.
+    pub fn spilled_types(&self) -> impl Iterator<Item = Type> {
+        self.moves.iter().filter_map(|step| match *step {
+            Move::Copy { to: Place::Slot(_), ty, .. } => Some(ty),
+            _ => None,
+        })
+    }
+
     #[inline]
     fn range(&self, index: usize) -> Range<usize> {
         self.starts[index] as usize..self.starts[index + 1] as usize

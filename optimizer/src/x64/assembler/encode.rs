@@ -29,7 +29,7 @@ pub(super) enum Map {
     X0F3A,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Opcode(pub Prefix, pub Map, pub u8);
 
 const fn primary(byte: u8) -> Opcode {
@@ -103,11 +103,11 @@ impl Assembler {
         let (opcode, wide) = match (source, size) {
             (Rm::Reg(source), _) if source.is_xmm() => (escaped(0x28), false),
             (Rm::Reg(_), _) => (Opcode(Prefix::X66, Map::X0F, 0x6e), size == Size::Qword),
-            (_, Size::Vector) => (escaped(0x10), false),
+            (_, Size::Vector | Size::Long) => (escaped(0x10), false),
             (_, Size::Qword) => (scalar(Precision::Double, 0x10), false),
             _ => (scalar(Precision::Single, 0x10), false),
         };
-        self.vex(opcode, wide, dest, UNUSED, source, NONE);
+        self.packed(Packed { opcode, wide, long: size == Size::Long }, dest, None, source, None);
     }
 
     /// Writes the low bytes of a register of either kind; at least four of an `xmm` register.
@@ -115,11 +115,11 @@ impl Assembler {
         let (opcode, wide) = match (dest, size) {
             _ if !source.is_xmm() => return self.legacy(size, sized(size, 0x89), Field::Reg(source), dest, NONE),
             (Rm::Reg(_), _) => (Opcode(Prefix::X66, Map::X0F, 0x7e), size == Size::Qword),
-            (_, Size::Vector) => (escaped(0x11), false),
+            (_, Size::Vector | Size::Long) => (escaped(0x11), false),
             (_, Size::Qword) => (scalar(Precision::Double, 0x11), false),
             _ => (scalar(Precision::Single, 0x11), false),
         };
-        self.vex(opcode, wide, source, UNUSED, dest, NONE);
+        self.packed(Packed { opcode, wide, long: size == Size::Long }, source, None, dest, None);
     }
 
     pub fn store_immediate(&mut self, size: Size, dest: Rm, value: i32) {
@@ -253,14 +253,12 @@ impl Assembler {
 
     /// A vector instruction, by the fields of its encoding: `reg`, `vvvv` if it has that, and `r/m`.
     pub fn packed(&mut self, packed: Packed, field: Reg, second: Option<Reg>, rm: Rm, immediate: Option<u8>) {
-        self.vex(
-            packed.opcode,
-            packed.wide,
-            field,
-            second.unwrap_or(UNUSED),
-            rm,
-            immediate.map_or(NONE, Immediate::byte),
-        );
+        self.long_vex(packed, field, second.unwrap_or(UNUSED), rm, immediate.map_or(NONE, Immediate::byte));
+    }
+
+    /// `vzeroupper`.
+    pub fn clear_upper_halves(&mut self) {
+        self.plain(&[0xc5, 0xf8, 0x77]);
     }
 
     pub fn bitwise(&mut self, op: BitwiseOp, dest: Reg, left: Reg, right: impl Into<Rm>) {
@@ -335,6 +333,11 @@ impl Assembler {
         self.calls.push((self.mark(), self.position, landing));
     }
 
+    /// Calls a stub that neither traps nor throws, so that the runtime has no use for its site.
+    pub fn call_aside(&mut self, target: Rm) {
+        self.legacy(Size::Dword, primary(0xff), Field::Digit(2), target, NONE);
+    }
+
     pub fn jump_through(&mut self, target: Rm) {
         self.legacy(Size::Dword, primary(0xff), Field::Digit(4), target, NONE);
     }
@@ -377,10 +380,14 @@ impl Assembler {
     }
 
     fn vex(&mut self, opcode: Opcode, wide: bool, field: Reg, second: Reg, rm: Rm, immediate: Immediate) {
-        let Opcode(prefix, map, byte) = opcode;
+        self.long_vex(Packed { opcode, wide, long: false }, field, second, rm, immediate);
+    }
+
+    fn long_vex(&mut self, packed: Packed, field: Reg, second: Reg, rm: Rm, immediate: Immediate) {
+        let Packed { opcode: Opcode(prefix, map, byte), wide, long } = packed;
         self.begin(rm);
         let high = high_bits(field.number(), rm);
-        let last = (!second.number() & 15) << 3 | prefix as u8;
+        let last = (!second.number() & 15) << 3 | u8::from(long) << 2 | prefix as u8;
         if high & 3 == 0 && !wide && map == Map::X0F {
             self.bytes.extend([0xc5, (!high & 4) << 5 | last, byte]);
         } else {

@@ -71,6 +71,7 @@ pub struct Assembler {
     labels: IdVec<Label, Option<Mark>>,
     pool: Vec<u8>,
     constants: HashMap<u128, u32>,
+    long_constants: HashMap<u128, u32>,
     pool_uses: Vec<PoolUse>,
     /// The offset of each jump table in the pool, with its targets.
     tables: Vec<(u32, Vec<Label>)>,
@@ -126,6 +127,15 @@ impl Assembler {
         }))
     }
 
+    /// Sixteen bytes twice over in the pool.
+    pub fn long_constant(&mut self, bits: u128) -> Rm {
+        Rm::Pool(*self.long_constants.entry(bits).or_insert_with(|| {
+            self.pool.resize(self.pool.len().next_multiple_of(32), 0);
+            self.pool.extend([bits.to_le_bytes(); 2].as_flattened());
+            self.pool.len() as u32 - 32
+        }))
+    }
+
     /// A table in the pool that holds the distance from its own start to each target, as 64 bits.
     pub fn table(&mut self, targets: Vec<Label>) -> Rm {
         let offset = self.pool.len() as u32;
@@ -146,7 +156,7 @@ impl Assembler {
         let target = |label: Label| address(self.labels[label].expect("a label that is used is bound"));
 
         let instruction_bytes = address(self.mark());
-        let pool = instruction_bytes.next_multiple_of(16);
+        let pool = instruction_bytes.next_multiple_of(if self.long_constants.is_empty() { 16 } else { 32 });
         let mut bytes = Vec::with_capacity(pool as usize + self.pool.len());
         let (mut copied, mut instructions) = (0, self.instructions);
         for gap in &self.gaps {

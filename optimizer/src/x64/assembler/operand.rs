@@ -12,12 +12,15 @@ pub enum Size {
     Qword = 8,
     /// A whole `xmm` register.
     Vector = 16,
+    /// A whole `ymm` register.
+    Long = 32,
 }
 
 impl Size {
     pub fn of(ty: Type) -> Self {
         match ty {
             Type::V128 => Self::Vector,
+            Type::V256 => Self::Long,
             _ if ty.is_wide() => Self::Qword,
             _ => Self::Dword,
         }

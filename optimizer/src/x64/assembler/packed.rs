@@ -1,4 +1,4 @@
-//! The opcodes of the AVX instructions on 128 bits, named as in the manual without their `v`.
+//! The opcodes of the AVX and AVX2 instructions, named as in the manual without their `v`.
 
 use super::encode::{Map, Opcode, Prefix};
 
@@ -8,12 +8,28 @@ pub struct Packed {
     pub(super) opcode: Opcode,
     /// Whether its general register has 64 bits.
     pub(super) wide: bool,
+    /// Whether it works on `ymm` registers instead.
+    pub(super) long: bool,
+}
+
+impl Packed {
+    /// Its form for `ymm` registers. A move from a general register has none, and clears the upper half.
+    pub fn long(self) -> Self {
+        Self { long: self.opcode != MOVD.opcode, ..self }
+    }
+
+    pub fn is_long(self) -> bool {
+        self.long
+    }
 }
 
 macro_rules! opcodes {
     ($($prefix:ident $map:ident: $($name:ident $byte:literal $($wide:ident)?),*;)*) => {$($(
-        pub const $name: Packed =
-            Packed { opcode: Opcode(Prefix::$prefix, Map::$map, $byte), wide: !concat!($(stringify!($wide))?).is_empty() };
+        pub const $name: Packed = Packed {
+            opcode: Opcode(Prefix::$prefix, Map::$map, $byte),
+            wide: !concat!($(stringify!($wide))?).is_empty(),
+            long: false,
+        };
     )*)*};
 }
 
@@ -33,6 +49,9 @@ opcodes! {
     X66 X0F: PACKSSWB 0x63, PACKUSWB 0x67, PACKSSDW 0x6b, PSHUFD 0x70, PUNPCKLQDQ 0x6c;
     X66 X0F38: PACKUSDW 0x2b, PSHUFB 0x00;
     X66 X0F38: PMOVSXBW 0x20, PMOVSXWD 0x23, PMOVSXDQ 0x25, PMOVZXBW 0x30, PMOVZXWD 0x33, PMOVZXDQ 0x35;
+    X66 X0F38: PMOVSXBD 0x21, PMOVSXBQ 0x22, PMOVSXWQ 0x24, PMOVZXBD 0x31, PMOVZXBQ 0x32, PMOVZXWQ 0x34;
+    // These exist only for `ymm` registers.
+    X66 X0F3A: INSERTI128 0x38, EXTRACTI128 0x39, PERM2I128 0x46, PERMQ 0x00 wide;
     X66 X0F38: PBROADCASTB 0x78, PBROADCASTW 0x79, PBROADCASTD 0x58, PBROADCASTQ 0x59;
     X66 X0F: MOVD 0x6e, MOVQ 0x6e wide, PINSRW 0xc4, PMOVMSKB 0xd7, MOVMSKPD 0x50;
     X66 X0F3A: PEXTRB 0x14, PEXTRW 0x15, PEXTRD 0x16, PEXTRQ 0x16 wide, PINSRB 0x20, PINSRD 0x22, PINSRQ 0x22 wide;

@@ -1,12 +1,13 @@
 //! The order of the code.
 //!
-//! The pieces are the blocks, and those edges out of a branch that have moves. Taking the most frequent transitions
+//! The pieces are the blocks, and those edges out of a branch that have moves or a count. Taking the most frequent transitions
 //! first, pieces are joined into chains that fall through. A loop's cycle is thereby cut where a jump costs least, which
 //! also rotates it. Chains keep the order of the source, but the cold ones go last.
 
 use crate::ir::{Block, Id, IdVec, id};
 use crate::x64::allocate::{Allocation, Input};
 use crate::x64::machine::Op;
+use crate::x64::surprises::Surprises;
 
 id! {
     /// Code that is placed as a whole. The first pieces are the blocks, with the same numbers.
@@ -36,6 +37,8 @@ pub struct PieceData {
     pub alignment: u8,
     /// Whether a jump to it is replaced by a copy of it.
     pub is_copied: bool,
+    /// Whether it is an edge that the profile never saw taken.
+    pub is_surprise: bool,
     frequency: f32,
     is_cold: bool,
 }
@@ -61,7 +64,7 @@ struct Transition {
 }
 
 impl Arrangement {
-    pub fn new(input: Input, allocation: &Allocation) -> Self {
+    pub fn new(input: Input, allocation: &Allocation, surprises: &Surprises) -> Self {
         let mut this = Self {
             pieces: IdVec::default(),
             order: Vec::new(),
@@ -69,7 +72,7 @@ impl Arrangement {
             successors: Vec::new(),
             first_successors: IdVec::default(),
         };
-        let mut transitions = this.make_pieces(input, allocation);
+        let mut transitions = this.make_pieces(input, allocation, surprises);
         this.chain(&mut transitions);
         this.align(&transitions);
         this
@@ -86,11 +89,12 @@ impl Arrangement {
         self.successors[self.first_successors[block] as usize + index]
     }
 
-    fn make_pieces(&mut self, input: Input, allocation: &Allocation) -> Vec<Transition> {
+    fn make_pieces(&mut self, input: Input, allocation: &Allocation, surprises: &Surprises) -> Vec<Transition> {
         let Input { function, code, loops, frequencies } = input;
         let piece = |kind, frequency: f32, block: Block| {
             let header = loops.innermost(block).map_or(1.0, |around| frequencies.block(loops[around].header));
-            PieceData { kind, alignment: 0, is_copied: false, frequency, is_cold: frequency < COLD * header.max(1.0) }
+            let is_cold = frequency < COLD * header.max(1.0);
+            PieceData { kind, alignment: 0, is_copied: false, is_surprise: false, frequency, is_cold }
         };
         for (block, data) in function.blocks.entries() {
             let length = |position| 1 + allocation.before(position).len();
@@ -106,8 +110,10 @@ impl Arrangement {
             let (from, op) = (Piece::new(block.index()), code.terminator(block).op);
             for (index, edge) in data.succs.iter().enumerate() {
                 let (mut to, frequency) = (self.starts[edge.block], frequencies.edge(function, block, index));
-                if !matches!(op, Op::Jump) && !allocation.on_edge(block, index).is_empty() {
-                    let from = self.pieces.add(piece(PieceKind::Edge(block, index as u32), frequency, edge.block));
+                let is_surprise = surprises.contains(block, index);
+                if is_surprise || !matches!(op, Op::Jump) && !allocation.on_edge(block, index).is_empty() {
+                    let data = piece(PieceKind::Edge(block, index as u32), frequency, edge.block);
+                    let from = self.pieces.add(PieceData { is_surprise, ..data });
                     transitions.push(Transition { from, to, frequency, is_jump: true });
                     to = from;
                 }

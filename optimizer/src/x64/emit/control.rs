@@ -47,10 +47,26 @@ impl Emitter<'_> {
         match data.kind {
             PieceKind::Block(block) => self.block(block),
             PieceKind::Edge(block, index) => {
+                if data.is_surprise {
+                    self.count_surprise();
+                }
                 self.moves(self.allocation.on_edge(block, index as usize));
                 self.go_to(self.arrangement.start_of(self.input.function.blocks[block].succs[index as usize].block));
             }
         }
+    }
+
+    fn count_surprise(&mut self) {
+        let done = self.asm.label();
+        let report = self.detour(move |this| {
+            this.asm.alu_immediate(AluOp::Add, Size::Qword, Reg::RSP, -(RED_ZONE as i32));
+            this.asm.call_aside(in_context(this.layout.stubs.surprise));
+            this.asm.alu_immediate(AluOp::Sub, Size::Qword, Reg::RSP, -(RED_ZONE as i32));
+            this.asm.jump(done);
+        });
+        self.asm.alu_immediate(AluOp::Sub, Size::Dword, in_context(self.layout.patience), 1);
+        self.asm.jump_if(Condition::Below, report);
+        self.asm.bind(done);
     }
 
     fn block(&mut self, block: Block) {
@@ -137,6 +153,20 @@ impl Emitter<'_> {
         };
         self.asm.leave(self.frame > 0);
         self.asm.jump_through(through);
+    }
+
+    pub(super) fn own_index(&mut self, dest: Reg, entry: Reg) {
+        let (field, done) = (|offset: u32| Rm::at(entry, offset as i32), self.asm.label());
+        let foreign = self.detour(move |this| {
+            this.asm.mov_immediate(dest, u32::MAX.into());
+            this.asm.jump(done);
+        });
+        self.asm.test(Size::Qword, entry, entry);
+        self.asm.jump_if(Condition::Equal, foreign);
+        self.asm.alu(AluOp::Cmp, Size::Qword, Reg::CONTEXT, field(self.layout.reference_context));
+        self.asm.jump_if(Condition::NotEqual, foreign);
+        self.asm.mov(Size::Dword, dest, field(self.layout.reference_index));
+        self.asm.bind(done);
     }
 
     /// Turns the table entry in `rax` into its function, if that is of this instance and has this type, and gives the

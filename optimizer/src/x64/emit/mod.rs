@@ -16,17 +16,21 @@ use super::allocate::{Allocation, Input, Move, Place};
 use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Label, Memory, Rm, Size};
 use super::machine::{Address, Arg, Base, Inst, Op, Source};
 use super::register::Reg;
+use super::surprises::Surprises;
 use crate::ir::{Id, IdVec, Position};
 use crate::layout::{CELL, Layout};
 use crate::wasm::{TrapCode, Type};
 use arrange::{Arrangement, Piece};
 
-pub fn emit(input: Input, allocation: &Allocation, layout: &Layout) -> NativeCode {
-    let arrangement = tracing::debug_span!("layout").in_scope(|| Arrangement::new(input, allocation));
+pub fn emit(input: Input, allocation: &Allocation, surprises: &Surprises, layout: &Layout) -> NativeCode {
+    let arrangement = tracing::debug_span!("layout").in_scope(|| Arrangement::new(input, allocation, surprises));
     let _span = tracing::debug_span!("emission").entered();
     let mut asm = Assembler::with_capacity(input.code.insts.len());
     let labels = arrangement.pieces.ids().map(|_| asm.label()).collect();
     let values = &input.function.values;
+    let has_vector_variable = input.code.variables > 0
+        && values.ids().any(|value| values.is_variable(value) && values[value].ty == Type::V128);
+    let slot_size = allocation.spilled_types().map(|ty| Size::of(ty).bytes()).max().unwrap_or(0);
     let mut emitter = Emitter {
         input,
         allocation,
@@ -36,7 +40,7 @@ pub fn emit(input: Input, allocation: &Allocation, layout: &Layout) -> NativeCod
         labels,
         places: &[],
         frame: 0,
-        slot_size: if values.ids().any(|value| values[value].ty == Type::V128) { 2 * CELL } else { CELL },
+        slot_size: slot_size.max(if has_vector_variable { 2 * CELL } else { CELL }),
         next: None,
         flags: None,
         traps: Vec::new(),
@@ -64,7 +68,7 @@ struct Emitter<'e> {
     places: &'e [Place],
     /// How far `rsp` is below `rbp`.
     frame: u32,
-    /// In a function with vectors, any slot can hold one.
+    /// Any slot can hold the widest value that has one.
     slot_size: u32,
     /// The piece that is laid out after this one.
     next: Option<Piece>,
@@ -158,7 +162,9 @@ impl<'e> Emitter<'e> {
             }
 
             Op::Packed { packed, operands, immediate } => self.packed(packed, operands, immediate),
+            Op::ClearUpperHalves => self.asm.clear_upper_halves(),
 
+            Op::OwnIndex { dest, entry } => self.own_index(self.reg(dest), self.reg(entry)),
             Op::TrapIf { test, code } => {
                 self.test(test);
                 self.trap_if(test.condition, code);

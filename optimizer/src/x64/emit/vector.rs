@@ -10,8 +10,11 @@ impl Emitter<'_> {
         let (field, second, rm) = match operands {
             PackedOperands::Plain { dest, left, right } => (self.reg(dest), left, self.rm(right)),
             PackedOperands::WithConstant { dest, left, constant } => {
-                (self.reg(dest), left, self.asm.constant(self.input.code.vectors[constant as usize]))
+                let bits = self.input.code.vectors[constant as usize];
+                let constant = if packed.is_long() { self.asm.long_constant(bits) } else { self.asm.constant(bits) };
+                (self.reg(dest), left, constant)
             }
+            PackedOperands::Load { dest, left, address } => (self.reg(dest), left, self.address(address)),
             PackedOperands::Shift { digit, dest, source } => (Reg::xmm(digit), Some(dest), self.rm(source)),
             PackedOperands::Extract { dest, source } => (self.reg(source), None, self.rm(dest)),
         };

@@ -98,6 +98,12 @@ impl Selector<'_> {
         target
     }
 
+    pub(super) fn table_target(&mut self, table: u32, dest: Value, index: Value) {
+        let entry = self.table_entry(table, index);
+        let (entry, dest) = (self.operand(entry, Role::Use), self.operand(dest, Role::Def));
+        self.push(Op::OwnIndex { dest, entry });
+    }
+
     fn table_entry(&mut self, table: u32, index: Value) -> Value {
         let table = self.pointer(Cell::InContext(self.layout.tables + CELL * table));
         let left = Source::Operand(self.operand(index, Role::Use));

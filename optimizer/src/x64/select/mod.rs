@@ -15,6 +15,7 @@ mod recompute;
 mod sink;
 mod steps;
 mod vector;
+mod wide;
 
 use super::assembler::{Extension, Size};
 use super::machine::{Arg, Code, Inst, Op, Operand, Role, Source};
@@ -52,6 +53,7 @@ pub fn select(
         first_operand: 0,
         clobbers: RegSet::EMPTY,
         frame: None,
+        vectors: Type::V128,
     };
     for register in RegSet::CALLEE_SAVES {
         selector.code.inherited[register] = Some(selector.temporary());
@@ -119,6 +121,8 @@ struct Selector<'f> {
     clobbers: RegSet,
     /// The address of the tier-0 slots, in code that is entered at a patchpoint.
     frame: Option<Value>,
+    /// The type of the vectors in the expression being selected.
+    vectors: Type,
 }
 
 impl<'f> Selector<'f> {
@@ -192,6 +196,11 @@ impl<'f> Selector<'f> {
                 self.load_extended(Extension::Zero(Size::Vector), dest, args[0], offset);
             }
             ir::Op::VectorStore(offset) => self.store_low(Size::Vector, args[0], offset, args[1]),
+            ir::Op::Wide(wide) => self.wide(wide, inst),
+            ir::Op::TableTarget(table) => {
+                let dest = self.dest(inst, Type::I32);
+                self.table_target(table, dest, args[0]);
+            }
             ir::Op::GlobalGet(global) | ir::Op::GlobalPoll(global) => self.get_global(global, inst),
             ir::Op::GlobalSet(global) => self.set_global(global, args[0]),
             ir::Op::Builtin(builtin) => self.builtin(builtin, inst),

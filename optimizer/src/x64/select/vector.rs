@@ -2,7 +2,7 @@
 //! finds the temporaries like any others.
 
 use super::Selector;
-use crate::ir::{self, Value};
+use crate::ir::{self, Value, Wide};
 use crate::wasm::Type;
 use crate::wasm::VectorOp::{self, *};
 use crate::x64::assembler::packed::*;
@@ -332,7 +332,12 @@ impl Selector<'_> {
     }
 
     fn widen(&mut self, extend: Packed, is_high: bool, a: Value) -> Value {
-        let half = if is_high { self.one_with(PSHUFD, a, 0xee) } else { a };
+        let half = match self.vectors {
+            // An extension reads only the lower half of the register, so what it needs of the upper goes there.
+            Type::V256 => self.one_with(PERMQ, a, if is_high { 0x0d } else { 0x08 }),
+            _ if is_high => self.one_with(PSHUFD, a, 0xee),
+            _ => a,
+        };
         self.one(extend, half)
     }
 
@@ -382,9 +387,9 @@ impl Selector<'_> {
             return self.two(packed[width], a, count);
         };
         let a = self.in_register(a.into());
-        let (source, (result, dest)) = (self.operand(a, Role::Use), self.define(Type::V128));
+        let (source, (result, dest)) = (self.operand(a, Role::Use), self.define(self.vectors));
         let operands = PackedOperands::Shift { digit: shift as u8, dest, source };
-        self.push(Op::Packed { packed: [SHIFTW, SHIFTD, SHIFTQ][width], operands, immediate: Some(count as u8) });
+        self.push_packed([SHIFTW, SHIFTD, SHIFTQ][width], operands, Some(count as u8));
         result
     }
 
@@ -445,18 +450,27 @@ impl Selector<'_> {
         let (result, operands) = match self.resolve(right) {
             Input::Constant(bits) => {
                 self.code.vectors.push(bits);
-                let (result, dest) = self.define(Type::V128);
+                let (result, dest) = self.define(self.vectors);
                 (result, PackedOperands::WithConstant { dest, left, constant: self.code.vectors.len() as u32 - 1 })
             }
+            Input::Value(value) if let Some(address) = self.wide_load(value, Size::of(self.vectors).bytes()) => {
+                let (result, dest) = self.define(self.vectors);
+                (result, PackedOperands::Load { dest, left, address })
+            }
             Input::Value(value) => {
-                let right =
-                    self.operand(value, if self.values[value].ty == Type::V128 { Role::UseOrSlot } else { Role::Use });
-                let (result, dest) = self.define(Type::V128);
+                let right = self
+                    .operand(value, if self.values[value].ty == self.vectors { Role::UseOrSlot } else { Role::Use });
+                let (result, dest) = self.define(self.vectors);
                 (result, PackedOperands::Plain { dest, left, right })
             }
         };
-        self.push(Op::Packed { packed, operands, immediate });
+        self.push_packed(packed, operands, immediate);
         result
+    }
+
+    fn push_packed(&mut self, packed: Packed, operands: PackedOperands, immediate: Option<u8>) {
+        let packed = if self.vectors == Type::V256 { packed.long() } else { packed };
+        self.push(Op::Packed { packed, operands, immediate });
     }
 
     fn in_register(&mut self, input: Input) -> Value {
@@ -469,7 +483,8 @@ impl Selector<'_> {
     /// The constant that an input is, if it is one.
     fn resolve(&self, input: Input) -> Input {
         let Input::Value(value) = input else { return input };
-        let join = self.definition(value).filter(|inst| inst.op == ir::Op::Vector(V128Join, 0));
+        let is_join = |op| matches!(op, ir::Op::Vector(V128Join, _) | ir::Op::Wide(Wide::Halves(V128Join)));
+        let join = self.definition(value).filter(|inst| is_join(inst.op));
         let halves = join.and_then(|join| self.values.bits(join.args[0]).zip(self.values.bits(join.args[1])));
         halves.map_or(input, |(low, high)| Input::Constant(u128::from(high) << 64 | u128::from(low)))
     }
@@ -482,7 +497,7 @@ impl Selector<'_> {
 }
 
 #[rustfmt::skip]
-fn single_instruction(op: VectorOp) -> Option<Packed> {
+pub(super) fn single_instruction(op: VectorOp) -> Option<Packed> {
     Some(match op {
         V128And => PAND, V128Or => POR, V128Xor => PXOR, V128From32 => MOVD, V128From64 => MOVQ,
         I8x16Add => PADDB, I16x8Add => PADDW, I32x4Add => PADDD, I64x2Add => PADDQ,

@@ -71,6 +71,7 @@ fn entry(label: Option<&str>, function: &FunctionStats) -> Value {
         "ssa_rounds": function.ssa_rounds,
         "spills": function.spills,
         "vectorized_loops": function.vectorized_loops,
+        "recompilations": function.recompilations,
         "held_back": function.held_back,
     });
     if let Some(label) = label {
