@@ -47,6 +47,21 @@ impl WasmBacktrace {
         &frames[..frames.len().min(Self::MOST_FRAMES)]
     }
 
+    /// Whether there were more calls than it has.
+    pub(crate) fn is_cut(&self) -> bool {
+        self.all_frames().len() > Self::MOST_FRAMES
+    }
+
+    /// `file:line:column` for each frame whose module's DWARF has that.
+    #[cfg(feature = "symbols")]
+    pub(crate) fn sources(&self) -> impl Iterator<Item = Option<String>> {
+        let mut lines = hashbrown::HashMap::new();
+        self.frames().iter().map(move |frame| {
+            let lines = lines.entry(Arc::as_ptr(&frame.module)).or_insert_with(|| symbols::Lines::new(&frame.module));
+            lines.as_ref()?.find(frame.offset)
+        })
+    }
+
     fn all_frames(&self) -> &[FrameInfo] {
         self.frames.get_or_init(|| {
             let mut frames = Vec::new();
@@ -84,7 +99,7 @@ impl fmt::Display for WasmBacktrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("wasm backtrace:")?;
         #[cfg(feature = "symbols")]
-        let mut lines = hashbrown::HashMap::new();
+        let mut sources = self.sources();
         for (depth, frame) in self.frames().iter().enumerate() {
             write!(f, "\n{depth:5}: {:#8x} - ", frame.offset)?;
             let name = frame.func_name().map(String::from);
@@ -95,14 +110,11 @@ impl fmt::Display for WasmBacktrace {
                 None => write!(f, "<function {}>", frame.function)?,
             }
             #[cfg(feature = "symbols")]
-            if let Some(lines) =
-                lines.entry(Arc::as_ptr(&frame.module)).or_insert_with(|| symbols::Lines::new(&frame.module))
-                && let Some(place) = lines.find(frame.offset)
-            {
+            if let Some(place) = sources.next().flatten() {
                 write!(f, "\n{:18}at {}", "", Printable(&place))?;
             }
         }
-        if self.all_frames().len() > Self::MOST_FRAMES {
+        if self.is_cut() {
             f.write_str("\n       (the calls further out are left out)")?;
         }
         Ok(())

@@ -28,6 +28,8 @@
 
 mod api;
 mod backtrace;
+#[cfg(feature = "bx")]
+pub mod bx;
 mod config;
 mod decode;
 mod engine;
@@ -38,6 +40,8 @@ mod interpreter;
 #[cfg(native)]
 mod native;
 mod runtime;
+#[cfg(any(feature = "wat", feature = "bx"))]
+pub mod text;
 mod tiering;
 mod types;
 #[cfg(all(feature = "wasi", unix))]

@@ -1,13 +1,11 @@
 //! Reads a module: everything but its function bodies, which are only located.
 
 mod features;
-mod names;
+pub(crate) mod names;
 mod sections;
 mod source;
 #[cfg(feature = "symbols")]
 pub(crate) mod symbols;
-#[cfg(feature = "wat")]
-mod text;
 
 use std::ops::Range;
 use std::sync::OnceLock;

@@ -38,7 +38,7 @@ impl Source {
     pub fn into_binary(self) -> Result<Self> {
         #[cfg(feature = "wat")]
         if self.first().is_some_and(|&byte| byte != 0) {
-            return super::text::to_binary(&self).map(Self::Owned);
+            return crate::text::assemble(&self).map(Self::Owned);
         }
         Ok(self)
     }

@@ -1,4 +1,4 @@
-//! What a compiler left in a module for people: mangled names and DWARF. It is read only when a backtrace is shown.
+//! What a compiler left in a module for people: mangled names and DWARF. It is read only when it is shown.
 
 use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
 
@@ -47,10 +47,21 @@ impl<'m> Lines<'m> {
         Some(Self { context, code_start: module.code_start })
     }
 
-    /// `file:line:column` for the instruction at an offset in the module. DWARF counts from the start of the code.
+    /// `file:line:column` for the instruction at an offset in the module.
     pub fn find(&self, offset: u32) -> Option<String> {
-        let location = self.context.find_location((offset - self.code_start).into()).ok()??;
+        let location = self.location(offset)?;
         let column = location.column.filter(|&column| column > 0).map(|column| format!(":{column}"));
         Some(format!("{}:{}{}", location.file?, location.line?, column.unwrap_or_default()))
+    }
+
+    /// The line alone.
+    #[cfg(feature = "inspect")]
+    pub fn line(&self, offset: u32) -> Option<u32> {
+        self.location(offset)?.line
+    }
+
+    /// DWARF counts from the start of the code.
+    fn location(&self, offset: u32) -> Option<addr2line::Location<'_>> {
+        self.context.find_location(offset.checked_sub(self.code_start)?.into()).ok()?
     }
 }

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use patchpoint_optimizer::ir::{Function, Id, Value, ValueFlags};
 use patchpoint_optimizer::{Entry, Observer, bytecode, wasm};
 
+use super::symbols::Symbols;
 use crate::error::bail;
 use crate::tiering::{Code, Rerun};
 use crate::{Config, Module, Result, Tier};
@@ -29,6 +30,8 @@ pub struct Compilation {
     pub tier: Tier,
     /// The offset of the loop at which the code is entered; `None` if it is entered by a call.
     pub patchpoint: Option<u32>,
+    /// Where that loop or the function is in its source, as `file:line:column`, if the module's DWARF says so.
+    pub source: Option<String>,
     /// The function as it was decoded, and after each pass that changed it.
     pub stages: Vec<Stage>,
     /// Its variables when SSA was first built, or as they were decoded if it never was.
@@ -65,7 +68,7 @@ pub struct BasicBlock {
 pub struct Variable {
     /// Its name in the IR.
     pub name: String,
-    /// What it stands for in the Wasm function.
+    /// What it stands for in the Wasm function: a local, by its name if it has one, or an operand.
     pub origin: String,
     /// `free`, `fixed`, `no-SSA` or `indirect`.
     pub kind: &'static str,
@@ -79,10 +82,11 @@ pub fn explain(earlier: &Module, config: &Config, function: u32) -> Result<Expla
     let code = prepare(earlier, config, function)?;
     let ran = earlier.used_code();
     let compilations = ran.entries(function).into_iter().filter(|&(tier, _)| tier <= code.max_tier());
+    let symbols = Symbols::new(&code.module, function, code.body(function)?)?;
     Ok(Explanation {
         history: ran.history(function),
-        stack_code: wasm::list(code.body(function)?)?,
-        compilations: compilations.map(|(tier, entry)| follow(&code, function, tier, entry)).collect(),
+        stack_code: symbols.stack_code(&wasm::list(code.body(function)?)?),
+        compilations: compilations.map(|(tier, entry)| follow(&code, &symbols, function, tier, entry)).collect(),
     })
 }
 
@@ -112,7 +116,7 @@ fn compile(code: &Code, function: u32, tier: Tier, entry: Entry, observer: Optio
     text.map_err(|error| error.to_string())
 }
 
-fn follow(code: &Code, function: u32, tier: Tier, entry: Entry) -> Compilation {
+fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: Entry) -> Compilation {
     let patchpoint = if let Entry::Patchpoint(offset) = entry { Some(offset) } else { None };
     let seen = RefCell::new((Vec::<Stage>::new(), Vec::new()));
     let config = &code.engine.config().optimizer;
@@ -120,16 +124,17 @@ fn follow(code: &Code, function: u32, tier: Tier, entry: Entry) -> Compilation {
     let observer = |pass: &str, function: &Function| {
         let (stages, variables) = &mut *seen.borrow_mut();
         if pass == shown_after && variables.is_empty() {
-            *variables = classify(function);
+            *variables = classify(function, symbols);
         }
-        let text = function.to_string();
+        let text = symbols.ir(function, &function.to_string());
         if stages.last().is_none_or(|last| last.text != text) {
             stages.push(Stage { pass: pass.into(), blocks: graph(function, &text), text });
         }
     };
+    let source = symbols.source(patchpoint.unwrap_or(code.module.body(function).1));
     let code = compile(code, function, tier, entry, Some(&observer));
     let (stages, variables) = seen.into_inner();
-    Compilation { tier, patchpoint, stages, variables, code }
+    Compilation { tier, patchpoint, source, stages, variables, code }
 }
 
 fn graph(function: &Function, text: &str) -> Vec<BasicBlock> {
@@ -141,14 +146,14 @@ fn graph(function: &Function, text: &str) -> Vec<BasicBlock> {
             let successors = succs.map(|edge| (edge.block.index(), edge.probability)).collect();
             blocks.push(BasicBlock { text: line.into(), successors });
         } else if let Some(block) = blocks.last_mut() {
-            block.text.extend(["\n", line]);
+            block.text.extend(["\n", line.split(" ; ").next().unwrap_or(line).trim_end()]);
         }
     }
     blocks
 }
 
 /// The variables that stand for a local or an operand, by slot.
-fn classify(function: &Function) -> Vec<Variable> {
+fn classify(function: &Function, symbols: &Symbols) -> Vec<Variable> {
     let values = &function.values;
     let mut first_phi = values.table(None);
     let mut is_assigned = values.table(false);
@@ -181,7 +186,7 @@ fn classify(function: &Function) -> Vec<Variable> {
             (None, _) => ("free", "assigned once".into()),
         };
         let origin = match slot.checked_sub(function.locals) {
-            None => format!("local {slot}"),
+            None => symbols.local(slot).map_or(format!("local {slot}"), String::from),
             Some(depth) => format!("operand {depth}"),
         };
         Variable { name: function.show_value(value).to_string(), origin, kind, reason }

@@ -9,10 +9,12 @@ mod explanation;
 mod measurement;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod sampler;
+mod symbols;
 
 pub use explanation::{BasicBlock, Compilation, Explanation, Stage, Variable, explain, listing};
 pub use measurement::{Measure, Measurement, measure};
 
+use crate::decode::symbols::Lines;
 use crate::{Config, Module, Result};
 
 /// The index of each function that a module defines, with its name if it has one.
@@ -20,6 +22,14 @@ pub fn functions(module: &Module) -> impl Iterator<Item = (u32, Option<&str>)> {
     let module = module.decoded();
     (module.info.imported_functions..module.info.functions.len() as u32)
         .map(|index| (index, module.function_name(index)))
+}
+
+/// Where each of some functions starts in its source, as `file:line:column`, if the module's DWARF says so.
+pub fn sources(module: &Module, functions: &[u32]) -> Vec<Option<String>> {
+    let module = module.decoded();
+    let (lines, defined) = (Lines::new(module), module.info.imported_functions..module.info.functions.len() as u32);
+    let source = |function| lines.as_ref().filter(|_| defined.contains(function))?.find(module.body(*function).1);
+    functions.iter().map(source).collect()
 }
 
 /// `earlier` again, with no code yet, in an engine of its own.

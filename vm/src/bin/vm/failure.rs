@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use patchpoint::bx::{Fault, InvalidScript};
 use patchpoint::wasi::I32Exit;
 use patchpoint::{Error, InvalidModule, ThrownException, Trap, UnknownImportError, Unsupported, WasmBacktrace};
 
@@ -36,6 +37,16 @@ impl Failure {
     /// A file that cannot be read, written, compiled or linked.
     pub fn input(message: impl Display) -> Self {
         Self::new(BAD_INPUT, message)
+    }
+
+    /// A script that does not compile.
+    pub fn of_compiler(errors: &InvalidScript) -> Self {
+        Self { status: BAD_INPUT, lines: errors.to_string().lines().map(String::from).collect() }
+    }
+
+    /// A script that stopped.
+    pub fn of_script(fault: &Fault) -> Self {
+        Self { status: ABORTED, lines: format!("error: {fault}").lines().map(String::from).collect() }
     }
 
     /// A wrong command line.

@@ -1,5 +1,6 @@
 //! `vm`, the command line. It uses the library through its public API alone.
 
+mod build;
 mod engine_options;
 mod explain;
 mod failure;
@@ -37,13 +38,15 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a module, given as binary or text
+    /// Run a BX script, or a module given as binary or text
     Run(program::Options),
     /// Compare each function's code size and speed with SSA and without
     Report(report::Options),
     /// Show one function after every pass, down to machine code
     Explain(explain::Options),
-    /// Check modules without running them
+    /// Compile a BX script or a text module to a standard binary module
+    Build(build::Options),
+    /// Check modules and scripts without running them
     Validate(validate::Options),
     /// Run specification scripts
     Wast(wast::Options),
@@ -57,6 +60,7 @@ fn main() {
         Command::Run(options) => run::run(&options),
         Command::Report(options) => report::run(&options),
         Command::Explain(options) => explain::run(&options),
+        Command::Build(options) => build::run(&options),
         Command::Validate(options) => validate::run(&options),
         Command::Wast(options) => wast::run(&options),
         Command::Passes => passes::run(),

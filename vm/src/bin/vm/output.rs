@@ -26,14 +26,16 @@ impl<'a> Output<'a> {
     }
 }
 
-fn cannot_write(path: &Path, error: io::Error) -> Failure {
+pub fn cannot_write(path: &Path, error: io::Error) -> Failure {
     Failure::input(format!("cannot write {}: {error}", path.display()))
 }
 
 /// Reads the path of an output. Someone who takes its option for a switch would otherwise overwrite their program.
 pub fn path() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path: PathBuf| match path.extension().and_then(|extension| extension.to_str()) {
-        Some("wasm" | "wat" | "wast") => Err("this names the file to write, not the program"),
+    PathBufValueParser::new().try_map(|path: PathBuf| match path.extension() {
+        Some(extension) if ["wasm", "wat", "wast", "bx"].iter().any(|known| extension.eq_ignore_ascii_case(known)) => {
+            Err("this names the file to write, not the program")
+        }
         _ => Ok(path),
     })
 }

@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use clap::Args;
-use patchpoint::wasi::{self, WasiCtxBuilder, WasiP1Ctx};
-use patchpoint::{Config, Engine, ExternType, Instance, Linker, Module, Store, Val};
+use patchpoint::wasi::{self, I32Exit, WasiCtxBuilder, WasiP1Ctx};
+use patchpoint::{Config, Engine, Error, ExternType, Instance, Linker, Module, Store, Val, bx};
 use rustix::process::{Resource, getrlimit};
 
 use crate::engine_options::EngineOptions;
@@ -45,7 +45,7 @@ pub struct Options {
     #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = WasmOption::parse)]
     wasm: Vec<WasmOption>,
 
-    /// The module, binary or text, or `-` for standard input. All that follows it belongs to the program
+    /// A BX script, a module as binary or text, or `-` for standard input. All that follows it belongs to the program
     #[arg(value_names = ["FILE", "ARG"], num_args = 1.., required = true, trailing_var_arg = true)]
     program: Vec<OsString>,
 
@@ -179,8 +179,19 @@ impl<'a> Program<'a> {
             return Err(Failure::input(format!("{file}: `{name}` must take no parameters")));
         }
         let mut results = vec![Val::I32(0); signature.results().len()];
-        function.call(&mut self.store, arguments, &mut results).map_err(|error| Failure::of_program(file, &error))?;
+        function
+            .call(&mut self.store, arguments, &mut results)
+            .map_err(|error| self.failure(file, instance, &error))?;
         Ok(results)
+    }
+
+    /// A script that stopped still has output to write, for which it gets some more fuel and time.
+    fn failure(&mut self, file: &Source, instance: Instance, error: &Error) -> Failure {
+        const FUEL_TO_FLUSH: u64 = 1_000_000;
+        let _ = self.store.set_fuel(FUEL_TO_FLUSH);
+        self.store.set_epoch_deadline(1);
+        let fault = (!error.is::<I32Exit>()).then(|| bx::after_trap(&mut self.store, instance, error)).flatten();
+        fault.map_or_else(|| Failure::of_program(file, error), |fault| Failure::of_script(&fault))
     }
 }
 

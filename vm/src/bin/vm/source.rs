@@ -1,10 +1,12 @@
 //! Reading the files named on the command line, where `-` is standard input.
 
 use std::fmt;
+use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use patchpoint::{Engine, Module};
+use patchpoint::text::{self, Language};
+use patchpoint::{Engine, Module, bx};
 
 use crate::failure::Failure;
 
@@ -13,13 +15,14 @@ use crate::failure::Failure;
 pub struct Source(PathBuf);
 
 impl Source {
-    fn is_standard_input(&self) -> bool {
-        self.0.as_os_str() == "-"
+    /// `None` for standard input.
+    pub fn path(&self) -> Option<&Path> {
+        Some(self.0.as_path()).filter(|path| path.as_os_str() != "-")
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
-        if !self.is_standard_input() {
-            return std::fs::read(&self.0);
+        if let Some(path) = self.path() {
+            return std::fs::read(path);
         }
         let mut bytes = Vec::new();
         io::stdin().read_to_end(&mut bytes)?;
@@ -27,13 +30,32 @@ impl Source {
     }
 
     pub fn module(&self, engine: &Engine) -> Result<Module, Failure> {
-        let module = if self.is_standard_input() {
-            self.read().map_err(Into::into).and_then(|bytes| Module::new(engine, bytes))
-        } else {
-            Module::from_file(engine, &self.0)
+        let module = match self.path().filter(|path| is_binary_file(path)) {
+            Some(path) => Module::from_file(engine, path),
+            None => Module::from_binary(engine, &self.binary()?),
         };
-        module.map_err(|error| Failure::input(format!("{self}: {error}")))
+        module.map_err(|error| self.failure(error))
     }
+
+    /// The binary module that it is, or that it compiles to.
+    pub fn binary(&self) -> Result<Vec<u8>, Failure> {
+        let contents = self.read().map_err(|error| self.failure(error))?;
+        match Language::of(&contents, &self.0) {
+            Language::Bx => bx::compile(&self.to_string(), &contents).map_err(|errors| Failure::of_compiler(&errors)),
+            Language::Wat if !contents.is_empty() => text::assemble(&contents).map_err(|error| self.failure(error)),
+            _ => Ok(contents),
+        }
+    }
+
+    pub fn failure(&self, error: impl fmt::Display) -> Failure {
+        Failure::input(format!("{self}: {error}"))
+    }
+}
+
+/// Such a file can be mapped. A pipe is not opened, since what is read from it would be lost.
+fn is_binary_file(path: &Path) -> bool {
+    let mut first = [0];
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == [0]
 }
 
 impl From<&std::ffi::OsStr> for Source {
@@ -44,6 +66,6 @@ impl From<&std::ffi::OsStr> for Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_standard_input() { formatter.write_str("<stdin>") } else { self.0.display().fmt(formatter) }
+        if self.path().is_none() { formatter.write_str("<stdin>") } else { self.0.display().fmt(formatter) }
     }
 }

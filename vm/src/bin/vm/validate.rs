@@ -8,7 +8,7 @@ use crate::source::Source;
 
 #[derive(Args)]
 pub struct Options {
-    /// Modules, binary or text; `-` is standard input
+    /// BX scripts, or modules as binary or text; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<Source>,
 }

@@ -138,7 +138,8 @@ fn print_all(title: &str, explanation: &Explanation) -> Result<(), Failure> {
 
 fn heading(compilation: &Compilation) -> String {
     let entry = compilation.patchpoint.map_or("a call".into(), |offset| format!("the patchpoint at {offset:#x}"));
-    format!("Tier {}, from {entry}", compilation.tier as u8)
+    let source = compilation.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
+    format!("Tier {}, from {entry}{source}", compilation.tier as u8)
 }
 
 /// What came of a compilation, under a heading.

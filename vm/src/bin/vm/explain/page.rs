@@ -17,7 +17,7 @@ pub fn page(title: &str, explanation: &Explanation) -> String {
 }
 
 fn section(f: &mut Formatter, compilation: &Compilation) -> fmt::Result {
-    writeln!(f, "<h2>{}</h2>", super::heading(compilation))?;
+    writeln!(f, "<h2>{}</h2>", text(&super::heading(compilation)))?;
     write!(f, "<div class=\"scroll\"><table class=\"words\"><thead><tr><th>variable<th>of<th>kind<th>reason<tbody>")?;
     for variable in &compilation.variables {
         let (name, origin, reason) = (text(&variable.name), text(&variable.origin), text(&variable.reason));

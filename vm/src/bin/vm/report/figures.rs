@@ -68,6 +68,8 @@ pub struct Figure {
 pub struct Row {
     pub index: Option<u32>,
     pub name: Option<String>,
+    /// `file:line:column`.
+    pub source: Option<String>,
     /// By side, then by metric.
     figures: [[Option<Figure>; 5]; 2],
 }
@@ -87,9 +89,14 @@ pub fn rows(module: &Module, sides: &[Side; 2]) -> (Vec<Row>, Row) {
     let names: HashMap<_, _> = inspect::functions(module).collect();
     let figures =
         |indices: &[u32]| sides.each_ref().map(|side| Metric::ALL.map(|metric| figure(side, metric, indices)));
-    let row =
-        |&index: &u32| Row { index: Some(index), name: names[&index].map(String::from), figures: figures(&[index]) };
-    (indices.iter().map(row).collect(), Row { index: None, name: None, figures: figures(&indices) })
+    let row = |(&index, source): (&u32, _)| Row {
+        index: Some(index),
+        name: names[&index].map(String::from),
+        source,
+        figures: figures(&[index]),
+    };
+    let rows = indices.iter().zip(inspect::sources(module, &indices)).map(row).collect();
+    (rows, Row { index: None, name: None, source: None, figures: figures(&indices) })
 }
 
 /// Puts the largest first, by both sides together. Where a figure is missing or equal, the next best tells.

@@ -6,8 +6,7 @@ use super::Report;
 use super::figures::{Metric, Row};
 
 pub fn json(report: &Report) -> Value {
-    let function =
-        |row: &Row| json!({"index": row.index, "name": row.name, "with": side(row, 0), "without": side(row, 1)});
+    let function = |row: &Row| json!({"index": row.index, "name": row.name, "source": row.source, "with": side(row, 0), "without": side(row, 1)});
     json!({
         "functions": report.rows.iter().map(function).collect::<Vec<_>>(),
         "total": {"with": side(&report.total, 0), "without": side(&report.total, 1)},

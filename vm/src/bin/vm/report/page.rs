@@ -79,7 +79,8 @@ fn table_row(f: &mut Formatter, report: &Report, row: &Row) -> fmt::Result {
 fn codes(f: &mut Formatter, report: &Report) -> fmt::Result {
     writeln!(f, "<h2>Code</h2>")?;
     for (row, index) in report.rows.iter().filter_map(|row| Some((row, row.index?))) {
-        write!(f, "<details id=\"f{index}\"><summary>{}</summary><div class=\"columns\">", text(&row.label()))?;
+        let title = row.source.as_ref().map_or(row.label(), |source| format!("{} ({source})", row.label()));
+        write!(f, "<details id=\"f{index}\"><summary>{}</summary><div class=\"columns\">", text(&title))?;
         for (side, config) in report.sides().iter().zip(&report.configs) {
             let code = inspect::listing(&report.module, config, index).unwrap_or_else(|error| error.to_string());
             write!(f, "<div><h3>{side}</h3><pre>{}</pre></div>", text(&code))?;

@@ -26,11 +26,13 @@ pub fn lines(report: &Report, top: usize) -> Vec<String> {
     }
 
     let mut lines = vec![String::new(), report.title(), String::new(), groups.trim_end().into()];
+    let mut sources = [None].into_iter().chain(report.rows.iter().take(top).map(|row| row.source.as_ref()));
     for row in &rows {
         let mut line = format!("{:width$}", row[0], width = widths[0]);
         for (column, (cell, &width)) in row.iter().zip(&widths).enumerate().skip(1) {
             line += &format!("{}{cell:>width$}", if column % 3 == 1 { " | " } else { "  " });
         }
+        line.extend(sources.next().flatten().map(|source| format!(" | {source}")));
         lines.push(line);
     }
     lines.push(String::new());

@@ -1,0 +1,168 @@
+//! Code for expressions.
+
+use wasm_encoder::{BlockType, ValType};
+
+use super::body::{Body, Scratch};
+use super::helpers::Helper;
+use super::layout::Form;
+use super::runtime;
+use crate::bx::fault::Cause;
+use crate::bx::program::{Callee, Expression, ExpressionKind};
+use crate::bx::source::Span;
+use crate::bx::syntax::tree::{BinaryOp, UnaryOp};
+use crate::bx::types::{MOST_VALUES, Type};
+
+impl Body<'_, '_, '_> {
+    /// Leaves an expression's value on the stack. That of an array or a struct is the object itself, not a copy.
+    pub fn value(&mut self, expression: &Expression) {
+        let &Expression { ref kind, ty, span } = expression;
+        match kind {
+            ExpressionKind::Constant(value) => self.constant(ty, *value),
+            ExpressionKind::Address(place) => self.address(place),
+            ExpressionKind::Unary(op, operand) => self.unary(*op, operand),
+            ExpressionKind::Binary(first, rest) => self.binary(first, rest),
+            ExpressionKind::Call(callee, arguments) => self.call(*callee, arguments, span),
+            ExpressionKind::Alloc(count) => self.alloc(ty, count, span),
+            _ => {
+                let place = self.place(expression, !self.layout.types.is_aggregate(ty));
+                self.load(place, ty);
+            }
+        }
+    }
+
+    fn unary(&mut self, op: UnaryOp, operand: &Expression) {
+        if op == UnaryOp::Negate {
+            self.code().i64_const(0);
+        }
+        self.value(operand);
+        match op {
+            UnaryOp::Negate => self.code().i64_sub(),
+            UnaryOp::Not => self.code().i32_eqz(),
+            UnaryOp::Complement => self.code().i64_const(-1).i64_xor(),
+        };
+    }
+
+    fn binary(&mut self, first: &Expression, rest: &[(BinaryOp, Span, Expression)]) {
+        const BOOL: BlockType = BlockType::Result(ValType::I32);
+        self.value(first);
+        for &(op, span, ref right) in rest {
+            if op == BinaryOp::And {
+                self.code().if_(BOOL);
+                self.value(right);
+                self.code().else_().i32_const(0).end();
+            } else if op == BinaryOp::Or {
+                self.code().if_(BOOL).i32_const(1).else_();
+                self.value(right);
+                self.code().end();
+            } else if right.ty == Type::INT {
+                self.value(right);
+                self.arithmetic(op, span);
+            } else {
+                self.equals_pointer(right);
+                if op == BinaryOp::NotEqual {
+                    self.code().i32_eqz();
+                }
+            }
+        }
+    }
+
+    fn arithmetic(&mut self, op: BinaryOp, span: Span) {
+        use BinaryOp::*;
+        let mut code = if matches!(op, Divide | Remainder) { self.at(span) } else { self.code() };
+        match op {
+            BitOr => code.i64_or(),
+            BitXor => code.i64_xor(),
+            BitAnd => code.i64_and(),
+            Equal => code.i64_eq(),
+            NotEqual => code.i64_ne(),
+            Less => code.i64_lt_s(),
+            LessOrEqual => code.i64_le_s(),
+            Greater => code.i64_gt_s(),
+            GreaterOrEqual => code.i64_ge_s(),
+            ShiftLeft => code.i64_shl(),
+            ShiftRight => code.i64_shr_s(),
+            Add => code.i64_add(),
+            Subtract => code.i64_sub(),
+            Multiply => code.i64_mul(),
+            Divide => code.i64_div_s(),
+            Remainder => code.i64_rem_s(),
+            And | Or => unreachable!("these take booleans"),
+        };
+    }
+
+    /// Compares the pointer on the stack with `right`.
+    fn equals_pointer(&mut self, right: &Expression) {
+        let Some(target) = self.layout.types.target(right.ty) else {
+            // Both sides are `null`.
+            self.code().i32_const(1);
+            return;
+        };
+        let form = self.layout.form(target);
+        if right.is_constant(0) {
+            if form == Form::Fat {
+                self.code().drop();
+            }
+            self.code().ref_is_null();
+            return;
+        }
+        self.value(right);
+        match form {
+            Form::Start | Form::Fat if self.layout.types.is_aggregate(target) => {
+                self.call_helper(Helper::Same(right.ty))
+            }
+            Form::Bare | Form::Start => _ = self.code().ref_eq(),
+            Form::Fat => {
+                let array = self.scratch(self.layout.reference(self.layout.holder(target), true), Scratch::Reference);
+                let [first, second] = [Scratch::Index, Scratch::Position].map(|role| self.scratch(ValType::I64, role));
+                let mut code = self.code();
+                code.local_set(second).local_set(array).local_set(first).local_get(array).ref_eq();
+                code.local_get(first).local_get(second).i64_eq().i32_and();
+            }
+        }
+    }
+
+    fn call(&mut self, callee: Callee, arguments: &[Expression], span: Span) {
+        for argument in arguments {
+            self.value(argument);
+        }
+        self.at(span).call(match callee {
+            Callee::Procedure(index) => super::FIRST_PROCEDURE + index,
+            Callee::Print if arguments[0].ty == Type::BOOL => runtime::PRINT_BOOL,
+            Callee::Print => runtime::PRINT,
+            Callee::ReadInt => runtime::READINT,
+            Callee::GetTime => runtime::GETTIME,
+        });
+    }
+
+    #[inline(never)]
+    fn alloc(&mut self, pointer: Type, count: &Expression, span: Span) {
+        let ty = self.layout.types.target(pointer).expect("`alloc` gives a pointer");
+        let (form, most) = (self.layout.form(ty), (MOST_VALUES / self.layout.types.size(ty)) as i64);
+        if count.is_constant(1) {
+            self.at(span);
+            if form != Form::Bare {
+                self.code().i32_const(1);
+            }
+        } else {
+            self.value(count);
+            let count = self.scratch(ValType::I64, Scratch::Index);
+            let mut code = self.at(span);
+            code.local_tee(count).i64_const(1).i64_sub().i64_const(most).i64_ge_u().if_(BlockType::Empty);
+            code.local_get(count).global_set(runtime::VALUE).i64_const(most).global_set(runtime::LIMIT);
+            runtime::fault(&mut code, Cause::Count);
+            code.end();
+            if form != Form::Bare {
+                code.local_get(count).i32_wrap_i64();
+            }
+        }
+        if form == Form::Bare {
+            // No index reaches the values after the first.
+            self.constant(ty, 0);
+            return self.make_box(ty);
+        }
+        self.new_elements(ty);
+        if form == Form::Fat {
+            self.code().i64_const(0);
+        }
+    }
+}

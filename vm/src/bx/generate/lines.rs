@@ -1,0 +1,43 @@
+//! The script's lines, as DWARF. Any engine can read that, and a module that `vm build` wrote keeps it.
+
+use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Sections};
+use gimli::{Encoding, Format, LineEncoding, LittleEndian};
+use wasm_encoder::{CustomSection, Module};
+
+use crate::bx::source::Source;
+
+/// Adds the sections. Each of `marks` is an offset in the code section and the offset in the script that the code from
+/// there on came from, up to `end`.
+pub fn write(module: &mut Module, source: &Source, marks: &[(u32, u32)], end: u32) {
+    let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 4 };
+    let name = LineString::String(source.name.clone().into());
+    let mut program =
+        LineProgram::new(encoding, LineEncoding::default(), LineString::String(".".into()), None, name.clone(), None);
+    let file = program.add_file(name, program.default_directory(), None);
+    let start = marks.first().map_or(end, |&(offset, _)| offset);
+    program.begin_sequence(Some(Address::Constant(start.into())));
+    for &(offset, place) in marks {
+        let row = program.row();
+        (row.address_offset, row.file) = ((offset - start).into(), file);
+        (row.line, row.column) = source.position(place);
+        program.generate_row();
+    }
+    program.end_sequence((end - start).into());
+
+    let mut dwarf = DwarfUnit::new(encoding);
+    dwarf.unit.line_program = program;
+    let root = dwarf.unit.get_mut(dwarf.unit.root());
+    root.set(gimli::DW_AT_name, AttributeValue::String(source.name.clone().into()));
+    root.set(gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(start.into())));
+    root.set(gimli::DW_AT_high_pc, AttributeValue::Udata((end - start).into()));
+    let mut sections = Sections::new(EndianVec::new(LittleEndian));
+    let written = dwarf.write(&mut sections).and_then(|()| {
+        sections.for_each(|id, data| {
+            if !data.slice().is_empty() {
+                module.section(&CustomSection { name: id.name().into(), data: data.slice().into() });
+            }
+            Ok(())
+        })
+    });
+    written.expect("every address and line fits its field");
+}

@@ -1,0 +1,51 @@
+//! The text format.
+
+use wast::lexer::{Lexer, TokenKind};
+use wast::parser::{self, ParseBuffer};
+
+use super::encoding::{self, Decoded};
+use crate::error::Printable;
+use crate::{Error, InvalidModule, Result};
+
+/// The binary form of a module in the text format, not yet validated. The text is UTF-8, or UTF-16 with a byte order
+/// mark, and may start with a `#!` line.
+pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
+    let file = encoding::decode(bytes);
+    let start = encoding::shebang_length(&file.text);
+    let mut lexer = Lexer::new(&file.text[start..]);
+    lexer.allow_confusing_unicode(true);
+    if let Some(offset) = damage_outside_comments(&file, &lexer, start) {
+        let message = format!("this is neither a binary module nor valid text in {}", file.encoding);
+        return Err(invalid(&message, &file.text, offset));
+    }
+    let binary = ParseBuffer::new_with_lexer(lexer).and_then(|buffer| parser::parse::<wast::Wat>(&buffer)?.encode());
+    binary.map_err(|error| invalid(&error.message(), &file.text, start + error.span().offset()))
+}
+
+/// `lexer` reads the text from `start` on.
+fn damage_outside_comments(file: &Decoded, lexer: &Lexer, start: usize) -> Option<usize> {
+    let (mut end, mut in_comment) = (0, true);
+    file.damaged.iter().copied().find(|&offset| {
+        while start + end <= offset {
+            match lexer.parse(&mut end) {
+                Ok(Some(token)) => in_comment = matches!(token.kind, TokenKind::LineComment | TokenKind::BlockComment),
+                // The parser will report a mistake that comes before the damage.
+                Err(error) if start + error.span().offset() < offset => (end, in_comment) = (file.text.len(), true),
+                _ => return true,
+            }
+        }
+        !in_comment
+    })
+}
+
+fn invalid(message: &str, text: &str, offset: usize) -> Error {
+    let (before, rest) = text.split_at(text.floor_char_boundary(offset));
+    let message = match rest.chars().next().and_then(|found| Some((found, encoding::lookalike(found)?))) {
+        Some((found, (name, plain))) => format!("this is {name} (U+{:04X}): type `{plain}` instead", u32::from(found)),
+        None => Printable(message).to_string(),
+    };
+    let before = before.replace("\r\n", "\n");
+    let lines = before.split(['\n', '\r']);
+    let (line, column) = lines.fold((0, 0), |(line, _), text| (line + 1, text.chars().count() + 1));
+    InvalidModule(format!("{message} (at line {line}, column {column})")).into()
+}
