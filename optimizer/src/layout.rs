@@ -44,6 +44,24 @@ pub struct Layout {
     pub tables: u32,
     /// In the context: the address of each imported function's reference.
     pub imports: u32,
+    /// In the context: the address of each memory.
+    pub memories: u32,
+    /// In a memory: the address of its bytes.
+    pub far_base: u32,
+    /// In a memory: its length, as 64 bits.
+    pub far_length: u32,
+    /// In the context: the address of a cell for each type, with the address of its descriptor.
+    pub descriptors: u32,
+    /// In the context: the address of the descriptor of null and the `i31`s.
+    pub no_descriptor: u32,
+    /// In the context: the address of the heap's free runs, one for each multiple of 8 bytes from 0.
+    pub runs: u32,
+    /// The size of a run, which begins with the address of its first free byte.
+    pub run_size: u32,
+    /// In a run: the address of its end.
+    pub run_end: u32,
+    /// In the context: the operand of [`Stubs::refill`], as 32 bits.
+    pub wanted: u32,
     /// In a table: the address of its entries, each the address of a reference or 0.
     pub table_entries: u32,
     /// In a table: its length, as 64 bits.
@@ -67,13 +85,15 @@ pub struct Layout {
 pub struct Stubs {
     /// Calls the reference in `rax`, of any instance or of the host. It may be jumped to, as a tail call.
     pub call_reference: u32,
-    /// The same, after checking that `rax` is not null and has the type whose index is in `r10d`. It traps at its
-    /// return address, so a tail call that might fail uses [`Stubs::check_reference`] first.
+    /// The same, after checking that `rax` is not null and has the type whose index is in `r10d`, or a subtype. It traps
+    /// at its return address, so a tail call that might fail uses [`Stubs::check_reference`] first.
     pub call_checked: u32,
     /// Only the check of [`Stubs::call_checked`]. It changes no register but `r10`, and needs no alignment.
     pub check_reference: u32,
-    /// Runs the builtin whose kind is in `ecx`, with its immediates in `r8d` and `r9d`.
+    /// Runs the builtin whose kind is in `eax`, with its immediates in the halves of `r9`, the first below.
     pub builtin: u32,
+    /// Finds a free run for objects of the size in [`Layout::wanted`], or traps. It changes no register.
+    pub refill: u32,
     /// `memory.copy`.
     pub memory_copy: u32,
     /// `memory.fill`.

@@ -16,10 +16,14 @@ use crate::expectations::Expectations;
 
 const VERSIONS: [SpecVersion; 3] = [SpecVersion::V1, SpecVersion::V2, SpecVersion::V3];
 
-const PROPOSALS: [Proposal; 11] = [
+const PROPOSALS: [Proposal; 15] = [
     Proposal::BulkMemoryOperations,
     Proposal::ExceptionHandling,
     Proposal::ExtendedConst,
+    Proposal::FunctionReferences,
+    Proposal::GC,
+    Proposal::Memory64,
+    Proposal::MultiMemory,
     Proposal::MultiValue,
     Proposal::MutableGlobal,
     Proposal::NontrappingFloatToIntConversions,
@@ -31,7 +35,10 @@ const PROPOSALS: [Proposal; 11] = [
 ];
 
 /// One script for each feature. An optimized build has the time to run them with each pass off as well.
-const SWEPT: [&str; 3] = ["wasm-v2/", "exceptions/", "tail-call/"];
+const SWEPT: [&str; 4] = ["wasm-v2/", "exceptions/", "tail-call/", "gc/"];
+
+/// The scripts that allocate.
+const COLLECTED: [&str; 2] = ["exceptions/", "gc/"];
 
 fn main() {
     let expectations = Expectations::parse(include_str!("expectations.txt"));
@@ -43,6 +50,9 @@ fn main() {
             Trial::test(format!("{name} {mode}"), move || expected.check(&ScriptReport::of(&text, &mode)))
         };
         trials.extend(Mode::main().into_iter().map(trial));
+        if COLLECTED.iter().any(|folder| name.starts_with(folder)) {
+            trials.extend(Mode::stressed().into_iter().map(trial));
+        }
         if !cfg!(debug_assertions) && SWEPT.iter().any(|folder| name.starts_with(folder)) {
             trials.extend(Mode::with_fewer_passes().into_iter().map(trial));
         }

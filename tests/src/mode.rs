@@ -11,6 +11,7 @@ pub struct Mode {
     max_tier: Option<Tier>,
     eager: bool,
     no_ssa: bool,
+    gc_stress: bool,
     tier_up_after: Option<u32>,
     level: Option<u8>,
     disabled_pass: Option<&'static str>,
@@ -47,7 +48,13 @@ impl Mode {
         modes
     }
 
-    /// The main modes, then tier changes at other moments, each optimization level, and mixes of tiers.
+    /// Each tier alone and a quick climb through all, with a collection at every allocation.
+    pub fn stressed() -> Vec<Self> {
+        let alone = [Tier::Stack, Tier::Bytecode, Tier::Native].map(Self::only);
+        alone.into_iter().chain([Self::tier_up_after(3)]).map(|mode| Self { gc_stress: true, ..mode }).collect()
+    }
+
+    /// The main modes, then tier changes at other moments, each optimization level, mixes of tiers, and the stressed.
     pub fn all() -> Vec<Self> {
         let mut modes = Self::main();
         modes.extend([1, 2, 7, 100, 1000].map(Self::tier_up_after));
@@ -58,6 +65,7 @@ impl Mode {
             modes.push(Self { level: Some(0), ..Self::only(tier) });
             modes.extend([0..1, 1..2, 2..4].map(|indices| Self { only_functions: Some(indices), ..Self::only(tier) }));
         }
+        modes.extend(Self::stressed());
         modes
     }
 
@@ -81,6 +89,7 @@ impl Mode {
             self.max_tier.map(|tier| format!("--max-tier={}", tier as u8)),
             self.eager.then(|| "--eager".into()),
             self.no_ssa.then(|| "--no-ssa".into()),
+            self.gc_stress.then(|| "--gc-stress".into()),
             self.tier_up_after.map(|count| format!("--tier-up-after={count}")),
             self.level.map(|level| format!("-O{level}")),
             self.disabled_pass.map(|name| format!("--disable-pass={name}")),
@@ -97,7 +106,7 @@ impl Mode {
     /// These options, for a test that adds others.
     pub fn config(&self) -> Config {
         let mut config = Config::new();
-        config.verify(true).eager(self.eager).ssa(!self.no_ssa);
+        config.verify(true).eager(self.eager).ssa(!self.no_ssa).gc_stress(self.gc_stress);
         if let Some(tier) = self.max_tier {
             config.max_tier(tier);
         }

@@ -47,6 +47,8 @@ pub struct Config {
     pub(crate) lazy_validation: bool,
     pub(crate) max_wasm_stack: usize,
     pub(crate) max_memory_size: u64,
+    pub(crate) max_heap_size: u64,
+    pub(crate) gc_stress: bool,
     pub(crate) consume_fuel: bool,
     pub(crate) epoch_interruption: bool,
 }
@@ -63,6 +65,8 @@ impl Default for Config {
             lazy_validation: false,
             max_wasm_stack: 8 << 20,
             max_memory_size: u64::MAX,
+            max_heap_size: 4 << 30,
+            gc_stress: false,
             consume_fuel: false,
             epoch_interruption: false,
         }
@@ -147,6 +151,19 @@ impl Config {
     /// The most bytes that a memory may have. Past that, making one is an error and growing one fails.
     pub fn max_memory_size(&mut self, bytes: u64) -> &mut Self {
         self.max_memory_size = bytes;
+        self
+    }
+
+    /// The most bytes that the structs, arrays and exceptions of a store may take; by default 4 GiB. Past that, code traps
+    /// with [`Trap::AllocationTooLarge`](crate::Trap::AllocationTooLarge).
+    pub fn max_heap_size(&mut self, bytes: u64) -> &mut Self {
+        self.max_heap_size = bytes;
+        self
+    }
+
+    /// Whether garbage is collected at every allocation, and overwritten. That is very slow, and is meant for tests.
+    pub fn gc_stress(&mut self, enable: bool) -> &mut Self {
+        self.gc_stress = enable;
         self
     }
 

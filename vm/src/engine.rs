@@ -1,13 +1,11 @@
-//! What modules and stores have in common: settings, the numbering of function types, and the compiler's thread.
+//! What modules and stores have in common: settings, the epoch, and the compiler's thread.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hashbrown::HashMap;
-
 use crate::tiering::Queue;
-use crate::{Config, FuncType, Result};
+use crate::{Config, Result};
 
 /// Compiles and runs modules under one [`Config`]. Clones are cheap and are the same engine.
 #[derive(Clone)]
@@ -15,7 +13,6 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     config: Config,
-    type_ids: Arc<Mutex<HashMap<FuncType, u32>>>,
     queue: Queue,
     epoch: AtomicU64,
 }
@@ -24,18 +21,11 @@ impl Engine {
     /// An engine with these settings, or what is wrong with them.
     pub fn new(config: &Config) -> Result<Self> {
         config.check()?;
-        Ok(Self::with(config.clone(), Arc::default()))
+        Ok(Self::with(config.clone()))
     }
 
-    /// An engine with other settings that numbers types as this one does, so that they can share a decoded module.
-    #[cfg(feature = "inspect")]
-    pub(crate) fn sibling(&self, config: &Config) -> Result<Self> {
-        config.check()?;
-        Ok(Self::with(config.clone(), self.0.type_ids.clone()))
-    }
-
-    fn with(config: Config, type_ids: Arc<Mutex<HashMap<FuncType, u32>>>) -> Self {
-        Self(Arc::new(Shared { config, type_ids, queue: Queue::default(), epoch: AtomicU64::new(0) }))
+    fn with(config: Config) -> Self {
+        Self(Arc::new(Shared { config, queue: Queue::default(), epoch: AtomicU64::new(0) }))
     }
 
     /// Its settings.
@@ -57,13 +47,6 @@ impl Engine {
         &self.0.epoch
     }
 
-    /// A number that equal types share throughout this engine.
-    pub(crate) fn type_id(&self, ty: &FuncType) -> u32 {
-        let mut ids = lock(&self.0.type_ids);
-        let next = ids.len() as u32;
-        *ids.entry(ty.clone()).or_insert(next)
-    }
-
     pub(crate) fn queue(&self) -> &Queue {
         &self.0.queue
     }
@@ -71,7 +54,7 @@ impl Engine {
 
 impl Default for Engine {
     fn default() -> Self {
-        Self::with(Config::new(), Arc::default())
+        Self::with(Config::new())
     }
 }
 

@@ -125,8 +125,8 @@ pub enum Trap {
     /// An `unreachable` instruction ran.
     #[error("unreachable instruction executed")]
     UnreachableCodeReached,
-    /// `throw_ref` was given a null reference.
-    #[error("null exception reference")]
+    /// An instruction was given a null reference.
+    #[error("null reference")]
     NullReference,
     /// The store's [fuel](crate::Store::set_fuel) ran out.
     #[error("all fuel consumed")]
@@ -134,6 +134,15 @@ pub enum Trap {
     /// The store's [deadline](crate::Store::set_epoch_deadline) passed.
     #[error("interrupt: the deadline has passed")]
     Interrupt,
+    /// An access was outside its array.
+    #[error("out of bounds array access")]
+    ArrayOutOfBounds,
+    /// A reference did not have the type that it was cast to.
+    #[error("cast failure")]
+    CastFailure,
+    /// An object did not fit in the [heap](crate::Config::max_heap_size), or in the system's memory.
+    #[error("out of memory: an allocation does not fit in the heap (max-heap-size)")]
+    AllocationTooLarge,
 }
 
 impl Trap {
@@ -149,6 +158,9 @@ impl Trap {
             TrapCode::StackOverflow => Self::StackOverflow,
             TrapCode::OutOfFuel => Self::OutOfFuel,
             TrapCode::Interrupt => Self::Interrupt,
+            TrapCode::NullReference => Self::NullReference,
+            TrapCode::ArrayOutOfBounds => Self::ArrayOutOfBounds,
+            TrapCode::CastFailure => Self::CastFailure,
         }
     }
 }

@@ -48,9 +48,9 @@ mod types;
 pub mod wasi;
 
 pub use api::{
-    AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, Global, ImportType, Instance,
-    IntoFunc, Linker, Memory, Module, Ref, Store, StoreContext, StoreContextMut, Table, Tag, TypedFunc, V128, Val,
-    WasmParams, WasmResults, WasmRet, WasmTy,
+    AnyRef, AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, Global, ImportType, Instance,
+    IntoFunc, Linker, Memory, Module, Ref, RootScope, Store, StoreContext, StoreContextMut, Table, Tag, TypedFunc,
+    V128, Val, WasmParams, WasmResults, WasmRet, WasmTy,
 };
 pub use backtrace::{FrameInfo, WasmBacktrace};
 pub use config::{Config, PassInfo, ProfilingStrategy, Tier, passes};
@@ -58,5 +58,6 @@ pub use engine::Engine;
 pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
 pub use tiering::{FunctionStats, VariableCounts};
 pub use types::{
-    ExternType, FuncType, GlobalType, HeapType, MemoryType, Mutability, RefType, TableType, TagType, ValType,
+    DefinedType, ExternType, FuncType, GlobalType, HeapType, MemoryType, Mutability, RefType, TableType, TagType,
+    ValType,
 };

@@ -1,4 +1,5 @@
-//! Finds the instructions that can be folded into their only user: an addition into an address, and a test into a branch.
+//! Finds the instructions that can be folded into their only user: an addition into an address, and a test into a
+//! branch or a check.
 
 use crate::ir::{Block, Function, IdVec, Op, Value};
 use crate::wasm::BinaryOp;
@@ -38,9 +39,15 @@ impl Fusion {
             let here = |value: Value| written[value].filter(|&(place, _)| place == block).map(|(_, index)| index);
             let takes = |op: BinaryOp| match inst.op {
                 Op::Branch { .. } => op.is_test() || op == BinaryOp::I32And,
+                Op::TrapIf(_) => op.negated().is_some(),
                 _ => op == BinaryOp::I32Add,
             };
-            if let Op::Load(..) | Op::Store(..) | Op::VectorLoad(_) | Op::VectorStore(_) | Op::Branch { .. } = inst.op
+            if let Op::Load(..)
+            | Op::Store(..)
+            | Op::VectorLoad(_)
+            | Op::VectorStore(_)
+            | Op::Branch { .. }
+            | Op::TrapIf(_) = inst.op
                 && self.is_single_use(inst.args[0])
                 && let Some(at) = here(inst.args[0])
                 && let (Op::Binary(op), &[left, right]) = (insts[at as usize].op, &*insts[at as usize].args)

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::select::{Instruction, Operand, Selection};
 use super::slots::Slots;
-use super::{Address, Arguments, Callee, Opcode, Sink, Source, Test};
+use super::{Address, Arguments, Callee, Opcode, Pointer, Sink, Source, Test};
 use crate::ir::Function;
 use crate::wasm::{self, BuiltinKind, TrapCode, Type};
 
@@ -65,6 +65,28 @@ impl Reader<'_, '_> {
                 let value = self.place();
                 (format!("v128.store {}, {value}", self.address(address)), None)
             }
+            Opcode::Locate(sink) => {
+                let (address, memory) = (self.arguments(1).remove(0), self.word());
+                (format!("locate[{memory}] {address}, {}", self.source(Source::Immediate, Type::I64)), Some(sink))
+            }
+            Opcode::Allocate => {
+                let action = format!("allocate[{}, {}]", self.word(), self.word());
+                self.operands.next();
+                (action, Some(Sink::Slot))
+            }
+            Opcode::Read(storage, pointer, sink) => {
+                (format!("read.{} {}", storage.name().to_lowercase(), self.pointer(pointer)), Some(sink))
+            }
+            Opcode::Write(storage, pointer, source) => {
+                let value = self.source(source, storage.ty());
+                (format!("write.{} {}, {value}", storage.name().to_lowercase(), self.pointer(pointer)), None)
+            }
+            Opcode::Header(sink) => (format!("header {}", self.arguments(1)[0]), Some(sink)),
+            Opcode::Descriptor(sink) => (format!("descriptor {}", self.word()), Some(sink)),
+            Opcode::TrapIf(test) => {
+                let test = self.test(test);
+                (format!("trap {} if {test}", TrapCode::ALL[self.word() as usize].name()), None)
+            }
             Opcode::GlobalGet { sink, .. } => (format!("global.get {}", self.word()), Some(sink)),
             Opcode::GlobalPoll => (format!("global.poll {}", self.word()), Some(Sink::Slot)),
             Opcode::GlobalSet { source, .. } => {
@@ -74,9 +96,8 @@ impl Reader<'_, '_> {
             Opcode::MemoryCopy => (format!("memory.copy {}", self.arguments(3).join(", ")), None),
             Opcode::MemoryFill => (format!("memory.fill {}", self.arguments(3).join(", ")), None),
             Opcode::Builtin => {
-                let (arguments, kind) = (self.arguments(3), BuiltinKind::ALL[self.word() as usize]);
-                let (first, second, arguments) =
-                    (self.word(), self.word(), arguments[..kind.params().len()].join(", "));
+                let (arguments, kind) = (self.gathered(Arguments::Many), BuiltinKind::ALL[self.word() as usize]);
+                let (first, second) = (self.word(), self.word());
                 (
                     format!("{}[{first}, {second}]({arguments})", wasm::spelling(kind.name())),
                     kind.result().map(|_| Sink::Slot),
@@ -84,10 +105,7 @@ impl Reader<'_, '_> {
             }
             Opcode::Jump => (format!("jump {}", self.place()), None),
             Opcode::Branch { test, when, .. } => {
-                let test = match test {
-                    Test::Value(source) => self.source(source, Type::I32),
-                    Test::Binary(op, left, right) => self.binary(op, left, right),
-                };
+                let test = self.test(test);
                 (format!("jump {} {} {test}", self.place(), if when { "if" } else { "unless" }), None)
             }
             Opcode::Switch { source, clamps, .. } => {
@@ -125,6 +143,21 @@ impl Reader<'_, '_> {
         format!("{} {}, {right}", wasm::spelling(op.name()), self.source(left, op.operand()))
     }
 
+    fn test(&mut self, test: Test) -> String {
+        match test {
+            Test::Value(source) => self.source(source, Type::I32),
+            Test::Binary(op, left, right) => self.binary(op, left, right),
+        }
+    }
+
+    fn pointer(&mut self, pointer: Pointer) -> String {
+        let (base, index) = match pointer {
+            Pointer::Field(base) => (base, String::new()),
+            Pointer::Element(base, index) => (base, format!("[{}]", self.source(index, Type::I32))),
+        };
+        format!("[{} + {}]{index}", self.source(base, Type::I64), self.word())
+    }
+
     fn address(&mut self, address: Address) -> String {
         let base = match address {
             Address::Plain(source) => self.source(source, Type::I32),
@@ -146,6 +179,13 @@ impl Reader<'_, '_> {
                 let (index, table) = (self.arguments(1).remove(0), self.word());
                 self.operands.nth(usize::from(counted));
                 format!("table{table}[{index}]")
+            }
+            Callee::Reference { counted } => {
+                let reference = self.arguments(1).remove(0);
+                if counted {
+                    self.operands.next();
+                }
+                format!("[{reference}]")
             }
         };
         format!("{callee}({})", self.gathered(arguments))

@@ -15,7 +15,7 @@ mod slots;
 
 use bumpalo::Bump;
 
-pub use opcode::{Address, Arguments, Callee, Opcode, Sink, Source, Test};
+pub use opcode::{Address, Arguments, Callee, Opcode, Pointer, Sink, Source, Test};
 
 use crate::ir::{Function, InlinedCall, Position};
 use crate::{Error, Job, Statistics, decode, passes};

@@ -6,7 +6,7 @@
 //! Three accumulators, for integers, `f32` and `f64`, carry a result to a later instruction without a trip through the
 //! frame. An instruction that does not care about types uses the first.
 
-use crate::wasm::{BinaryOp, LoadOp, StoreOp, UnaryOp, VectorOp};
+use crate::wasm::{BinaryOp, LoadOp, Storage, StoreOp, UnaryOp, VectorOp};
 
 /// What an instruction does, and where its operands are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +35,20 @@ pub enum Opcode {
     VectorLoad(Address),
     /// Slot, address, offset.
     VectorStore(Address),
+    /// The address as an argument, the memory, the reach in two words, sink.
+    Locate(Sink),
+    /// The type, the size, the first slot that is not in use, slot. It leaves nothing in the accumulators.
+    Allocate,
+    /// Pointer, sink. A vector goes to a slot.
+    Read(Storage, Pointer, Sink),
+    /// Source, pointer. A vector comes from a slot.
+    Write(Storage, Pointer, Source),
+    /// The reference as an argument, sink.
+    Header(Sink),
+    /// The type, sink.
+    Descriptor(Sink),
+    /// The test's sources, and the number of a [`crate::wasm::TrapCode`].
+    TrapIf(Test),
     /// The global's index, sink.
     GlobalGet {
         /// Whether the global is imported.
@@ -55,7 +69,8 @@ pub enum Opcode {
     MemoryCopy,
     /// Three arguments.
     MemoryFill,
-    /// Three arguments, the builtin's kind and two immediates, the slot for its result.
+    /// The first slot that is not in use, where its operands are gathered; those as [`Arguments::Many`]; the builtin's
+    /// kind and two immediates; the slot for its result.
     Builtin,
 
     /// Target.
@@ -131,6 +146,15 @@ pub enum Address {
     Sum(Source, Source),
 }
 
+/// The place of a read or a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pointer {
+    /// The base, an offset.
+    Field(Source),
+    /// The index, the base, an offset. In the opcode the base is first.
+    Element(Source, Source),
+}
+
 /// The condition of a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
@@ -149,6 +173,11 @@ pub enum Callee {
     Import,
     /// The index as an argument, the table, the type, and the counts if it is counted.
     Indirect {
+        /// Whether it counts its targets.
+        counted: bool,
+    },
+    /// The reference as an argument, and the counts if it is counted.
+    Reference {
         /// Whether it counts its targets.
         counted: bool,
     },
@@ -172,12 +201,12 @@ impl Opcode {
     /// The same instruction with its result only in the accumulator, if it has such a form.
     pub(super) fn without_slot(mut self) -> Option<Self> {
         use Opcode::*;
-        match &mut self {
-            Unary(.., sink) | Binary(.., sink) | Select(.., sink) | Load(.., sink) | GlobalGet { sink, .. } => {
-                *sink = Sink::Accumulator;
-                Some(self)
-            }
-            _ => None,
-        }
+        let sink = match &mut self {
+            Unary(.., sink) | Binary(.., sink) | Select(.., sink) | Load(.., sink) | GlobalGet { sink, .. } => sink,
+            Locate(sink) | Read(.., sink) | Header(sink) | Descriptor(sink) => sink,
+            _ => return None,
+        };
+        *sink = Sink::Accumulator;
+        Some(self)
     }
 }

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::fusion::Fusion;
-use super::{Address, Arguments, COUNTED_TARGETS, Callee, Counted, HEADER_CELLS, Opcode, Sink, Source, Test};
+use super::{Address, Arguments, COUNTED_TARGETS, Callee, Counted, HEADER_CELLS, Opcode, Pointer, Sink, Source, Test};
 use crate::ir::{self, Block, Function, Id, IdVec, Inst, Op, Position, Value};
-use crate::wasm::{BinaryOp, Builtin, BuiltinKind, ModuleInfo, Type, VectorOp};
+use crate::wasm::{BinaryOp, Builtin, BuiltinKind, Field, ModuleInfo, Storage, Type, VectorOp};
 use crate::{Entry, Job, Target};
 
 /// A function's instructions, whose operands are still values and blocks.
@@ -163,6 +163,36 @@ impl Selector<'_, '_> {
                 self.finish(Opcode::VectorStore(address));
             }
             Op::Wide(_) | Op::TableTarget(_) => unreachable!("only native code has {:?}", inst.op),
+            Op::Locate(memory) => {
+                let (address, reach) = (self.argument(args[0]), self.values[args[1]].bits);
+                self.push(address);
+                self.out.operands.extend([memory, reach as u32, (reach >> 32) as u32].map(Operand::Word));
+                self.produce(Opcode::Locate(Sink::Slot), inst.dest, UNTYPED);
+            }
+            Op::Allocate { ty, size } => {
+                self.out.operands.extend([Operand::Word(ty), Operand::Word(size), Operand::Outgoing(0)]);
+                self.held = Held::default();
+                self.produce(Opcode::Allocate, inst.dest, UNTYPED);
+            }
+            Op::Read(field) => self.read(field, args, inst.dest),
+            Op::Write(field) => {
+                let (pointer, source) = self.pointer(field, args, args.last().copied());
+                self.finish(Opcode::Write(field.storage, pointer, source.expect("a write has a value")));
+            }
+            Op::Header => {
+                let reference = self.argument(args[0]);
+                self.push(reference);
+                self.produce(Opcode::Header(Sink::Slot), inst.dest, UNTYPED);
+            }
+            Op::Descriptor(ty) => {
+                self.push(Operand::Word(ty));
+                self.produce(Opcode::Descriptor(Sink::Slot), inst.dest, UNTYPED);
+            }
+            Op::TrapIf(code) => {
+                let test = self.test(args[0], |op| op);
+                self.push(Operand::Word(code as u32));
+                self.finish(Opcode::TrapIf(test));
+            }
             Op::GlobalGet(index) => {
                 self.push(Operand::Word(index));
                 let imported = self.module.globals[index as usize].imported;
@@ -272,21 +302,43 @@ impl Selector<'_, '_> {
         (address, source)
     }
 
-    fn builtin(&mut self, builtin: Builtin, args: &[Value], dest: Option<Value>) {
-        let mut operands = [Operand::Word(1); 3];
-        for (operand, &arg) in operands.iter_mut().zip(args) {
-            *operand = self.argument(arg);
+    fn read(&mut self, field: Field, place: &[Value], dest: Option<Value>) {
+        let opcode = Opcode::Read(field.storage, self.pointer(field, place, None).0, Sink::Slot);
+        if field.storage != Storage::V128 {
+            return self.produce(opcode, dest, field.storage.ty());
         }
-        self.out.operands.extend(operands);
+        self.write(dest);
+        self.finish(opcode);
+    }
+
+    /// Adds the operands of a read or a write: the value that it writes, if any, then its place.
+    fn pointer(&mut self, field: Field, place: &[Value], written: Option<Value>) -> (Pointer, Option<Source>) {
+        let index = field.is_element().then(|| place[1]);
+        let known = index.and_then(|index| field.offset_at(self.values.bits(index)?));
+        let (base, index) = (self.variable(place[0]), index.filter(|_| known.is_none()).map(|it| self.variable(it)));
+        let source = written.map(|value| self.source(value, field.storage.ty()));
+        let index = index.map(|index| self.source(index, Type::I32));
+        let base = self.source(base, UNTYPED);
+        self.push(Operand::Word(known.unwrap_or(field.offset)));
+        (index.map_or(Pointer::Field(base), |index| Pointer::Element(base, index)), source)
+    }
+
+    fn builtin(&mut self, builtin: Builtin, args: &[Value], dest: Option<Value>) {
+        let operands: Vec<Operand> = args.iter().map(|&arg| self.argument(arg)).collect();
         let opcode = match builtin.kind {
             BuiltinKind::MemoryCopy => Opcode::MemoryCopy,
             BuiltinKind::MemoryFill => Opcode::MemoryFill,
-            kind => {
-                self.out.operands.extend([kind as u32, builtin.first, builtin.second].map(Operand::Word));
-                self.write(dest);
-                Opcode::Builtin
-            }
+            _ => Opcode::Builtin,
         };
+        if opcode == Opcode::Builtin {
+            self.reserve(Builtin::MOST_OPERANDS as u32);
+            self.out.operands.extend([Operand::Outgoing(0), Operand::Word(args.len() as u32)]);
+            self.out.operands.extend(operands);
+            self.out.operands.extend([builtin.kind as u32, builtin.first, builtin.second].map(Operand::Word));
+            self.write(dest);
+        } else {
+            self.out.operands.extend(operands);
+        }
         self.finish(opcode);
         self.held = Held::default();
     }
@@ -319,6 +371,11 @@ impl Selector<'_, '_> {
                 self.out.operands.extend(self.counted.then_some(Operand::Counts(Counted::Targets)));
                 (Callee::Indirect { counted: self.counted }, self.module.signature(ty))
             }
+            ir::Callee::Reference { ty } => {
+                self.out.operands.extend(list.pop());
+                self.out.operands.extend(self.counted.then_some(Operand::Counts(Counted::Targets)));
+                (Callee::Reference { counted: self.counted }, self.module.signature(ty))
+            }
             ir::Callee::Throw => unreachable!("a throw is not a tail call"),
         };
         self.reserve(HEADER_CELLS + list.len().max(signature.results.len()) as u32);
@@ -339,7 +396,7 @@ impl Selector<'_, '_> {
         let data = &self.blocks[block];
         let signature = match self.blocks[data.preds.first()?.block].terminator().op {
             Op::Invoke(ir::Callee::Function(index)) => self.module.function_signature(index),
-            Op::Invoke(ir::Callee::Indirect { ty, .. }) => self.module.signature(ty),
+            Op::Invoke(ir::Callee::Indirect { ty, .. } | ir::Callee::Reference { ty }) => self.module.signature(ty),
             _ => return None,
         };
         data.insts[0].dest.filter(|_| data.insts[0].op == Op::Result(0) && signature.results.len() == 1)
@@ -376,24 +433,27 @@ impl Selector<'_, '_> {
             None => usize::from(succs[1].probability > succs[0].probability),
         };
         let mut when = taken == 0;
-        let test = match self.fusion.folded(condition) {
-            Some((op, operands)) => {
-                let negated = op.negated().filter(|_| !when);
-                when |= negated.is_some();
-                let (op, operands) = self.arrange(negated.unwrap_or(op), operands);
-                let [left, right] = self.pair(operands, op.operand());
-                Test::Binary(op, left, right)
-            }
-            None => {
-                let condition = self.variable(condition);
-                Test::Value(self.source(condition, Type::I32))
-            }
-        };
+        let test = self.test(condition, |op| {
+            let negated = op.negated().filter(|_| !when);
+            when |= negated.is_some();
+            negated.unwrap_or(op)
+        });
         self.push(Operand::Target(succs[taken].block));
         let counts = Counted::Branch { jumps_when: (taken == 0) != flipped };
         self.out.operands.extend(self.counted.then_some(Operand::Counts(counts)));
         self.finish(Opcode::Branch { test, when, counted: self.counted });
         self.jump(block, 1 - taken);
+    }
+
+    /// Adds the operands of a test of `condition`. If it takes in a comparison, it makes the one that `choose` gives.
+    fn test(&mut self, condition: Value, choose: impl FnOnce(BinaryOp) -> BinaryOp) -> Test {
+        let Some((op, operands)) = self.fusion.folded(condition) else {
+            let condition = self.variable(condition);
+            return Test::Value(self.source(condition, Type::I32));
+        };
+        let (op, operands) = self.arrange(choose(op), operands);
+        let [left, right] = self.pair(operands, op.operand());
+        Test::Binary(op, left, right)
     }
 
     fn switch(&mut self, block: Block, selector: Value, table: u32) {

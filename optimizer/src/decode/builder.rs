@@ -11,7 +11,7 @@ use super::control::Construct;
 use super::limits::Charge;
 use super::patchpoints::Root;
 use crate::ir::{Block, Callee, Function, Op, Position, Value};
-use crate::wasm::{Instruction, ModuleInfo, Reader, TrapCode, Type, VectorOp};
+use crate::wasm::{BinaryOp, Instruction, ModuleInfo, Reader, TrapCode, Type, UnaryOp, VectorOp};
 use crate::{Entry, Error, Profile, Program};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
@@ -122,6 +122,12 @@ impl Builder<'_, '_> {
                 let callee = Callee::Indirect { ty: self.module.canonical[ty as usize], table };
                 self.call(callee, signature.params.len() + 1, &signature.results, tail);
             }
+            Instruction::CallRef { ty, tail } => {
+                let (signature, reference) = (self.module.signature(ty), self.pop_non_null());
+                self.stack.push(reference);
+                let callee = Callee::Reference { ty: self.module.canonical[ty as usize] };
+                self.call(callee, signature.params.len() + 1, &signature.results, tail);
+            }
             Instruction::Throw(tag) => self.throw_new(tag),
             Instruction::ThrowRef => self.throw(0),
             Instruction::Drop => self.truncate(self.stack.len() - 1 - usize::from(self.is_vector(0))),
@@ -152,12 +158,19 @@ impl Builder<'_, '_> {
             }
             Instruction::Vector(instruction) => self.vector(instruction),
             Instruction::Constant(ty, bits) => self.push_constant(ty, bits),
+            Instruction::Reference(instruction) => self.reference(instruction),
+            Instruction::Unary(UnaryOp::RefIsNull) => {
+                let reference = self.pop();
+                let is_null = self.with_null(BinaryOp::RefEq, reference);
+                self.stack.push(is_null);
+            }
             Instruction::Unary(op) => self.apply(Op::Unary(op), 1, Some(op.result())),
             Instruction::Binary(op) => self.apply(Op::Binary(op), 2, Some(op.result())),
-            Instruction::Load(op, offset) => self.apply(Op::Load(op, offset), 1, Some(op.ty())),
-            Instruction::Store(op, offset) => self.apply(Op::Store(op, offset), 2, None),
+            Instruction::Load(op, access) => self.load(op, access),
+            Instruction::Store(op, access) => self.store(op, access),
             Instruction::Builtin(builtin) => {
-                self.apply(Op::Builtin(builtin), builtin.kind.params().len(), builtin.kind.result());
+                let builtin = builtin.in_module(self.module);
+                self.apply(Op::Builtin(builtin), builtin.kind.params().len(), builtin.result(self.module));
             }
             Instruction::Unsupported => return Err(Error::Broken(format!("unknown operator at {:#x}", self.offset))),
         }
@@ -290,9 +303,41 @@ impl Builder<'_, '_> {
         value
     }
 
+    pub fn top(&self) -> Value {
+        self.stack[self.stack.len() - 1]
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.function.values.constant(ty, bits)
+    }
+
     fn push_constant(&mut self, ty: Type, bits: u64) {
-        let constant = self.function.values.constant(ty, bits);
+        let constant = self.constant(ty, bits);
         self.stack.push(constant);
+    }
+
+    /// Adds an instruction that leaves the stack alone, and gives its result.
+    pub fn compute(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let result = self.function.values.temporary(ty);
+        self.emit(op, Some(result), args);
+        result
+    }
+
+    pub fn unary(&mut self, op: UnaryOp, value: Value) -> Value {
+        self.compute(Op::Unary(op), op.result(), &[value])
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        self.compute(Op::Binary(op), op.result(), &[left, right])
+    }
+
+    /// A value as a builtin can take it: a float becomes an integer.
+    pub fn bits_of(&mut self, value: Value) -> Value {
+        match self.function.values[value].ty {
+            Type::F32 => self.unary(UnaryOp::I32ReinterpretF32, value),
+            Type::F64 => self.unary(UnaryOp::I64ReinterpretF64, value),
+            _ => value,
+        }
     }
 
     /// Adds an instruction that takes its operands from the stack and leaves its result there.

@@ -12,7 +12,7 @@ use super::builder::Builder;
 use super::control::Kind;
 use crate::ir::{Block, Callee, Op, Value};
 use crate::wasm::BuiltinKind::{self, *};
-use crate::wasm::{TrapCode, Type, UnaryOp};
+use crate::wasm::{Field, TrapCode, Type};
 
 /// The chance that a call throws.
 const THROWS: f32 = 1e-4;
@@ -36,8 +36,6 @@ impl Builder<'_, '_> {
             Kind::Try { landing: Some(landing), .. } => {
                 let caught = self.start_landing(landing);
                 self.emit_copy(exception, caught);
-                self.stack.push(exception);
-                self.builtin(ExceptionKeep, 0);
             }
             Kind::Catching { unmatched: Some(unmatched) } => self.start(unmatched),
             _ => return,
@@ -77,15 +75,8 @@ impl Builder<'_, '_> {
         self.builtin(ExceptionNew, tag);
         let exception = self.pop();
         for (index, &ty) in self.module.payload(tag).iter().enumerate().rev() {
-            self.convert(match ty {
-                Type::I32 => &[UnaryOp::I64ExtendI32U],
-                Type::F32 => &[UnaryOp::I32ReinterpretF32, UnaryOp::I64ExtendI32U],
-                Type::F64 => &[UnaryOp::I64ReinterpretF64],
-                _ => &[],
-            });
-            let bits = self.pop();
-            self.stack.extend([exception, bits]);
-            self.builtin(accessors(ty).0, index as u32);
+            let value = self.pop();
+            self.emit(Op::Write(Field::payload(index as u32, ty)), None, &[exception, value]);
         }
         self.stack.push(exception);
         self.throw(0);
@@ -114,8 +105,6 @@ impl Builder<'_, '_> {
             let height = self.stack.len();
             let unmatched = tag.map(|tag| self.test_tag(exception, tag));
             tag.into_iter().for_each(|tag| self.unpack(exception, tag));
-            self.stack.push(exception);
-            self.builtin(if keeps { ExceptionKeep } else { ExceptionRelease }, 0);
             self.stack.extend(keeps.then_some(exception));
             self.carry_to(self.constructs.len() - 1 - depth as usize);
             self.truncate(height);
@@ -153,32 +142,11 @@ impl Builder<'_, '_> {
     fn unpack(&mut self, exception: Value, tag: u32) {
         for (index, &ty) in self.module.payload(tag).iter().enumerate() {
             self.stack.push(exception);
-            self.builtin(accessors(ty).1, index as u32);
-            self.convert(match ty {
-                Type::I32 => &[UnaryOp::I32WrapI64],
-                Type::F32 => &[UnaryOp::I32WrapI64, UnaryOp::F32ReinterpretI32],
-                Type::F64 => &[UnaryOp::F64ReinterpretI64],
-                _ => &[],
-            });
+            self.apply(Op::Read(Field::payload(index as u32, ty)), 1, Some(ty));
         }
     }
 
     fn builtin(&mut self, kind: BuiltinKind, immediate: u32) {
         self.apply(Op::Builtin(kind.with(immediate, 0)), kind.params().len(), kind.result());
-    }
-
-    fn convert(&mut self, steps: &[UnaryOp]) {
-        for &op in steps {
-            self.apply(Op::Unary(op), 1, Some(op.result()));
-        }
-    }
-}
-
-/// The builtins that set and get a value of a payload. A number goes through them as an `i64`.
-fn accessors(ty: Type) -> (BuiltinKind, BuiltinKind) {
-    match ty {
-        Type::Ref => (ExceptionSetRef, ExceptionGetRef),
-        Type::Half => (ExceptionSetHalf, ExceptionGetHalf),
-        _ => (ExceptionSet, ExceptionGet),
     }
 }

@@ -4,7 +4,10 @@ mod builder;
 mod control;
 mod exceptions;
 mod limits;
+mod memory;
+mod objects;
 mod patchpoints;
+mod references;
 mod vectors;
 
 use bumpalo::Bump;

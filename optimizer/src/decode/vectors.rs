@@ -17,29 +17,22 @@ impl Builder<'_, '_> {
                 self.vector_constant(indices);
                 self.vector_operation(VectorOp::I8x16Shuffle, 0);
             }
-            VectorInstruction::Load(offset) => {
-                self.apply(Op::VectorLoad(offset), 1, Some(Type::V128));
-                self.stack.push(self.stack[self.stack.len() - 1]);
-            }
-            VectorInstruction::Store(offset) => {
-                let vector = self.pop_value();
-                self.stack.push(vector);
-                self.apply(Op::VectorStore(offset), 2, None);
-            }
-            VectorInstruction::LoadPart(load, offset, ops) => {
-                self.apply(Op::Load(load, offset), 1, Some(load.ty()));
+            VectorInstruction::Load(access) => self.load_vector(access),
+            VectorInstruction::Store(access) => self.store_vector(access),
+            VectorInstruction::LoadPart(load, access, ops) => {
+                self.load(load, access);
                 ops.iter().for_each(|&op| self.vector_operation(op, 0));
             }
-            VectorInstruction::LoadLane(load, offset, replace, lane) => {
+            VectorInstruction::LoadLane(load, access, replace, lane) => {
                 let vector = self.pop_value();
-                self.apply(Op::Load(load, offset), 1, Some(load.ty()));
+                self.load(load, access);
                 let scalar = self.pop();
                 self.stack.extend([vector, vector, scalar]);
                 self.vector_operation(replace, lane);
             }
-            VectorInstruction::StoreLane(store, offset, extract, lane) => {
+            VectorInstruction::StoreLane(store, access, extract, lane) => {
                 self.vector_operation(extract, lane);
-                self.apply(Op::Store(store, offset), 2, None);
+                self.store(store, access);
             }
         }
     }
@@ -47,14 +40,14 @@ impl Builder<'_, '_> {
     pub fn vector_operation(&mut self, op: VectorOp, lane: u8) {
         let mut args: Vec<Value> = op.params().iter().map(|_| self.pop_value()).collect();
         args.reverse();
-        let result = self.compute(op, lane, &args);
+        let result = self.compute_vector(op, lane, &args);
         self.push_value(result);
     }
 
     /// Pushes the halves of a vector as one vector, so that a constant is not carried in two parts.
     fn vector_constant(&mut self, halves: [u64; 2]) {
         let halves = halves.map(|bits| self.function.values.constant(Type::Half, bits));
-        let vector = self.compute(VectorOp::V128Join, 0, &halves);
+        let vector = self.compute_vector(VectorOp::V128Join, 0, &halves);
         self.push_value(vector);
     }
 
@@ -78,7 +71,7 @@ impl Builder<'_, '_> {
         }
         match (self.pop(), self.pop()) {
             (high, low) if self.function.values[high].ty == Type::Half => {
-                self.compute(VectorOp::V128Join, 0, &[low, high])
+                self.compute_vector(VectorOp::V128Join, 0, &[low, high])
             }
             (vector, _) => vector,
         }
@@ -89,15 +82,13 @@ impl Builder<'_, '_> {
         for depth in self.stack.len() - count..self.stack.len() {
             let vector = self.stack[depth];
             if self.function.values[vector].ty == Type::V128 {
-                self.stack[depth] = self.compute(VectorOp::V128Low, 0, &[vector]);
-                self.stack[depth + 1] = self.compute(VectorOp::V128High, 0, &[vector]);
+                self.stack[depth] = self.compute_vector(VectorOp::V128Low, 0, &[vector]);
+                self.stack[depth + 1] = self.compute_vector(VectorOp::V128High, 0, &[vector]);
             }
         }
     }
 
-    fn compute(&mut self, op: VectorOp, lane: u8, args: &[Value]) -> Value {
-        let result = self.function.values.temporary(op.result());
-        self.emit(Op::Vector(op, lane), Some(result), args);
-        result
+    fn compute_vector(&mut self, op: VectorOp, lane: u8, args: &[Value]) -> Value {
+        self.compute(Op::Vector(op, lane), op.result(), args)
     }
 }

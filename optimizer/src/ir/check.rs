@@ -17,7 +17,7 @@ use hashbrown::HashSet;
 use super::{Block, BlockData, Callee, Edge, Function, IdVec, Inst, Op, Value};
 use crate::Budget;
 use crate::analysis::{Dominators, Lists, Liveness};
-use crate::wasm::{ModuleInfo, Type};
+use crate::wasm::{ModuleInfo, Part, Type};
 
 type Check<T = ()> = Result<T, String>;
 
@@ -139,7 +139,24 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         Op::TableTarget(_) => (vec![Type::I32], Some(Type::I32)),
         Op::GlobalGet(index) | Op::GlobalPoll(index) => (vec![], Some(global(index)?)),
         Op::GlobalSet(index) => (vec![global(index)?], None),
-        Op::Builtin(builtin) => (builtin.kind.params().to_vec(), dest.and(builtin.kind.result())),
+        Op::Builtin(builtin) => {
+            let fitted = |(index, &ty): (usize, &Type)| match given.get(index) {
+                Some(&cell) if ty == Type::I64 && !cell.is_float() => cell,
+                _ => ty,
+            };
+            (builtin.kind.params().iter().enumerate().map(fitted).collect(), dest.and(builtin.result(module)))
+        }
+        Op::Locate(memory) => (vec![module.memory_address(memory), Type::I64], Some(Type::I64)),
+        Op::Allocate { .. } => (vec![], Some(Type::Ref)),
+        Op::Read(field) | Op::Write(field) => {
+            let is_bare = given.first() == Some(&Type::I64) && matches!(field.part, Part::Memory | Part::FixedField);
+            let place = [if is_bare { Type::I64 } else { Type::Ref }].into_iter();
+            let place = place.chain(field.is_element().then_some(Type::I32));
+            (place.chain(inst.op.result().is_none().then_some(field.storage.ty())).collect(), inst.op.result())
+        }
+        Op::Header => (vec![Type::Ref], Some(Type::I64)),
+        Op::Descriptor(_) => (vec![], Some(Type::I64)),
+        Op::TrapIf(_) => (vec![Type::I32], None),
         Op::Call(callee) => {
             let (params, results) = signature(module, callee)?;
             (params, dest.and(results.first().copied().filter(|_| results.len() == 1)))
@@ -170,7 +187,8 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
 fn signature(module: &ModuleInfo, callee: Callee) -> Check<(Vec<Type>, Vec<Type>)> {
     let (ty, index) = match callee {
         Callee::Function(function) => (*module.functions.get(function as usize).ok_or("names no function")?, None),
-        Callee::Indirect { ty, .. } => (ty, Some(Type::I32)),
+        Callee::Indirect { ty, table } => (ty, Some(module.table_index(table))),
+        Callee::Reference { ty } => (ty, Some(Type::Ref)),
         Callee::Throw => return Ok((vec![Type::Ref], vec![])),
     };
     let signature = module.signatures.get(ty as usize).ok_or("names no type")?;

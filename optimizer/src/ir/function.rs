@@ -231,7 +231,7 @@ impl<'a> Function<'a> {
         std::mem::replace(&mut self.blocks[block].insts, ArenaVec::new_in(self.arena))
     }
 
-    /// The effects of an instruction. Unlike [`Op::effects`], it knows that most constant divisors cannot trap.
+    /// The effects of an instruction. Unlike [`Op::effects`], it knows the constants that cannot make one trap.
     #[inline]
     pub fn effects(&self, inst: &Inst) -> Effects {
         match inst.op {
@@ -240,6 +240,7 @@ impl<'a> Function<'a> {
                 let is_safe = self.values.bits(inst.args[1]).is_some_and(|bits| op.evaluate(lowest, bits).is_ok());
                 if is_safe { Effects::empty() } else { Effects::TRAPS }
             }
+            Op::TrapIf(_) if self.values.bits(inst.args[0]) == Some(0) => Effects::empty(),
             op => op.effects(),
         }
     }

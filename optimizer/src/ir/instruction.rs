@@ -4,7 +4,7 @@ use bitflags::bitflags;
 use bumpalo::Bump;
 
 use super::{Value, Wide};
-use crate::wasm::{BinaryOp, Builtin, LoadOp, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
+use crate::wasm::{BinaryOp, Builtin, Field, LoadOp, Part, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
 
 /// An instruction. It reads all its arguments before it writes its destination.
 #[derive(Debug)]
@@ -70,6 +70,27 @@ pub enum Op {
     /// The index of the function at its argument in this table if that is one of the instance's own, else -1. It traps
     /// beyond the table as a call would. Only native code has it.
     TableTarget(u32),
+    /// The bare address of its first argument in this far memory. It traps unless as many bytes follow there as its second
+    /// says. The address is good until the memory may have grown.
+    Locate(u32),
+    /// A new object, of which only the header is set. All its fields are written before anything else is allocated.
+    Allocate {
+        /// Its type.
+        ty: u32,
+        /// Its size, at most [`crate::wasm::LARGEST_INLINE`].
+        size: u32,
+    },
+    /// Reads a field at its first argument, or the element there that its second selects. It checks nothing, so it
+    /// must stay behind the checks that come before it.
+    Read(Field),
+    /// Writes its last argument where [`Op::Read`] would read.
+    Write(Field),
+    /// The address of the descriptor of its argument, a reference. Null and the `i31`s share one that fits no cast.
+    Header,
+    /// The address of this type's descriptor.
+    Descriptor(u32),
+    /// Traps unless its `i32` argument is zero.
+    TrapIf(TrapCode),
     /// Reads a global.
     GlobalGet(u32),
     /// Writes a global.
@@ -117,6 +138,11 @@ pub enum Callee {
         /// The table.
         table: u32,
     },
+    /// The function that the call's last argument refers to, which is not null.
+    Reference {
+        /// Its type or a supertype, a canonical one.
+        ty: u32,
+    },
     /// Throws its one argument, an exception, and never returns.
     Throw,
 }
@@ -124,7 +150,7 @@ pub enum Callee {
 bitflags! {
     /// What an instruction does besides computing its result.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Effects: u8 {
+    pub struct Effects: u16 {
         /// Reads linear memory.
         const READS_MEMORY = 1;
         /// Writes linear memory.
@@ -133,19 +159,25 @@ bitflags! {
         const READS_GLOBALS = 1 << 2;
         /// Writes a global.
         const WRITES_GLOBALS = 1 << 3;
-        /// Reads the rest of the store: tables, segments, exceptions, the size of memory.
+        /// Reads the rest of the store: tables, segments, the thrown exception, the size of memory.
         const READS_STORE = 1 << 4;
         /// Writes the rest of the store.
         const WRITES_STORE = 1 << 5;
+        /// Reads an object. So does whatever may collect garbage.
+        const READS_HEAP = 1 << 6;
+        /// Writes an object.
+        const WRITES_HEAP = 1 << 7;
         /// May not go on to the next instruction, after which all that was written can be seen.
-        const TRAPS = 1 << 6;
+        const TRAPS = 1 << 8;
         /// Has its meaning only where it stands.
-        const PINNED = 1 << 7;
+        const PINNED = 1 << 9;
 
         /// Any reading.
-        const READS = Self::READS_MEMORY.bits() | Self::READS_GLOBALS.bits() | Self::READS_STORE.bits();
+        const READS = Self::READS_MEMORY.bits() | Self::READS_GLOBALS.bits() | Self::READS_STORE.bits()
+            | Self::READS_HEAP.bits();
         /// Any writing.
-        const WRITES = Self::WRITES_MEMORY.bits() | Self::WRITES_GLOBALS.bits() | Self::WRITES_STORE.bits();
+        const WRITES = Self::WRITES_MEMORY.bits() | Self::WRITES_GLOBALS.bits() | Self::WRITES_STORE.bits()
+            | Self::WRITES_HEAP.bits();
     }
 }
 
@@ -179,6 +211,13 @@ impl Op {
             Self::Store(..) | Self::VectorStore(_) => Effects::WRITES_MEMORY.union(Effects::TRAPS),
             Self::Wide(wide) => wide.effects(),
             Self::TableTarget(_) => Effects::READS_STORE.union(Effects::TRAPS),
+            Self::Locate(_) => Effects::READS_STORE.union(Effects::TRAPS).union(Effects::PINNED),
+            Self::Read(Field { part: Part::Memory, .. }) => Effects::READS_MEMORY.union(Effects::PINNED),
+            Self::Write(Field { part: Part::Memory, .. }) => Effects::WRITES_MEMORY.union(Effects::PINNED),
+            Self::Allocate { .. } | Self::Read(_) => Effects::READS_HEAP.union(Effects::PINNED),
+            Self::Write(_) => Effects::WRITES_HEAP.union(Effects::PINNED),
+            Self::Header | Self::Descriptor(_) => Effects::empty(),
+            Self::TrapIf(_) => Effects::TRAPS,
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
             Self::GlobalPoll(_) => Effects::READS_STORE.union(Effects::WRITES_STORE),
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
@@ -198,7 +237,10 @@ impl Op {
             Self::Load(op, _) => Some(op.ty()),
             Self::Vector(op, _) => Some(op.result()),
             Self::VectorLoad(_) => Some(Type::V128),
-            Self::Builtin(builtin) => builtin.kind.result(),
+            Self::Locate(_) | Self::Header | Self::Descriptor(_) => Some(Type::I64),
+            Self::Allocate { .. } => Some(Type::Ref),
+            Self::Read(field) => Some(field.storage.ty()),
+            Self::Builtin(builtin) => builtin.kind.result().filter(|&ty| ty != Type::I64),
             _ => None,
         }
     }

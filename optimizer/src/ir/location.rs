@@ -1,9 +1,9 @@
-//! What a load, a store or an access to a global touches.
+//! What a load, a store, or an access to a global or an object touches.
 
 use super::{Inst, Op, Value, Values};
-use crate::wasm::ModuleInfo;
+use crate::wasm::{Field, ModuleInfo, Part, Storage};
 
-/// Some bytes of memory, or a global.
+/// Some bytes of memory, a global, or a part of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
     /// Bytes of memory.
@@ -17,6 +17,15 @@ pub enum Location {
     },
     /// The global with this index.
     Global(u32),
+    /// A field or an element.
+    Heap {
+        /// The object.
+        base: Value,
+        /// The index of an element, unless that is a constant and so part of the field's offset.
+        index: Option<Value>,
+        /// Where in the object it is.
+        field: Field,
+    },
 }
 
 impl Inst<'_> {
@@ -27,6 +36,16 @@ impl Inst<'_> {
             Op::Load(op, offset) => (offset, op.width() as u8),
             Op::Store(op, offset) => (offset, op.width() as u8),
             Op::GlobalGet(global) | Op::GlobalSet(global) => return Some(Location::Global(global)),
+            Op::Read(field) | Op::Write(field) if field.part != Part::Memory => {
+                let (base, index) = (self.args[0], field.is_element().then(|| self.args[1]));
+                return Some(match index.and_then(|index| field.offset_at(values.bits(index)?)) {
+                    Some(offset) => Location::Heap { base, index: None, field: Field { offset, ..field } },
+                    None => Location::Heap { base, index, field },
+                });
+            }
+            Op::Header => {
+                return Some(Location::Heap { base: self.args[0], index: None, field: Field::fixed(Storage::I64, 0) });
+            }
             _ => return None,
         };
         Some(match values.bits(self.args[0]).and_then(|address| offset.checked_add(address as u32)) {
@@ -41,8 +60,19 @@ impl Location {
     pub fn base(self) -> Option<Value> {
         match self {
             Self::Memory { base, .. } => base,
+            Self::Heap { base, .. } => Some(base),
             Self::Global(_) => None,
         }
+    }
+
+    /// The other value that its address may depend on.
+    pub fn index(self) -> Option<Value> {
+        if let Self::Heap { index, .. } = self { index } else { None }
+    }
+
+    /// Whether nothing changes it once it was written.
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Self::Heap { field, .. } if field.is_fixed())
     }
 
     /// Whether writing one might change the other, given that a base which they share is the same at both.
@@ -54,6 +84,10 @@ impl Location {
             // One global can be imported twice.
             (Self::Global(first), Self::Global(second)) => {
                 first == second || [first, second].iter().all(|&global| module.globals[global as usize].imported)
+            }
+            (Self::Heap { index, field, .. }, Self::Heap { index: other_index, field: other, .. }) => {
+                let may_meet = field.offset == other.offset || index.or(other_index).is_some();
+                field.part == other.part && field.storage == other.storage && may_meet
             }
             _ => false,
         }

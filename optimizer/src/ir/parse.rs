@@ -10,7 +10,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::print::REASONS;
 use super::{Block, Callee, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, Value, ValueData, ValueFlags};
 use crate::Entry;
-use crate::wasm::{BinaryOp, BuiltinKind, LoadOp, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
+use crate::wasm::{BinaryOp, BuiltinKind, Field, LoadOp, Part, Storage, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
 
 /// Values and blocks are numbered below this, which bounds what a short text can allocate.
 const MOST_IDS: usize = 1 << 20;
@@ -228,6 +228,7 @@ impl<'a> Parser<'a> {
         let callee = || match (tail, immediates) {
             ("", &[function]) => Some(Callee::Function(function)),
             ("indirect", &[ty, table]) => Some(Callee::Indirect { ty, table }),
+            ("reference", &[ty]) => Some(Callee::Reference { ty }),
             ("throw", []) => Some(Callee::Throw),
             _ => None,
         };
@@ -239,6 +240,16 @@ impl<'a> Parser<'a> {
             ("v128", "store", [] | [_]) => Op::VectorStore(immediates.iter().sum()),
             ("wide", ..) => Op::Wide(super::Wide::from_spelling(&joined["wide".len()..], immediates)?),
             ("table", "target", &[table]) => Op::TableTarget(table),
+            ("locate", "", &[memory]) => Op::Locate(memory),
+            ("allocate", "", &[ty, size]) => Op::Allocate { ty, size },
+            ("read" | "write", _, &[offset]) => {
+                let (part, storage) = tail.split_once('.')?;
+                let (part, storage) = (Part::from_name(&part.replace('_', ""))?, Storage::from_name(storage)?);
+                (if head == "read" { Op::Read } else { Op::Write })(Field { part, storage, offset })
+            }
+            ("header", "", []) => Op::Header,
+            ("descriptor", "", &[ty]) => Op::Descriptor(ty),
+            ("trap_if", _, []) => Op::TrapIf(TrapCode::from_name(&tail.replace('_', ""))?),
             ("global", "get", &[global]) => Op::GlobalGet(global),
             ("global", "poll", &[global]) => Op::GlobalPoll(global),
             ("global", "set", &[global]) => Op::GlobalSet(global),

@@ -145,6 +145,19 @@ impl Function<'_> {
                 write_list(f, "[", immediates.into_iter().map(|immediate| immediate as i32), "]")
             }
             Op::TableTarget(table) => write!(f, "table.target[{table}]"),
+            Op::Locate(memory) => write!(f, "locate[{memory}]"),
+            Op::Allocate { ty, size } => write!(f, "allocate[{ty}, {size}]"),
+            Op::Read(field) | Op::Write(field) => {
+                f.write_str(if op == Op::Read(field) { "read." } else { "write." })?;
+                write_name(f, field.part.name(), '_')?;
+                write!(f, ".{}[{}]", field.storage.name().to_lowercase(), field.offset)
+            }
+            Op::Header => f.write_str("header"),
+            Op::Descriptor(ty) => write!(f, "descriptor[{ty}]"),
+            Op::TrapIf(code) => {
+                f.write_str("trap_if.")?;
+                write_name(f, code.name(), '_')
+            }
             Op::GlobalGet(global) => write!(f, "global.get[{global}]"),
             Op::GlobalPoll(global) => write!(f, "global.poll[{global}]"),
             Op::GlobalSet(global) => write!(f, "global.set[{global}]"),
@@ -229,6 +242,7 @@ fn write_call(f: &mut Formatter<'_>, name: &str, callee: Callee) -> fmt::Result 
     match callee {
         Callee::Function(function) => write!(f, "{name}[{function}]"),
         Callee::Indirect { ty, table } => write!(f, "{name}.indirect[{ty}, {table}]"),
+        Callee::Reference { ty } => write!(f, "{name}.reference[{ty}]"),
         Callee::Throw => write!(f, "{name}.throw"),
     }
 }

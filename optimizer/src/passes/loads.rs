@@ -1,9 +1,9 @@
-//! Load elimination: a load or a `global.get` takes the value that an earlier one read, or that a store left there.
+//! Load elimination: a load, a read or a `global.get` takes the value that an earlier one read, or that a store left there.
 //!
 //! The writes on the way to an instruction form a chain, and an earlier value is still good if every write since is
 //! known to lie elsewhere. Two addresses can be compared only if they have the same base. A join takes over the writes of
 //! all its arms, and a loop's header counts as a write to everything. The earlier access did not trap, and memory never
-//! shrinks, so neither can this.
+//! shrinks, so neither can this. Two fields may be one if they are alike in kind, storage and offset.
 //!
 //! Part of the walk. Keeps the edges.
 
@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use super::Context;
 use super::walk::{Time, Visitor, Walk};
 use crate::ir::{Block, Effects, Function, IdVec, Inst, Location, Op, Value, id};
-use crate::wasm::{BinaryOp, LoadOp, ModuleInfo, Type, UnaryOp};
+use crate::wasm::{BinaryOp, LoadOp, ModuleInfo, Storage, Type, UnaryOp};
 
 /// A load looks past at most this many writes.
 const MOST_WRITES: usize = 16;
@@ -22,8 +22,11 @@ id! {
     Write, "write"
 }
 
-/// The last write to memory, and the last to a global.
-type Latest = [Write; 2];
+/// The writes that have a chain of their own.
+const SPACES: [Effects; 3] = [Effects::WRITES_MEMORY, Effects::WRITES_GLOBALS, Effects::WRITES_HEAP];
+
+/// The last write in each of [`SPACES`].
+type Latest = [Write; SPACES.len()];
 
 pub(super) struct Loads<'m> {
     module: &'m ModuleInfo,
@@ -50,7 +53,7 @@ struct Content {
 impl Visitor for Loads<'_> {
     fn enter(&mut self, walk: &mut Walk, block: Block) {
         let preds = &walk.function.blocks[block].preds;
-        for space in 0..2 {
+        for space in 0..SPACES.len() {
             let mut incoming =
                 preds.iter().map(|edge| (edge.block < block).then(|| self.latest_at_end[edge.block][space]));
             let agreed = incoming.next().flatten().filter(|&first| incoming.all(|other| other == Some(first)));
@@ -64,7 +67,7 @@ impl Visitor for Loads<'_> {
             return self.access(walk, inst, location);
         }
         let effects = inst.op.effects();
-        for (space, writes) in [Effects::WRITES_MEMORY, Effects::WRITES_GLOBALS].into_iter().enumerate() {
+        for (space, writes) in SPACES.into_iter().enumerate() {
             if effects.contains(writes) {
                 self.latest[space] = self.writes.add(None);
             }
@@ -83,8 +86,8 @@ impl<'m> Loads<'m> {
             module: context.job.program.module(),
             contents: HashMap::with_capacity(function.values.count() / 4),
             writes,
-            latest: [start; 2],
-            latest_at_end: function.block_table([start; 2]),
+            latest: [start; _],
+            latest_at_end: function.block_table([start; _]),
         }
     }
 
@@ -103,8 +106,17 @@ impl<'m> Loads<'m> {
     }
 
     fn access<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, location: Location) {
-        let space = usize::from(matches!(location, Location::Global(_)));
-        let loaded_by = if let Op::Load(op, _) = inst.op { Some(op) } else { None };
+        let space = match location {
+            Location::Memory { .. } => 0,
+            Location::Global(_) => 1,
+            Location::Heap { .. } => 2,
+        };
+        let loaded_by = match inst.op {
+            Op::Load(op, _) => Some(op),
+            Op::Read(field) if field.storage == Storage::I8 => Some(LoadOp::I32Load8U),
+            Op::Read(field) if field.storage == Storage::I16 => Some(LoadOp::I32Load16U),
+            _ => None,
+        };
         let (value, written) = match inst.dest {
             Some(dest) => {
                 let known = self.contents.get(&location).filter(|known| self.is_good(walk, location, known, space));
@@ -114,7 +126,9 @@ impl<'m> Loads<'m> {
                 (dest, walk.next())
             }
             None => {
-                self.latest[space] = self.writes.add(Some((location, self.latest[space])));
+                if !location.is_fixed() {
+                    self.latest[space] = self.writes.add(Some((location, self.latest[space])));
+                }
                 (inst.args[inst.args.len() - 1], walk.now())
             }
         };
@@ -127,10 +141,11 @@ impl<'m> Loads<'m> {
             let (written, earlier) = self.writes[write]?;
             (!written.may_overlap(location, self.module)).then_some(earlier)
         };
+        let mut writes = std::iter::successors(Some(self.latest[space]), earlier).take(MOST_WRITES);
         walk.sees(known.block)
             && walk.holds(known.value, known.written)
-            && location.base().is_none_or(|base| walk.is_unchanged(base, known.read))
-            && std::iter::successors(Some(self.latest[space]), earlier).take(MOST_WRITES).any(|it| it == known.latest)
+            && location.base().into_iter().chain(location.index()).all(|value| walk.is_unchanged(value, known.read))
+            && (location.is_fixed() || writes.any(|write| write == known.latest))
     }
 }
 

@@ -1,5 +1,5 @@
-//! Value numbering: an expression that was computed before is not computed again, and a test that a branch has decided
-//! becomes a constant. Some instructions cost nothing where they stand, and are left there: see [`is_free`].
+//! Value numbering: an expression that was computed before is not computed again, and a test that a branch or a check has
+//! decided becomes a constant. Some instructions cost nothing where they stand, and are left there: see [`is_free`].
 //!
 //! Part of the walk. Changes edges.
 
@@ -33,21 +33,29 @@ impl Numbering {
             is_native: context.job.target == Target::Native,
         }
     }
-}
 
-impl Visitor for Numbering {
-    fn enter(&mut self, walk: &mut Walk, block: Block) {
-        let Some((condition, is_true)) = walk.branch_taken() else { return };
+    fn assume(&mut self, walk: &mut Walk, condition: Value, is_true: bool) {
         let Some((test, read)) = walk.expression(condition).filter(|(test, _)| test.operation.is_test()) else {
             return;
         };
         let (test, is_negated) = canonical(test);
         let result = walk.function.values.constant(Type::I32, u64::from(is_true != is_negated));
-        self.table.insert(test, Entry { result, block, read, written: read });
+        self.table.insert(test, Entry { result, block: walk.block(), read, written: read });
+    }
+}
+
+impl Visitor for Numbering {
+    fn enter(&mut self, walk: &mut Walk, _: Block) {
+        if let Some((condition, is_true)) = walk.branch_taken() {
+            self.assume(walk, condition, is_true);
+        }
     }
 
     #[inline]
     fn visit<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
+        if let Op::TrapIf(_) = inst.op {
+            return self.assume(walk, inst.args[0], false);
+        }
         let (Some(expression), Some(dest)) = (inst.expression(), inst.dest) else { return };
         let (is_test, is_free) =
             (expression.operation.is_test(), is_free(expression, &walk.function.values, self.is_native));

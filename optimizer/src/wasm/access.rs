@@ -1,7 +1,36 @@
 //! Loads and stores: the bytes that each touches, and how they become a value.
 
+use wasmparser::MemArgTarget;
+
 use super::numeric::Bits;
 use super::{Type, operations};
+
+/// The immediates of a load or a store.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Access {
+    /// The memory's index.
+    pub memory: u32,
+    /// What is added to the address. For a 32-bit memory it fits in 32 bits.
+    pub offset: u64,
+}
+
+impl From<wasmparser::MemArg> for Access {
+    #[inline(always)]
+    fn from(immediates: wasmparser::MemArg) -> Self {
+        // Validation refuses an access to an array.
+        let (MemArgTarget::Memory(memory) | MemArgTarget::Array(memory)) = immediates.target;
+        Self { memory, offset: immediates.offset }
+    }
+}
+
+impl std::fmt::Display for Access {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.memory > 0 {
+            write!(f, "{} ", self.memory)?;
+        }
+        write!(f, "offset={}", self.offset)
+    }
+}
 
 macro_rules! accesses {
     ($(#[$doc:meta])* $ops:ident, $one:ident, $visitor:ident; $($op:ident: $stored:ty as $value:ty;)*) => {

@@ -1,9 +1,10 @@
 //! Operations that every tier leaves to the runtime.
 
-use super::{Type, operations};
+use super::{ModuleInfo, Type, operations};
 use crate::ir::Effects;
 
-/// An operation of the runtime, with its immediates. It has at most three operands and one result, none a float.
+/// An operation of the runtime, with its immediates. It has at most [`Builtin::MOST_OPERANDS`] operands and one
+/// result, none a float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Builtin {
     /// Which operation.
@@ -22,12 +23,12 @@ macro_rules! builtins {
         }
 
         impl BuiltinKind {
-            /// The types of its operands.
+            /// The types of its operands. `I64` stands for any cell but a float, since the runtime sees only bits.
             pub const fn params(self) -> &'static [Type] {
                 match self { $(Self::$kind => &[$(Type::$param),*]),* }
             }
 
-            /// The type of its result.
+            /// The type of its result. `I64` stands for the type of an address: see [`Builtin::result`].
             pub fn result(self) -> Option<Type> {
                 match self { $(Self::$kind => None$(.or(Some(Type::$result)))?),* }
             }
@@ -40,36 +41,64 @@ macro_rules! builtins {
     };
 }
 
-// The immediates of Wasm's own instructions are in the order of the binary format. Exceptions are built and taken
-// apart in steps: `New` and `Is` name a tag, and `Set` and `Get` a position in the payload, whose values travel as bits.
-// `Caught` gives a landing block its exception, and `Release` frees it unless `Keep` let the program hold it.
+// The immediates of Wasm's own instructions are in the order of the binary format. `New` makes a zeroed struct, or an
+// array of some length. `ArrayFill` takes an array, a start, a count and the two cells of a value. `ExceptionNew` and
+// `ExceptionIs` name a tag, and `ExceptionCaught` gives a landing block its exception.
 builtins! {
-    MemorySize() -> I32: READS_STORE;
-    MemoryGrow(I32) -> I32: READS_STORE | WRITES_STORE | WRITES_MEMORY;
+    MemorySize() -> I64: READS_STORE;
+    MemoryGrow(I64) -> I64: READS_STORE | WRITES_STORE | WRITES_MEMORY;
     MemoryCopy(I32 I32 I32): READS_MEMORY | WRITES_MEMORY | TRAPS;
     MemoryFill(I32 I32 I32): WRITES_MEMORY | TRAPS;
-    MemoryInit(I32 I32 I32): READS_STORE | WRITES_MEMORY | TRAPS;
+    MemoryFarCopy(I64 I64 I64): READS_MEMORY | WRITES_MEMORY | TRAPS;
+    MemoryFarFill(I64 I32 I64): WRITES_MEMORY | TRAPS;
+    MemoryInit(I64 I32 I32): READS_STORE | WRITES_MEMORY | TRAPS;
     DataDrop(): WRITES_STORE;
-    TableGet(I32) -> Ref: READS_STORE | TRAPS;
-    TableSet(I32 Ref): WRITES_STORE | TRAPS;
-    TableSize() -> I32: READS_STORE;
-    TableGrow(Ref I32) -> I32: READS_STORE | WRITES_STORE;
-    TableFill(I32 Ref I32): WRITES_STORE | TRAPS;
-    TableCopy(I32 I32 I32): READS_STORE | WRITES_STORE | TRAPS;
-    TableInit(I32 I32 I32): READS_STORE | WRITES_STORE | TRAPS;
+    TableGet(I64) -> Ref: READS_STORE | TRAPS;
+    TableSet(I64 Ref): WRITES_STORE | TRAPS;
+    TableSize() -> I64: READS_STORE;
+    TableGrow(Ref I64) -> I64: READS_STORE | WRITES_STORE;
+    TableFill(I64 Ref I64): WRITES_STORE | TRAPS;
+    TableCopy(I64 I64 I64): READS_STORE | WRITES_STORE | TRAPS;
+    TableInit(I64 I32 I32): READS_STORE | WRITES_STORE | TRAPS;
     ElemDrop(): WRITES_STORE;
     RefFunc() -> Ref: ;
-    ExceptionNew() -> Ref: WRITES_STORE;
-    ExceptionSet(Ref I64): WRITES_STORE;
-    ExceptionSetRef(Ref Ref): WRITES_STORE;
-    ExceptionSetHalf(Ref Half): WRITES_STORE;
+    RefTest(Ref) -> I32: ;
+    New(I32) -> Ref: READS_HEAP | TRAPS;
+    ArrayNewData(I32 I32) -> Ref: READS_STORE | READS_HEAP | TRAPS;
+    ArrayNewElem(I32 I32) -> Ref: READS_STORE | READS_HEAP | TRAPS;
+    ArrayFill(Ref I32 I32 I64 I64): WRITES_HEAP | TRAPS;
+    ArrayCopy(Ref I32 Ref I32 I32): READS_HEAP | WRITES_HEAP | TRAPS;
+    ArrayInitData(Ref I32 I32 I32): READS_STORE | WRITES_HEAP | TRAPS;
+    ArrayInitElem(Ref I32 I32 I32): READS_STORE | WRITES_HEAP | TRAPS;
+    ExceptionNew() -> Ref: READS_HEAP | TRAPS;
     ExceptionCaught() -> Ref: READS_STORE | WRITES_STORE;
     ExceptionIs(Ref) -> I32: READS_STORE;
-    ExceptionGet(Ref) -> I64: READS_STORE;
-    ExceptionGetRef(Ref) -> Ref: READS_STORE;
-    ExceptionGetHalf(Ref) -> Half: READS_STORE;
-    ExceptionKeep(Ref): WRITES_STORE;
-    ExceptionRelease(Ref): WRITES_STORE;
+}
+
+impl Builtin {
+    /// The most operands that any has.
+    pub const MOST_OPERANDS: usize = 5;
+
+    /// The builtin that does this one's work in a module, whose memories may be far.
+    #[inline]
+    pub fn in_module(self, module: &ModuleInfo) -> Self {
+        let kind = match self.kind {
+            _ if module.is_near(self.first) && module.is_near(self.second) => self.kind,
+            BuiltinKind::MemoryCopy => BuiltinKind::MemoryFarCopy,
+            BuiltinKind::MemoryFill => BuiltinKind::MemoryFarFill,
+            kind => kind,
+        };
+        Self { kind, ..self }
+    }
+
+    /// The type of its result in a module.
+    pub fn result(self, module: &ModuleInfo) -> Option<Type> {
+        match self.kind {
+            BuiltinKind::MemorySize | BuiltinKind::MemoryGrow => Some(module.memory_address(self.first)),
+            BuiltinKind::TableSize | BuiltinKind::TableGrow => Some(module.table_index(self.first)),
+            kind => kind.result(),
+        }
+    }
 }
 
 impl BuiltinKind {

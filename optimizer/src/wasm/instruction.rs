@@ -2,7 +2,8 @@
 
 use wasmparser::{BinaryReader, BlockType, BrTable, FrameKind, FrameStack, TryTable, VisitOperator, VisitSimdOperator};
 
-use super::{BinaryOp, Builtin, BuiltinKind, LoadOp, StoreOp, Type, UnaryOp, VectorInstruction};
+use super::ReferenceInstruction::{self, *};
+use super::{Access, BinaryOp, Builtin, BuiltinKind, Cast, LoadOp, StoreOp, Type, UnaryOp, VectorInstruction};
 use crate::Body;
 
 /// A Wasm instruction.
@@ -35,6 +36,10 @@ pub enum Instruction<'a> {
         table: u32,
         tail: bool,
     },
+    CallRef {
+        ty: u32,
+        tail: bool,
+    },
     Throw(u32),
     ThrowRef,
     Drop,
@@ -47,10 +52,11 @@ pub enum Instruction<'a> {
     Constant(Type, u64),
     Unary(UnaryOp),
     Binary(BinaryOp),
-    Load(LoadOp, u32),
-    Store(StoreOp, u32),
+    Load(LoadOp, Access),
+    Store(StoreOp, Access),
     Builtin(Builtin),
     Vector(VectorInstruction),
+    Reference(ReferenceInstruction),
     /// An operator of a feature that validation refuses.
     Unsupported,
 }
@@ -61,7 +67,8 @@ impl Instruction<'_> {
     pub fn ends_stretch(&self) -> bool {
         use Instruction::*;
         match *self {
-            Call { tail, .. } | CallIndirect { tail, .. } => tail,
+            Call { tail, .. } | CallIndirect { tail, .. } | CallRef { tail, .. } => tail,
+            Reference(instruction) => instruction.branches(),
             Loop(_) | If(_) | Else | Catch(_) | Delegate(_) | End | Br(_) | BrIf(_) | BrTable(_) | Return => true,
             Unreachable | Throw(_) | ThrowRef | Rethrow(_) => true,
             _ => false,
@@ -111,10 +118,46 @@ macro_rules! classify {
     (F32Const $value:ident) => { Instruction::Constant(Type::F32, u64::from($value.bits())) };
     (F64Const $value:ident) => { Instruction::Constant(Type::F64, $value.bits()) };
     (RefNull $ty:ident) => { Instruction::Constant(Type::Ref, 0) };
+    (CallRef $ty:ident) => { Instruction::CallRef { ty: $ty, tail: false } };
+    (ReturnCallRef $ty:ident) => { Instruction::CallRef { ty: $ty, tail: true } };
+    // Both hierarchies hold a value in the same way.
+    (AnyConvertExtern) => { Instruction::Nop };
+    (ExternConvertAny) => { Instruction::Nop };
+    (StructNew $ty:ident) => { Instruction::Reference(StructNew($ty)) };
+    (StructNewDefault $ty:ident) => { Instruction::Reference(StructNewDefault($ty)) };
+    (StructGet $ty:ident $field:ident) => { Instruction::Reference(StructGet($ty, $field)) };
+    (StructGetU $ty:ident $field:ident) => { Instruction::Reference(StructGet($ty, $field)) };
+    (StructGetS $ty:ident $field:ident) => { Instruction::Reference(StructGetS($ty, $field)) };
+    (StructSet $ty:ident $field:ident) => { Instruction::Reference(StructSet($ty, $field)) };
+    (ArrayNew $ty:ident) => { Instruction::Reference(ArrayNew($ty)) };
+    (ArrayNewDefault $ty:ident) => { Instruction::Reference(ArrayNewDefault($ty)) };
+    (ArrayNewFixed $ty:ident $length:ident) => { Instruction::Reference(ArrayNewFixed($ty, $length)) };
+    (ArrayGet $ty:ident) => { Instruction::Reference(ArrayGet($ty)) };
+    (ArrayGetU $ty:ident) => { Instruction::Reference(ArrayGet($ty)) };
+    (ArrayGetS $ty:ident) => { Instruction::Reference(ArrayGetS($ty)) };
+    (ArraySet $ty:ident) => { Instruction::Reference(ArraySet($ty)) };
+    (ArrayLen) => { Instruction::Reference(ArrayLen) };
+    (ArrayFill $ty:ident) => { Instruction::Reference(ArrayFill($ty)) };
+    (RefI31) => { Instruction::Reference(RefI31) };
+    (I31GetS) => { Instruction::Reference(I31GetS) };
+    (I31GetU) => { Instruction::Reference(I31GetU) };
+    (RefAsNonNull) => { Instruction::Reference(RefAsNonNull) };
+    (BrOnNull $depth:ident) => { Instruction::Reference(BrOnNull($depth)) };
+    (BrOnNonNull $depth:ident) => { Instruction::Reference(BrOnNonNull($depth)) };
+    (RefTestNonNull $ty:ident) => { Instruction::Reference(RefTest(Cast::to($ty, false))) };
+    (RefTestNullable $ty:ident) => { Instruction::Reference(RefTest(Cast::to($ty, true))) };
+    (RefCastNonNull $ty:ident) => { Instruction::Reference(RefCast(Cast::to($ty, false))) };
+    (RefCastNullable $ty:ident) => { Instruction::Reference(RefCast(Cast::to($ty, true))) };
+    (BrOnCast $depth:ident $from:ident $to:ident) => {
+        Instruction::Reference(BrOnCast($depth, Cast::to($to.heap_type(), $to.is_nullable())))
+    };
+    (BrOnCastFail $depth:ident $from:ident $to:ident) => {
+        Instruction::Reference(BrOnCastFail($depth, Cast::to($to.heap_type(), $to.is_nullable())))
+    };
     // All the others are found by name, while this crate is compiled.
     ($op:ident $($immediate:ident)*) => {{
-        let immediates: &[u32] = &[$((&$immediate).as_index()),*];
-        let immediate = |position: usize| immediates.get(position).copied().unwrap_or(0);
+        let immediates: &[Access] = &[$((&$immediate).as_access()),*];
+        let immediate = |position: usize| immediates.get(position).copied().unwrap_or_default();
         if let Some(op) = const { BinaryOp::from_name(stringify!($op)) } {
             Instruction::Binary(op)
         } else if let Some(op) = const { UnaryOp::from_name(stringify!($op)) } {
@@ -124,38 +167,38 @@ macro_rules! classify {
         } else if let Some(op) = const { StoreOp::from_name(stringify!($op)) } {
             Instruction::Store(op, immediate(0))
         } else if let Some(kind) = const { BuiltinKind::from_name(stringify!($op)) } {
-            Instruction::Builtin(kind.with(immediate(0), immediate(1)))
+            Instruction::Builtin(kind.with(immediate(0).memory, immediate(1).memory))
         } else {
             Instruction::Unsupported
         }
     }};
 }
 
-/// An immediate that fits in 32 bits once it is validated.
-trait Index {
-    fn as_index(&self) -> u32;
+/// An immediate in one form: an index stands where an access has that of its memory.
+trait Immediate {
+    fn as_access(&self) -> Access;
 }
 
-impl Index for u32 {
-    fn as_index(&self) -> u32 {
-        *self
+impl Immediate for u32 {
+    fn as_access(&self) -> Access {
+        Access { memory: *self, offset: 0 }
     }
 }
 
-impl Index for wasmparser::MemArg {
-    fn as_index(&self) -> u32 {
-        self.offset as u32
+impl Immediate for wasmparser::MemArg {
+    fn as_access(&self) -> Access {
+        (*self).into()
     }
 }
 
-/// Method lookup reaches this only for the immediates of unsupported operators, which have no [`Index`].
-trait NoIndex {
-    fn as_index(&self) -> u32 {
-        0
+/// Method lookup reaches this only for the immediates of unsupported operators, which are no [`Immediate`].
+trait Unread {
+    fn as_access(&self) -> Access {
+        Access::default()
     }
 }
 
-impl<T> NoIndex for &T {}
+impl<T> Unread for &T {}
 
 macro_rules! visit_all {
     ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {$(

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use wasmparser::Catch as Clause;
 
-use super::{Instruction, Reader, Type, VectorInstruction};
+use super::{Cast, CastKind, Instruction, Reader, ReferenceInstruction, Type, VectorInstruction};
 use crate::Body;
 
 /// Deeper nesting is not indented further.
@@ -68,6 +68,8 @@ fn line(instruction: &Instruction) -> wasmparser::Result<String> {
         }
         Call { function, tail } => format!("{} {function}", call(tail)),
         CallIndirect { ty, table, tail } => format!("{}_indirect {table} (type {ty})", call(tail)),
+        CallRef { ty, tail } => format!("{}_ref {ty}", call(tail)),
+        Reference(instruction) => reference_line(instruction),
         Throw(tag) => format!("throw {tag}"),
         ThrowRef => "throw_ref".into(),
         LocalGet(index) => format!("local.get {index}"),
@@ -83,8 +85,8 @@ fn line(instruction: &Instruction) -> wasmparser::Result<String> {
         Vector(instruction) => vector_line(instruction),
         Unary(op) => spelling(op.name()),
         Binary(op) => spelling(op.name()),
-        Load(op, offset) => format!("{} offset={offset}", spelling(op.name())),
-        Store(op, offset) => format!("{} offset={offset}", spelling(op.name())),
+        Load(op, access) => format!("{} {access}", spelling(op.name())),
+        Store(op, access) => format!("{} {access}", spelling(op.name())),
         Builtin(builtin) if builtin.second == 0 => format!("{} {}", spelling(builtin.kind.name()), builtin.first),
         Builtin(builtin) => format!("{} {} {}", spelling(builtin.kind.name()), builtin.first, builtin.second),
     })
@@ -101,17 +103,38 @@ fn vector_line(instruction: VectorInstruction) -> String {
             .iter()
             .flat_map(|half| half.to_le_bytes())
             .fold("i8x16.shuffle".into(), |line, lane| format!("{line} {lane}")),
-        Load(offset) => format!("v128.load offset={offset}"),
-        Store(offset) => format!("v128.store offset={offset}"),
-        LoadPart(load, offset, ops) => {
-            let load = format!("{} offset={offset}", spelling(load.name()));
+        Load(access) => format!("v128.load {access}"),
+        Store(access) => format!("v128.store {access}"),
+        LoadPart(load, access, ops) => {
+            let load = format!("{} {access}", spelling(load.name()));
             ops.iter().fold(load, |line, op| format!("{line}; {}", spelling(op.name())))
         }
-        LoadLane(load, offset, op, lane) => {
-            format!("{} offset={offset}; {} {lane}", spelling(load.name()), spelling(op.name()))
+        LoadLane(load, access, op, lane) => {
+            format!("{} {access}; {} {lane}", spelling(load.name()), spelling(op.name()))
         }
-        StoreLane(store, offset, op, lane) => {
-            format!("{} {lane}; {} offset={offset}", spelling(op.name()), spelling(store.name()))
+        StoreLane(store, access, op, lane) => {
+            format!("{} {lane}; {} {access}", spelling(op.name()), spelling(store.name()))
         }
     }
+}
+
+fn reference_line(instruction: ReferenceInstruction) -> String {
+    use ReferenceInstruction::*;
+    let target = |cast: Cast| {
+        let ty = if cast.kind == CastKind::Defined { cast.ty.to_string() } else { cast.kind.name().to_lowercase() };
+        format!("(ref {}{ty})", if cast.is_nullable { "null " } else { "" })
+    };
+    let immediates = match instruction {
+        StructGet(ty, number) | StructGetS(ty, number) | StructSet(ty, number) | ArrayNewFixed(ty, number) => {
+            format!(" {ty} {number}")
+        }
+        StructNew(ty) | StructNewDefault(ty) | ArrayNew(ty) | ArrayNewDefault(ty) => format!(" {ty}"),
+        ArrayGet(ty) | ArrayGetS(ty) | ArraySet(ty) | ArrayFill(ty) => format!(" {ty}"),
+        ArrayLen | RefI31 | I31GetS | I31GetU | RefAsNonNull => String::new(),
+        RefTest(cast) | RefCast(cast) => format!(" {}", target(cast)),
+        BrOnNull(depth) | BrOnNonNull(depth) => format!(" {depth}"),
+        BrOnCast(depth, cast) | BrOnCastFail(depth, cast) => format!(" {depth} {}", target(cast)),
+    };
+    let name = format!("{instruction:?}");
+    spelling(name.split('(').next().unwrap_or_default()).replace("br.", "br_") + &immediates
 }

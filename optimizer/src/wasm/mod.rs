@@ -6,23 +6,29 @@ mod instruction;
 mod listing;
 mod module;
 mod numeric;
+mod object;
+mod reference_instruction;
 mod vector;
 mod vector_instruction;
 
-pub use access::{Load, LoadOp, LoadVisitor, Store, StoreOp, StoreVisitor};
+pub use access::{Access, Load, LoadOp, LoadVisitor, Store, StoreOp, StoreVisitor};
 pub use builtin::{Builtin, BuiltinKind};
 pub use instruction::{Classify, Instruction, Reader};
 pub use listing::{list, spelling};
 pub use module::{GlobalInfo, ModuleInfo, Signature, Type};
 pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
+pub use object::{Field, HEADER, LARGEST_INLINE, LISTED_ANCESTORS, Part, Shape, Storage};
+pub use reference_instruction::{Cast, CastKind, ReferenceInstruction};
 pub use vector::{Vector, VectorBytes, VectorOp, VectorVisitor};
 pub use vector_instruction::VectorInstruction;
 
 operations! {
     /// A trap that compiled code raises by itself. `TableOutOfBounds` is for the index of an indirect call, and
     /// `BadConversion` for a NaN that is converted to an integer.
-    TrapCode { Unreachable MemoryOutOfBounds TableOutOfBounds DivisionByZero IntegerOverflow BadConversion StackOverflow
-OutOfFuel Interrupt }
+    TrapCode {
+        Unreachable MemoryOutOfBounds TableOutOfBounds DivisionByZero IntegerOverflow BadConversion StackOverflow
+        OutOfFuel Interrupt NullReference ArrayOutOfBounds CastFailure
+    }
 }
 
 /// Declares an enum whose variants can be listed and found by name. Wasm's operations have `wasmparser`'s names.

@@ -2,6 +2,8 @@
 
 use wasmparser::{BlockType, ValType};
 
+use super::Shape;
+
 /// The type of a value. A value is held in a cell of 64 bits, with zeros above an `I32` or an `F32`; a null reference is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs)]
@@ -97,8 +99,10 @@ pub struct GlobalInfo {
 /// The parts of a module that its code refers to by index.
 #[derive(Clone, Debug, Default)]
 pub struct ModuleInfo {
-    /// The signature of each type.
+    /// The signature of each type; an empty one for a struct or an array.
     pub signatures: Vec<Signature>,
+    /// The shape of each type.
+    pub shapes: Vec<Shape>,
     /// For each type, the first type of the module that is equal to it.
     pub canonical: Vec<u32>,
     /// The type of each function, imports first.
@@ -116,12 +120,38 @@ pub struct ModuleInfo {
     pub deadline: Option<[u32; 2]>,
     /// The type of each tag, imports first.
     pub tags: Vec<u32>,
+    /// For each memory and each table, whether its addresses have 64 bits.
+    pub wide_memories: Vec<bool>,
+    /// See `wide_memories`.
+    pub wide_tables: Vec<bool>,
 }
 
 impl ModuleInfo {
     /// The signature with a type index.
     pub fn signature(&self, ty: u32) -> &Signature {
         &self.signatures[ty as usize]
+    }
+
+    /// The shape with a type index.
+    pub fn shape(&self, ty: u32) -> &Shape {
+        &self.shapes[ty as usize]
+    }
+
+    /// Whether a memory is the first and has 32-bit addresses. Code reaches that one by the fastest means; any other
+    /// is *far*.
+    #[inline(always)]
+    pub fn is_near(&self, memory: u32) -> bool {
+        memory == 0 && self.wide_memories.first() != Some(&true)
+    }
+
+    /// The type of a memory's addresses.
+    pub fn memory_address(&self, memory: u32) -> Type {
+        if self.wide_memories.get(memory as usize) == Some(&true) { Type::I64 } else { Type::I32 }
+    }
+
+    /// The type of a table's indices.
+    pub fn table_index(&self, table: u32) -> Type {
+        if self.wide_tables.get(table as usize) == Some(&true) { Type::I64 } else { Type::I32 }
     }
 
     /// The signature of a function.

@@ -156,6 +156,8 @@ numeric! {
     F32ReinterpretI32(a: u32) -> f32 = f32::from_bits(a);
     F64ReinterpretI64(a: u64) -> f64 = f64::from_bits(a);
     RefIsNull(a: Reference) -> bool = a.0 == 0;
+    RefBits(a: Reference) -> u32 = a.0 as u32;
+    RefFromBits(a: u32) -> Reference = Reference(a.into());
 }
 
 numeric! {
@@ -237,6 +239,8 @@ numeric! {
     F64Gt(a, b: f64) -> bool = a > b;
     F64Le(a, b: f64) -> bool = a <= b;
     F64Ge(a, b: f64) -> bool = a >= b;
+    RefEq(a, b: Reference) -> bool [COMMUTES] = a.0 == b.0;
+    RefNe(a, b: Reference) -> bool [COMMUTES] = a.0 != b.0;
 }
 
 impl BinaryOp {
@@ -283,6 +287,7 @@ impl BinaryOp {
             (I64GtU, I64LeU),
             (F32Eq, F32Ne),
             (F64Eq, F64Ne),
+            (RefEq, RefNe),
         ])
     }
 

@@ -5,9 +5,9 @@ use wasmparser::VisitSimdOperator;
 use super::LoadOp::{self, *};
 use super::StoreOp::{self, *};
 use super::VectorOp::{self, *};
-use super::{Classify, Instruction};
+use super::{Access, Classify, Instruction};
 
-/// A vector instruction. Each access has its offset.
+/// A vector instruction.
 #[derive(Clone, Copy, Debug)]
 pub enum VectorInstruction {
     /// An operation, with its lane or 0.
@@ -17,15 +17,15 @@ pub enum VectorInstruction {
     /// `i8x16.shuffle`, by the halves of its indices.
     Shuffle([u64; 2]),
     /// `v128.load`.
-    Load(u32),
+    Load(Access),
     /// `v128.store`.
-    Store(u32),
+    Store(Access),
     /// A scalar load, whose result goes through these operations in turn.
-    LoadPart(LoadOp, u32, &'static [VectorOp]),
+    LoadPart(LoadOp, Access, &'static [VectorOp]),
     /// A scalar load, and the operation that puts its result in this lane.
-    LoadLane(LoadOp, u32, VectorOp, u8),
+    LoadLane(LoadOp, Access, VectorOp, u8),
     /// A scalar store, and the operation that takes its value from this lane.
-    StoreLane(StoreOp, u32, VectorOp, u8),
+    StoreLane(StoreOp, Access, VectorOp, u8),
 }
 
 use VectorInstruction::*;
@@ -39,28 +39,28 @@ fn halves(bytes: [u8; 16]) -> [u64; 2] {
 macro_rules! classify {
     (V128Const $value:ident) => { Constant(halves(*$value.bytes())) };
     (I8x16Shuffle $lanes:ident) => { Shuffle(halves($lanes)) };
-    (V128Load $at:ident) => { Load($at.offset as u32) };
-    (V128Store $at:ident) => { Store($at.offset as u32) };
-    (V128Load8x8S $at:ident) => { LoadPart(I64Load, $at.offset as u32, &[V128From64, I16x8ExtendLowI8x16S]) };
-    (V128Load8x8U $at:ident) => { LoadPart(I64Load, $at.offset as u32, &[V128From64, I16x8ExtendLowI8x16U]) };
-    (V128Load16x4S $at:ident) => { LoadPart(I64Load, $at.offset as u32, &[V128From64, I32x4ExtendLowI16x8S]) };
-    (V128Load16x4U $at:ident) => { LoadPart(I64Load, $at.offset as u32, &[V128From64, I32x4ExtendLowI16x8U]) };
-    (V128Load32x2S $at:ident) => { LoadPart(I64Load, $at.offset as u32, &[V128From64, I64x2ExtendLowI32x4S]) };
-    (V128Load32x2U $at:ident) => { LoadPart(I64Load, $at.offset as u32, &[V128From64, I64x2ExtendLowI32x4U]) };
-    (V128Load8Splat $at:ident) => { LoadPart(I32Load8U, $at.offset as u32, &[I8x16Splat]) };
-    (V128Load16Splat $at:ident) => { LoadPart(I32Load16U, $at.offset as u32, &[I16x8Splat]) };
-    (V128Load32Splat $at:ident) => { LoadPart(F32Load, $at.offset as u32, &[F32x4Splat]) };
-    (V128Load64Splat $at:ident) => { LoadPart(F64Load, $at.offset as u32, &[F64x2Splat]) };
-    (V128Load32Zero $at:ident) => { LoadPart(I32Load, $at.offset as u32, &[V128From32]) };
-    (V128Load64Zero $at:ident) => { LoadPart(I64Load, $at.offset as u32, &[V128From64]) };
-    (V128Load8Lane $at:ident $lane:ident) => { LoadLane(I32Load8U, $at.offset as u32, I8x16ReplaceLane, $lane) };
-    (V128Store8Lane $at:ident $lane:ident) => { StoreLane(I32Store8, $at.offset as u32, I8x16ExtractLaneU, $lane) };
-    (V128Load16Lane $at:ident $lane:ident) => { LoadLane(I32Load16U, $at.offset as u32, I16x8ReplaceLane, $lane) };
-    (V128Store16Lane $at:ident $lane:ident) => { StoreLane(I32Store16, $at.offset as u32, I16x8ExtractLaneU, $lane) };
-    (V128Load32Lane $at:ident $lane:ident) => { LoadLane(I32Load, $at.offset as u32, I32x4ReplaceLane, $lane) };
-    (V128Store32Lane $at:ident $lane:ident) => { StoreLane(I32Store, $at.offset as u32, I32x4ExtractLane, $lane) };
-    (V128Load64Lane $at:ident $lane:ident) => { LoadLane(I64Load, $at.offset as u32, I64x2ReplaceLane, $lane) };
-    (V128Store64Lane $at:ident $lane:ident) => { StoreLane(I64Store, $at.offset as u32, I64x2ExtractLane, $lane) };
+    (V128Load $at:ident) => { Load($at.into()) };
+    (V128Store $at:ident) => { Store($at.into()) };
+    (V128Load8x8S $at:ident) => { LoadPart(I64Load, $at.into(), &[V128From64, I16x8ExtendLowI8x16S]) };
+    (V128Load8x8U $at:ident) => { LoadPart(I64Load, $at.into(), &[V128From64, I16x8ExtendLowI8x16U]) };
+    (V128Load16x4S $at:ident) => { LoadPart(I64Load, $at.into(), &[V128From64, I32x4ExtendLowI16x8S]) };
+    (V128Load16x4U $at:ident) => { LoadPart(I64Load, $at.into(), &[V128From64, I32x4ExtendLowI16x8U]) };
+    (V128Load32x2S $at:ident) => { LoadPart(I64Load, $at.into(), &[V128From64, I64x2ExtendLowI32x4S]) };
+    (V128Load32x2U $at:ident) => { LoadPart(I64Load, $at.into(), &[V128From64, I64x2ExtendLowI32x4U]) };
+    (V128Load8Splat $at:ident) => { LoadPart(I32Load8U, $at.into(), &[I8x16Splat]) };
+    (V128Load16Splat $at:ident) => { LoadPart(I32Load16U, $at.into(), &[I16x8Splat]) };
+    (V128Load32Splat $at:ident) => { LoadPart(F32Load, $at.into(), &[F32x4Splat]) };
+    (V128Load64Splat $at:ident) => { LoadPart(F64Load, $at.into(), &[F64x2Splat]) };
+    (V128Load32Zero $at:ident) => { LoadPart(I32Load, $at.into(), &[V128From32]) };
+    (V128Load64Zero $at:ident) => { LoadPart(I64Load, $at.into(), &[V128From64]) };
+    (V128Load8Lane $at:ident $lane:ident) => { LoadLane(I32Load8U, $at.into(), I8x16ReplaceLane, $lane) };
+    (V128Store8Lane $at:ident $lane:ident) => { StoreLane(I32Store8, $at.into(), I8x16ExtractLaneU, $lane) };
+    (V128Load16Lane $at:ident $lane:ident) => { LoadLane(I32Load16U, $at.into(), I16x8ReplaceLane, $lane) };
+    (V128Store16Lane $at:ident $lane:ident) => { StoreLane(I32Store16, $at.into(), I16x8ExtractLaneU, $lane) };
+    (V128Load32Lane $at:ident $lane:ident) => { LoadLane(I32Load, $at.into(), I32x4ReplaceLane, $lane) };
+    (V128Store32Lane $at:ident $lane:ident) => { StoreLane(I32Store, $at.into(), I32x4ExtractLane, $lane) };
+    (V128Load64Lane $at:ident $lane:ident) => { LoadLane(I64Load, $at.into(), I64x2ReplaceLane, $lane) };
+    (V128Store64Lane $at:ident $lane:ident) => { StoreLane(I64Store, $at.into(), I64x2ExtractLane, $lane) };
     (I8x16RelaxedSwizzle) => { Operation(I8x16Swizzle, 0) };
     (I16x8RelaxedQ15mulrS) => { Operation(I16x8Q15MulrSatS, 0) };
     (I32x4RelaxedTruncF32x4S) => { Operation(I32x4TruncSatF32x4S, 0) };

@@ -191,7 +191,7 @@ pub enum Target {
     Function(u32),
     /// The stub whose address is at this offset in the context.
     Stub(u32),
-    /// The table entry in `rax`, which must have this type.
+    /// The function reference in `rax`, which must have this type or a subtype.
     Entry(u32),
 }
 
@@ -265,6 +265,18 @@ pub enum Op {
         from: Arg,
         length: u8,
         scratch: Arg,
+    },
+    /// Takes `size` bytes from the heap, whose free runs are at `runs`. It may call, but then keeps every register.
+    Allocate {
+        dest: Arg,
+        runs: Arg,
+        scratch: Arg,
+        size: u32,
+    },
+    /// [`crate::ir::Op::Header`].
+    Header {
+        dest: Arg,
+        reference: Arg,
     },
     /// Fills `length` bytes of linear memory.
     FillBytes {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use patchpoint_optimizer::wasm::{GlobalInfo, Instruction, ModuleInfo, Reader, Signature, Type};
+use patchpoint_optimizer::wasm::{GlobalInfo, Instruction, ModuleInfo, Reader, Shape, Signature, Storage, Type};
 use patchpoint_optimizer::{Body, Budget, Entry, Job, Options, Profile, Program, Target};
-use wasmparser::{GlobalType, Parser, Payload, TypeRef, Validator, WasmFeatures};
+use wasmparser::{CompositeInnerType, FieldType, StorageType, GlobalType, Parser, Payload, TypeRef, Validator, WasmFeatures};
 
 /// A validated module in which every function was called equally often, and nothing else was counted.
 pub struct Module {
@@ -75,12 +75,8 @@ fn read_section(payload: Payload, info: &mut ModuleInfo, bodies: &mut Vec<Range<
     };
     match payload {
         Payload::TypeSection(section) => {
-            for ty in section.into_iter_err_on_gc_types() {
-                let (ty, types) = (ty?, |list: &[_]| list.iter().copied().map(Type::of).collect());
-                let signature = Signature { params: types(ty.params()), results: types(ty.results()) };
-                let first = info.signatures.iter().position(|earlier| *earlier == signature);
-                info.canonical.push(first.unwrap_or(info.signatures.len()) as u32);
-                info.signatures.push(signature);
+            for group in section {
+                group?.types().for_each(|ty| add_type(&ty.composite_type.inner, ty.is_final, info));
             }
         }
         Payload::ImportSection(section) => {
@@ -103,4 +99,26 @@ fn read_section(payload: Payload, info: &mut ModuleInfo, bodies: &mut Vec<Range<
         _ => {}
     }
     Ok(())
+}
+
+/// Types have no supertypes here, and only those of functions are ever equal.
+fn add_type(ty: &CompositeInnerType, is_final: bool, info: &mut ModuleInfo) {
+    let field = |field: &FieldType| match field.element_type {
+        StorageType::I8 => (Storage::I8, field.mutable),
+        StorageType::I16 => (Storage::I16, field.mutable),
+        StorageType::Val(ty) => (Storage::of(Type::of(ty)), field.mutable),
+    };
+    let types = |list: &[_]| list.iter().copied().map(Type::of).collect();
+    let (signature, shape) = match ty {
+        CompositeInnerType::Struct(ty) => (None, Shape::of_struct(ty.fields.iter().map(field))),
+        CompositeInnerType::Array(ty) => (None, Shape::of_array(field(&ty.0).0, ty.0.mutable)),
+        CompositeInnerType::Func(ty) => {
+            (Some(Signature { params: types(ty.params()), results: types(ty.results()) }), Shape::default())
+        }
+        CompositeInnerType::Cont(_) => panic!("continuations are not supported"),
+    };
+    let first = info.signatures.iter().position(|earlier| Some(earlier) == signature.as_ref());
+    info.canonical.push(first.unwrap_or(info.signatures.len()) as u32);
+    info.signatures.push(signature.unwrap_or_default());
+    info.shapes.push(Shape { is_final, ..shape });
 }

@@ -142,8 +142,7 @@ impl Table {
     /// A new table, full of `fill`.
     pub fn new(mut store: impl AsContextMut, ty: TableType, fill: Ref) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        let table = TableData::new(&ty, element_bits(runtime.id, &ty, fill)?)?;
-        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(table))))
+        Ok(Self(Stored::new(runtime.id, runtime.new_table(&ty, fill.to_bits(&runtime, ty.element())?)?)))
     }
 
     /// Its type, with its present size as the minimum.
@@ -158,30 +157,26 @@ impl Table {
 
     /// The element at `index`, if there is one.
     pub fn get(&self, mut store: impl AsContextMut, index: u64) -> Option<Ref> {
-        let store = runtime_mut(&mut store).id;
-        let table = self.0.expect(store);
-        Some(Ref::from_bits(store, table.ty().element(), table.get(index).ok()?))
+        let runtime = runtime_mut(&mut store);
+        let table = self.0.expect(runtime.id);
+        Some(Ref::from_bits(&runtime, table.ty().element(), table.get(index).ok()?))
     }
 
     /// Sets the element at `index`.
     pub fn set(&self, mut store: impl AsContextMut, index: u64, element: Ref) -> Result<()> {
-        let store = runtime_mut(&mut store).id;
-        let table = self.0.get(store)?;
-        let bits = element_bits(store, &table.ty(), element)?;
+        let runtime = runtime_mut(&mut store);
+        let table = self.0.get(runtime.id)?;
+        let bits = element.to_bits(&runtime, table.ty().element())?;
         Ok(table.write(index, 1, |_| bits)?)
     }
 
     /// Adds `count` copies of `fill`, and gives the old size.
     pub fn grow(&self, mut store: impl AsContextMut, count: u64, fill: Ref) -> Result<u64> {
-        let store = runtime_mut(&mut store).id;
-        let table = self.0.get(store)?;
-        let grown = table.grow(count, element_bits(store, &table.ty(), fill)?);
+        let runtime = runtime_mut(&mut store);
+        let table = self.0.get(runtime.id)?;
+        let grown = table.grow(count, fill.to_bits(&runtime, table.ty().element())?);
         grown.ok_or_else(|| Error::msg(format!("cannot grow the table by {count} elements")))
     }
-}
-
-fn element_bits(store: StoreId, ty: &TableType, element: Ref) -> Result<u64> {
-    Val::from(element).to_bits(store, &ValType::Ref(ty.element().clone())).map(|bits| bits as u64)
 }
 
 /// A global variable.
@@ -192,11 +187,14 @@ impl Global {
     /// A new global that holds `value`.
     pub fn new(mut store: impl AsContextMut, ty: GlobalType, value: Val) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        let bits = value.to_bits(runtime.id, ty.content())?;
+        let bits = value.to_bits(&runtime, ty.content())?;
         let global = runtime.objects.keep(([Cell::new(0), Cell::new(0)], ty));
         let cells = [0, 1].map(|index| Some(global.map(|(cells, _)| &cells[index])));
         let cell = GlobalCell { cells, ty: global.map(|(_, ty)| ty) };
         cell.set(bits);
+        if let ValType::Ref(_) = cell.ty.content() {
+            runtime.roots.add_global(global.map(|([cell, _], _)| cell));
+        }
         Ok(Self(Stored::new(runtime.id, cell)))
     }
 
@@ -207,19 +205,19 @@ impl Global {
 
     /// Its value.
     pub fn get(&self, mut store: impl AsContextMut) -> Val {
-        let store = runtime_mut(&mut store).id;
-        let global = self.0.expect(store);
-        Val::from_bits(store, global.ty.content(), global.get())
+        let runtime = runtime_mut(&mut store);
+        let global = self.0.expect(runtime.id);
+        Val::from_bits(&runtime, global.ty.content(), global.get())
     }
 
     /// Sets its value, if it is mutable.
     pub fn set(&self, mut store: impl AsContextMut, value: Val) -> Result<()> {
-        let store = runtime_mut(&mut store).id;
-        let global = self.0.get(store)?;
+        let runtime = runtime_mut(&mut store);
+        let global = self.0.get(runtime.id)?;
         if global.ty.mutability() == Mutability::Const {
             bail!("an immutable global cannot be set");
         }
-        global.set(value.to_bits(store, global.ty.content())?);
+        global.set(value.to_bits(&runtime, global.ty.content())?);
         Ok(())
     }
 }
@@ -232,11 +230,11 @@ impl Tag {
     /// A new tag, unlike every other.
     pub fn new(mut store: impl AsContextMut, ty: &TagType) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(TagData(ty.clone())))))
+        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(TagData::new(ty.clone())))))
     }
 
     /// Its type.
     pub fn ty(&self, store: impl AsContext) -> TagType {
-        self.0.expect(id(&store)).0.clone()
+        self.0.expect(id(&store)).ty.clone()
     }
 }

@@ -34,7 +34,7 @@ impl Func {
         closure: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         let runtime = runtime_mut(&mut store);
-        Self::of_host(runtime, Arc::new(untyped_host_function(&runtime.engine, ty, closure)))
+        Self::of_host(runtime, Arc::new(untyped_host_function(ty, closure)))
     }
 
     /// `function` must have been made for this store's engine and type of data.
@@ -58,11 +58,11 @@ impl Func {
         if (params.len(), results.len()) != (ty.params().len(), ty.results().len()) {
             bail!("{ty} was called with {} arguments and room for {} results", params.len(), results.len());
         }
-        let write = |cells| Val::write_all(runtime.id, ty.param_types(), params, cells);
+        let write = |cells| Val::write_all(&runtime, ty.param_types(), params, cells);
         let cells = interpreter::call_from_host(runtime, function, write)?;
         results
             .iter_mut()
-            .zip(Val::read_all(runtime.id, ty.result_types(), cells))
+            .zip(Val::read_all(&runtime, ty.result_types(), cells))
             .for_each(|(place, result)| *place = result);
         Ok(())
     }
@@ -78,12 +78,11 @@ impl Func {
 }
 
 pub(super) fn untyped_host_function<T: 'static>(
-    engine: &Engine,
     ty: FuncType,
     closure: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction {
-    host_function(engine, ty.clone(), move |caller, cells| {
-        let store = caller.as_context().runtime().id;
+    host_function(ty.clone(), move |caller, cells| {
+        let store = &*caller.as_context().runtime();
         let params = Val::read_all(store, ty.param_types(), cells);
         let mut values: Vec<_> =
             params.chain(ty.result_types().iter().map(|ty| Val::from_bits(store, ty, 0))).collect();
@@ -95,7 +94,6 @@ pub(super) fn untyped_host_function<T: 'static>(
 
 /// A host function for stores whose data is a `T`. `body` reads all its arguments before it runs the host's code.
 pub(super) fn host_function<T: 'static>(
-    engine: &Engine,
     ty: FuncType,
     body: impl Fn(Caller<'_, T>, Cells) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction {
@@ -104,7 +102,7 @@ pub(super) fn host_function<T: 'static>(
         // store exclusively.
         body(Caller { store: unsafe { StoreContextMut::from_runtime(runtime) }, instance }, cells)
     };
-    HostFunction::new(engine, ty, Box::new(body))
+    HostFunction::new(ty, Box::new(body))
 }
 
 /// What a host function knows of its call: the store, and the instance that called it.

@@ -80,7 +80,7 @@ impl<T> Linker<T> {
     where
         T: 'static,
     {
-        self.insert(module, name, Definition::Host(Arc::new(untyped_host_function(&self.engine, ty, closure))))
+        self.insert(module, name, Definition::Host(Arc::new(untyped_host_function(ty, closure))))
     }
 
     /// Defines all the exports of an instance, under the name `module`.

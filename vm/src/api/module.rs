@@ -85,7 +85,7 @@ impl Module {
 
 #[cfg(feature = "inspect")]
 impl Module {
-    /// The same module with no code yet. `engine` must be a sibling of its own.
+    /// The same module with no code yet. `engine` must agree with its own on fuel and deadlines.
     pub(crate) fn in_engine(&self, engine: &Engine) -> Self {
         Self(Arc::new(Shared { engine: engine.clone(), decoded: self.0.decoded.clone(), code: Default::default() }))
     }

@@ -52,6 +52,11 @@ impl<T> Store<T> {
         self.as_context().engine()
     }
 
+    /// Frees the structs, arrays and exceptions that cannot be reached, now. That also happens by itself.
+    pub fn gc(&mut self) {
+        runtime_mut(self).collect();
+    }
+
     /// Gives it this much fuel, in place of what it had. It starts with none. Code that needs more traps with
     /// [`Trap::OutOfFuel`](crate::Trap::OutOfFuel). The engine must [consume fuel](crate::Config::consume_fuel).
     pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {

@@ -6,8 +6,10 @@ use std::marker::PhantomData;
 use super::func::host_function;
 use super::store::runtime_mut;
 use crate::error::bail;
-use crate::runtime::{Cells, HostFunction, StoreId};
-use crate::{AsContext, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, interpreter};
+use crate::runtime::{Cells, Handle, HostFunction, Runtime};
+use crate::{
+    AnyRef, AsContext, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, interpreter,
+};
 
 /// A [`Func`] that is known to take `Params` and give `Results`.
 pub struct TypedFunc<Params, Results> {
@@ -28,8 +30,8 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
         let runtime = runtime_mut(&mut store);
         let function = self.func.0.get(runtime.id)?;
-        let cells = interpreter::call_from_host(runtime, function, |cells| params.write(runtime.id, cells))?;
-        Ok(Results::read(runtime.id, cells))
+        let cells = interpreter::call_from_host(runtime, function, |cells| params.write(Owner(runtime), cells))?;
+        Ok(Results::read(Owner(runtime), cells))
     }
 
     /// The function, without its type.
@@ -52,8 +54,8 @@ impl<Params, Results> fmt::Debug for TypedFunc<Params, Results> {
     }
 }
 
-/// A Rust type that stands for a Wasm type: `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, `Option<Func>` or
-/// `Option<ExternRef>`.
+/// A Rust type that stands for a Wasm type: `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, `Option<Func>`,
+/// `Option<ExternRef>` or `Option<AnyRef>`.
 pub trait WasmTy: sealed::Value {}
 
 /// The parameters of a function: one [`WasmTy`], or a tuple of up to 16.
@@ -73,6 +75,10 @@ pub trait IntoFunc<T, Params, Results>: sealed::Closure<T, Params, Results> {}
 mod sealed {
     use super::*;
 
+    /// The store that values belong to.
+    #[derive(Clone, Copy)]
+    pub struct Owner(pub(super) Handle<Runtime>);
+
     pub trait Value: Sized {
         const TYPE: ValType;
         fn into_val(self) -> Val;
@@ -81,8 +87,8 @@ mod sealed {
 
     pub trait List: Sized {
         const TYPES: &[ValType];
-        fn read(store: StoreId, cells: Cells) -> Self;
-        fn write(self, store: StoreId, cells: Cells) -> Result<()>;
+        fn read(store: Owner, cells: Cells) -> Self;
+        fn write(self, store: Owner, cells: Cells) -> Result<()>;
     }
 
     pub trait Outcome {
@@ -94,7 +100,7 @@ mod sealed {
         fn into_host_function(self, engine: &Engine) -> HostFunction;
     }
 }
-use sealed::{Closure, List, Outcome, Value};
+use sealed::{Closure, List, Outcome, Owner, Value};
 
 impl<V: Value> WasmTy for V {}
 impl<L: List> WasmParams for L {}
@@ -130,6 +136,7 @@ values! {
     f32: F32, F32, f32::to_bits, f32::from_bits;
     f64: F64, F64, f64::to_bits, f64::from_bits;
     Option<Func>: FUNCREF, FuncRef, Option::from, Option::from;
+    Option<AnyRef>: ANYREF, AnyRef, Option::from, Option::from;
     Option<ExternRef>: EXTERNREF, ExternRef, Option::from, Option::from;
 }
 
@@ -137,13 +144,13 @@ impl<V: Value> List for V {
     const TYPES: &[ValType] = &[V::TYPE];
 
     #[inline]
-    fn read(store: StoreId, cells: Cells) -> Self {
-        V::from_val(Val::from_bits(store, &V::TYPE, cells.get(0).into())).expect("it was made with this type")
+    fn read(store: Owner, cells: Cells) -> Self {
+        V::from_val(Val::from_bits(&store.0, &Self::TYPES[0], cells.get(0).into())).expect("it was made with this type")
     }
 
     #[inline]
-    fn write(self, store: StoreId, cells: Cells) -> Result<()> {
-        cells.set(0, self.into_val().to_bits(store, &V::TYPE)? as u64);
+    fn write(self, store: Owner, cells: Cells) -> Result<()> {
+        cells.set(0, self.into_val().to_bits(&store.0, &Self::TYPES[0])? as u64);
         Ok(())
     }
 }
@@ -169,12 +176,12 @@ macro_rules! tuples {
             const TYPES: &[ValType] = &[$($name::TYPE),*];
 
             #[inline]
-            fn read(store: StoreId, cells: Cells) -> Self {
+            fn read(store: Owner, cells: Cells) -> Self {
                 ($($name::read(store, cells.skip($index)),)*)
             }
 
             #[inline]
-            fn write(self, store: StoreId, cells: Cells) -> Result<()> {
+            fn write(self, store: Owner, cells: Cells) -> Result<()> {
                 $(self.$index.write(store, cells.skip($index))?;)*
                 Ok(())
             }
@@ -186,8 +193,8 @@ macro_rules! tuples {
             Body: Fn(Caller<'_, T>, $($name),*) -> Ret + Send + Sync + 'static,
         {
             fn into_host_function(self, engine: &Engine) -> HostFunction {
-                host_function(engine, func_type::<($($name,)*), Ret::Results>(engine), move |caller, cells| {
-                    let store = caller.as_context().runtime().id;
+                host_function(func_type::<($($name,)*), Ret::Results>(engine), move |caller, cells| {
+                    let store = Owner(caller.as_context().runtime());
                     let params = <($($name,)*)>::read(store, cells);
                     self(caller, $(params.$index),*).into_result()?.write(store, cells)
                 })

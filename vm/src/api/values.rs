@@ -1,12 +1,9 @@
 //! Values, as the host holds them.
 
-use std::any::Any;
-
 use super::Func;
-use super::store::{Stored, runtime_mut};
 use crate::error::bail;
-use crate::runtime::{Cells, Handle, StoreId};
-use crate::{AsContextMut, HeapType, RefType, Result, StoreContext, ValType};
+use crate::runtime::{Cells, Runtime};
+use crate::{AnyRef, ExnRef, ExternRef, Ref, Result, ValType};
 
 /// A value.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +25,8 @@ pub enum Val {
     ExternRef(Option<ExternRef>),
     /// An exception, or null.
     ExnRef(Option<ExnRef>),
+    /// A struct, an array or an `i31`, or null.
+    AnyRef(Option<AnyRef>),
 }
 
 /// A vector of 128 bits. As an integer, it has lane 0 in its lowest bits.
@@ -47,44 +46,6 @@ impl From<u128> for V128 {
     }
 }
 
-/// A reference.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Ref {
-    /// A function, or null.
-    Func(Option<Func>),
-    /// A value of the host, or null.
-    Extern(Option<ExternRef>),
-    /// An exception, or null.
-    Exn(Option<ExnRef>),
-}
-
-/// A value of the host that Wasm code can hold and pass on. It lives as long as its store.
-#[derive(Clone, Copy, Debug)]
-pub struct ExternRef(Stored<Handle<Box<dyn Any + Send + Sync>>>);
-
-/// An exception that Wasm code caught.
-#[derive(Clone, Copy, Debug)]
-pub struct ExnRef(Stored<u64>);
-
-impl ExternRef {
-    /// Gives `value` to a store.
-    pub fn new(mut store: impl AsContextMut, value: impl Any + Send + Sync) -> Result<Self> {
-        let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(Box::new(value) as Box<dyn Any + Send + Sync>))))
-    }
-
-    /// The host's value. `None` is kept for external references that Wasm code makes of its own objects.
-    pub fn data<'a, T: 'a>(
-        &self,
-        store: impl Into<StoreContext<'a, T>>,
-    ) -> Result<Option<&'a (dyn Any + Send + Sync)>> {
-        let value = self.0.get(store.into().runtime().id)?;
-        // SAFETY: the store owns the value, and is borrowed for `'a`.
-        Ok(Some(unsafe { &**value.pointer().as_ref() }))
-    }
-}
-
 impl Val {
     /// Zero or null of a type; `None` for a type that has no such value.
     pub fn default_for_ty(ty: &ValType) -> Option<Self> {
@@ -94,7 +55,7 @@ impl Val {
             ValType::F32 => Self::F32(0),
             ValType::F64 => Self::F64(0),
             ValType::V128 => Self::V128(0.into()),
-            ValType::Ref(ty) => Ref::null(ty.heap_type()).into(),
+            ValType::Ref(ty) => ty.is_nullable().then(|| Ref::null(ty.heap_type()))?.into(),
         })
     }
 
@@ -120,33 +81,32 @@ impl Val {
 
     /// Its bits, if it has this type and belongs in this store.
     #[inline]
-    pub(crate) fn to_bits(self, store: StoreId, wanted: &ValType) -> Result<u128> {
-        let mut high = 0;
-        let (ty, bits) = match self {
-            Self::I32(value) => (ValType::I32, u64::from(value as u32)),
-            Self::I64(value) => (ValType::I64, value as u64),
-            Self::F32(bits) => (ValType::F32, bits.into()),
-            Self::F64(bits) => (ValType::F64, bits),
-            Self::V128(vector) => {
-                high = vector.as_u128() >> 64;
-                (ValType::V128, vector.as_u128() as u64)
-            }
-            Self::FuncRef(func) => (ValType::FUNCREF, func.map_or(Ok(0), |func| func.0.get(store).map(Handle::bits))?),
-            Self::ExternRef(value) => {
-                (ValType::EXTERNREF, value.map_or(Ok(0), |value| value.0.get(store).map(Handle::bits))?)
-            }
-            Self::ExnRef(None) => (ValType::Ref(RefType::NULLEXNREF), 0),
-            Self::ExnRef(Some(exception)) => (ValType::EXNREF, exception.0.get(store)?),
+    pub(crate) fn to_bits(self, store: &Runtime, wanted: &ValType) -> Result<u128> {
+        let (ty, reference) = match (self, wanted) {
+            (Self::I32(value), ValType::I32) => return Ok((value as u32).into()),
+            (Self::I64(value), ValType::I64) => return Ok((value as u64).into()),
+            (Self::F32(bits), ValType::F32) => return Ok(bits.into()),
+            (Self::F64(bits), ValType::F64) => return Ok(bits.into()),
+            (Self::V128(vector), ValType::V128) => return Ok(vector.as_u128()),
+            (Self::I32(_), _) => (ValType::I32, None),
+            (Self::I64(_), _) => (ValType::I64, None),
+            (Self::F32(_), _) => (ValType::F32, None),
+            (Self::F64(_), _) => (ValType::F64, None),
+            (Self::V128(_), _) => (ValType::V128, None),
+            (Self::FuncRef(func), _) => (ValType::FUNCREF, Some(Ref::Func(func))),
+            (Self::ExternRef(value), _) => (ValType::EXTERNREF, Some(Ref::Extern(value))),
+            (Self::ExnRef(exception), _) => (ValType::EXNREF, Some(Ref::Exn(exception))),
+            (Self::AnyRef(value), _) => (ValType::ANYREF, Some(Ref::Any(value))),
         };
-        if !ty.matches(wanted) {
-            bail!("type mismatch: expected {wanted}, found {ty}");
+        match (reference, wanted) {
+            (Some(reference), ValType::Ref(wanted)) => reference.to_bits(store, wanted).map(u128::from),
+            _ => bail!("type mismatch: expected {wanted}, found {ty}"),
         }
-        Ok(high << 64 | u128::from(bits))
     }
 
     /// The value of type `ty` that Wasm code in this store holds as `bits`.
     #[inline]
-    pub(crate) fn from_bits(store: StoreId, ty: &ValType, bits: u128) -> Self {
+    pub(crate) fn from_bits(store: &Runtime, ty: &ValType, bits: u128) -> Self {
         match ty {
             ValType::I32 => Self::I32(bits as i32),
             ValType::I64 => Self::I64(bits as i64),
@@ -159,7 +119,7 @@ impl Val {
 
     /// The values of these types that are in `cells`.
     #[inline]
-    pub(crate) fn read_all(store: StoreId, types: &[ValType], mut cells: Cells) -> impl Iterator<Item = Self> {
+    pub(crate) fn read_all(store: &Runtime, types: &[ValType], mut cells: Cells) -> impl Iterator<Item = Self> {
         types.iter().map(move |ty| {
             let count = ty.held_as().cells().len();
             let bits = (0..count).rev().fold(0, |bits, index| bits << 64 | u128::from(cells.get(index)));
@@ -170,38 +130,13 @@ impl Val {
 
     /// Puts values in `cells`, if they have these types and belong in this store.
     #[inline]
-    pub(crate) fn write_all(store: StoreId, types: &[ValType], values: &[Self], mut cells: Cells) -> Result<()> {
+    pub(crate) fn write_all(store: &Runtime, types: &[ValType], values: &[Self], mut cells: Cells) -> Result<()> {
         for (value, ty) in values.iter().zip(types) {
             let (bits, count) = (value.to_bits(store, ty)?, ty.held_as().cells().len());
             (0..count).for_each(|index| cells.set(index, (bits >> (64 * index)) as u64));
             cells = cells.skip(count);
         }
         Ok(())
-    }
-}
-
-impl Ref {
-    /// The null reference of a type.
-    pub fn null(ty: &HeapType) -> Self {
-        match ty {
-            HeapType::Func => Self::Func(None),
-            HeapType::Extern => Self::Extern(None),
-            HeapType::Exn | HeapType::NoExn => Self::Exn(None),
-        }
-    }
-
-    /// The reference of type `ty` that Wasm code in this store holds as `bits`.
-    pub(crate) fn from_bits(store: StoreId, ty: &RefType, bits: u64) -> Self {
-        // SAFETY: validation and `Val::to_bits` let only such a handle, or null, be a reference of each type.
-        unsafe {
-            match ty.heap_type() {
-                HeapType::Func => Self::Func(Handle::from_bits(bits).map(|func| Func(Stored::new(store, func)))),
-                HeapType::Extern => {
-                    Self::Extern(Handle::from_bits(bits).map(|value| ExternRef(Stored::new(store, value))))
-                }
-                HeapType::Exn | HeapType::NoExn => Self::Exn((bits != 0).then(|| ExnRef(Stored::new(store, bits)))),
-            }
-        }
     }
 }
 
@@ -224,9 +159,11 @@ conversions! {
     V128 => Val::V128;
     Option<Func> => Val::FuncRef;
     Option<ExternRef> => Val::ExternRef;
+    Option<AnyRef> => Val::AnyRef;
     Ref => |reference| match reference {
         Ref::Func(func) => Val::FuncRef(func),
         Ref::Extern(value) => Val::ExternRef(value),
         Ref::Exn(exception) => Val::ExnRef(exception),
+        Ref::Any(value) => Val::AnyRef(value),
     };
 }

@@ -5,23 +5,15 @@ use wasmparser::{Parser, Validator, WasmFeatures};
 use crate::error::Printable;
 use crate::{Error, InvalidModule, Result, Unsupported};
 
-/// The features that every tier has.
-pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2
-    .union(WasmFeatures::RELAXED_SIMD)
-    .union(WasmFeatures::TAIL_CALL)
-    .union(WasmFeatures::EXCEPTIONS)
-    .union(WasmFeatures::LEGACY_EXCEPTIONS)
-    .union(WasmFeatures::EXTENDED_CONST);
+/// The features that every tier has. The validator counts threads as part of 3.0, which the specification does not.
+pub(crate) const FEATURES: WasmFeatures =
+    WasmFeatures::WASM3.difference(WasmFeatures::THREADS).union(WasmFeatures::LEGACY_EXCEPTIONS);
 
-/// The features that compilers emit and no tier has, each after those that it builds on.
-const MISSING: [(WasmFeatures, &str); 7] = [
-    (WasmFeatures::MULTI_MEMORY, "multiple memories"),
-    (WasmFeatures::MEMORY64, "64-bit memories or tables"),
-    (WasmFeatures::FUNCTION_REFERENCES, "typed function references"),
-    (WasmFeatures::GC, "garbage collection"),
-    (WasmFeatures::THREADS, "threads"),
-    (WasmFeatures::WIDE_ARITHMETIC, "wide arithmetic"),
-    (WasmFeatures::CUSTOM_PAGE_SIZES, "custom page sizes"),
+/// The features that compilers emit and no tier has.
+const MISSING: [(WasmFeatures, &str, &str); 3] = [
+    (WasmFeatures::THREADS, "threads", "build it for wasm32-wasip1, without -pthread and the atomics feature"),
+    (WasmFeatures::WIDE_ARITHMETIC, "wide arithmetic", "build it without the wide-arithmetic feature"),
+    (WasmFeatures::CUSTOM_PAGE_SIZES, "custom page sizes", "link it without --page-size"),
 ];
 
 /// Refuses what is plainly not a core module, in better words than the parser's.
@@ -46,18 +38,20 @@ pub(super) fn explain_module(error: wasmparser::Error, bytes: &[u8]) -> Error {
 
 /// Tells invalid code from code that needs a missing feature, by validating it again with more features.
 pub(super) fn explain(error: wasmparser::Error, validate: impl Fn(WasmFeatures) -> wasmparser::Result<()>) -> Error {
-    let all = MISSING.iter().fold(FEATURES, |all, (feature, _)| all | *feature);
+    let all = MISSING.iter().fold(FEATURES, |all, (feature, ..)| all | *feature);
     if let Err(error) = validate(all) {
         return invalid(&error);
     }
     let mut features = FEATURES;
-    for (feature, name) in MISSING {
+    for (feature, name, advice) in MISSING {
         features |= feature;
         let named = error.missing_wasm_feature().map(|missing| missing.intersects(feature));
         if named.unwrap_or_else(|| validate(features).err().is_none_or(|later| later.offset() > error.offset())) {
             let offset = error.offset();
-            return Unsupported(format!("the module uses {name}, which is not supported yet (at offset {offset:#x})"))
-                .into();
+            return Unsupported(format!(
+                "the module uses {name}, which is not supported (at offset {offset:#x}): {advice}"
+            ))
+            .into();
         }
     }
     invalid(&error)

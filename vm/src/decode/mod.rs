@@ -6,12 +6,13 @@ mod sections;
 mod source;
 #[cfg(feature = "symbols")]
 pub(crate) mod symbols;
+mod types;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::wasm::{BinaryOp, ModuleInfo};
+use patchpoint_optimizer::wasm::{BinaryOp, ModuleInfo, ReferenceInstruction};
 use wasmparser::{
     BinaryReader, FuncToValidate, FuncValidator, FuncValidatorAllocations, FunctionBody, ValidatorResources,
     WasmFeatures,
@@ -20,7 +21,8 @@ use wasmparser::{
 pub(crate) use features::FEATURES;
 pub(crate) use source::Source;
 
-use crate::{Engine, Error, ExternType, FuncType, GlobalType, MemoryType, Result, TableType, TagType};
+use crate::types::Header;
+use crate::{DefinedType, Engine, Error, ExternType, FuncType, GlobalType, MemoryType, Result, TableType, TagType};
 
 /// A module whose sections are valid. Each list of functions, tables, memories, globals or tags has the imports first.
 #[derive(Default)]
@@ -28,9 +30,10 @@ pub(crate) struct Decoded {
     pub source: Source,
     /// What the optimizer needs of the rest.
     pub info: ModuleInfo,
-    pub types: Vec<FuncType>,
-    /// The [`Engine::type_id`] of each type.
-    pub type_ids: Vec<u32>,
+    /// Each type; its descriptor; and what it is as a function's type, if it is one.
+    types: Vec<DefinedType>,
+    pub descriptors: Vec<Header>,
+    function_types: Vec<Option<FuncType>>,
     pub imports: Vec<Import>,
     pub exports: Vec<(Box<str>, Item)>,
     /// The position of each name in `exports`.
@@ -38,8 +41,10 @@ pub(crate) struct Decoded {
     pub tables: Vec<TableType>,
     pub memories: Vec<MemoryType>,
     pub globals: Vec<GlobalType>,
-    /// The first value of each cell of each global that is not imported.
+    /// The first value of each global that is not imported.
     pub global_values: Vec<Expression>,
+    /// The tables that do not start out null, and what they are filled with.
+    pub table_values: Vec<(u32, Expression)>,
     pub elements: Vec<Segment<Elements>>,
     /// The bytes of each data segment are a range of `source`.
     pub data: Vec<Segment<Range<u32>>>,
@@ -97,10 +102,11 @@ pub(crate) enum Expression {
 #[derive(Clone, Copy)]
 pub(crate) enum Term {
     Constant(u64),
-    /// A cell of a global.
+    Vector([u64; 2]),
     Global(u32),
     Function(u32),
     Binary(BinaryOp),
+    Reference(ReferenceInstruction),
 }
 
 impl Decoded {
@@ -160,11 +166,15 @@ impl Decoded {
     }
 
     pub fn function_type(&self, function: u32) -> &FuncType {
-        &self.types[self.info.functions[function as usize] as usize]
+        self.as_function_type(self.info.functions[function as usize])
+    }
+
+    fn as_function_type(&self, ty: u32) -> &FuncType {
+        self.function_types[ty as usize].as_ref().expect("validation found a function's type")
     }
 
     pub fn tag_type(&self, tag: u32) -> TagType {
-        TagType::new(self.types[self.info.tags[tag as usize] as usize].clone())
+        TagType::new(self.as_function_type(self.info.tags[tag as usize]).clone())
     }
 
     pub fn type_of(&self, item: Item) -> ExternType {

@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, ModuleInfo, Type, VectorInstruction};
+use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, Type, VectorInstruction};
 use wasmparser::{
-    AbstractHeapType, BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind,
-    Parser, Payload, Result, TypeRef, Validator,
+    BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind, Parser, Payload, Result,
+    TableInit, TypeRef, Validator,
 };
 
+use super::types::{reference_type, value_type};
 use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Term};
 use crate::types::Limits;
-use crate::{Engine, FuncType, GlobalType, MemoryType, Mutability, RefType, TableType, ValType};
+use crate::{Engine, FuncType, GlobalType, MemoryType, Mutability, TableType, ValType};
 
 /// The most bytes that the validator allows a body.
 const LARGEST_BODY: usize = 7_654_321;
@@ -41,7 +42,7 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
                 parser.skip_section();
                 position += size as usize;
             }
-            section => keep(engine, section, module)?,
+            section => keep(section, module)?,
         }
     }
     let (config, info) = (engine.config(), &mut module.info);
@@ -73,18 +74,20 @@ fn locate_bodies(section: CodeSectionReader, validator: &mut Validator, module: 
     Ok(())
 }
 
-fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
+fn keep(section: Payload, module: &mut Decoded) -> Result<()> {
     match section {
         Payload::TypeSection(types) => {
             let mut firsts = HashMap::new();
-            for (index, ty) in (0..).zip(types.into_iter_err_on_gc_types()) {
-                let ty = ty?;
-                let ty = FuncType::new(engine, ty.params().iter().map(value_type), ty.results().iter().map(value_type));
-                let id = engine.type_id(&ty);
-                module.info.signatures.push(ty.signature());
-                module.info.canonical.push(*firsts.entry(id).or_insert(index));
-                module.type_ids.push(id);
-                module.types.push(ty);
+            for group in types {
+                for ty in super::types::define(&group?, &module.types) {
+                    let as_function = FuncType::of(&ty);
+                    module.info.signatures.push(as_function.as_ref().map(FuncType::signature).unwrap_or_default());
+                    module.info.shapes.push(ty.shape());
+                    module.info.canonical.push(*firsts.entry(ty.clone()).or_insert(module.types.len() as u32));
+                    module.descriptors.push(ty.descriptor().header());
+                    module.function_types.push(as_function);
+                    module.types.push(ty);
+                }
             }
         }
         Payload::ImportSection(imports) => {
@@ -103,7 +106,11 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
         }
         Payload::TableSection(tables) => {
             for table in tables {
-                declare(TypeRef::Table(table?.ty), false, module);
+                let table = table?;
+                if let TableInit::Expr(value) = &table.init {
+                    module.table_values.push((module.tables.len() as u32, expression(value)?));
+                }
+                declare(TypeRef::Table(table.ty), false, module);
             }
         }
         Payload::MemorySection(memories) => {
@@ -119,16 +126,16 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
         Payload::GlobalSection(globals) => {
             for global in globals {
                 let global = global?;
-                let first = module.info.globals.len();
+                let (first, value) = (module.info.globals.len(), expression(&global.init_expr)?);
                 declare(TypeRef::Global(global.ty), false, module);
-                for cell in first..module.info.globals.len() {
-                    let value = expression(&global.init_expr, cell - first, &module.info)?;
-                    let info = &mut module.info.globals[cell];
-                    if let (Expression::Term(Term::Constant(bits)), false) = (&value, info.mutable) {
-                        info.constant = Some(*bits);
-                    }
-                    module.global_values.push(value);
-                }
+                let known = match value {
+                    _ if global.ty.mutable => [None; 2],
+                    Expression::Term(Term::Constant(bits)) => [Some(bits), None],
+                    Expression::Term(Term::Vector(halves)) => halves.map(Some),
+                    _ => [None; 2],
+                };
+                module.info.globals[first..].iter_mut().zip(known).for_each(|(cell, bits)| cell.constant = bits);
+                module.global_values.push(value);
             }
         }
         Payload::ExportSection(exports) => {
@@ -147,7 +154,7 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
         Payload::StartSection { func, .. } => module.start = Some(func),
         Payload::ElementSection(segments) => {
             for segment in segments {
-                module.elements.push(element_segment(segment?, &module.info)?);
+                module.elements.push(element_segment(segment?)?);
             }
         }
         Payload::DataSection(segments) => {
@@ -157,7 +164,7 @@ fn keep(engine: &Engine, section: Payload, module: &mut Decoded) -> Result<()> {
                 let mode = match segment.kind {
                     DataKind::Passive => Mode::Passive,
                     DataKind::Active { memory_index, offset_expr } => {
-                        Mode::Active(memory_index, expression(&offset_expr, 0, &module.info)?)
+                        Mode::Active(memory_index, expression(&offset_expr)?)
                     }
                 };
                 let end = segment.range.end as u32;
@@ -183,14 +190,18 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
         TypeRef::Func(ty) | TypeRef::FuncExact(ty) => Item::Function(add(&mut module.info.functions, ty)),
         TypeRef::Tag(ty) => Item::Tag(add(&mut module.info.tags, ty.func_type_idx)),
         TypeRef::Table(ty) => {
-            let limits = Limits { minimum: ty.initial, maximum: ty.maximum };
-            Item::Table(add(&mut module.tables, TableType { element: reference_type(ty.element_type), limits }))
+            let limits = Limits { minimum: ty.initial, maximum: ty.maximum, is_64: ty.table64 };
+            let element = reference_type(ty.element_type, &module.types);
+            module.info.wide_tables.push(ty.table64);
+            Item::Table(add(&mut module.tables, TableType { element, limits }))
         }
         TypeRef::Memory(ty) => {
-            Item::Memory(add(&mut module.memories, MemoryType(Limits { minimum: ty.initial, maximum: ty.maximum })))
+            let limits = Limits { minimum: ty.initial, maximum: ty.maximum, is_64: ty.memory64 };
+            module.info.wide_memories.push(ty.memory64);
+            Item::Memory(add(&mut module.memories, MemoryType(limits)))
         }
         TypeRef::Global(ty) => {
-            let content = value_type(&ty.content_type);
+            let content = value_type(ty.content_type, &module.types);
             let cell = |&cell| GlobalInfo { ty: cell, mutable: ty.mutable, imported, constant: None };
             module.info.globals.extend(content.held_as().cells().iter().map(cell));
             module.info.vector_globals.extend((content == ValType::V128).then_some(module.globals.len() as u32));
@@ -200,32 +211,33 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
     }
 }
 
-fn element_segment(segment: wasmparser::Element, info: &ModuleInfo) -> Result<Segment<Elements>> {
+fn element_segment(segment: wasmparser::Element) -> Result<Segment<Elements>> {
     let mode = match segment.kind {
         ElementKind::Passive => Mode::Passive,
         ElementKind::Declared => Mode::Declared,
         ElementKind::Active { table_index, offset_expr } => {
-            Mode::Active(table_index.unwrap_or(0), expression(&offset_expr, 0, info)?)
+            Mode::Active(table_index.unwrap_or(0), expression(&offset_expr)?)
         }
     };
     let contents = match segment.items {
         ElementItems::Functions(functions) => Elements::Functions(functions.into_iter().collect::<Result<_>>()?),
         ElementItems::Expressions(_, items) => {
-            Elements::Expressions(items.into_iter().map(|item| expression(&item?, 0, info)).collect::<Result<_>>()?)
+            Elements::Expressions(items.into_iter().map(|item| expression(&item?)).collect::<Result<_>>()?)
         }
     };
     Ok(Segment { mode, contents })
 }
 
-/// The expression for one `cell` of a constant: only a vector has a second.
-fn expression(source: &wasmparser::ConstExpr, cell: usize, info: &ModuleInfo) -> Result<Expression> {
+fn expression(source: &wasmparser::ConstExpr) -> Result<Expression> {
     let mut reader = source.get_binary_reader();
     let mut terms = Vec::new();
     loop {
         let term = match reader.visit_operator(&mut Classify)? {
+            Instruction::Nop => continue,
             Instruction::Constant(_, bits) => Term::Constant(bits),
-            Instruction::Vector(VectorInstruction::Constant(halves)) => Term::Constant(halves[cell]),
-            Instruction::GlobalGet(global) => Term::Global(info.global_cells(global).start + cell as u32),
+            Instruction::Vector(VectorInstruction::Constant(halves)) => Term::Vector(halves),
+            Instruction::GlobalGet(global) => Term::Global(global),
+            Instruction::Reference(instruction) => Term::Reference(instruction),
             Instruction::Builtin(builtin) if builtin.kind == BuiltinKind::RefFunc => Term::Function(builtin.first),
             Instruction::Binary(op) => Term::Binary(op),
             _ => return Ok(Expression::Postfix(terms.into())),
@@ -234,27 +246,6 @@ fn expression(source: &wasmparser::ConstExpr, cell: usize, info: &ModuleInfo) ->
             return Ok(Expression::Term(term));
         }
         terms.push(term);
-    }
-}
-
-fn value_type(ty: &wasmparser::ValType) -> ValType {
-    match *ty {
-        wasmparser::ValType::I32 => ValType::I32,
-        wasmparser::ValType::I64 => ValType::I64,
-        wasmparser::ValType::F32 => ValType::F32,
-        wasmparser::ValType::F64 => ValType::F64,
-        wasmparser::ValType::Ref(ty) => ValType::Ref(reference_type(ty)),
-        wasmparser::ValType::V128 => ValType::V128,
-    }
-}
-
-fn reference_type(ty: wasmparser::RefType) -> RefType {
-    match ty.heap_type() {
-        wasmparser::HeapType::Abstract { ty: AbstractHeapType::Func, .. } => RefType::FUNCREF,
-        wasmparser::HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => RefType::EXTERNREF,
-        wasmparser::HeapType::Abstract { ty: AbstractHeapType::Exn, .. } => RefType::EXNREF,
-        wasmparser::HeapType::Abstract { ty: AbstractHeapType::NoExn, .. } => RefType::NULLEXNREF,
-        _ => unreachable!("validation refuses the other reference types"),
     }
 }
 

@@ -34,5 +34,5 @@ pub fn sources(module: &Module, functions: &[u32]) -> Vec<Option<String>> {
 
 /// `earlier` again, with no code yet, in an engine of its own.
 fn again(earlier: &Module, config: &Config) -> Result<Module> {
-    Ok(earlier.in_engine(&earlier.engine().sibling(config)?))
+    Ok(earlier.in_engine(&crate::Engine::new(config)?))
 }

@@ -27,6 +27,7 @@ pub(super) enum Found {
 pub(super) struct Own;
 pub(super) struct Import;
 pub(super) struct Indirect<const COUNTED: bool>;
+pub(super) struct Reference<const COUNTED: bool>;
 
 impl Callee for Own {
     #[inline(always)]
@@ -48,16 +49,32 @@ impl<const COUNTED: bool> Callee for Indirect<COUNTED> {
         let context = m.context();
         let index = Argument::read(m, Type::I32);
         let reference = context.table(m.word()).function(index)?;
-        if reference.type_id != context.type_id(m.word()) {
+        if !reference.matches(context.descriptor(m.word())) {
             return Err(Trap::BadSignature);
         }
-        let own = reference.function_in(context);
-        if COUNTED {
-            count_target(m, own.map(|_| reference.index));
-            m.skip(Counted::Targets.words());
-        }
-        Ok(own.map_or(Found::Foreign(reference), Found::Own))
+        Ok(follow::<COUNTED>(m, reference))
     }
+}
+
+impl<const COUNTED: bool> Callee for Reference<COUNTED> {
+    #[inline(always)]
+    fn find(m: &mut Machine) -> Result<Found, Trap> {
+        // SAFETY: validation found a reference to a function here.
+        match unsafe { Handle::from_bits(Argument::read(m, UNTYPED)) } {
+            Some(reference) => Ok(follow::<COUNTED>(m, reference)),
+            None => Err(Trap::NullReference),
+        }
+    }
+}
+
+#[inline(always)]
+fn follow<const COUNTED: bool>(m: &mut Machine, reference: Handle<FunctionReference>) -> Found {
+    let own = reference.function_in(m.context());
+    if COUNTED {
+        count_target(m, own.map(|_| reference.index));
+        m.skip(Counted::Targets.words());
+    }
+    own.map_or(Found::Foreign(reference), Found::Own)
 }
 
 /// The first few functions that a call reaches each get a count.

@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 
 use patchpoint_optimizer::wasm::{self, BuiltinKind, Type};
 
+use super::calls::{Many, Values};
 use super::machine::{Flow, Machine, Step, Stop};
 use super::operands::{Argument, OnlySlot, Sink, Source, UNTYPED};
 use crate::Trap;
-use crate::runtime::{Context, Handle, run_builtin};
+use crate::runtime::{Cells, Context, Handle, run_builtin};
 
 /// Declares steps: a type for each, with its parameters, and what it does to the machine.
 macro_rules! steps {
@@ -98,8 +99,9 @@ steps! {
     }
 
     Builtin(m) {
-        let (a, b, c) = three_arguments(m);
-        let (result, trap) = builtin(m.context(), m.word(), m.double_word(), a, b, c);
+        let top = m.word();
+        Many::gather(m, top);
+        let (result, trap) = builtin(m.context(), m.word(), m.double_word(), m.cells_at(top));
         trap.map_or(Ok(()), Err)?;
         OnlySlot::write(m, UNTYPED, result);
         m.reload_memory();
@@ -151,9 +153,11 @@ fn three_arguments(m: &mut Machine) -> (u64, u64, u64) {
 
 /// All of its arguments and results fit in registers. A handler that lent the address of a local could not end in a jump.
 #[inline(never)]
-fn builtin(context: Handle<Context>, kind: u32, immediates: u64, a: u64, b: u64, c: u64) -> (u64, Option<Trap>) {
+fn builtin(context: Handle<Context>, kind: u32, immediates: u64, operands: Cells) -> (u64, Option<Trap>) {
     let builtin = BuiltinKind::ALL[kind as usize].with(immediates as u32, (immediates >> 32) as u32);
-    match run_builtin(context, builtin, [a, b, c]) {
+    // SAFETY: the operands are those of a validated instruction.
+    let run = || unsafe { run_builtin(context, builtin, std::array::from_fn(|index| operands.get(index))) };
+    match context.runtime.stack.with_top(operands, run) {
         Ok(result) => (result, None),
         Err(trap) => (0, Some(trap)),
     }

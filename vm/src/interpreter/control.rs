@@ -71,6 +71,14 @@ steps! {
         Err(Trap::from_code(TrapCode::ALL[m.word() as usize]).into())
     }
 
+    TrapIf<Condition: Test>(m) {
+        if Condition::holds(m)? {
+            return Raise::run(m);
+        }
+        m.skip(1);
+        Ok(Flow::Next)
+    }
+
     /// Tier 0: the units of fuel that the next stretch of code costs.
     Charge(m) {
         let runtime = m.context().runtime;

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use patchpoint_optimizer::Profile;
 use patchpoint_optimizer::bytecode::{
-    Address, Arguments, Bytecode, COUNTED_TARGETS, Callee, Counted, Counters, HANDLER_WORDS, Location, Opcode, Sink,
-    Source, Test,
+    Address, Arguments, Bytecode, COUNTED_TARGETS, Callee, Counted, Counters, HANDLER_WORDS, Location, Opcode, Pointer,
+    Sink, Source, Test,
 };
 use patchpoint_optimizer::wasm::{self, BinaryOp};
 
 use super::machine::{EntryPoint, Handler, handler, handler_words};
 use super::operands::{Accumulator, Immediate, Narrow, OnlySlot, Slot, Sum};
-use super::{calls, compute, control, vectors};
+use super::{calls, compute, control, objects, vectors};
 use crate::tiering::SourceMap;
 
 /// A function in tier 1.
@@ -118,6 +118,19 @@ macro_rules! choose_address {
     };
 }
 
+/// Chooses the type for the place of a read or a write.
+macro_rules! choose_pointer {
+    ($pointer:expr => $name:ident, $($rest:tt)*) => {
+        choose!(@cases $pointer, $name, {
+            Pointer::Field(Source::Slot) => objects::Offset<Slot>,
+            Pointer::Field(Source::Accumulator) => objects::Offset<Accumulator>,
+            Pointer::Element(Source::Slot, Source::Slot) => objects::Indexed<Slot, Slot>,
+            Pointer::Element(Source::Slot, Source::Accumulator) => objects::Indexed<Slot, Accumulator>,
+            Pointer::Element(Source::Accumulator, Source::Slot) => objects::Indexed<Accumulator, Slot>,
+        } $($rest)*)
+    };
+}
+
 /// Chooses the type for a callee.
 macro_rules! choose_callee {
     ($callee:expr => $name:ident, $($rest:tt)*) => {
@@ -126,6 +139,8 @@ macro_rules! choose_callee {
             Callee::Import => calls::Import,
             Callee::Indirect { counted: false } => calls::Indirect<false>,
             Callee::Indirect { counted: true } => calls::Indirect<true>,
+            Callee::Reference { counted: false } => calls::Reference<false>,
+            Callee::Reference { counted: true } => calls::Reference<true>,
         } $($rest)*)
     };
 }
@@ -151,6 +166,20 @@ fn handler_of(opcode: Opcode) -> Handler {
         Opcode::Vector(op) => vectors::handler_of(op),
         Opcode::VectorLoad(address) => choose_address!(address => A, [] handler::<vectors::Load<A>>()),
         Opcode::VectorStore(address) => choose_address!(address => A, [] handler::<vectors::Store<A>>()),
+        Opcode::Locate(sink) => choose!([sink => D: Sink(Slot Accumulator)] handler::<objects::Locate<D>>()),
+        Opcode::Allocate => handler::<objects::Allocate>(),
+        Opcode::Read(storage, pointer, sink) => {
+            choose_pointer!(pointer => P, [sink => D: Sink(Slot Accumulator)] objects::reader::<P, D>(storage))
+        }
+        Opcode::Write(storage, pointer, source) => choose_pointer!(pointer => P, [
+            source => S: Source(Slot Accumulator Immediate)
+        ] objects::writer::<P, S>(storage)),
+        Opcode::Header(sink) => choose!([sink => D: Sink(Slot Accumulator)] handler::<objects::Header<D>>()),
+        Opcode::Descriptor(sink) => choose!([sink => D: Sink(Slot Accumulator)] handler::<objects::Descriptor<D>>()),
+        Opcode::TrapIf(Test::Value(source)) => {
+            choose!([source => S: Source(Slot Accumulator)] handler::<control::TrapIf<control::NotZero<S>>>())
+        }
+        Opcode::TrapIf(Test::Binary(op, left, right)) => op.visit(Form((left, right))),
         Opcode::GlobalGet { imported, sink } => {
             choose!([imported => I: flag, sink => D: Sink(Slot Accumulator)] handler::<compute::GlobalGet<D, I>>())
         }
@@ -246,6 +275,20 @@ impl wasm::BinaryVisitor for Form<(Source, Source, bool, bool)> {
             ] handler::<control::Branch<control::Compare<O, L, R>, W, C>>())
         } else {
             unreachable!("the back end fuses no other operation into a branch")
+        }
+    }
+}
+
+impl wasm::BinaryVisitor for Form<(Source, Source)> {
+    type Output = Handler;
+    fn visit<O: wasm::Binary>(self) -> Handler {
+        let (left, right) = self.0;
+        if const { O::OP.negated().is_some() } {
+            choose!([
+                left => L: Source(Slot Accumulator), right => R: Source(Slot Immediate)
+            ] handler::<control::TrapIf<control::Compare<O, L, R>>>())
+        } else {
+            unreachable!("the back end fuses no other operation into a check")
         }
     }
 }

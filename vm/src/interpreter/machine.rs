@@ -468,6 +468,13 @@ impl Machine {
         unsafe { Cells::new(self.fp) }
     }
 
+    /// The cells from one of the frame's slots on.
+    #[inline(always)]
+    pub fn cells_at(&self, slot: u32) -> Cells {
+        // SAFETY: the slot is in the frame, or just past it.
+        unsafe { Cells::new(self.fp.wrapping_byte_add(slot as usize)) }
+    }
+
     /// Goes back to the caller, with no results.
     #[inline(always)]
     pub fn pop_frame(&mut self) {

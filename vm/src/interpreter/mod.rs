@@ -11,6 +11,7 @@ mod compute;
 mod control;
 mod link;
 mod machine;
+mod objects;
 mod operands;
 mod stack_code;
 mod vectors;

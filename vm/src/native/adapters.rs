@@ -55,7 +55,7 @@ impl Entrance {
         // SAFETY: the code is this function's, and gets the arguments of its signature. It has read the cells by the
         // time that it calls anything which could reuse them.
         let enter = || unsafe { stubs::enter(&mut registers, context.pointer().as_ptr().cast(), code) };
-        if !stack.with_top(cells, enter) {
+        if !stack.with_top(cells, || stack.with_native_frames(enter)) {
             return Err(Unwind);
         }
         registers.take(&context.code.signature(&self.function).results, Passing::Results, stack.buffer(), cells);
@@ -84,6 +84,12 @@ enum Passing {
 }
 
 impl Registers {
+    /// Tells the collector where the frames of native code end. The stub has saved the callee-saves just above.
+    #[inline]
+    fn leave(&self, context: Handle<Context>) {
+        context.runtime.stack.leave_native(std::ptr::from_ref(self).wrapping_add(1).cast());
+    }
+
     /// Calls `visit` with the position of each value, and its register unless it is in the buffer.
     #[inline]
     fn assign(&mut self, types: &[Type], passing: Passing, mut visit: impl FnMut(usize, Option<&mut u64>)) {
@@ -116,6 +122,7 @@ pub(super) extern "sysv64" fn call_interpreter(
     context: Handle<Context>,
     function: &Function,
 ) -> Verdict {
+    registers.leave(context);
     let (signature, buffer) = (context.code.signature(function), context.runtime.stack.buffer());
     let write = |cells| registers.take(&signature.params, Passing::Arguments, buffer, cells);
     match interpreter::call_from_native(context, function, write) {
@@ -138,6 +145,7 @@ pub(super) extern "sysv64" fn call_host(
     reference: &FunctionReference,
 ) -> Verdict {
     let Target::Host(host) = reference.target() else { unreachable!("the stub found no instance") };
+    registers.leave(context);
     let runtime = context.runtime;
     let mut call = || {
         let cells = runtime.stack.free_cells().map_err(|trap| runtime.fail(trap))?;
@@ -149,10 +157,18 @@ pub(super) extern "sysv64" fn call_host(
     call().into()
 }
 
-pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle<Context>) -> Verdict {
-    let [a, b, c, kind, first, second] = registers.integers;
-    let builtin = BuiltinKind::ALL[kind as u32 as usize].with(first as u32, second as u32);
-    verdict(context, run_builtin(context, builtin, [a, b, c]).map(|result| registers.integers[0] = result))
+pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle<Context>, kind: usize) -> Verdict {
+    registers.leave(context);
+    let [operands @ .., immediates] = registers.integers;
+    let builtin = BuiltinKind::ALL[kind].with(immediates as u32, (immediates >> 32) as u32);
+    // SAFETY: the operands are those of a validated instruction.
+    verdict(context, unsafe { run_builtin(context, builtin, operands) }.map(|result| registers.integers[0] = result))
+}
+
+/// The stub has saved every general register from `saved` on.
+pub(super) extern "sysv64" fn refill(context: Handle<Context>, saved: *const u64) -> Verdict {
+    context.runtime.stack.leave_native(saved);
+    verdict(context, context.runtime.refill(context.native.wanted.get()))
 }
 
 pub(super) extern "sysv64" fn throw(registers: &mut Registers, context: Handle<Context>) -> Verdict {

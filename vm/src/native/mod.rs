@@ -17,8 +17,9 @@ pub(crate) use adapters::Entrance;
 pub(crate) use code_space::{CodeSpace, NativeFunction};
 
 use crate::decode::Decoded;
-use crate::runtime::{Context, FunctionReference, Offsets, TableData};
+use crate::runtime::{Context, FunctionReference, LinearMemory, Offsets, Run, Runtime, TableData};
 use crate::tiering::Function;
+use crate::types::{Header, NOTHING};
 
 /// Whether this CPU has every instruction that the back end emits.
 pub(crate) fn is_available() -> bool {
@@ -41,6 +42,11 @@ pub(crate) struct ContextPart {
     jump_target: Cell<usize>,
     /// Counts down the edges that native code takes against its profile.
     patience: Cell<u32>,
+    /// The store's free runs, and the size for which code wants another.
+    runs: *const Run,
+    wanted: Cell<u32>,
+    no_descriptor: Header,
+    refill: stubs::Stub,
     call_reference: stubs::Stub,
     call_checked: stubs::Stub,
     check_reference: stubs::Stub,
@@ -54,12 +60,16 @@ pub(crate) struct ContextPart {
 const _: () = assert!(offset_of!(Function, native) == 0);
 
 impl ContextPart {
-    pub fn new() -> Self {
+    pub fn new(runtime: &Runtime) -> Self {
         Self {
             stack_limit: Cell::new(usize::MAX),
             buffer: Cell::new(std::ptr::null_mut()),
             jump_target: Cell::new(0),
             patience: Cell::new(0),
+            runs: runtime.heap.runs.as_ptr(),
+            wanted: Cell::new(0),
+            no_descriptor: NOTHING.header(),
+            refill: stubs::refill,
             call_reference: stubs::call_reference,
             call_checked: stubs::call_checked,
             check_reference: stubs::check_reference,
@@ -79,7 +89,7 @@ pub(crate) fn layout(module: &Decoded) -> Layout {
             offset_of!($($path)*) as u32
         };
     }
-    let Offsets { globals, tables, imports, .. } = Offsets::of(module);
+    let Offsets { globals, tables, memories, imports, .. } = Offsets::of(module);
     Layout {
         stack_limit: at!(Context, native.stack_limit),
         memory_length: at!(Context, memory_length),
@@ -88,6 +98,15 @@ pub(crate) fn layout(module: &Decoded) -> Layout {
         globals,
         tables,
         imports,
+        memories,
+        far_base: at!(LinearMemory, base),
+        far_length: at!(LinearMemory, length),
+        descriptors: at!(Context, descriptors),
+        no_descriptor: at!(Context, native.no_descriptor),
+        runs: at!(Context, native.runs),
+        run_size: size_of::<Run>() as u32,
+        run_end: at!(Run, end),
+        wanted: at!(Context, native.wanted),
         table_entries: at!(TableData, entries),
         table_length: at!(TableData, length),
         reference_context: at!(FunctionReference, context),
@@ -100,6 +119,7 @@ pub(crate) fn layout(module: &Decoded) -> Layout {
             call_checked: at!(Context, native.call_checked),
             check_reference: at!(Context, native.check_reference),
             builtin: at!(Context, native.builtin),
+            refill: at!(Context, native.refill),
             memory_copy: at!(Context, native.memory_copy),
             memory_fill: at!(Context, native.memory_fill),
             throw: at!(Context, native.throw),

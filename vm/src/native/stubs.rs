@@ -9,6 +9,7 @@ use std::mem::offset_of;
 use super::adapters::{self, Registers, Verdict};
 use super::unwind;
 use crate::runtime::{Context, FunctionReference};
+use crate::types::Descriptor;
 
 /// Code that follows the native calling convention, and cannot be called from Rust.
 pub(super) type Stub = unsafe extern "sysv64" fn();
@@ -98,6 +99,7 @@ labels! {
     fn call_checked();
     fn check_reference();
     fn builtin();
+    fn refill();
     fn memory_copy();
     fn memory_fill();
     fn throw();
@@ -111,16 +113,19 @@ macro_rules! exit_to {
     };
 }
 
-/// Fails unless `rax` is a reference of the type in `r10d`.
+/// Fails unless `rax` is a reference of the type in `r10d`, or of a subtype.
 macro_rules! check_type {
     () => {
         "test rax, rax
         jz .Lwrong_reference
-        shl r10d, 2
-        add r10, [r15 + {type_ids}]
-        mov r10d, [r10]
-        cmp r10d, [rax + {reference_type_id}]
-        jne .Lwrong_reference"
+        shl r10d, 3
+        add r10, [r15 + {descriptors}]
+        mov r10, [r10]
+        push rcx; mov rcx, [rax]
+        4: cmp rcx, r10; je 5f
+        mov rcx, [rcx + {supertype}]; test rcx, rcx; jnz 4b
+        pop rcx; jmp .Lwrong_reference
+        5: pop rcx"
     };
 }
 
@@ -178,7 +183,8 @@ global_asm!(
     place!(to_interpreter),
     "lea r10, [rip + {call_interpreter}]",
     ".Lexit:",
-    "push rbp; mov rbp, rsp; push r11; sub rsp, {registers}",
+    // The callee-saves are pushed for the collector to see.
+    "push rbp; mov rbp, rsp; push r11; push rbx; push r12; push r13; push r13; sub rsp, {registers}",
     "mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx; mov [rsp + 24], rcx; mov [rsp + 32], r8; mov [rsp + 40], r9",
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n vmovq qword ptr [rsp + 48 + 8 * \\n], xmm\\n\n .endr",
     "mov rdi, rsp; mov rsi, r15; mov rdx, rax; call r10",
@@ -188,6 +194,17 @@ global_asm!(
     "2:",
     load_arguments!("rsp"),
     "mov r10, [rsp + {next_context}]; lea rax, [r10 + {jump_target}]; leave; jmp .Lswitch",
+    //
+    place!(refill),
+    "push rbp; mov rbp, rsp",
+    ".irp name, rbx, r12, r13, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\name\n .endr",
+    "mov rdi, r15; mov rsi, rsp; sub rsp, 256",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovups [rsp + 16 * \\n], xmm\\n\n .endr",
+    "call {refill}; cmp al, {jump}; ja .Lunwind",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovups xmm\\n, [rsp + 16 * \\n]\n .endr",
+    "add rsp, 256",
+    ".irp name, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n pop \\name\n .endr",
+    "leave; ret",
     //
     place!(memory_fill),
     "push rbp; mov rbp, rsp; push r11; push r11; mov rcx, r15; call {memory_fill}; jmp 2f",
@@ -216,14 +233,14 @@ global_asm!(
     "jmp [rsp + {resume_pc}]",
     ".popsection",
     memory = const offset_of!(Context, memory_base),
-    type_ids = const offset_of!(Context, type_ids),
+    descriptors = const offset_of!(Context, descriptors),
+    supertype = const offset_of!(Descriptor, supertype),
     stack_limit = const offset_of!(Context, native.stack_limit),
     buffer = const offset_of!(Context, native.buffer),
     jump_target = const offset_of!(Context, native.jump_target),
     reference_context = const offset_of!(FunctionReference, context),
     reference_function = const offset_of!(FunctionReference, function),
-    reference_type_id = const offset_of!(FunctionReference, type_id),
-    // With `r11` above it, this keeps the stack aligned.
+    // With the five words above it, this keeps the stack aligned.
     registers = const size_of::<Registers>().next_multiple_of(16) - 8,
     next_context = const offset_of!(Registers, next_context),
     jump = const Verdict::Jump as u8,
@@ -233,6 +250,7 @@ global_asm!(
     call_interpreter = sym adapters::call_interpreter,
     call_host = sym adapters::call_host,
     run_builtin = sym adapters::builtin,
+    refill = sym adapters::refill,
     throw = sym adapters::throw,
     memory_copy = sym adapters::memory_copy,
     memory_fill = sym adapters::memory_fill,

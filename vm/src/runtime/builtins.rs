@@ -1,54 +1,74 @@
 //! The operations that every tier leaves to the runtime.
 
-use patchpoint_optimizer::wasm::{Builtin, BuiltinKind};
+use patchpoint_optimizer::wasm::{Builtin, BuiltinKind, Cast};
 
-use super::instantiate::initialize_table;
-use super::{Context, Handle, PAGE};
+use super::arrays::Elements;
+use super::heap::{descriptor_of, passes_cast};
+use super::{Context, Handle};
 use crate::Trap;
 
-/// What `memory.grow` and `table.grow` give when they fail.
-const FAILED: u64 = u32::MAX as u64;
-
 /// Runs a builtin. Operands that it does not have are ignored, as is the result if it has none.
-pub(crate) fn run_builtin(context: Handle<Context>, builtin: Builtin, operands: [u64; 3]) -> Result<u64, Trap> {
+///
+/// # Safety
+/// The operands must have the types that the builtin's Wasm instruction takes.
+pub(crate) unsafe fn run_builtin(
+    context: Handle<Context>,
+    builtin: Builtin,
+    [a, b, c, d, e]: [u64; Builtin::MOST_OPERANDS],
+) -> Result<u64, Trap> {
+    use BuiltinKind::*;
     let Builtin { kind, first, second } = builtin;
-    let [a, b, c] = operands;
-    let exceptions = &context.runtime.exceptions;
+    let runtime = context.runtime;
+    let failed = |is_64: bool| if is_64 { u64::MAX } else { u32::MAX.into() };
+    // SAFETY: it is asked only for operands that are arrays.
+    let elements = |array, start, count| unsafe { Elements::of(array, start, count) };
     match kind {
-        BuiltinKind::MemorySize => return Ok(context.memory_length.get() / PAGE),
-        BuiltinKind::MemoryGrow => return Ok(context.memory.and_then(|memory| memory.grow(a)).unwrap_or(FAILED)),
-        BuiltinKind::MemoryCopy => context.copy_memory(a as u32, b as u32, c as u32)?,
-        BuiltinKind::MemoryFill => context.fill_memory(a as u32, b as u8, c as u32)?,
-        BuiltinKind::MemoryInit => {
-            let module = &context.code.module;
-            let is_dropped = context.dropped_data[first as usize].get();
-            let bytes = if is_dropped { &[] } else { module.bytes(&module.data[first as usize].contents) };
-            let bytes = bytes.get(b as usize..).and_then(|rest| rest.get(..c as usize));
-            context.write_memory(a as u32, bytes.ok_or(Trap::MemoryOutOfBounds)?)?;
+        MemorySize => return Ok(context.memory(first).pages()),
+        MemoryGrow => return Ok(context.memory(first).grow(a).unwrap_or(failed(context.memory(first).ty().is_64()))),
+        MemoryCopy | MemoryFarCopy => context.memory(first).copy(a, &context.memory(second), b, c)?,
+        MemoryFill | MemoryFarFill => context.memory(first).fill(a, b as u8, c)?,
+        MemoryInit => context.memory(second).write(a, context.data(first, b, c)?)?,
+        DataDrop => context.segments.drop_data(first),
+        TableGet => return context.table(first).get(a),
+        TableSet => context.table(first).write(a, 1, |_| b)?,
+        TableSize => return Ok(context.table(first).length.get()),
+        TableGrow => {
+            return Ok(context.table(first).grow(b, a).unwrap_or_else(|| failed(context.table(first).ty().is_64())));
         }
-        BuiltinKind::DataDrop => context.dropped_data[first as usize].set(true),
-        BuiltinKind::TableGet => return context.table(first).get(a),
-        BuiltinKind::TableSet => context.table(first).write(a, 1, |_| b)?,
-        BuiltinKind::TableSize => return Ok(context.table(first).length.get()),
-        BuiltinKind::TableGrow => return Ok(context.table(first).grow(b, a).unwrap_or(FAILED)),
-        BuiltinKind::TableFill => context.table(first).write(a, c, |_| b)?,
-        BuiltinKind::TableCopy => context.table(first).copy(a, &context.table(second), b, c)?,
-        BuiltinKind::TableInit => initialize_table(context, second, first, operands)?,
-        BuiltinKind::ElemDrop => context.dropped_elements[first as usize].set(true),
-        BuiltinKind::RefFunc => return Ok(context.function_reference(first).bits()),
-        BuiltinKind::ExceptionNew => {
-            return Ok(exceptions.create(context.tags[first as usize], context.code.module.info.payload(first).len()));
+        TableFill => context.table(first).write(a, c, |_| b)?,
+        TableCopy => context.table(first).copy(a, &context.table(second), b, c)?,
+        TableInit => context.table(second).write(a, c, context.elements(first, b, c)?)?,
+        ElemDrop => context.segments.drop_elements(first),
+        RefFunc => return Ok(context.function_reference(first).bits()),
+        RefTest => {
+            let Cast { kind, ty, is_nullable } = Cast::of_builtin(builtin);
+            // SAFETY: the operand is a reference.
+            let passes = if a == 0 { is_nullable } else { unsafe { passes_cast(a, kind, || context.descriptor(ty)) } };
+            return Ok(passes.into());
         }
-        BuiltinKind::ExceptionSet | BuiltinKind::ExceptionSetRef | BuiltinKind::ExceptionSetHalf => {
-            exceptions.with_payload(a, |payload| payload[first as usize] = b);
+        New => return Ok(runtime.allocate(context.descriptor(first), a as u32)?.bits()),
+        ArrayNewData => {
+            // A range outside the segment is a trap of its own, however large the array would be.
+            context.data(second, a, b * u64::from(context.descriptor(first).element_size))?;
+            let array = runtime.allocate(context.descriptor(first), b as u32)?;
+            return Elements::all(array).read_data(context, second, a).map(|()| array.bits());
         }
-        BuiltinKind::ExceptionCaught => return Ok(context.runtime.catch()),
-        BuiltinKind::ExceptionIs => return Ok(exceptions.has_tag(a, context.tags[first as usize]).into()),
-        BuiltinKind::ExceptionGet | BuiltinKind::ExceptionGetRef | BuiltinKind::ExceptionGetHalf => {
-            return Ok(exceptions.with_payload(a, |payload| payload[first as usize]));
+        ArrayNewElem => {
+            context.elements(second, a, b).map(drop)?;
+            let array = runtime.allocate(context.descriptor(first), b as u32)?;
+            return Elements::all(array).read_elements(context, second, a).map(|()| array.bits());
         }
-        BuiltinKind::ExceptionKeep => exceptions.keep(a),
-        BuiltinKind::ExceptionRelease => exceptions.release(a),
+        ArrayFill => elements(a, b, c)?.fill(u128::from(e) << 64 | u128::from(d)),
+        ArrayCopy if c == 0 => return Err(Trap::NullReference),
+        ArrayCopy => elements(a, b, e)?.copy_from(elements(c, d, e)?),
+        ArrayInitData => elements(a, b, d)?.read_data(context, second, c)?,
+        ArrayInitElem => elements(a, b, d)?.read_elements(context, second, c)?,
+        ExceptionNew => return Ok(runtime.allocate(&context.tags[first as usize].descriptor, 0)?.bits()),
+        ExceptionCaught => return Ok(runtime.catch()),
+        ExceptionIs => {
+            // SAFETY: the operand is a reference.
+            return Ok(std::ptr::eq(unsafe { descriptor_of(a) }, &context.tags[first as usize].descriptor).into());
+        }
     }
     Ok(0)
 }

@@ -1,7 +1,7 @@
 //! An instance, laid out so that code finds everything from one pointer.
 //!
-//! A [`Context`] is followed in its allocation by the cells of its globals, and a cell for each table and each imported
-//! function. An imported global's cell holds the address of its value.
+//! A [`Context`] is followed in its allocation by the cells of its globals, and a cell for each table, each memory
+//! and each imported function. An imported global's cell holds the address of its value.
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
@@ -10,29 +10,31 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::wasm::Type;
 
+use super::segments::Segments;
 use super::{FunctionReference, Handle, LinearMemory, Runtime, TableData, TagData};
 use crate::decode::{Decoded, Item};
 use crate::tiering::{Code, Function};
+use crate::types::{Descriptor, Header};
 use crate::{ExternType, GlobalType};
 
 #[repr(C)]
 pub(crate) struct Context {
+    /// A copy of those of its first memory.
     pub memory_base: Cell<*mut u8>,
     pub memory_length: Cell<u64>,
     pub runtime: Handle<Runtime>,
     /// The module's functions, by index.
     pub functions: *const Function,
-    /// The engine's id for each of the module's types.
-    pub type_ids: *const u32,
+    /// The descriptor of each of the module's types.
+    pub descriptors: *const Header,
     #[cfg(native)]
     pub native: crate::native::ContextPart,
     pub offsets: Offsets,
     pub code: Arc<Code>,
-    pub memory: Option<Handle<LinearMemory>>,
     pub tags: Box<[Handle<TagData>]>,
-    pub dropped_elements: Box<[Cell<bool>]>,
-    pub dropped_data: Box<[Cell<bool>]>,
+    pub(super) segments: Segments,
     /// References to its own functions, made when first needed, in groups.
     references: Box<[OnceCell<Box<[FunctionReference]>>]>,
 }
@@ -45,6 +47,7 @@ const GROUP: u32 = 16;
 pub(crate) struct Offsets {
     pub globals: u32,
     pub tables: u32,
+    pub memories: u32,
     pub imports: u32,
     end: u32,
 }
@@ -83,7 +86,7 @@ impl Export {
             Self::Table(table) => ExternType::Table(table.ty()),
             Self::Memory(memory) => ExternType::Memory(memory.ty()),
             Self::Global(global) => ExternType::Global((*global.ty).clone()),
-            Self::Tag(tag) => ExternType::Tag(tag.0.clone()),
+            Self::Tag(tag) => ExternType::Tag(tag.ty.clone()),
         }
     }
 }
@@ -92,8 +95,9 @@ impl Offsets {
     pub fn of(module: &Decoded) -> Self {
         let globals = size_of::<Context>().next_multiple_of(CELL as usize) as u32;
         let tables = globals + CELL * module.info.globals.len() as u32;
-        let imports = tables + CELL * module.tables.len() as u32;
-        Self { globals, tables, imports, end: imports + CELL * module.info.imported_functions }
+        let memories = tables + CELL * module.tables.len() as u32;
+        let imports = memories + CELL * module.memories.len() as u32;
+        Self { globals, tables, memories, imports, end: imports + CELL * module.info.imported_functions }
     }
 
     fn layout(self) -> Layout {
@@ -116,12 +120,7 @@ impl Drop for Allocation {
 
 impl Context {
     /// A context whose cells are all zero. The caller fills them before any code runs.
-    pub(super) fn allocate(
-        runtime: Handle<Runtime>,
-        code: Arc<Code>,
-        memory: Option<Handle<LinearMemory>>,
-        tags: Box<[Handle<TagData>]>,
-    ) -> Handle<Self> {
+    pub(super) fn allocate(runtime: Handle<Runtime>, code: Arc<Code>, tags: Box<[Handle<TagData>]>) -> Handle<Self> {
         let module = &code.module;
         let offsets = Offsets::of(module);
         let context = Self {
@@ -129,14 +128,12 @@ impl Context {
             memory_length: Cell::new(0),
             runtime,
             functions: code.functions.as_ptr(),
-            type_ids: module.type_ids.as_ptr(),
+            descriptors: module.descriptors.as_ptr(),
             #[cfg(native)]
-            native: crate::native::ContextPart::new(),
+            native: crate::native::ContextPart::new(&runtime),
             offsets,
-            memory,
             tags,
-            dropped_elements: vec![Cell::new(false); module.elements.len()].into(),
-            dropped_data: vec![Cell::new(false); module.data.len()].into(),
+            segments: Segments::new(module),
             references: vec![OnceCell::new(); module.info.functions.len().div_ceil(GROUP as usize)].into(),
             code,
         };
@@ -189,7 +186,7 @@ impl Handle<Context> {
         self.follow::<AtomicU64>(self.offsets.globals + CELL * index).load(Ordering::Relaxed)
     }
 
-    pub fn global(self, index: u32) -> Handle<Cell<u64>> {
+    fn global(self, index: u32) -> Handle<Cell<u64>> {
         let imported = self.code.module.info.globals[index as usize].imported;
         if imported { self.imported_global(index) } else { self.own_global(index) }
     }
@@ -200,14 +197,19 @@ impl Handle<Context> {
     }
 
     #[inline(always)]
+    pub fn memory(self, index: u32) -> Handle<LinearMemory> {
+        self.follow(self.offsets.memories + CELL * index)
+    }
+
+    #[inline(always)]
     pub fn imported_function(self, index: u32) -> Handle<FunctionReference> {
         self.follow(self.offsets.imports + CELL * index)
     }
 
     #[inline(always)]
-    pub fn type_id(self, ty: u32) -> u32 {
-        // SAFETY: the module, which the context keeps alive, has an id for each of its types.
-        unsafe { self.type_ids.add(ty as usize).read() }
+    pub fn descriptor(&self, ty: u32) -> &Descriptor {
+        // SAFETY: the module, which the context keeps alive, has a descriptor for each of its types.
+        unsafe { self.descriptors.add(ty as usize).read().descriptor() }
     }
 
     #[inline(always)]
@@ -224,7 +226,7 @@ impl Handle<Context> {
         let reference = |index: u32| {
             let ty = info.canonical[info.functions[index as usize] as usize];
             let function = self.function(index).pointer().as_ptr().cast_const().cast();
-            FunctionReference { context: Some(self), function, ty, index, type_id: self.type_id(ty) }
+            FunctionReference { header: self.descriptor(ty).header(), context: Some(self), function, ty, index }
         };
         let first = index - index % GROUP;
         let group = || (first..(first + GROUP).min(info.functions.len() as u32)).map(reference).collect();
@@ -235,13 +237,26 @@ impl Handle<Context> {
         match item {
             Item::Function(index) => Export::Function(self.function_reference(index)),
             Item::Table(index) => Export::Table(self.table(index)),
-            Item::Memory(_) => Export::Memory(self.memory.expect("validation found the memory")),
+            Item::Memory(index) => Export::Memory(self.memory(index)),
             Item::Tag(index) => Export::Tag(self.tags[index as usize]),
-            Item::Global(index) => {
-                let ty = self.map(|context| &context.code.module.globals[index as usize]);
-                let mut cells = self.code.module.info.global_cells(index).map(|cell| self.global(cell));
-                Export::Global(GlobalCell { cells: [cells.next(), cells.next()], ty })
+            Item::Global(index) => Export::Global(self.global_cell(index)),
+        }
+    }
+
+    /// A global, by its index in Wasm.
+    pub(super) fn global_cell(self, index: u32) -> GlobalCell {
+        let ty = self.map(|context| &context.code.module.globals[index as usize]);
+        let mut cells = self.code.module.info.global_cells(index).map(|cell| self.global(cell));
+        GlobalCell { cells: [cells.next(), cells.next()], ty }
+    }
+
+    /// Shows `visit` the references in its own globals and in its segments.
+    pub(super) fn each_reference(self, mut visit: impl FnMut(u64)) {
+        for (index, global) in (0..).zip(&self.code.module.info.globals) {
+            if global.ty == Type::Ref && !global.imported {
+                visit(self.own_global(index).get());
             }
         }
+        self.segments.each_reference(visit);
     }
 }

@@ -8,12 +8,15 @@ use patchpoint_optimizer::wasm::Signature;
 
 use super::{Cells, Context, Handle, MOST_VALUES, Runtime, Unwind};
 use crate::tiering::Function;
-use crate::{Engine, FuncType, Result};
+use crate::types::{Descriptor, Header};
+use crate::{FuncType, Result};
 
 /// What a `funcref` points to. Native code reads it.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct FunctionReference {
+    /// Its type.
+    pub header: Header,
     /// The function's instance; `None` for the host's.
     pub context: Option<Handle<Context>>,
     /// A [`Function`] if there is an instance, else a [`HostFunction`].
@@ -21,8 +24,6 @@ pub(crate) struct FunctionReference {
     /// The function's canonical type and its index, in its own module.
     pub ty: u32,
     pub index: u32,
-    /// Its [`Engine::type_id`].
-    pub type_id: u32,
 }
 
 pub(crate) enum Target<'a> {
@@ -33,8 +34,8 @@ pub(crate) enum Target<'a> {
 impl FunctionReference {
     /// A reference to a function of the host, which `runtime` keeps from now on.
     pub fn to_host(runtime: &Runtime, function: Arc<HostFunction>) -> Handle<Self> {
-        let (pointer, type_id) = (Arc::as_ptr(&function).cast(), function.type_id);
-        let reference = Self { context: None, function: pointer, ty: u32::MAX, index: u32::MAX, type_id };
+        let (pointer, header) = (Arc::as_ptr(&function).cast(), function.ty.descriptor().header());
+        let reference = Self { header, context: None, function: pointer, ty: u32::MAX, index: u32::MAX };
         runtime.objects.keep((reference, function)).map(|(reference, _)| reference)
     }
 
@@ -57,10 +58,17 @@ impl FunctionReference {
         (self.context == Some(context)).then(function)
     }
 
+    /// Whether it has this type or a subtype.
+    #[inline(always)]
+    pub fn matches(&self, ty: &Descriptor) -> bool {
+        // SAFETY: its function keeps its type alive.
+        self.header == ty.header() || unsafe { self.header.descriptor() }.is_subtype_of(ty)
+    }
+
     pub fn func_type(&self) -> &FuncType {
         match (&self.context, self.target()) {
             (_, Target::Host(host)) => &host.ty,
-            (Some(context), _) => &context.code.module.types[self.ty as usize],
+            (Some(context), _) => context.code.module.function_type(self.index),
             (None, Target::Wasm(..)) => unreachable!("a Wasm function has an instance"),
         }
     }
@@ -72,17 +80,16 @@ type Body = dyn Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()
 pub struct HostFunction {
     pub(crate) ty: FuncType,
     pub(crate) signature: Signature,
-    type_id: u32,
     body: Box<Body>,
 }
 
 impl HostFunction {
     /// # Panics
     /// If the type has more parameters or results than any module could ask for.
-    pub(crate) fn new(engine: &Engine, ty: FuncType, body: Box<Body>) -> Self {
+    pub(crate) fn new(ty: FuncType, body: Box<Body>) -> Self {
         let most = ty.params().len().max(ty.results().len());
         assert!(most <= MOST_VALUES, "a function has at most {MOST_VALUES} parameters and as many results");
-        Self { signature: ty.signature(), type_id: engine.type_id(&ty), ty, body }
+        Self { signature: ty.signature(), ty, body }
     }
 
     /// Calls it with the arguments in `cells`, where it leaves its results.
@@ -95,7 +102,10 @@ impl HostFunction {
     ) -> Result<(), Unwind> {
         // A body reads all its arguments before it runs, and writes its results after, so their cells are free meanwhile.
         let body = AssertUnwindSafe(|| (self.body)(runtime, caller, cells));
-        match runtime.stack.with_top(cells, || panic::catch_unwind(body)) {
+        let scope = runtime.roots.open_scope();
+        let outcome = runtime.stack.with_top(cells, || panic::catch_unwind(body));
+        runtime.roots.close_scope(scope);
+        match outcome {
             Ok(result) => result.map_err(|error| runtime.fail(error)),
             Err(payload) => Err(runtime.panic(payload)),
         }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use patchpoint_optimizer::layout::CELL;
 
-use super::{Context, Export, Handle, LinearMemory, Runtime, TableData, TagData};
-use crate::decode::{Decoded, Elements, Expression, Item, Mode, Term};
+use super::constants::evaluate;
+use super::{Context, Export, Handle, LinearMemory, Runtime, TagData};
+use crate::decode::{Decoded, Elements, Item, Mode};
 use crate::error::{Printable, bail};
 use crate::tiering::Code;
 use crate::{Result, Trap};
 
-/// `code` gives the module's code for an instance whose memory is guarded, or is not.
+/// `code` gives the module's code for an instance whose first memory is guarded, or is not.
 pub(crate) fn instantiate(
     runtime: Handle<Runtime>,
     module: &Decoded,
@@ -18,33 +19,37 @@ pub(crate) fn instantiate(
     imports: &[Export],
 ) -> Result<Handle<Context>> {
     check_imports(module, imports)?;
-    let (mut memory, mut tags, mut tables) = (None, Vec::new(), Vec::new());
+    let (mut memories, mut tags, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     for import in imports {
         match *import {
-            Export::Memory(imported) => memory = Some(imported),
+            Export::Memory(memory) => memories.push(memory),
             Export::Tag(tag) => tags.push(tag),
             Export::Table(table) => tables.push(table),
             Export::Function(_) | Export::Global(_) => {}
         }
     }
-    if let (None, Some(ty)) = (memory, module.memories.first()) {
-        memory = Some(runtime.objects.keep(LinearMemory::new(ty, runtime.engine.config())?));
+    for ty in &module.memories[memories.len()..] {
+        memories.push(runtime.objects.keep(LinearMemory::new(ty, runtime.engine.config())?));
     }
     for index in tags.len()..module.info.tags.len() {
-        tags.push(runtime.objects.keep(TagData(module.tag_type(index as u32))));
+        tags.push(runtime.objects.keep(TagData::new(module.tag_type(index as u32))));
     }
     for ty in &module.tables[tables.len()..] {
-        tables.push(runtime.objects.keep(TableData::new(ty, 0)?));
+        tables.push(runtime.new_table(ty, 0)?);
     }
 
-    let code = code(memory.is_none_or(|memory| memory.is_guarded()));
-    let context = Context::allocate(runtime, code, memory, tags.into());
-    if let Some(memory) = memory {
+    let code = code(memories.first().is_none_or(|memory| memory.is_guarded()));
+    let context = Context::allocate(runtime, code, tags.into());
+    runtime.roots.add_instance(context);
+    if let Some(memory) = memories.first() {
         memory.add_user(context);
     }
     let offsets = context.offsets;
     for (index, table) in (0..).zip(tables) {
         context.cell(offsets.tables + CELL * index).set(table.bits());
+    }
+    for (index, memory) in (0..).zip(memories) {
+        context.cell(offsets.memories + CELL * index).set(memory.bits());
     }
     for (import, given) in module.imports.iter().zip(imports) {
         match (import.item, given) {
@@ -66,11 +71,7 @@ pub(crate) fn instantiate(
         context.own_global(epoch).set(runtime.map(|runtime| runtime.engine.epoch()).bits());
         context.own_global(deadline).set(runtime.map(|runtime| &runtime.deadline).bits());
     }
-    let own_globals = (0..).zip(&module.info.globals).filter(|(_, global)| !global.imported);
-    for ((index, _), value) in own_globals.zip(&module.global_values) {
-        context.own_global(index).set(evaluate(context, value));
-    }
-    apply_segments(context, module)?;
+    runtime.heap.paused(|| set_first_values(context, module).and_then(|()| apply_segments(context, module)))?;
     Ok(context)
 }
 
@@ -90,60 +91,40 @@ fn check_imports(module: &Decoded, imports: &[Export]) -> Result<()> {
     Ok(())
 }
 
-/// What was written before a segment traps stays written.
-fn apply_segments(context: Handle<Context>, module: &Decoded) -> Result<(), Trap> {
-    for (index, segment) in (0..).zip(&module.elements) {
-        if let Mode::Active(table, offset) = &segment.mode {
-            initialize_table(context, *table, index, [evaluate(context, offset), 0, segment.contents.len() as u64])?;
-        }
-        context.dropped_elements[index as usize].set(!matches!(segment.mode, Mode::Passive));
+fn set_first_values(context: Handle<Context>, module: &Decoded) -> Result<(), Trap> {
+    let first_own = (module.globals.len() - module.global_values.len()) as u32;
+    for (index, value) in (first_own..).zip(&module.global_values) {
+        context.global_cell(index).set(evaluate(context, value)?);
     }
-    for (segment, dropped) in module.data.iter().zip(&context.dropped_data) {
-        if let Mode::Active(_, offset) = &segment.mode {
-            context.write_memory(evaluate(context, offset) as u32, module.bytes(&segment.contents))?;
-            dropped.set(true);
+    for (index, value) in &module.table_values {
+        let (table, value) = (context.table(*index), evaluate(context, value)? as u64);
+        table.write(0, table.length.get(), |_| value)?;
+    }
+    for (index, segment) in (0..).zip(&module.elements) {
+        if let Elements::Expressions(expressions) = &segment.contents {
+            let values = expressions.iter().map(|expression| Ok(evaluate(context, expression)? as u64));
+            context.segments.set_values(index, values.collect::<Result<_, Trap>>()?);
         }
     }
     Ok(())
 }
 
-/// `table.init`. A segment's expressions read only immutable globals, so it does not matter when they are evaluated.
-pub(super) fn initialize_table(
-    context: Handle<Context>,
-    table: u32,
-    segment: u32,
-    [to, from, count]: [u64; 3],
-) -> Result<(), Trap> {
-    let elements = &context.code.module.elements[segment as usize].contents;
-    let length = if context.dropped_elements[segment as usize].get() { 0 } else { elements.len() };
-    if from + count > length as u64 {
-        return Err(Trap::TableOutOfBounds);
-    }
-    context.table(table).write(to, count, |position| match elements {
-        Elements::Functions(functions) => context.function_reference(functions[from as usize + position]).bits(),
-        Elements::Expressions(expressions) => evaluate(context, &expressions[from as usize + position]),
-    })
-}
-
-fn evaluate(context: Handle<Context>, expression: &Expression) -> u64 {
-    let value = |term: Term, stack: &mut Vec<u64>| match term {
-        Term::Constant(bits) => bits,
-        Term::Global(index) => context.global(index).get(),
-        Term::Function(index) => context.function_reference(index).bits(),
-        Term::Binary(op) => {
-            let (right, left) = stack.pop().zip(stack.pop()).expect("validation found the operands");
-            op.evaluate(left, right).expect("validation allows only operations that cannot trap")
+/// What was written before a segment traps stays written.
+fn apply_segments(context: Handle<Context>, module: &Decoded) -> Result<(), Trap> {
+    for (index, segment) in (0..).zip(&module.elements) {
+        if let Mode::Active(table, offset) = &segment.mode {
+            let (offset, count) = (evaluate(context, offset)? as u64, segment.contents.len() as u64);
+            context.table(*table).write(offset, count, context.elements(index, 0, count)?)?;
         }
-    };
-    let mut stack = Vec::new();
-    match expression {
-        Expression::Term(term) => value(*term, &mut stack),
-        Expression::Postfix(terms) => {
-            for &term in terms {
-                let result = value(term, &mut stack);
-                stack.push(result);
-            }
-            stack[0]
+        if !matches!(segment.mode, Mode::Passive) {
+            context.segments.drop_elements(index);
         }
     }
+    for (index, segment) in (0..).zip(&module.data) {
+        if let Mode::Active(memory, offset) = &segment.mode {
+            context.memory(*memory).write(evaluate(context, offset)? as u64, module.bytes(&segment.contents))?;
+            context.segments.drop_data(index);
+        }
+    }
+    Ok(())
 }

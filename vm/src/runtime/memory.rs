@@ -9,21 +9,27 @@ use crate::error::bail;
 use crate::types::Limits;
 use crate::{Config, MemoryType, Result, Trap};
 
-pub(crate) const PAGE: u64 = 1 << 16;
-const MOST_PAGES: u64 = 1 << 16;
+const PAGE: u64 = 1 << 16;
+
+/// The most pages that a memory's type may have, with addresses of 32 bits and of 64.
+const MOST_PAGES: [u64; 2] = [1 << 16, 1 << 48];
+
+/// The most bytes that any memory gets, as on the web.
+const LARGEST: u64 = 16 << 30;
 
 /// A huge page saves faults and misses in the TLB, but is zeroed whole, which a small program would not earn back.
 #[cfg(native)]
 const SMALL_PAGES_UNTIL: usize = 4 << 20;
 
 pub(crate) struct LinearMemory {
-    base: Cell<*mut u8>,
-    length: Cell<u64>,
-    /// The most pages that its type allows, and the most that it gets.
-    maximum: Option<u64>,
+    /// Native code reads these two.
+    pub base: Cell<*mut u8>,
+    pub length: Cell<u64>,
+    declared: Limits,
+    /// The most pages that it gets.
     most_pages: u64,
     backing: Backing,
-    /// The instances that keep a copy of `base` and `length`.
+    /// The instances whose first memory it is, which keep a copy of `base` and `length`.
     users: RefCell<Vec<Handle<Context>>>,
 }
 
@@ -41,30 +47,27 @@ impl LinearMemory {
     pub const RESERVATION: usize = (8 << 30) + PAGE as usize;
 
     pub fn new(ty: &MemoryType, config: &Config) -> Result<Self> {
-        if ty.maximum().is_some_and(|maximum| maximum < ty.minimum() || maximum > MOST_PAGES) {
-            bail!("a memory's maximum must lie between its minimum and {MOST_PAGES} pages");
+        let (allowed, limit) = (MOST_PAGES[usize::from(ty.is_64())], config.max_memory_size.min(LARGEST));
+        if ty.maximum().is_some_and(|maximum| maximum < ty.minimum() || maximum > allowed) {
+            bail!("a memory's maximum must lie between its minimum and {allowed} pages");
         }
-        let most_pages = ty.maximum().unwrap_or(MOST_PAGES).min(config.max_memory_size / PAGE);
-        if ty.minimum() > config.max_memory_size / PAGE {
-            bail!(
-                "a memory of {} bytes exceeds the limit on a memory's size, {}",
-                ty.minimum() * PAGE,
-                config.max_memory_size
-            );
+        let most_pages = ty.maximum().unwrap_or(allowed).min(limit / PAGE);
+        if ty.minimum() > limit / PAGE {
+            let bytes = u128::from(ty.minimum()) * u128::from(PAGE);
+            bail!("a memory of {bytes} bytes exceeds the limit on a memory's size, {limit}");
         }
         let on_heap = (ptr::dangling_mut(), Backing::Heap(Cell::new(0)));
         #[cfg(native)]
-        let on_heap = match super::Mapping::reserve(Self::RESERVATION) {
+        let on_heap = match super::Mapping::reserve(Self::RESERVATION.max((most_pages * PAGE) as usize)) {
             Ok(mapping) => {
-                mapping.prefer_huge_pages(SMALL_PAGES_UNTIL..Self::RESERVATION);
+                mapping.prefer_huge_pages(SMALL_PAGES_UNTIL..mapping.len());
                 (mapping.start(), Backing::Guarded(mapping))
             }
             Err(_) => on_heap,
         };
         let (base, backing) = on_heap;
         let users = RefCell::default();
-        let memory =
-            Self { base: Cell::new(base), length: Cell::new(0), maximum: ty.maximum(), most_pages, backing, users };
+        let memory = Self { base: Cell::new(base), length: Cell::new(0), declared: ty.0, most_pages, backing, users };
         match memory.grow(ty.minimum()) {
             Some(_) => Ok(memory),
             None => bail!("cannot allocate a memory of {} pages", ty.minimum()),
@@ -77,7 +80,7 @@ impl LinearMemory {
     }
 
     pub fn ty(&self) -> MemoryType {
-        MemoryType(Limits { minimum: self.pages(), maximum: self.maximum })
+        MemoryType(Limits { minimum: self.pages(), ..self.declared })
     }
 
     pub fn pages(&self) -> u64 {
@@ -138,13 +141,44 @@ impl LinearMemory {
     }
 }
 
+/// Checked access. The host has no borrow of a memory while Wasm runs or an instance is made.
+impl LinearMemory {
+    /// The address of the byte at `start`, if `length` bytes are there.
+    #[inline(always)]
+    pub fn locate(&self, start: u64, length: u64) -> Result<*mut u8, Trap> {
+        if start.saturating_add(length) > self.length.get() {
+            return Err(Trap::MemoryOutOfBounds);
+        }
+        Ok(self.base.get().wrapping_add(start as usize))
+    }
+
+    pub fn copy(&self, to: u64, source: &Self, from: u64, length: u64) -> Result<(), Trap> {
+        let (to, from) = (self.locate(to, length)?, source.locate(from, length)?);
+        // SAFETY: both ranges are inside their memories.
+        unsafe { ptr::copy(from, to, length as usize) };
+        Ok(())
+    }
+
+    pub fn fill(&self, to: u64, byte: u8, length: u64) -> Result<(), Trap> {
+        // SAFETY: the range is inside the memory.
+        unsafe { ptr::write_bytes(self.locate(to, length)?, byte, length as usize) };
+        Ok(())
+    }
+
+    pub fn write(&self, to: u64, bytes: &[u8]) -> Result<(), Trap> {
+        // SAFETY: the range is inside the memory, and `bytes` are not.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.locate(to, bytes.len() as u64)?, bytes.len()) };
+        Ok(())
+    }
+}
+
 impl Drop for LinearMemory {
     fn drop(&mut self) {
         self.free_heap();
     }
 }
 
-/// The bulk operations, on the instance's copy of the base and the length.
+/// The bulk operations of a near memory, on the instance's copy of the base and the length.
 impl Context {
     #[inline(always)]
     fn memory_range(&self, start: u32, length: u32) -> Result<*mut u8, Trap> {
@@ -167,13 +201,6 @@ impl Context {
         let to = self.memory_range(to, length)?;
         // SAFETY: the range is inside the memory, of which the host has no borrow while Wasm runs.
         unsafe { ptr::write_bytes(to, byte, length as usize) };
-        Ok(())
-    }
-
-    pub fn write_memory(&self, to: u32, bytes: &[u8]) -> Result<(), Trap> {
-        let to = self.memory_range(to, bytes.len() as u32)?;
-        // SAFETY: the range is inside the memory, and `bytes` are part of a module, which is smaller than 4 GiB.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), to, bytes.len()) };
         Ok(())
     }
 }

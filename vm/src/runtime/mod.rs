@@ -1,19 +1,23 @@
-//! What running code works on: instances, memories, tables, exceptions and stacks.
+//! What running code works on: instances, memories, tables, the heap and stacks.
 //!
-//! A [`Runtime`] owns all of these until it is dropped, and they refer to each other by [`Handle`]. They change through
-//! shared references, since Wasm and the host call each other to any depth, and compiled code writes them directly.
+//! A [`Runtime`] owns all of these until it is dropped, and they refer to each other by [`Handle`]; only the objects in
+//! its heap are freed sooner. They change through shared references, since Wasm and the host call each other to any depth, and compiled code writes them directly.
 
+mod arrays;
 mod builtins;
+mod constants;
 mod context;
-mod exceptions;
 mod functions;
 mod handle;
+mod heap;
 mod instantiate;
 #[cfg(unix)]
 mod mapping;
 mod memory;
+mod segments;
 mod stack;
 mod table;
+mod tag;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -23,18 +27,22 @@ pub(crate) use builtins::run_builtin;
 #[cfg(native)]
 pub(crate) use context::Offsets;
 pub(crate) use context::{Context, Export, GlobalCell};
-pub(crate) use exceptions::{Exceptions, TagData};
 pub(crate) use functions::{FunctionReference, HostFunction, Target};
 pub(crate) use handle::{Handle, Objects};
+#[cfg(native)]
+pub(crate) use heap::Run;
+pub(crate) use heap::{Held, descriptor_of, passes_cast};
 pub(crate) use instantiate::instantiate;
 #[cfg(unix)]
 pub(crate) use mapping::Mapping;
-pub(crate) use memory::{LinearMemory, PAGE};
+pub(crate) use memory::LinearMemory;
 pub(crate) use stack::{Cells, MOST_VALUES, Stack};
 pub(crate) use table::TableData;
+pub(crate) use tag::TagData;
 
+use self::heap::{Heap, Roots};
 use crate::tiering::Place;
-use crate::{Engine, Error, ThrownException, Trap, WasmBacktrace};
+use crate::{Engine, Error, Result, TableType, ThrownException, Trap, WasmBacktrace};
 
 /// The part of a store that does not depend on the host's data.
 #[repr(C)]
@@ -43,7 +51,7 @@ pub(crate) struct Runtime {
     pub id: StoreId,
     pub engine: Engine,
     pub objects: Objects,
-    pub exceptions: Exceptions,
+    pub roots: Roots,
     /// The fuel that is left, as a signed number, and the epoch at which code stops.
     pub fuel: Cell<u64>,
     pub deadline: Cell<u64>,
@@ -53,6 +61,7 @@ pub(crate) struct Runtime {
     trace: RefCell<Vec<(Handle<Context>, Place)>>,
     /// Where the interpreter stopped.
     pub stopped: Cell<crate::interpreter::Stopped>,
+    pub heap: Heap,
 }
 
 /// Tells one store from every other that the process ever had.
@@ -75,20 +84,28 @@ impl Runtime {
             id: StoreId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             engine: engine.clone(),
             objects: Objects::default(),
-            exceptions: Exceptions::default(),
+            roots: Roots::default(),
             fuel: Cell::new(0),
             deadline: Cell::new(0),
             failure: RefCell::new(None),
             trace: RefCell::default(),
             stopped: Cell::default(),
+            heap: Heap::new(engine.config()),
         }
+    }
+
+    /// A new table, full of `fill`.
+    pub fn new_table(&self, ty: &TableType, fill: u64) -> Result<Handle<TableData>> {
+        let table = self.objects.keep(TableData::new(ty, fill)?);
+        self.roots.add_table(table);
+        Ok(table)
     }
 
     /// Starts unwinding for an error. An exception that a host function passes on is thrown again.
     #[cold]
     pub fn fail(&self, error: impl Into<Error>) -> Unwind {
         let error = error.into();
-        if !(error.is::<ThrownException>() && self.exceptions.is_pending()) {
+        if !(error.is::<ThrownException>() && self.roots.thrown.get() != 0) {
             self.failure.replace(Some(Failure::Error(error)));
         }
         Unwind
@@ -106,7 +123,7 @@ impl Runtime {
         if exception == 0 {
             return self.fail(Trap::NullReference);
         }
-        self.exceptions.set_pending(exception);
+        self.roots.thrown.set(exception);
         Unwind
     }
 
@@ -126,7 +143,7 @@ impl Runtime {
     /// Ends the unwinding in a landing block, and gives the exception.
     pub fn catch(&self) -> u64 {
         self.trace.borrow_mut().clear();
-        self.exceptions.take_pending()
+        self.roots.thrown.take()
     }
 
     /// Ends the unwinding in the host.

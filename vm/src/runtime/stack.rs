@@ -28,6 +28,17 @@ pub(crate) struct Stack {
     floor: Cell<usize>,
     /// How many calls from the host are running.
     depth: Cell<usize>,
+    /// The innermost frames of native code, if any is running.
+    #[cfg(native)]
+    native: Cell<*const NativeFrames>,
+}
+
+/// The part of a thread's stack from where native code was entered, which is where this lies, to where it last called
+/// out. The host may run its own frames between two of these on any stack.
+#[cfg(native)]
+struct NativeFrames {
+    lowest: Cell<*const u64>,
+    outer: *const NativeFrames,
 }
 
 /// The arguments of a call, which its results replace. There is room for [`MOST_CELLS`] of either.
@@ -37,7 +48,16 @@ pub struct Cells(*mut u64);
 impl Stack {
     pub fn new(bytes: usize) -> Self {
         let null = || Cell::new(ptr::null_mut());
-        Self { limit: null(), top: null(), start: null(), bytes, floor: Cell::new(0), depth: Cell::new(0) }
+        Self {
+            limit: null(),
+            top: null(),
+            start: null(),
+            bytes,
+            floor: Cell::new(0),
+            depth: Cell::new(0),
+            #[cfg(native)]
+            native: Cell::new(ptr::null()),
+        }
     }
 
     fn layout(&self) -> Option<Layout> {
@@ -84,6 +104,47 @@ impl Stack {
         let result = action();
         self.top.set(old);
         result
+    }
+
+    /// Runs `action`, which enters native code. It must not panic.
+    #[cfg(native)]
+    #[inline]
+    pub fn with_native_frames<R>(&self, action: impl FnOnce() -> R) -> R {
+        let frames = NativeFrames { lowest: Cell::new(ptr::null()), outer: self.native.get() };
+        self.native.set(&frames);
+        let result = action();
+        self.native.set(frames.outer);
+        result
+    }
+
+    /// Notes that native code has called out, and has saved its registers from `lowest` on.
+    #[cfg(native)]
+    #[inline]
+    pub fn leave_native(&self, lowest: *const u64) {
+        // SAFETY: native code runs only within `with_native_frames`.
+        unsafe { (*self.native.get()).lowest.set(lowest) };
+    }
+
+    /// Shows `visit` every word in which running code may hold a reference.
+    pub fn scan(&self, mut visit: impl FnMut(u64)) {
+        let mut scan = |mut word: *const u64, end: *const u64| {
+            while word < end {
+                // SAFETY: the range is part of a stack that is in use. Native code may have left a word unwritten, so the
+                // read is one that the compiler cannot reason about.
+                visit(unsafe { word.read_volatile() });
+                word = word.wrapping_add(1);
+            }
+        };
+        scan(self.start.get().wrapping_add(MOST_CELLS), self.top.get());
+        #[cfg(native)]
+        {
+            let mut next = self.native.get();
+            // SAFETY: each is listed only as long as it lives.
+            while let Some(frames) = unsafe { next.as_ref() } {
+                scan(frames.lowest.get(), next.cast());
+                next = frames.outer;
+            }
+        }
     }
 
     /// The cells through which native code passes what finds no register.

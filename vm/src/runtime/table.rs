@@ -81,6 +81,10 @@ impl TableData {
         Ok(())
     }
 
+    pub fn each_element(&self, visit: impl FnMut(u64)) {
+        self.elements.borrow().iter().copied().for_each(visit);
+    }
+
     fn change(&self, change: impl FnOnce(&mut [u64])) {
         let mut elements = self.elements.borrow_mut();
         change(&mut elements);

@@ -14,7 +14,7 @@ use super::walk::{Time, Visitor, Walk};
 use crate::Target;
 use crate::analysis::Scoped;
 use crate::ir::{Block, Expression, Function, IdVec, Inst, Op, Operation, Value, id};
-use crate::wasm::{BinaryOp, Type, UnaryOp};
+use crate::wasm::{BinaryOp, BuiltinKind, LoadOp, Storage, Type, UnaryOp};
 
 id! {
     /// A range that was found for some value.
@@ -59,6 +59,14 @@ impl Visitor for Ranges {
             Op::Store(op, offset) => {
                 inst.op = Op::Store(op, self.access(walk, &mut inst.args[0], offset, op.width()));
                 None
+            }
+            Op::Allocate { .. } => Some(Range::any(Type::Ref).within(1, u64::MAX)),
+            Op::Builtin(builtin) if builtin.kind == BuiltinKind::New => Some(Range::any(Type::Ref).within(1, u64::MAX)),
+            Op::Read(field) if field.storage == Storage::I8 => Some(Range::loaded_by(LoadOp::I32Load8U)),
+            Op::Read(field) if field.storage == Storage::I16 => Some(Range::loaded_by(LoadOp::I32Load16U)),
+            Op::TrapIf(_) => {
+                self.decide(walk, &mut inst.args[0]);
+                return self.assume(walk, inst.args[0], false);
             }
             Op::Branch { .. } => return self.decide(walk, &mut inst.args[0]),
             Op::Switch(table) => return self.bound(walk, &mut inst.args[0], table),

@@ -79,7 +79,7 @@ impl Range {
         let is_like_unsigned = is_small && self.is_nonnegative(ty);
         match test {
             I32Eq | I64Eq => self.within(bits, bits),
-            I32Ne | I64Ne if bits == self.min => self.within(bits.saturating_add(1), top),
+            I32Ne | I64Ne | RefNe if bits == self.min => self.within(bits.saturating_add(1), top),
             I32Ne | I64Ne if bits == self.max => self.within(0, bits.saturating_sub(1)),
             I32LtU | I64LtU => self.within(0, bits.saturating_sub(1)),
             I32LeU | I64LeU => self.within(0, bits),
@@ -179,8 +179,8 @@ fn decide(op: BinaryOp, left: Range, right: Range) -> Option<bool> {
     };
     let is_like_unsigned = left.union(right).is_nonnegative(op.operand());
     match op {
-        I32Eq | I64Eq => is_equal(),
-        I32Ne | I64Ne => is_equal().map(|holds| !holds),
+        I32Eq | I64Eq | RefEq => is_equal(),
+        I32Ne | I64Ne | RefNe => is_equal().map(|holds| !holds),
         I32LtS | I64LtS | I32GtS | I64GtS | I32LeS | I64LeS | I32GeS | I64GeS if !is_like_unsigned => None,
         I32LtU | I64LtU | I32LtS | I64LtS => is_below(left, right),
         I32GtU | I64GtU | I32GtS | I64GtS => is_below(right, left),

@@ -19,7 +19,7 @@ impl Emitter<'_> {
         let code = self.input.code;
         let size = (self.slot_size * (self.allocation.slots + code.variables)).next_multiple_of(16);
         self.asm.enter();
-        if size <= RED_ZONE && !code.insts.iter().any(|inst| inst.is_call()) {
+        if size <= RED_ZONE && !code.insts.iter().any(|inst| inst.is_call() || matches!(inst.op, Op::Allocate { .. })) {
             return;
         }
         self.frame = size;

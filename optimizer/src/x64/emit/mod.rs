@@ -8,6 +8,7 @@ mod control;
 mod float;
 mod integer;
 mod memory;
+mod objects;
 mod switch;
 mod vector;
 
@@ -112,6 +113,10 @@ impl<'e> Emitter<'e> {
                 self.copy_bytes(self.reg(to), self.reg(from), length, scratch)
             }
             Op::FillBytes { to, byte, length } => self.fill_bytes(self.reg(to), byte, length),
+            Op::Allocate { dest, runs, scratch, size } => {
+                self.allocate(self.reg(dest), self.reg(runs), self.reg(scratch), size)
+            }
+            Op::Header { dest, reference } => self.header(self.reg(dest), self.reg(reference)),
 
             Op::Alu { op, size, dest, left, right } => self.alu(op, size, self.reg(dest), left, right),
             Op::Lea { size, dest, address } => self.asm.lea(size, self.reg(dest), self.address(address)),

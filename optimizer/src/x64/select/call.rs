@@ -64,9 +64,9 @@ impl Selector<'_> {
             BuiltinKind::MemoryCopy => self.layout.stubs.memory_copy,
             BuiltinKind::MemoryFill => self.layout.stubs.memory_fill,
             kind => {
-                for (register, number) in [(Reg::RCX, kind as u32), (Reg::R8, builtin.first), (Reg::R9, builtin.second)]
-                {
-                    let number = self.constant(number.into());
+                let immediates = u64::from(builtin.second) << 32 | u64::from(builtin.first);
+                for (register, number) in [(Reg::RAX, kind as u64), (Reg::R9, immediates)] {
+                    let number = self.constant(number);
                     self.operand(number, Role::FixedUse(register));
                 }
                 self.layout.stubs.builtin
@@ -85,6 +85,10 @@ impl Selector<'_> {
             Callee::Function(index) => {
                 let reference = self.pointer(Cell::InContext(self.layout.imports + CELL * index));
                 (Target::Stub(self.layout.stubs.call_reference), Some(reference), args)
+            }
+            Callee::Reference { ty } => {
+                let (&reference, args) = args.split_last().expect("the call has a reference");
+                (Target::Entry(ty), Some(reference), args)
             }
             Callee::Indirect { ty, table } => {
                 let (&index, args) = args.split_last().expect("an indirect call has an index");

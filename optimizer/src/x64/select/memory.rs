@@ -56,22 +56,31 @@ impl Selector<'_> {
 
     /// Selects a store of what was just loaded from the same place and operated on, if this is one.
     fn update(&mut self, size: Size, address: Value, offset: u32, value: Value) -> bool {
-        let Some((binary, left, right)) = self.foldable_binary(value) else { return false };
-        let Some(op) = alu_op(binary).filter(|_| Size::of(binary.operand()) >= size) else { return false };
         let is_old = |value| self.absorbable(value, size) == Some((address, offset));
-        let (old, change) = match () {
-            _ if is_old(left) => (left, right),
-            _ if is_old(right) && op != AluOp::Sub => (right, left),
-            _ => return false,
-        };
+        let Some((op, old, change)) = self.as_update(value, size, is_old) else { return false };
         let address = self.absorb(old, Role::Use);
         let value = self.stored(change, size);
         self.push(Op::Update { op, size, address, value });
         true
     }
 
+    /// The operation, the old value and the other operand of a value that can be computed in its place in memory.
+    pub(super) fn as_update(
+        &self,
+        value: Value,
+        size: Size,
+        is_old: impl Fn(Value) -> bool,
+    ) -> Option<(AluOp, Value, Value)> {
+        let (binary, left, right) = self.foldable_binary(value)?;
+        let op = alu_op(binary).filter(|_| Size::of(binary.operand()) >= size)?;
+        match () {
+            _ if is_old(left) => Some((op, left, right)),
+            _ => (is_old(right) && op != AluOp::Sub).then_some((op, right, left)),
+        }
+    }
+
     /// The low `size` bytes of a value, as an immediate or in a register of either kind.
-    fn stored(&mut self, value: Value, size: Size) -> Source {
+    pub(super) fn stored(&mut self, value: Value, size: Size) -> Source {
         let value = self.narrowed(value, size);
         self.immediate(value, size).map_or_else(|| Source::Operand(self.operand(value, Role::Use)), Source::Immediate)
     }
@@ -99,11 +108,15 @@ impl Selector<'_> {
         self.address(address, offset, role)
     }
 
-    /// The low `size` bytes of a value, read from linear memory if its load can be absorbed, or else in the given role.
+    /// The low `size` bytes of a value, from memory if its load or its read can be absorbed, or else in the given role.
     pub(super) fn memory_or_operand(&mut self, value: Value, size: Size, role: Role) -> Source {
-        match self.absorbable(value, size) {
-            Some(_) => Source::Memory(self.absorb(value, if role.is_late() { Role::LateUse } else { Role::Use })),
-            None => Source::Operand(self.operand(self.narrowed(value, size), role)),
+        let in_address = if role.is_late() { Role::LateUse } else { Role::Use };
+        match self.movable_read(value, size).filter(|_| size < Size::Vector) {
+            Some(read @ &ir::Inst { op: ir::Op::Read(field), .. }) => {
+                Source::Memory(self.field_address(field, read.args, in_address))
+            }
+            _ if self.absorbable(value, size).is_some() => Source::Memory(self.absorb(value, in_address)),
+            _ => Source::Operand(self.operand(self.narrowed(value, size), role)),
         }
     }
 

@@ -10,6 +10,7 @@ mod division;
 mod float;
 mod integer;
 mod memory;
+mod objects;
 mod prepare;
 mod recompute;
 mod sink;
@@ -21,7 +22,7 @@ use super::assembler::{Extension, Size};
 use super::machine::{Arg, Code, Inst, Op, Operand, Role, Source};
 use super::register::RegSet;
 use crate::analysis::{Frequencies, Loops};
-use crate::ir::{self, Block, BlockData, Function, Id, IdVec, Position, Value, Values};
+use crate::ir::{self, Block, BlockData, Effects, Function, Id, IdVec, Position, Value, Values};
 use crate::layout::Layout;
 use crate::wasm::{BinaryOp, ModuleInfo, Type, UnaryOp};
 
@@ -49,6 +50,7 @@ pub fn select(
         code: Code { insts: Vec::with_capacity(size + 8), operands: Vec::with_capacity(3 * size), ..Code::default() },
         block: Block::ENTRY,
         movable: None,
+        unwritten: &[],
         position: Position::default(),
         first_operand: 0,
         clobbers: RegSet::EMPTY,
@@ -115,6 +117,8 @@ struct Selector<'f> {
     block: Block,
     /// The result of the last observable instruction before the one being selected: the only load that it may absorb.
     movable: Option<Value>,
+    /// The instructions since the last one that writes, among which are the reads that it may absorb.
+    unwritten: &'f [ir::Inst<'f>],
     /// These three belong to the machine instruction being built.
     position: Position,
     first_operand: usize,
@@ -129,7 +133,7 @@ impl<'f> Selector<'f> {
     fn select_block(&mut self, block: Block, function: u32, entry: crate::Entry) {
         self.block = block;
         let insts = &self.blocks[block].insts;
-        let mut observable = insts.len();
+        let (mut observable, mut after_write) = (insts.len(), insts.len());
         for (index, inst) in insts.iter().enumerate().rev() {
             let is_wanted = match inst.dest {
                 Some(dest) if self.facts[dest].is_absorbed => false,
@@ -143,6 +147,11 @@ impl<'f> Selector<'f> {
                 observable = insts[..index].iter().rposition(|inst| inst.op.effects().are_observable()).unwrap_or(0);
             }
             self.movable = insts[observable].dest.filter(|_| observable < index);
+            if after_write > index {
+                let writes = |inst: &ir::Inst| inst.op.effects().intersects(Effects::WRITES);
+                after_write = insts[..index].iter().rposition(writes).map_or(0, |write| write + 1);
+            }
+            self.unwritten = &insts[after_write..index];
             self.position = inst.position;
             let start = self.code.insts.len();
             match inst.op {
@@ -200,6 +209,36 @@ impl<'f> Selector<'f> {
             ir::Op::TableTarget(table) => {
                 let dest = self.dest(inst, Type::I32);
                 self.table_target(table, dest, args[0]);
+            }
+            ir::Op::Locate(memory) => {
+                let dest = self.dest(inst, Type::I64);
+                self.locate(dest, memory, args[0], args[1]);
+            }
+            ir::Op::Allocate { ty, size } => {
+                let dest = self.dest(inst, Type::Ref);
+                self.allocate(dest, ty, size);
+            }
+            ir::Op::Read(field) => {
+                let (dest, place) = (self.dest(inst, field.storage.ty()), self.scalable(field, args));
+                self.read_field(dest, field, &place);
+            }
+            ir::Op::Write(field) => {
+                let args = self.scalable(field, args);
+                self.write_field(field, &args);
+            }
+            ir::Op::Header => {
+                let dest = self.dest(inst, Type::I64);
+                self.header(dest, args[0]);
+            }
+            ir::Op::Descriptor(ty) => {
+                let dest = self.dest(inst, Type::I64);
+                self.descriptor(dest, ty);
+            }
+            ir::Op::TrapIf(code) => {
+                // The check and a load that it took in would trap at different places.
+                self.movable = None;
+                let test = self.test(args[0]);
+                self.push(Op::TrapIf { test, code });
             }
             ir::Op::GlobalGet(global) | ir::Op::GlobalPoll(global) => self.get_global(global, inst),
             ir::Op::GlobalSet(global) => self.set_global(global, args[0]),

@@ -18,6 +18,7 @@ pub fn prepare(function: &mut Function) {
         block.phis.retain(|phi| !phi.args.is_empty());
         block.insts.retain_mut(|inst| {
             inst.args.iter_mut().for_each(|arg| *arg = aliases[*arg]);
+            inst.op = on_integers(inst.op);
             if let Some(dest) = inst.dest {
                 is_narrow[dest] = fits_32_bits(values, inst);
             }
@@ -36,6 +37,17 @@ pub fn prepare(function: &mut Function) {
     }
     for phi in function.blocks.iter_mut().flat_map(|block| block.phis.iter_mut()) {
         phi.args.iter_mut().for_each(|arg| *arg = aliases[*arg]);
+    }
+}
+
+/// To the machine, a reference is an `i64`.
+fn on_integers(op: Op) -> Op {
+    match op {
+        Op::Unary(UnaryOp::RefBits) => Op::Unary(UnaryOp::I32WrapI64),
+        Op::Unary(UnaryOp::RefFromBits) => Op::Unary(UnaryOp::I64ExtendI32U),
+        Op::Binary(BinaryOp::RefEq) => Op::Binary(BinaryOp::I64Eq),
+        Op::Binary(BinaryOp::RefNe) => Op::Binary(BinaryOp::I64Ne),
+        _ => op,
     }
 }
 

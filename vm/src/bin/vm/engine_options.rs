@@ -43,6 +43,10 @@ pub struct EngineOptions {
     #[arg(long)]
     verify: bool,
 
+    /// Collect garbage at every allocation, to find faults in the collector
+    #[arg(long)]
+    gc_stress: bool,
+
     /// Neither read nor write cached code (none is cached yet)
     #[arg(long)]
     no_cache: bool,
@@ -77,6 +81,9 @@ impl EngineOptions {
         }
         if self.verify {
             config.verify(true);
+        }
+        if self.gc_stress {
+            config.gc_stress(true);
         }
         if let Some(tier) = self.max_tier {
             config.max_tier(tier);

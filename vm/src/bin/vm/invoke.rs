@@ -56,6 +56,8 @@ pub fn format_result(value: &Val) -> String {
         Val::ExternRef(Some(_)) => "<externref>".into(),
         Val::ExnRef(None) => "<null exnref>".into(),
         Val::ExnRef(Some(_)) => "<exnref>".into(),
+        Val::AnyRef(None) => "<null anyref>".into(),
+        Val::AnyRef(Some(_)) => "<anyref>".into(),
         other => format!("{other:?}"),
     }
 }

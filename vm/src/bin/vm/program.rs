@@ -62,6 +62,9 @@ impl Options {
         let mut config = Config::new();
         let limits = self.limits();
         config.lazy_validation(true).consume_fuel(limits.fuel.is_some()).epoch_interruption(limits.timeout.is_some());
+        if let Some(bytes) = limits.max_heap_size {
+            config.max_heap_size(bytes);
+        }
         config.max_memory_size(limits.max_memory_size.unwrap_or(u64::MAX));
         if let Some(bytes) = limits.max_wasm_stack {
             config.max_wasm_stack(bytes);

@@ -15,14 +15,14 @@ const ALWAYS_ON: &[&str] = &[
     "tail-call",
 ];
 
-/// Proposals that build tools ask for whether or not the module needs them. One that does is refused when it is loaded,
-/// with the feature's name.
-const JUDGED_BY_USE: &[&str] = &["all-proposals", "function-references", "gc", "memory64", "multi-memory"];
+/// Proposals that are on too, and that build tools switch either way by habit. Both are accepted.
+const EITHER_WAY: &[&str] = &["all-proposals", "function-references", "gc", "memory64", "multi-memory"];
 
 #[derive(Clone)]
 pub enum WasmOption {
     MaxWasmStack(usize),
     MaxMemorySize(u64),
+    MaxHeapSize(u64),
     Fuel(u64),
     Timeout(Duration),
     UnknownImportsTrap(bool),
@@ -34,6 +34,7 @@ pub enum WasmOption {
 pub struct Limits {
     pub max_wasm_stack: Option<usize>,
     pub max_memory_size: Option<u64>,
+    pub max_heap_size: Option<u64>,
     pub fuel: Option<u64>,
     pub timeout: Option<Duration>,
     pub unknown_imports_trap: bool,
@@ -46,6 +47,7 @@ impl Limits {
             match *option {
                 WasmOption::MaxWasmStack(bytes) => limits.max_wasm_stack = Some(bytes),
                 WasmOption::MaxMemorySize(bytes) => limits.max_memory_size = Some(bytes),
+                WasmOption::MaxHeapSize(bytes) => limits.max_heap_size = Some(bytes),
                 WasmOption::Fuel(units) => limits.fuel = Some(units),
                 WasmOption::Timeout(time) => limits.timeout = Some(time),
                 WasmOption::UnknownImportsTrap(on) => limits.unknown_imports_trap = on,
@@ -68,17 +70,20 @@ impl WasmOption {
             "max-memory-size" => number()
                 .map(Self::MaxMemorySize)
                 .ok_or("expected a number of bytes, as in max-memory-size=67108864".into()),
+            "max-heap-size" => {
+                number().map(Self::MaxHeapSize).ok_or("expected a number of bytes, as in max-heap-size=67108864".into())
+            }
             "fuel" => number().map(Self::Fuel).ok_or("expected a number of instructions, as in fuel=1000000".into()),
             "timeout" => {
                 value.and_then(parse_time).map(Self::Timeout).ok_or("expected a time, such as 2, 1.5s or 300ms".into())
             }
             "unknown-imports-trap" => parse_switch(value).map(Self::UnknownImportsTrap),
-            _ if ALWAYS_ON.contains(&key) || JUDGED_BY_USE.contains(&key) => match parse_switch(value)? {
+            _ if ALWAYS_ON.contains(&key) || EITHER_WAY.contains(&key) => match parse_switch(value)? {
                 false if ALWAYS_ON.contains(&key) => Err(format!("{key} cannot be switched off")),
                 _ => Ok(Self::Proposal),
             },
             _ => Err(format!(
-                "the keys are timeout, fuel, max-memory-size, max-wasm-stack, unknown-imports-trap, {}",
+                "the keys are timeout, fuel, max-memory-size, max-heap-size, max-wasm-stack, unknown-imports-trap, {}",
                 ALWAYS_ON.join(", ")
             )),
         }

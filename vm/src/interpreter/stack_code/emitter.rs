@@ -4,16 +4,21 @@ use patchpoint_optimizer::bytecode::HEADER_CELLS;
 use patchpoint_optimizer::ir::Position;
 use patchpoint_optimizer::layout::CELL;
 use patchpoint_optimizer::wasm::{
-    self, Builtin, BuiltinKind, Instruction, LoadOp, ModuleInfo, Signature, StoreOp, TrapCode, VectorOp,
+    self, Access, BinaryOp, Builtin, BuiltinKind, Instruction, LoadOp, ModuleInfo, Signature, Storage, StoreOp,
+    TrapCode, UnaryOp, VectorOp,
 };
 use wasmparser::Result;
 
 use super::control::Label;
 use crate::interpreter::calls::{self, Callee, Consecutive};
 use crate::interpreter::machine::{Handler, Step, handler, handler_words};
+use crate::interpreter::objects::InMemory;
 use crate::interpreter::operands::{Immediate, Narrow, OnlySlot, Slot, Stack, Top};
 use crate::interpreter::{compute, control};
 use crate::tiering::SourceMap;
+
+/// The constant 0, as an argument.
+pub(super) const ZERO: u32 = 1;
 
 /// Working memory that outlasts one function.
 #[derive(Default)]
@@ -140,6 +145,10 @@ impl<'m> Emitter<'m> {
                     tail,
                 );
             }
+            Instruction::CallRef { ty, tail } => {
+                self.height -= 1;
+                self.call::<calls::Reference<false>>(&[self.slot(self.height)], self.module.signature(ty), tail);
+            }
             Instruction::Throw(tag) => self.throw_new(tag),
             Instruction::ThrowRef => self.throw(self.height - 1, 0),
             Instruction::Drop => self.set_top(self.height - 1 - u32::from(on_vectors)),
@@ -181,14 +190,12 @@ impl<'m> Emitter<'m> {
                 Ok(narrow) => self.push::<compute::Copy<Narrow, Stack>, _>([narrow]),
                 Err(_) => self.push::<compute::Copy<Immediate, Stack>, _>([bits as u32, (bits >> 32) as u32]),
             },
-            Instruction::Unary(op) => self.emit_handler(op.visit(OnStack), []),
-            Instruction::Binary(op) => {
-                self.emit_handler(op.visit(OnStack), []);
-                self.height -= 1;
-            }
-            Instruction::Load(op, offset) => self.load(op, offset),
-            Instruction::Store(op, offset) => self.store(op, offset),
-            Instruction::Builtin(builtin) => self.builtin_on_stack(builtin),
+            Instruction::Unary(op) => self.unary(op),
+            Instruction::Binary(op) => self.binary(op),
+            Instruction::Load(op, access) => self.load(op, access),
+            Instruction::Store(op, access) => self.store(op, access),
+            Instruction::Builtin(builtin) => self.builtin_on_stack(builtin.in_module(self.module)),
+            Instruction::Reference(instruction) => self.reference(instruction),
             Instruction::Vector(instruction) => self.vector(instruction),
             Instruction::Unsupported => unreachable!("validation refuses this operator"),
         }
@@ -196,14 +203,47 @@ impl<'m> Emitter<'m> {
     }
 
     #[inline(always)]
-    pub fn load(&mut self, op: LoadOp, offset: u32) {
-        self.emit_handler(op.visit(OnStack), [offset]);
+    pub fn unary(&mut self, op: UnaryOp) {
+        self.emit_handler(op.visit(OnStack), []);
     }
 
     #[inline(always)]
-    pub fn store(&mut self, op: StoreOp, offset: u32) {
-        self.emit_handler(op.visit(OnStack), [offset]);
+    pub fn binary(&mut self, op: BinaryOp) {
+        self.emit_handler(op.visit(OnStack), []);
+        self.height -= 1;
+    }
+
+    #[inline(always)]
+    pub fn load(&mut self, op: LoadOp, access: Access) {
+        if !self.module.is_near(access.memory) {
+            return self.load_far(op, access);
+        }
+        self.emit_handler(op.visit(OnStack), [access.offset as u32]);
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self, op: StoreOp, access: Access) {
+        if !self.module.is_near(access.memory) {
+            return self.write_far(Storage::stored_by(op), access);
+        }
+        self.emit_handler(op.visit(OnStack), [access.offset as u32]);
         self.height -= 2;
+    }
+
+    #[inline(never)]
+    fn load_far(&mut self, op: LoadOp, access: Access) {
+        let (storage, steps) = Storage::loaded_by(op);
+        self.read_far(storage, access);
+        steps.for_each(|step| self.unary(step));
+    }
+
+    pub fn read_far(&mut self, storage: Storage, Access { memory, offset }: Access) {
+        self.read::<InMemory>(storage, &[memory, offset as u32, (offset >> 32) as u32], 1);
+    }
+
+    #[inline(never)]
+    pub fn write_far(&mut self, storage: Storage, Access { memory, offset }: Access) {
+        self.write::<InMemory>(storage, &[memory, offset as u32, (offset >> 32) as u32], 1);
     }
 
     /// A local's first slot, and whether it is a vector.
@@ -222,7 +262,7 @@ impl<'m> Emitter<'m> {
 
     /// Adds an instruction that pops a cell.
     #[inline(always)]
-    fn pop<S: Step>(&mut self, operand: u32) {
+    pub fn pop<S: Step>(&mut self, operand: u32) {
         self.emit::<S, _>([operand]);
         self.height -= 1;
     }
@@ -286,31 +326,27 @@ impl<'m> Emitter<'m> {
         }
     }
 
-    fn builtin_on_stack(&mut self, builtin: Builtin) {
-        let first = self.height - builtin.kind.params().len() as u32;
-        let operands: &[u32] = &[first, first + 1, first + 2];
-        self.builtin(builtin, &operands[..builtin.kind.params().len()], first);
+    pub fn builtin_on_stack(&mut self, builtin: Builtin) {
+        let count = builtin.kind.params().len();
+        let first = self.height - count as u32;
+        let operands: [u32; Builtin::MOST_OPERANDS] = std::array::from_fn(|index| self.slot(first + index as u32));
+        self.builtin(builtin, &operands[..count], first);
         self.set_top(first + u32::from(builtin.kind.result().is_some()));
     }
 
-    /// Adds a builtin whose operands and result are at these depths. It leaves the height of the stack as it is.
-    pub fn builtin(&mut self, builtin: Builtin, operands: &[u32], result: u32) {
-        /// The constant 0, as an argument.
-        const UNUSED: u32 = 1;
-        let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).map_or(UNUSED, |&depth| self.slot(depth)));
-        self.reach(result + 1);
-        match builtin.kind {
-            BuiltinKind::MemoryCopy => self.emit::<compute::MemoryCopy, _>([a, b, c]),
-            BuiltinKind::MemoryFill => self.emit::<compute::MemoryFill, _>([a, b, c]),
-            kind => self.emit::<compute::Builtin, _>([
-                a,
-                b,
-                c,
-                kind as u32,
-                builtin.first,
-                builtin.second,
-                self.slot(result),
-            ]),
+    /// Adds a builtin with these arguments, whose result goes to a depth. It leaves the height of the stack as it is, and
+    /// may overwrite all above both.
+    pub fn builtin(&mut self, builtin: Builtin, arguments: &[u32], result: u32) {
+        match (builtin.kind, arguments) {
+            (BuiltinKind::MemoryCopy, &[a, b, c]) => self.emit::<compute::MemoryCopy, _>([a, b, c]),
+            (BuiltinKind::MemoryFill, &[a, b, c]) => self.emit::<compute::MemoryFill, _>([a, b, c]),
+            (kind, _) => {
+                let top = self.height.max(result);
+                self.reach(top + Builtin::MOST_OPERANDS as u32);
+                self.emit::<compute::Builtin, _>([self.slot(top), arguments.len() as u32]);
+                self.words.extend(arguments);
+                self.words.extend([kind as u32, builtin.first, builtin.second, self.slot(result)]);
+            }
         }
     }
 

@@ -3,10 +3,13 @@
 //! Landing code keeps the exception just above the stack that its `try` started with, and tests the clauses in turn.
 
 use patchpoint_optimizer::wasm::BuiltinKind::*;
+use patchpoint_optimizer::wasm::{Field, Storage};
 use wasmparser::{BlockType, Catch};
 
 use super::control::{BranchWhen, Chain, Label};
 use super::emitter::Emitter;
+use crate::interpreter::objects::{self, Offset};
+use crate::interpreter::operands::{OnlySlot, Slot, UNTYPED};
 use crate::interpreter::{compute, control};
 
 /// What a `try` has yet to write.
@@ -44,10 +47,7 @@ impl Emitter<'_> {
         label.enclosing_try = outer.enclosing_try;
         let (exception, unmatched) = (label.height, std::mem::take(&mut label.otherwise));
         match label.handler.replace(Box::new(Handler::Catching)).as_deref() {
-            Some(Handler::Trying { calls, .. }) if !calls.is_empty() => {
-                self.land(calls, exception);
-                self.builtin(ExceptionKeep.with(0, 0), &[exception], exception + 1);
-            }
+            Some(Handler::Trying { calls, .. }) if !calls.is_empty() => self.land(calls, exception),
             _ => self.bind(unmatched),
         }
         if self.is_reachable {
@@ -88,7 +88,6 @@ impl Emitter<'_> {
             Catch::AllRef { label } => (None, label, true),
         };
         let (unmatched, top) = self.unpack(exception, tag);
-        self.builtin(if keeps { ExceptionKeep } else { ExceptionRelease }.with(0, 0), &[exception], top);
         self.set_height(top + u32::from(keeps));
         self.emit::<compute::Carry, _>([self.slot(exception), self.slot(top), u32::from(keeps)]);
         self.branch(depth);
@@ -99,13 +98,16 @@ impl Emitter<'_> {
     /// the payload.
     fn unpack(&mut self, exception: u32, tag: Option<u32>) -> (Chain, u32) {
         let Some(tag) = tag else { return (Chain::default(), exception + 1) };
-        self.builtin(ExceptionIs.with(tag, 0), &[exception], exception + 1);
+        self.builtin(ExceptionIs.with(tag, 0), &[self.slot(exception)], exception + 1);
         self.set_top(exception + 2);
         self.emit::<BranchWhen<false>, _>([]);
         let (unmatched, count) = (self.link(Chain::default()), self.module.payload(tag).len() as u32);
         for index in 0..count {
-            self.builtin(ExceptionGet.with(index, 0), &[exception], exception + 1 + index);
+            let operands =
+                [self.slot(exception), Field::payload(index, UNTYPED).offset, self.slot(exception + 1 + index)];
+            self.emit_handler(objects::reader::<Offset<Slot>, OnlySlot>(Storage::I64), operands);
         }
+        self.reach(exception + 1 + count);
         (unmatched, exception + 1 + count)
     }
 
@@ -113,7 +115,7 @@ impl Emitter<'_> {
         let (exception, count) = (self.height, self.module.payload(tag).len() as u32);
         self.builtin(ExceptionNew.with(tag, 0), &[], exception);
         for index in 0..count {
-            self.builtin(ExceptionSet.with(index, 0), &[exception, exception - count + index], exception + 1);
+            self.initialize(exception, Field::payload(index, UNTYPED), exception - count + index);
         }
         self.throw(exception, 0);
     }

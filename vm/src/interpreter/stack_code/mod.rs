@@ -7,6 +7,7 @@
 mod control;
 mod emitter;
 mod exceptions;
+mod references;
 mod vectors;
 mod visitor;
 

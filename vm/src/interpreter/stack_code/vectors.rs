@@ -1,6 +1,6 @@
 //! Writes the words for vector instructions. Their handlers name slots, so each is followed by a move of the stack's top.
 
-use patchpoint_optimizer::wasm::{VectorInstruction, VectorOp};
+use patchpoint_optimizer::wasm::{Storage, VectorInstruction, VectorOp};
 
 use super::emitter::Emitter;
 use crate::interpreter::operands::{Slot, Stack};
@@ -20,30 +20,40 @@ impl Emitter<'_> {
                 self.vector(VectorInstruction::Constant(indices));
                 self.vector_operation(VectorOp::I8x16Shuffle, 0);
             }
-            VectorInstruction::Load(offset) => {
+            VectorInstruction::Load(access) if !self.module.is_near(access.memory) => {
+                self.read_far(Storage::V128, access)
+            }
+            VectorInstruction::Store(access) if !self.module.is_near(access.memory) => {
+                self.write_far(Storage::V128, access)
+            }
+            VectorInstruction::Load(access) => {
                 let address = self.slot(self.height - 1);
-                self.emit::<vectors::Load<Slot>, _>([address, offset, address]);
+                self.emit::<vectors::Load<Slot>, _>([address, access.offset as u32, address]);
                 self.set_top(self.height + 1);
             }
-            VectorInstruction::Store(offset) => {
-                self.emit::<vectors::Store<Slot>, _>([self.slot(self.height - 2), self.slot(self.height - 3), offset]);
+            VectorInstruction::Store(access) => {
+                self.emit::<vectors::Store<Slot>, _>([
+                    self.slot(self.height - 2),
+                    self.slot(self.height - 3),
+                    access.offset as u32,
+                ]);
                 self.set_top(self.height - 3);
             }
-            VectorInstruction::LoadPart(load, offset, ops) => {
-                self.load(load, offset);
+            VectorInstruction::LoadPart(load, access, ops) => {
+                self.load(load, access);
                 ops.iter().for_each(|&op| self.vector_operation(op, 0));
             }
-            VectorInstruction::LoadLane(load, offset, replace, lane) => {
+            VectorInstruction::LoadLane(load, access, replace, lane) => {
                 let address = self.height - 3;
                 self.push::<compute::Copy<Slot, Stack>, _>([self.slot(address)]);
-                self.load(load, offset);
+                self.load(load, access);
                 self.vector_operation(replace, lane);
                 self.emit::<vectors::Copy, _>([self.slot(address + 1), self.slot(address)]);
                 self.set_top(address + 2);
             }
-            VectorInstruction::StoreLane(store, offset, extract, lane) => {
+            VectorInstruction::StoreLane(store, access, extract, lane) => {
                 self.vector_operation(extract, lane);
-                self.store(store, offset);
+                self.store(store, access);
             }
         }
     }

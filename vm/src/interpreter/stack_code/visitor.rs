@@ -93,6 +93,8 @@ const fn is_translated(group: &str) -> bool {
             | b"saturating_float_to_int"
             | b"bulk_memory"
             | b"reference_types"
+            | b"function_references"
+            | b"gc"
             | b"tail_call"
             | b"exceptions"
             | b"legacy_exceptions"

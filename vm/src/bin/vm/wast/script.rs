@@ -72,7 +72,7 @@ impl<'a> Script<'a> {
             WastDirective::Invoke(call) => succeeded(self.invoke(&call)).map(drop),
             WastDirective::AssertReturn { exec, results, .. } => {
                 let actual = succeeded(self.execute(exec))?;
-                values::compare(&self.store, &actual, &results)
+                values::compare(&mut self.store, &actual, &results)
             }
             WastDirective::AssertTrap { exec, message, .. } => expect_trap(self.execute(exec), message),
             WastDirective::AssertExhaustion { call, message, .. } => expect_trap(self.invoke(&call), message),
@@ -186,6 +186,9 @@ fn expect_error<T>(attempt: Attempt<T>, expected: &str, fits: impl Fn(&Error) ->
 fn expect_trap<T>(attempt: Attempt<T>, message: &str) -> Result<(), Miss> {
     // A script may give only a part of the wording, or add the index of the table element at fault.
     let wording = message.trim_end_matches(|character: char| character.is_ascii_digit()).trim_end();
+    // It may also say what kind of reference was null.
+    let wording =
+        if wording.starts_with("null ") && wording.ends_with(" reference") { "null reference" } else { wording };
     let fits = |error: &Error| error.downcast_ref::<Trap>().is_some_and(|trap| trap.to_string().contains(wording));
     expect_error(attempt, &format!("the trap `{message}`"), fits)
 }

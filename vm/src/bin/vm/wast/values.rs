@@ -1,6 +1,6 @@
 //! A script's constants: as arguments, and as patterns that results must match.
 
-use patchpoint::{ExternRef, Store, Val};
+use patchpoint::{AnyRef, Error, ExternRef, HeapType as Ty, Store, Val};
 use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Const, V128Pattern, WastArgCore, WastRetCore};
 use wast::token::{F32, F64};
 use wast::{WastArg, WastRet};
@@ -9,6 +9,7 @@ use super::Miss;
 
 pub fn argument(store: &mut Store<()>, argument: &WastArg<'_>) -> Result<Val, Miss> {
     let unsupported = || Miss::Skipped("an argument's type is not supported".into());
+    let failed = |error: Error| Miss::Failed(error.to_string());
     match argument {
         WastArg::Core(WastArgCore::I32(value)) => Ok(Val::I32(*value)),
         WastArg::Core(WastArgCore::I64(value)) => Ok(Val::I64(*value)),
@@ -17,8 +18,11 @@ pub fn argument(store: &mut Store<()>, argument: &WastArg<'_>) -> Result<Val, Mi
         WastArg::Core(WastArgCore::V128(value)) => Ok(Val::V128(u128::from_le_bytes(value.to_le_bytes()).into())),
         WastArg::Core(WastArgCore::RefNull(heap_type)) => null(heap_type).ok_or_else(unsupported),
         WastArg::Core(WastArgCore::RefExtern(number)) => {
-            let reference = ExternRef::new(store, *number).map_err(|error| Miss::Failed(error.to_string()))?;
-            Ok(Val::ExternRef(Some(reference)))
+            Ok(Some(ExternRef::new(store, *number).map_err(failed)?).into())
+        }
+        WastArg::Core(WastArgCore::RefHost(number)) => {
+            let external = ExternRef::new(&mut *store, *number).map_err(failed)?;
+            Ok(Some(AnyRef::convert_extern(store, external).map_err(failed)?).into())
         }
         _ => Err(unsupported()),
     }
@@ -30,11 +34,12 @@ fn null(heap_type: &HeapType<'_>) -> Option<Val> {
         AbstractHeapType::Func | AbstractHeapType::NoFunc => Some(Val::FuncRef(None)),
         AbstractHeapType::Extern | AbstractHeapType::NoExtern => Some(Val::ExternRef(None)),
         AbstractHeapType::Exn | AbstractHeapType::NoExn => Some(Val::ExnRef(None)),
-        _ => None,
+        AbstractHeapType::Cont | AbstractHeapType::NoCont => None,
+        _ => Some(Val::AnyRef(None)),
     }
 }
 
-pub fn compare(store: &Store<()>, actual: &[Val], expected: &[WastRet<'_>]) -> Result<(), Miss> {
+pub fn compare(store: &mut Store<()>, actual: &[Val], expected: &[WastRet<'_>]) -> Result<(), Miss> {
     if actual.len() != expected.len() {
         return Err(Miss::Failed(format!("expected {} results, got {}", expected.len(), actual.len())));
     }
@@ -52,8 +57,8 @@ pub fn compare(store: &Store<()>, actual: &[Val], expected: &[WastRet<'_>]) -> R
     Ok(())
 }
 
-fn matches(store: &Store<()>, value: &Val, pattern: &WastRetCore<'_>) -> bool {
-    let is_null = matches!(value, Val::FuncRef(None) | Val::ExternRef(None) | Val::ExnRef(None));
+fn matches(store: &mut Store<()>, value: &Val, pattern: &WastRetCore<'_>) -> bool {
+    let is_null = matches!(value, Val::FuncRef(None) | Val::ExternRef(None) | Val::ExnRef(None) | Val::AnyRef(None));
     match (value, pattern) {
         (_, WastRetCore::Either(patterns)) => patterns.iter().any(|pattern| matches(store, value, pattern)),
         (Val::I32(value), WastRetCore::I32(expected)) => value == expected,
@@ -69,6 +74,20 @@ fn matches(store: &Store<()>, value: &Val, pattern: &WastRetCore<'_>) -> bool {
         (Val::FuncRef(Some(_)), WastRetCore::RefFunc(_)) => true,
         (Val::ExternRef(Some(_)), WastRetCore::RefExtern(None)) => true,
         (Val::ExternRef(Some(reference)), WastRetCore::RefExtern(expected)) => number(store, reference) == *expected,
+        (Val::AnyRef(Some(reference)), WastRetCore::RefHost(expected)) => {
+            ExternRef::convert_any(&mut *store, *reference).is_ok_and(|it| number(store, &it) == Some(*expected))
+        }
+        (Val::AnyRef(Some(reference)), _) => {
+            let ty = match pattern {
+                WastRetCore::RefAny => Ty::Any,
+                WastRetCore::RefEq => Ty::Eq,
+                WastRetCore::RefI31 => Ty::I31,
+                WastRetCore::RefStruct => Ty::Struct,
+                WastRetCore::RefArray => Ty::Array,
+                _ => Ty::None,
+            };
+            reference.matches_ty(store, &ty).unwrap_or(false)
+        }
         _ => false,
     }
 }

@@ -1,88 +1,20 @@
-//! The types of values, and of what modules import and export.
+//! The types of what modules import and export.
+
+mod defined;
+mod descriptor;
+mod value;
 
 use std::fmt;
 use std::sync::Arc;
 
-use patchpoint_optimizer::wasm::{Signature, Type};
+use patchpoint_optimizer::wasm::Signature;
+
+pub use defined::DefinedType;
+pub(crate) use defined::{Definition, Link, Member};
+pub(crate) use descriptor::{Descriptor, HOST, Header, Kind, NOTHING};
+pub use value::{HeapType, RefType, ValType};
 
 use crate::Engine;
-
-/// The type of a value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ValType {
-    /// A 32-bit integer.
-    I32,
-    /// A 64-bit integer.
-    I64,
-    /// A 32-bit float.
-    F32,
-    /// A 64-bit float.
-    F64,
-    /// A vector of 128 bits.
-    V128,
-    /// A reference.
-    Ref(RefType),
-}
-
-impl ValType {
-    /// `funcref`.
-    pub const FUNCREF: Self = Self::Ref(RefType::FUNCREF);
-    /// `externref`.
-    pub const EXTERNREF: Self = Self::Ref(RefType::EXTERNREF);
-    /// `exnref`.
-    pub const EXNREF: Self = Self::Ref(RefType::EXNREF);
-
-    /// Whether a value of this type may be used where `other` is wanted.
-    pub fn matches(&self, other: &Self) -> bool {
-        self == other || (self == &Self::Ref(RefType::NULLEXNREF) && other == &Self::EXNREF)
-    }
-
-    pub(crate) fn held_as(&self) -> Type {
-        match self {
-            Self::I32 => Type::I32,
-            Self::I64 => Type::I64,
-            Self::F32 => Type::F32,
-            Self::F64 => Type::F64,
-            Self::V128 => Type::V128,
-            Self::Ref(_) => Type::Ref,
-        }
-    }
-}
-
-/// The type of a reference.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RefType(HeapType);
-
-impl RefType {
-    /// `funcref`.
-    pub const FUNCREF: Self = Self(HeapType::Func);
-    /// `externref`.
-    pub const EXTERNREF: Self = Self(HeapType::Extern);
-    /// `exnref`.
-    pub const EXNREF: Self = Self(HeapType::Exn);
-    /// `nullexnref`.
-    pub const NULLEXNREF: Self = Self(HeapType::NoExn);
-
-    /// What it refers to.
-    pub fn heap_type(&self) -> &HeapType {
-        &self.0
-    }
-}
-
-/// What a reference refers to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum HeapType {
-    /// A function.
-    Func,
-    /// A value of the host.
-    Extern,
-    /// An exception.
-    Exn,
-    /// No exception: the reference is null.
-    NoExn,
-}
 
 /// The type of a function. Clones are cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,6 +22,7 @@ pub struct FuncType {
     /// The parameters, then the results.
     types: Arc<[ValType]>,
     params: usize,
+    defined: DefinedType,
 }
 
 impl FuncType {
@@ -99,10 +32,24 @@ impl FuncType {
         params: impl IntoIterator<Item = ValType>,
         results: impl IntoIterator<Item = ValType>,
     ) -> Self {
-        let mut types: Vec<_> = params.into_iter().collect();
-        let params = types.len();
-        types.extend(results);
-        Self { types: types.into(), params }
+        let params = params.into_iter().map(|ty| (Member::Value(ty), true));
+        let members = params.chain(results.into_iter().map(|ty| (Member::Value(ty), false))).collect();
+        let definition = Definition { kind: Kind::Function, is_final: true, supertype: None, members };
+        DefinedType::group([definition].into()).find_map(|ty| Self::of(&ty)).expect("it defines a function")
+    }
+
+    /// The function type that `defined` is, if it is one.
+    pub(crate) fn of(defined: &DefinedType) -> Option<Self> {
+        let Definition { kind: Kind::Function, members, .. } = defined.definition() else { return None };
+        let value_type = |(member, _): &(Member, bool)| match *member {
+            Member::Value(ref ty) => ty.clone(),
+            Member::Sibling { is_nullable, index } => {
+                ValType::Ref(RefType::new(is_nullable, HeapType::Concrete(defined.sibling(index))))
+            }
+            Member::Packed(_) => unreachable!("only a field is packed"),
+        };
+        let params = members.partition_point(|&(_, is_param)| is_param);
+        Some(Self { types: members.iter().map(value_type).collect(), params, defined: defined.clone() })
     }
 
     /// Its parameters.
@@ -121,6 +68,10 @@ impl FuncType {
 
     pub(crate) fn result_types(&self) -> &[ValType] {
         &self.types[self.params..]
+    }
+
+    pub(crate) fn descriptor(&self) -> &Descriptor {
+        self.defined.descriptor()
     }
 
     pub(crate) fn signature(&self) -> Signature {
@@ -167,15 +118,19 @@ impl GlobalType {
 pub(crate) struct Limits {
     pub minimum: u64,
     pub maximum: Option<u64>,
+    /// Whether its addresses have 64 bits.
+    pub is_64: bool,
 }
 
 impl Limits {
     fn new(minimum: u32, maximum: Option<u32>) -> Self {
-        Self { minimum: minimum.into(), maximum: maximum.map(u64::from) }
+        Self { minimum: minimum.into(), maximum: maximum.map(u64::from), is_64: false }
     }
 
     fn matches(self, wanted: Self) -> bool {
-        self.minimum >= wanted.minimum && wanted.maximum.is_none_or(|most| self.maximum.is_some_and(|own| own <= most))
+        self.is_64 == wanted.is_64
+            && self.minimum >= wanted.minimum
+            && wanted.maximum.is_none_or(|most| self.maximum.is_some_and(|own| own <= most))
     }
 }
 
@@ -187,6 +142,16 @@ impl MemoryType {
     /// The type of a memory of at least `minimum` and at most `maximum` pages of 64 KiB.
     pub fn new(minimum: u32, maximum: Option<u32>) -> Self {
         Self(Limits::new(minimum, maximum))
+    }
+
+    /// The same with 64-bit addresses.
+    pub fn new64(minimum: u64, maximum: Option<u64>) -> Self {
+        Self(Limits { minimum, maximum, is_64: true })
+    }
+
+    /// Whether its addresses have 64 bits.
+    pub fn is_64(&self) -> bool {
+        self.0.is_64
     }
 
     /// Its least size, in pages.
@@ -211,6 +176,16 @@ impl TableType {
     /// The type of a table of at least `minimum` and at most `maximum` elements.
     pub fn new(element: RefType, minimum: u32, maximum: Option<u32>) -> Self {
         Self { element, limits: Limits::new(minimum, maximum) }
+    }
+
+    /// The same with 64-bit indices.
+    pub fn new64(element: RefType, minimum: u64, maximum: Option<u64>) -> Self {
+        Self { element, limits: Limits { minimum, maximum, is_64: true } }
+    }
+
+    /// Whether its indices have 64 bits.
+    pub fn is_64(&self) -> bool {
+        self.limits.is_64
     }
 
     /// The type of its elements.
@@ -268,36 +243,13 @@ impl ExternType {
             (Self::Global(own), Self::Global(wanted)) if wanted.mutability == Mutability::Const => {
                 own.mutability == Mutability::Const && own.content.matches(&wanted.content)
             }
+            (Self::Func(own), Self::Func(wanted)) => own.descriptor().is_subtype_of(wanted.descriptor()),
             (Self::Table(own), Self::Table(wanted)) => {
                 own.element == wanted.element && own.limits.matches(wanted.limits)
             }
             (Self::Memory(own), Self::Memory(wanted)) => own.0.matches(wanted.0),
             _ => self == wanted,
         }
-    }
-}
-
-impl fmt::Display for ValType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::I32 => f.write_str("i32"),
-            Self::I64 => f.write_str("i64"),
-            Self::F32 => f.write_str("f32"),
-            Self::F64 => f.write_str("f64"),
-            Self::V128 => f.write_str("v128"),
-            Self::Ref(ty) => ty.fmt(f),
-        }
-    }
-}
-
-impl fmt::Display for RefType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.0 {
-            HeapType::Func => "funcref",
-            HeapType::Extern => "externref",
-            HeapType::Exn => "exnref",
-            HeapType::NoExn => "nullexnref",
-        })
     }
 }
 
@@ -317,7 +269,7 @@ impl fmt::Display for FuncType {
 
 impl fmt::Display for Limits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.minimum)?;
+        write!(f, "{}{}", if self.is_64 { "i64 " } else { "" }, self.minimum)?;
         self.maximum.iter().try_for_each(|maximum| write!(f, " {maximum}"))
     }
 }

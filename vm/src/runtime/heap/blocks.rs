@@ -1,0 +1,305 @@
+//! Small objects, in aligned blocks whose cells all have one size.
+//!
+//! A block starts with a mark bit for each of its words. Between collections the marks stay, and say which cells
+//! survived; the rest are handed out in order. So a cell holds an object just if it is marked or lies below the
+//! block's frontier, which is how a word on a stack is told from a pointer to a dead object.
+
+use std::alloc::{self, Layout};
+use std::ops::Range;
+
+use patchpoint_optimizer::wasm::{HEADER, LARGEST_INLINE};
+
+pub(super) const BLOCK: usize = 32 << 10;
+pub(super) const LARGEST_SMALL: usize = 4096;
+
+const WORD: usize = HEADER as usize;
+const FIRST_CELL: usize = size_of::<Head>();
+
+/// Sizes have a class each up to [`LARGEST_INLINE`], and from there four for each doubling.
+const EXACT_CLASSES: usize = LARGEST_INLINE as usize / WORD + 1;
+pub(super) const CLASSES: usize = EXACT_CLASSES + 4 * (LARGEST_SMALL / LARGEST_INLINE as usize).ilog2() as usize;
+
+/// Blocks come in chunks: small ones for a small heap, and then such as fit a huge page.
+const SMALL_CHUNK: usize = 256 << 10;
+const HUGE_CHUNK: usize = 2 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct Class(usize);
+
+impl Class {
+    pub fn of(size: usize) -> Self {
+        if size <= LARGEST_INLINE as usize {
+            return Self(size / WORD);
+        }
+        let doubling = (size - 1).ilog2();
+        let quarter = (size - 1 - (1 << doubling)) >> (doubling - 2);
+        Self(EXACT_CLASSES + 4 * (doubling - LARGEST_INLINE.ilog2()) as usize + quarter)
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..CLASSES).map(Self)
+    }
+
+    pub fn index(self) -> usize {
+        self.0
+    }
+
+    /// The size of its cells.
+    pub fn size(self) -> usize {
+        match self.0.checked_sub(EXACT_CLASSES) {
+            None => self.0 * WORD,
+            Some(step) => (LARGEST_INLINE as usize / 4 * (5 + step % 4)) << (step / 4),
+        }
+    }
+}
+
+#[repr(C, align(16))]
+struct Head {
+    marks: [u64; BLOCK / WORD / 64],
+    /// The size of its cells; 0 if it is empty.
+    size: usize,
+    /// The offset below which every cell holds an object.
+    frontier: usize,
+}
+
+/// The address of a block of a chunk that is still allocated, and whose head was written.
+#[derive(Clone, Copy)]
+struct Block(usize);
+
+impl Block {
+    fn around(address: usize) -> Self {
+        Self(address & !(BLOCK - 1))
+    }
+
+    fn pointer(self) -> *mut Head {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+
+    fn head(&mut self) -> &mut Head {
+        // SAFETY: the type's invariant. No head is borrowed across a call that could borrow it again.
+        unsafe { &mut *self.pointer() }
+    }
+}
+
+impl Head {
+    const EMPTY: Self = Self { marks: [0; _], size: 0, frontier: FIRST_CELL };
+
+    fn end(&self) -> usize {
+        BLOCK - (BLOCK - FIRST_CELL) % self.size
+    }
+
+    fn is_marked(&self, offset: usize) -> bool {
+        self.marks[offset / WORD / 64] >> (offset / WORD % 64) & 1 == 1
+    }
+
+    /// The first cells that are not marked, from `start` on.
+    fn gap(&self, mut start: usize) -> Option<Range<usize>> {
+        let end = self.end();
+        while start < end && self.is_marked(start) {
+            start += self.size;
+        }
+        let (first, below) = (start / WORD / 64, (1 << (start / WORD % 64)) - 1);
+        let words = self.marks.iter().enumerate().skip(first);
+        let mut words = words.map(|(index, &word)| (index, if index == first { word & !below } else { word }));
+        let next = words.find(|&(_, word)| word != 0);
+        (start < end)
+            .then(|| start..next.map_or(end, |(index, word)| (64 * index + word.trailing_zeros() as usize) * WORD))
+    }
+}
+
+/// Marks an object, and tells whether that is new.
+///
+/// # Safety
+/// `address` must be that of an object in a block.
+#[inline(always)]
+pub(super) unsafe fn mark(address: usize) -> bool {
+    let (mut block, word) = (Block::around(address), address % BLOCK / WORD);
+    let (marks, bit) = (&mut block.head().marks[word / 64], 1 << (word % 64));
+    let is_new = *marks & bit == 0;
+    *marks |= bit;
+    is_new
+}
+
+struct Chunk {
+    start: usize,
+    layout: Layout,
+    /// How many of its bytes have ever been blocks. The rest are untouched.
+    used: usize,
+}
+
+impl Chunk {
+    fn new(size: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size, if size == HUGE_CHUNK { size } else { BLOCK }).ok()?;
+        // SAFETY: the layout is not empty.
+        let start = std::ptr::NonNull::new(unsafe { alloc::alloc(layout) })?.as_ptr();
+        #[cfg(target_os = "linux")]
+        if size == HUGE_CHUNK {
+            // SAFETY: the range is this allocation, and this advice changes none of its contents.
+            let _ = unsafe { rustix::mm::madvise(start.cast(), size, rustix::mm::Advice::LinuxHugepage) };
+        }
+        Some(Self { start: start.expose_provenance(), layout, used: 0 })
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = Block> + use<> {
+        (self.start..self.start + self.used).step_by(BLOCK).map(Block)
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout, and no object in it can be reached.
+        unsafe { alloc::dealloc(std::ptr::with_exposed_provenance_mut(self.start), self.layout) };
+    }
+}
+
+pub(super) struct Blocks {
+    /// In the order of their addresses.
+    chunks: Vec<Chunk>,
+    /// The position of the only chunk that may have bytes which were never used.
+    newest: Option<usize>,
+    empty: Vec<Block>,
+    /// For each class, the blocks with free cells. The last is being handed out.
+    open: [Vec<Block>; CLASSES],
+    in_use: usize,
+}
+
+impl Blocks {
+    pub fn new() -> Self {
+        Self { chunks: Vec::new(), newest: None, empty: Vec::new(), open: [const { Vec::new() }; _], in_use: 0 }
+    }
+
+    /// The size of the blocks that are not empty.
+    pub fn occupied(&self) -> u64 {
+        self.in_use as u64 * BLOCK as u64
+    }
+
+    /// The addresses of at most `most_cells` free cells, which from now on count as objects.
+    pub fn next_run(&mut self, class: Class, most_cells: usize, may_grow: bool) -> Option<Range<usize>> {
+        loop {
+            let Some(mut block) = self.open[class.0].last().copied() else {
+                let mut block = may_grow.then(|| self.empty.pop().or_else(|| self.new_block())).flatten()?;
+                block.head().size = class.size();
+                self.open[class.0].push(block);
+                self.in_use += 1;
+                continue;
+            };
+            let (address, head) = (block.0, block.head());
+            let Some(gap) = head.gap(head.frontier) else {
+                self.open[class.0].pop();
+                continue;
+            };
+            head.frontier = gap.end.min(gap.start + most_cells * head.size);
+            return Some(address + gap.start..address + head.frontier);
+        }
+    }
+
+    /// Takes back the end of the run that a class was last given.
+    pub fn give_back(&mut self, class: Class, unused: Range<usize>) {
+        if let (Some(block), false) = (self.open[class.0].last_mut(), unused.is_empty()) {
+            block.head().frontier = unused.start % BLOCK;
+        }
+    }
+
+    fn new_block(&mut self) -> Option<Block> {
+        self.newest.take_if(|&mut newest| self.chunks[newest].used == self.chunks[newest].layout.size());
+        if self.newest.is_none() {
+            let chunk = Chunk::new(if self.in_use * BLOCK < HUGE_CHUNK { SMALL_CHUNK } else { HUGE_CHUNK })?;
+            let position = self.chunks.partition_point(|other| other.start < chunk.start);
+            self.chunks.insert(position, chunk);
+            self.newest = Some(position);
+        }
+        let chunk = &mut self.chunks[self.newest?];
+        let block = Block(chunk.start + chunk.used);
+        chunk.used += BLOCK;
+        // SAFETY: the chunk has room for another block, and is aligned for it.
+        unsafe { block.pointer().write(Head::EMPTY) };
+        Some(block)
+    }
+
+    /// The start of the object that has this address within it, if there is one.
+    pub fn find(&self, address: usize) -> Option<usize> {
+        let chunk = &self.chunks[self.chunks.partition_point(|chunk| chunk.start <= address).checked_sub(1)?];
+        let mut block = (address - chunk.start < chunk.used).then(|| Block::around(address))?;
+        let (start, head) = (block.0, block.head());
+        let cell = FIRST_CELL + (address - start).checked_sub(FIRST_CELL)?.checked_div(head.size)? * head.size;
+        (cell < head.frontier || cell < head.end() && head.is_marked(cell)).then_some(start + cell)
+    }
+
+    pub fn clear_marks(&mut self) {
+        self.chunks.iter().flat_map(Chunk::blocks).for_each(|mut block| block.head().marks.fill(0));
+    }
+
+    /// Sorts the blocks by their marks, and frees the empty chunks beyond `wanted` bytes. With `poisons`, it fills
+    /// free cells with what no reference or length can be mistaken for.
+    pub fn sweep(&mut self, wanted: u64, poisons: bool) {
+        self.open.iter_mut().for_each(Vec::clear);
+        self.empty.clear();
+        self.in_use = 0;
+        let newest = self.newest.map(|newest| self.chunks[newest].start);
+        for chunk in std::mem::take(&mut self.chunks) {
+            let (empty, in_use) = (self.empty.len(), self.in_use);
+            chunk.blocks().for_each(|block| self.sort(block, poisons));
+            if self.in_use == in_use && (empty * BLOCK) as u64 > wanted {
+                self.empty.truncate(empty);
+            } else {
+                self.chunks.push(chunk);
+            }
+        }
+        self.newest = self.chunks.iter().position(|chunk| Some(chunk.start) == newest);
+        self.empty.reverse();
+    }
+
+    fn sort(&mut self, mut block: Block, poisons: bool) {
+        let (address, head) = (block.0, block.head());
+        if poisons && head.size > 0 {
+            for gap in std::iter::successors(head.gap(FIRST_CELL), |gap| head.gap(gap.end)) {
+                // SAFETY: these cells of the block hold no object.
+                unsafe {
+                    std::ptr::with_exposed_provenance_mut::<u8>(address + gap.start).write_bytes(0xde, gap.len())
+                };
+            }
+        }
+        let (size, marked) = (head.size, head.marks.iter().map(|word| word.count_ones() as usize).sum::<usize>());
+        head.frontier = FIRST_CELL;
+        if marked == 0 {
+            head.size = 0;
+            return self.empty.push(block);
+        }
+        self.in_use += 1;
+        // The few cells of a block that is nearly full would each cost a run.
+        if marked * size < BLOCK / 8 * 7 {
+            self.open[Class::of(size).0].push(block);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_size_has_the_least_class_that_holds_it() {
+        for size in (WORD..=LARGEST_SMALL).step_by(WORD) {
+            let class = Class::of(size);
+            assert!(class.0 < CLASSES && Class(class.0 - 1).size() < size && size <= class.size(), "{size}");
+        }
+    }
+
+    #[test]
+    fn only_cells_that_hold_objects_are_found() {
+        let (mut blocks, class) = (Blocks::new(), Class::of(24));
+        let run = blocks.next_run(class, BLOCK, true).unwrap();
+        let cell = |index: usize| run.start + 24 * index;
+        blocks.give_back(class, cell(3)..run.end);
+        assert_eq!([cell(0) - 1, cell(1) + 23, cell(3)].map(|word| blocks.find(word)), [None, Some(cell(1)), None]);
+
+        blocks.clear_marks();
+        // SAFETY: the cell is in a block.
+        assert!(unsafe { mark(cell(1)) && !mark(cell(1)) });
+        blocks.sweep(0, true);
+        assert_eq!([0, 1, 2].map(|index| blocks.find(cell(index))), [None, Some(cell(1)), None]);
+        assert_eq!(blocks.next_run(class, BLOCK, false), Some(cell(0)..cell(1)));
+        assert_eq!(blocks.next_run(class, BLOCK, false), Some(cell(2)..run.end));
+        assert_eq!(blocks.next_run(class, BLOCK, false), None);
+    }
+}

@@ -1,0 +1,94 @@
+//! The references that the collector starts from, besides those on the stacks.
+
+use std::cell::{Cell, RefCell};
+
+use hashbrown::HashSet;
+
+use crate::error::bail;
+use crate::runtime::{Context, Handle, TableData};
+use crate::{HeapType, Result};
+
+#[derive(Default)]
+pub(crate) struct Roots {
+    instances: RefCell<Vec<Handle<Context>>>,
+    tables: RefCell<Vec<Handle<TableData>>>,
+    /// The host's globals.
+    globals: RefCell<Vec<Handle<Cell<u64>>>>,
+    /// The exception being thrown, or the last that reached the host; 0 if there is none.
+    pub thrown: Cell<u64>,
+    /// What the host may keep as long as the store lives.
+    pinned: RefCell<HashSet<u64>>,
+    /// What the host was given in the scopes that are open, each with a number that tells it from its successors.
+    scoped: RefCell<Vec<(u64, u32)>>,
+    serial: Cell<u32>,
+}
+
+/// A reference in the host's hands.
+#[derive(Clone, Copy)]
+pub(crate) enum Held {
+    /// One that is never collected.
+    Lasting(u64),
+    Scoped {
+        index: usize,
+        serial: u32,
+    },
+}
+
+impl Roots {
+    pub fn add_instance(&self, context: Handle<Context>) {
+        self.instances.borrow_mut().push(context);
+    }
+
+    pub fn add_table(&self, table: Handle<TableData>) {
+        // Functions are not in the heap.
+        if table.ty().element().heap_type().top() != HeapType::Func {
+            self.tables.borrow_mut().push(table);
+        }
+    }
+
+    pub fn add_global(&self, cell: Handle<Cell<u64>>) {
+        self.globals.borrow_mut().push(cell);
+    }
+
+    pub fn pin(&self, reference: u64) {
+        self.pinned.borrow_mut().insert(reference);
+    }
+
+    /// Keeps an object until the innermost scope closes.
+    pub fn hold(&self, reference: u64) -> Held {
+        let (mut scoped, serial) = (self.scoped.borrow_mut(), self.serial.get());
+        self.serial.set(serial.wrapping_add(1));
+        scoped.push((reference, serial));
+        Held::Scoped { index: scoped.len() - 1, serial }
+    }
+
+    pub fn get(&self, held: Held) -> Result<u64> {
+        match held {
+            Held::Lasting(reference) => Ok(reference),
+            Held::Scoped { index, serial } => match self.scoped.borrow().get(index) {
+                Some(&(reference, own)) if own == serial => Ok(reference),
+                _ => bail!("a reference was used after the end of the `RootScope` or the host function that got it"),
+            },
+        }
+    }
+
+    /// Gives what [`Roots::close_scope`] needs.
+    #[inline]
+    pub fn open_scope(&self) -> usize {
+        self.scoped.borrow().len()
+    }
+
+    #[inline]
+    pub fn close_scope(&self, scope: usize) {
+        self.scoped.borrow_mut().truncate(scope);
+    }
+
+    pub(super) fn scan(&self, mut visit: impl FnMut(u64)) {
+        self.instances.borrow().iter().for_each(|instance| instance.each_reference(&mut visit));
+        self.tables.borrow().iter().for_each(|table| table.each_element(&mut visit));
+        self.globals.borrow().iter().for_each(|global| visit(global.get()));
+        self.pinned.borrow().iter().for_each(|&reference| visit(reference));
+        self.scoped.borrow().iter().for_each(|&(reference, _)| visit(reference));
+        visit(self.thrown.get());
+    }
+}

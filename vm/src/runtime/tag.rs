@@ -1,0 +1,21 @@
+//! Tags.
+
+use patchpoint_optimizer::wasm::{Field, Shape};
+
+use crate::TagType;
+use crate::types::{Descriptor, Kind};
+
+/// A tag, which is equal only to itself. Its exceptions are the objects that have its descriptor.
+pub(crate) struct TagData {
+    pub ty: TagType,
+    pub descriptor: Descriptor,
+}
+
+impl TagData {
+    pub fn new(ty: TagType) -> Self {
+        let cells = ty.ty().signature().params;
+        let fields = (0..).zip(&cells).map(|(index, &ty)| Field::payload(index, ty)).collect();
+        let size = Field::payload(cells.len() as u32, patchpoint_optimizer::wasm::Type::I64).offset;
+        Self { ty, descriptor: Descriptor::new(Kind::Exception, &Shape { fields, size, ..Shape::default() }) }
+    }
+}
