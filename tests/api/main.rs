@@ -2,6 +2,7 @@
 
 mod backtraces;
 mod externals;
+mod heap;
 mod host_functions;
 mod limits;
 mod linking;

@@ -66,7 +66,16 @@ fn module_around(body: &str) -> String {
   (type $unary (func (param i32) (result i32)))
   (import "imports" "host" (func $host (type $unary)))
   (import "imports" "other" (func $other (type $unary)))
+  (type $record (sub (struct (field (mut i8)) (field (mut i16)) (field (mut i32)) (field (mut i64)) (field (mut f32))
+    (field (mut f64)) (field (mut v128)))))
+  (type $longs (array (mut i64)))
+  (type $vectors (array (mut v128)))
   (memory 1)
+  (memory $far i64 1)
+  (global $any (mut anyref) (struct.new_default $record))
+  (global $record (mut (ref null $record)) (struct.new_default $record))
+  (global $longs (mut (ref null $longs)) (array.new_default $longs (i32.const 16)))
+  (global $vectors (mut (ref null $vectors)) (array.new_default $vectors (i32.const 16)))
   (data $bytes "0123456789")
   (data $dropped_bytes "")
   (table $table 16 funcref)
@@ -180,6 +189,16 @@ fn other_bodies() -> impl Iterator<Item = (String, String)> {
         "(global.set $i32 (call $tail_to_host #))",
         "(global.set $i32 (call $tail_to_other #))",
         "(global.set $i32 (call $tail_indirect %))",
+        "(global.set $i32 (call_ref $unary # (ref.cast (ref $unary) (table.get %))))",
+        "(global.set $record (struct.new $record # # # (local.get $i64) (local.get $f32) (local.get $f64) (local.get $v128)))",
+        "(global.set $i32 (i32.add (struct.get_s $record 0 (global.get $record)) (struct.get_u $record 1 (global.get $record))))",
+        "(struct.set $record 4 (global.get $record) (f32.demote_f64 (struct.get $record 5 (global.get $record))))",
+        "(array.set $longs (global.get $longs) # (array.get $longs (global.get $longs) %))",
+        "(array.set $vectors (global.get $vectors) # (array.get $vectors (global.get $vectors) %))",
+        "(array.copy $longs $longs (global.get $longs) # (array.new $longs (local.get $i64) #) (i32.const 0) #)",
+        "(global.set $i32 (ref.test (ref $record) (global.get $any))) (global.set $any (ref.i31 #))",
+        "(i64.store16 $far (local.get $i64) (i64.load8_s $far (local.get $i64)))",
+        "(v128.store $far (local.get $i64) (v128.load $far offset=1 (local.get $i64)))",
         "(global.set $i32 (memory.size))",
         "(global.set $i32 (memory.grow (i32.const 0)))",
         "(memory.fill # # #) (memory.fill # # (i32.const 8))",

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use patchpoint_optimizer::wasm::{GlobalInfo, Instruction, ModuleInfo, Reader, Shape, Signature, Storage, Type};
 use patchpoint_optimizer::{Body, Budget, Entry, Job, Options, Profile, Program, Target};
-use wasmparser::{CompositeInnerType, FieldType, StorageType, GlobalType, Parser, Payload, TypeRef, Validator, WasmFeatures};
+use wasmparser::{
+    CompositeInnerType, FieldType, GlobalType, Parser, Payload, StorageType, TypeRef, Validator, WasmFeatures,
+};
 
 /// A validated module in which every function was called equally often, and nothing else was counted.
 pub struct Module {
