@@ -41,7 +41,12 @@ pub fn generated_module(functions: usize, steps: usize) -> Vec<u8> {
               (br_if 0 (local.get 0) (i32.eqz (local.get 0)))
               {calls}))"#
     );
-    let buffer = wast::parser::ParseBuffer::new(&text).unwrap();
+    binary(&text)
+}
+
+/// A module in the text format, encoded.
+pub fn binary(text: &str) -> Vec<u8> {
+    let buffer = wast::parser::ParseBuffer::new(text).unwrap();
     wast::parser::parse::<wast::Wat>(&buffer).unwrap().encode().unwrap()
 }
 

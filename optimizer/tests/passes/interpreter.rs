@@ -1,7 +1,7 @@
 //! Runs IR in any form, as the plainest reading of its meaning.
 
 use patchpoint_optimizer::ir::{Block, Callee, Function, Inst, Op, Position, Value};
-use patchpoint_optimizer::wasm::{BuiltinKind, TrapCode};
+use patchpoint_optimizer::wasm::TrapCode;
 
 /// All that a run can change.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,7 +76,9 @@ impl Machine {
         match callee {
             Callee::Function(index) => self.run(module, &module[index as usize], args),
             Callee::Throw => Err(Stop::Exception),
-            Callee::Indirect { .. } => unimplemented!("the generator makes no indirect call"),
+            Callee::Indirect { .. } | Callee::Reference { .. } => {
+                unimplemented!("the generator makes no indirect call")
+            }
         }
     }
 
@@ -98,8 +100,8 @@ impl Machine {
             }
             Op::GlobalGet(index) => return Ok(self.globals[index as usize]),
             Op::GlobalSet(index) => self.globals[index as usize] = args[0],
-            Op::Builtin(builtin) if builtin.kind == BuiltinKind::ExceptionSet => self.payload = args[1],
-            Op::Builtin(builtin) if builtin.kind == BuiltinKind::ExceptionGet => return Ok(self.payload),
+            Op::Write(_) => self.payload = args[1],
+            Op::Read(_) => return Ok(self.payload),
             Op::Trap(code) => return Err(code),
             _ => {}
         }

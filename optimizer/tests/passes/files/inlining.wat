@@ -32,7 +32,6 @@ b1:
   return v1 @0x57
 b2: landing
   v2 = exception.caught @0x58
-  exception.release v2 @0x58
   call[2] 1 @0x5c
   v4: i32 = call[3] $0 @0x60
   return v4 @0x62
@@ -49,8 +48,7 @@ b1:
   v9 = i32.shl v8, 1
   return v9
 b2: landing
-  v2 = exception.caught
-  exception.release v2
+  exception.caught
   jump -> b3
 b3:
   v6: i32 = call[0] 1

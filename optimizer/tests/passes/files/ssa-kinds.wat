@@ -40,7 +40,6 @@ b5:
   jump -> b7
 b6: landing
   v5 = exception.caught
-  exception.release v5
   jump -> b7
 b7:
   return $15
@@ -69,7 +68,6 @@ b5:
   jump -> b7
 b6: landing
   v5 = exception.caught
-  exception.release v5
   jump -> b7
 b7:
   return $14
