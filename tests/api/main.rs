@@ -7,6 +7,7 @@ mod host_functions;
 mod limits;
 mod linking;
 mod modules;
+mod profiles;
 
 use patchpoint::{Engine, Extern, Instance, Module, Store};
 

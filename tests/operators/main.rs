@@ -3,4 +3,5 @@
 mod agreement;
 mod catalog;
 mod combinations;
+mod loops;
 mod native_stack;

@@ -43,6 +43,7 @@ impl Reader<'_, '_> {
                 let (otherwise, then) = (self.source(otherwise, Type::I64), self.source(then, Type::I64));
                 (format!("select {then}, {otherwise}, {condition}"), Some(sink))
             }
+            Opcode::CountChoice(source) => (format!("count_choice {}", self.source(source, Type::I32)), None),
             Opcode::Load(op, address, sink) => {
                 (format!("{} {}", wasm::spelling(op.name()), self.address(address)), Some(sink))
             }

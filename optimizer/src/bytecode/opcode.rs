@@ -21,6 +21,8 @@ pub enum Opcode {
     Binary(BinaryOp, Source, Source, Sink),
     /// The condition, the value if it is false, the value if it is true, sink. In the opcode they are in Wasm's order.
     Select(Source, Source, Source, Sink),
+    /// Source, two counts: counts the condition of the select that follows.
+    CountChoice(Source),
     /// Address, offset, sink.
     Load(LoadOp, Address, Sink),
     /// Source, address, offset.

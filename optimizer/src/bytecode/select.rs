@@ -136,6 +136,13 @@ impl Selector<'_, '_> {
             }
             Op::Select => {
                 let condition = self.variable(args[2]);
+                if self.counted {
+                    // The select reads it again, so it stays where it is.
+                    let is_held = self.holder(condition, Type::I32).is_some();
+                    let source = if is_held { Source::Accumulator } else { self.slot(condition) };
+                    self.push(Operand::Counts(Counted::Branch { jumps_when: true }));
+                    self.finish(Opcode::CountChoice(source));
+                }
                 let condition = self.source(condition, Type::I32);
                 let (otherwise, then) = (self.source(args[1], UNTYPED), self.source(args[0], UNTYPED));
                 self.produce(Opcode::Select(then, otherwise, condition, Sink::Slot), inst.dest, UNTYPED);

@@ -178,7 +178,9 @@ impl<'a> Parser<'a> {
         let mut immediates = Vec::new();
         if line.accept("[") {
             while !line.accept("]") {
-                immediates.push(line.number()?);
+                immediates.push(
+                    line.take("a number", |word| Some(constant(word).filter(|(ty, _)| *ty == Type::I32)?.1 as u32))?,
+                );
             }
         }
         let op = self.op(name, &immediates).ok_or_else(|| match immediates.len() {

@@ -1,11 +1,14 @@
 //! What the passes of one compilation share, and the wrapper that times, shows and checks each of them.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use hashbrown::HashMap;
 
 use super::{COPIES, Outcome, Pass, SSA, Work, simplification};
 use crate::analysis::{self, Dominators, Frontiers};
-use crate::ir::{self, Function};
-use crate::{Error, Job, Statistics, ssa};
+use crate::ir::{self, Function, Position};
+use crate::{Error, Job, Profile, Statistics, ssa};
 
 /// The name under which an observer is shown a function that has just left SSA.
 pub(super) const LEAVE_SSA: &str = "leave-ssa";
@@ -19,6 +22,7 @@ pub(super) struct Context<'c> {
     has_stale_limits: Cell<bool>,
     dominators: OnceCell<Dominators>,
     frontiers: OnceCell<Frontiers>,
+    profiles: RefCell<HashMap<u32, Rc<Profile>>>,
     changed_edges: usize,
     statistics: Statistics,
 }
@@ -34,6 +38,7 @@ impl<'c> Context<'c> {
             has_stale_limits: Cell::new(false),
             dominators: OnceCell::new(),
             frontiers: OnceCell::new(),
+            profiles: RefCell::default(),
             changed_edges: 0,
             statistics: Statistics::default(),
         };
@@ -87,6 +92,13 @@ impl<'c> Context<'c> {
         }
         let variables = function.values.ids().filter(|&value| function.values.is_variable(value));
         Statistics { no_ssa: variables.count() as u32, ..Statistics::default() }
+    }
+
+    /// The profile of the function that the code at `position` came from.
+    pub fn profile(&self, function: &Function, position: Position) -> Rc<Profile> {
+        let call = position.inlined.checked_sub(1).map(|call| function.inlined[call as usize]);
+        let source = call.map_or(function.index, |call| call.function);
+        self.profiles.borrow_mut().entry(source).or_insert_with(|| Rc::new(self.job.program.profile(source))).clone()
     }
 
     pub fn dominators(&self, function: &Function) -> &Dominators {

@@ -1,4 +1,5 @@
-//! Inlining of direct calls. The sites that gain most for their size come first, and leaves before other callees.
+//! Inlining of direct calls, and for native code of the likely [`targets`] of indirect ones.
+//! The sites that gain most for their size come first, and leaves before other callees.
 //!
 //! Bytecode has only call counts to go by, and takes in no loop, which would have no frame to leave from. Native code
 //! compares how often a site runs with the rest of its function. A tail call is never inlined, nor a callee that makes
@@ -8,7 +9,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Context, Outcome};
+use super::{Context, Outcome, targets};
 use crate::analysis::{self, Frequencies, Loops};
 use crate::decode::decode_callee;
 use crate::ir::{Block, Callee, Function, Id, IdVec, InlinedCall, Inst, Op, Position, Successor, Value};
@@ -38,6 +39,12 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     let mut room = function.size() / 2 + if job.target == Target::Native { 400 } else { 100 };
     let (mut changed_edges, mut first_new) = (0, 0);
     for depth in 1..=MOST_DEPTH {
+        if job.target == Target::Native
+            && let guarded @ 1.. = targets::guard(function, context, first_new, MOST_BYTES[1])
+        {
+            changed_edges += guarded;
+            analysis::order(function);
+        }
         let sites = choose(function, job, first_new, &mut callees, &mut room)?;
         first_new = function.inlined.len() as u32 + 1;
         changed_edges += sites.len();

@@ -4,6 +4,7 @@
 //! which are the same with SSA and without.
 
 mod algebra;
+mod choices;
 mod coalescing;
 mod conditions;
 mod constants;
@@ -24,7 +25,9 @@ mod selectors;
 mod simplification;
 mod sinking;
 mod stores;
+mod targets;
 mod threading;
+mod vectorizer;
 mod walk;
 mod zeros;
 
@@ -65,6 +68,10 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
     }
     if job.target == Target::Native {
         context.run(function, &[THREADING, MERGING])?;
+        if context.run(function, &[CHOICES])? > 0 {
+            context.run(function, &[MERGING])?;
+        }
+        context.run(function, &[VECTORIZER])?;
         context.build_ssa_for_allocation(function)?;
     } else {
         context.run(function, &[SINKING, ZEROS])?;
@@ -172,6 +179,8 @@ passes! {
     HOISTING: "hoisting", 6, InSsa(hoisting::run), "moves invariant code out of loops";
     STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
+    CHOICES: "choices", 6, InSsa(choices::run), "picks a conditional move or a branch, by predictability";
+    VECTORIZER: "vectorization", 6, InSsa(vectorizer::run), "runs loops on AVX2 vectors, or unrolls their reductions";
     SINKING: "sinking", 6, Always(sinking::run), "repeats a sum or a test in each instruction that can take it in";
     ZEROS: "known-zeros", 6, InSsa(zeros::run), "passes on a condition that is zero in place of the constant";
     COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";

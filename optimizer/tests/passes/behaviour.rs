@@ -29,7 +29,9 @@ fn optimizing_changes_no_behaviour() {
             for entry in at_loop.into_iter().chain([Entry::Call]) {
                 let original = decoded(index, entry);
                 for target in TARGETS {
-                    let options = options(&mut random);
+                    let mut options = options(&mut random);
+                    // The interpreter here has no vectors; the `operators` suite runs those loops.
+                    options.disabled.push("vectorization".into());
                     let job = module.job(index, entry, target, &options);
                     let mut function = decode::decode(&arena, &job).unwrap();
                     let case = format!("seed {seed}, {target:?}, {options:?}");

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use patchpoint_optimizer::ir::{Function, Id, Value, ValueFlags};
+use patchpoint_optimizer::ir::{Function, Id, Position, Value, ValueFlags, Verdict};
 use patchpoint_optimizer::{Entry, Observer, bytecode, wasm};
 
 use super::symbols::Symbols;
@@ -36,6 +36,8 @@ pub struct Compilation {
     pub stages: Vec<Stage>,
     /// Its variables when SSA was first built, or as they were decoded if it never was.
     pub variables: Vec<Variable>,
+    /// Whether each innermost loop was vectorized, or why not, in sentences.
+    pub loops: Vec<String>,
     /// The bytecode, or the assembly text; otherwise why there is none.
     pub code: Result<String, String>,
 }
@@ -118,11 +120,12 @@ fn compile(code: &Code, function: u32, tier: Tier, entry: Entry, observer: Optio
 
 fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: Entry) -> Compilation {
     let patchpoint = if let Entry::Patchpoint(offset) = entry { Some(offset) } else { None };
-    let seen = RefCell::new((Vec::<Stage>::new(), Vec::new()));
+    let seen = RefCell::new((Vec::<Stage>::new(), Vec::new(), Vec::new()));
     let config = &code.engine.config().optimizer;
     let shown_after = if config.ssa && config.runs("ssa") { "ssa" } else { "decode" };
     let observer = |pass: &str, function: &Function| {
-        let (stages, variables) = &mut *seen.borrow_mut();
+        let (stages, variables, loops) = &mut *seen.borrow_mut();
+        *loops = describe_loops(function);
         if pass == shown_after && variables.is_empty() {
             *variables = classify(function, symbols);
         }
@@ -133,8 +136,17 @@ fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: Entr
     };
     let source = symbols.source(patchpoint.unwrap_or(code.module.body(function).1));
     let code = compile(code, function, tier, entry, Some(&observer));
-    let (stages, variables) = seen.into_inner();
-    Compilation { tier, patchpoint, source, stages, variables, code }
+    let (stages, variables, loops) = seen.into_inner();
+    Compilation { tier, patchpoint, source, stages, variables, loops, code }
+}
+
+fn describe_loops(function: &Function) -> Vec<String> {
+    let describe = |&(Position { offset, inlined }, verdict): &(Position, Verdict)| {
+        let callee = inlined.checked_sub(1).map(|call| function.inlined[call as usize].function);
+        let within = callee.map_or(String::new(), |callee| format!(", inlined from function {callee},"));
+        format!("The loop at {offset:#x}{within} is {verdict}.")
+    };
+    function.verdicts.iter().map(describe).collect()
 }
 
 fn graph(function: &Function, text: &str) -> Vec<BasicBlock> {

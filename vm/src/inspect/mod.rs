@@ -32,6 +32,11 @@ pub fn sources(module: &Module, functions: &[u32]) -> Vec<Option<String>> {
     functions.iter().map(source).collect()
 }
 
+/// Compiles every function of a module to native code on this thread, and counts them. It fails if one gets no code.
+pub fn compile_all(module: &Module) -> Result<usize> {
+    module.used_code().compile_all()
+}
+
 /// `earlier` again, with no code yet, in an engine of its own.
 fn again(earlier: &Module, config: &Config) -> Result<Module> {
     Ok(earlier.in_engine(&crate::Engine::new(config)?))

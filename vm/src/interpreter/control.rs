@@ -61,6 +61,13 @@ steps! {
         Ok(m.jump())
     }
 
+    CountChoice<From: Source>(m) {
+        let is_false = From::read(m, Type::I32) as u32 == 0;
+        m.count(is_false.into());
+        m.skip(2);
+        Ok(Flow::Next)
+    }
+
     Throw(m) {
         let exception = Argument::read(m, UNTYPED);
         m.accumulate(Type::Ref, exception);

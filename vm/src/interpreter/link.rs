@@ -159,6 +159,9 @@ fn handler_of(opcode: Opcode) -> Handler {
             condition => C: Source(Slot Accumulator),
             sink => D: Sink(Slot Accumulator)
         ] handler::<compute::Select<T, O, C, D>>()),
+        Opcode::CountChoice(source) => {
+            choose!([source => S: Source(Slot Accumulator)] handler::<control::CountChoice<S>>())
+        }
         Opcode::Load(op, address, sink) => op.visit(Form((address, sink))),
         Opcode::Store(op, address, source) => op.visit(Form((address, source))),
         Opcode::CopyVector => handler::<vectors::Copy>(),

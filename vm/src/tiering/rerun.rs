@@ -8,6 +8,7 @@ use patchpoint_optimizer::{Body, Entry};
 use super::function::{Attempt, Progress, Stage};
 use super::policy::threshold;
 use super::{Code, Function, Version};
+use crate::error::bail;
 use crate::{Result, Tier};
 
 impl Code {
@@ -34,6 +35,22 @@ impl Code {
             }
         }
         Ok(compiled)
+    }
+
+    pub fn compile_all(&self) -> Result<usize> {
+        let defined = &self.functions[self.module.info.imported_functions as usize..];
+        for function in defined {
+            let state = self.validated(function)?;
+            if self.ceiling(function) == Tier::Native {
+                self.compile_now(function, Tier::Native, Entry::Call);
+            }
+            let progress = state.progress();
+            if progress.best(Entry::Call).is_none_or(|version| version.tier() < Tier::Native) {
+                let reason = progress.held_back.as_deref().unwrap_or("the settings or the machine allow none");
+                bail!("function {} has no native code: {reason}", self.index(function));
+            }
+        }
+        Ok(defined.len())
     }
 
     /// The time that compiling a function took, and how many of its instructions were tallied.

@@ -67,13 +67,14 @@ fn show(rm: impl Into<Rm>, size: Size) -> String {
     let index = index.map(|index| if scale == 0 { format!("{index:?}") } else { format!("{index:?}*{}", 1 << scale) });
     let terms: Vec<String> = base.map(|base| format!("{base:?}")).into_iter().chain(index).collect();
     let displacement = if displacement == 0 { String::new() } else { format!("{displacement:+}") };
-    let width = ["byte", "word", "dword", "qword", "xmmword"][size.bytes().ilog2() as usize];
+    let width = ["byte", "word", "dword", "qword", "xmmword", "ymmword"][size.bytes().ilog2() as usize];
     format!("{width} ptr [{}{displacement}]", terms.join("+"))
 }
 
 fn register_name(register: Reg, size: Size) -> String {
     let full = format!("{register:?}");
     match (size, register.number() >= 8) {
+        (Size::Long, _) => full.replace('x', "y"),
         _ if register.is_xmm() => full,
         (Size::Qword | Size::Vector, _) => full,
         (Size::Dword, true) => full + "d",
@@ -257,6 +258,31 @@ fn jumps_are_short_just_when_they_reach() {
         assert_eq!((backward.mnemonic(), backward.near_branch_target()), (Mnemonic::Jmp, 0));
         assert_eq!((forward.len() == 2, backward.len() == 2), (filler <= 127, filler <= 124));
     }
+}
+
+#[test]
+fn long_vectors() {
+    use packed::*;
+    for (register, rm) in pairs(floats(), floats()) {
+        let (ymm, whole, half) = (show(register, Size::Long), show(rm, Size::Long), show(rm, Size::Vector));
+        let long = |packed: Packed, second, immediate| {
+            move |asm: &mut Assembler| asm.packed(packed.long(), register, second, rm, immediate)
+        };
+        expect(&format!("vpaddd {ymm},ymm9,{whole}"), long(PADDD, Some(Reg::xmm(9)), None));
+        expect(&format!("vperm2i128 {ymm},ymm2,{whole},1"), long(PERM2I128, Some(Reg::xmm(2)), Some(1)));
+        expect(&format!("vpermq {ymm},{whole},8"), long(PERMQ, None, Some(8)));
+        expect(&format!("vinserti128 {ymm},ymm2,{half},1"), long(INSERTI128, Some(Reg::xmm(2)), Some(1)));
+        expect(&format!("vextracti128 {half},{ymm},1"), long(EXTRACTI128, None, Some(1)));
+        expect(&format!("vpmovsxbd {ymm},{}", show(rm, Size::Qword)), long(PMOVSXBD, None, None));
+        expect(&format!("vpmovzxbq {ymm},{}", show(rm, Size::Dword)), long(PMOVZXBQ, None, None));
+        let name = if let Rm::Memory(_) = rm { "vmovups" } else { "vmovaps" };
+        expect(&format!("{name} {ymm},{whole}"), |asm| asm.mov(Size::Long, register, rm));
+        if let Rm::Memory(_) = rm {
+            expect(&format!("vmovups {whole},{ymm}"), |asm| asm.store(Size::Long, rm, register));
+        }
+    }
+    expect("vmovq xmm1,rax", |asm| asm.packed(MOVQ.long(), Reg::xmm(1), None, Reg::RAX.into(), None));
+    expect("vzeroupper", Assembler::clear_upper_halves);
 }
 
 #[test]

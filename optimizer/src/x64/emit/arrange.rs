@@ -39,7 +39,7 @@ pub struct PieceData {
     pub is_copied: bool,
     /// Whether it is an edge that the profile never saw taken.
     pub is_surprise: bool,
-    frequency: f32,
+    pub frequency: f32,
     is_cold: bool,
 }
 

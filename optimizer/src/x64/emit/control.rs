@@ -43,7 +43,12 @@ impl Emitter<'_> {
             self.asm.align(data.alignment);
         }
         self.asm.bind(self.labels[piece]);
-        self.flags = None;
+        (self.flags, self.frequency) = (None, data.frequency);
+        self.contents(piece);
+    }
+
+    pub(super) fn contents(&mut self, piece: Piece) {
+        let data = self.arrangement.pieces[piece];
         match data.kind {
             PieceKind::Block(block) => self.block(block),
             PieceKind::Edge(block, index) => {
@@ -113,6 +118,7 @@ impl Emitter<'_> {
         match self.arrangement.pieces[piece].kind {
             _ if self.next == Some(piece) => {}
             PieceKind::Block(block) if self.arrangement.pieces[piece].is_copied => self.block(block),
+            _ if self.copy_dispatch(piece) => {}
             _ => self.asm.jump(self.labels[piece]),
         }
     }

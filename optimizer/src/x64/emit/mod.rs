@@ -5,6 +5,7 @@
 
 mod arrange;
 mod control;
+mod dispatch;
 mod float;
 mod integer;
 mod memory;
@@ -12,13 +13,15 @@ mod objects;
 mod switch;
 mod vector;
 
+use hashbrown::HashMap;
+
 use super::NativeCode;
 use super::allocate::{Allocation, Input, Move, Place};
 use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Label, Memory, Rm, Size};
 use super::machine::{Address, Arg, Base, Inst, Op, Source};
 use super::register::Reg;
 use super::surprises::Surprises;
-use crate::ir::{Id, IdVec, Position};
+use crate::ir::{Block, Id, IdVec, Position};
 use crate::layout::{CELL, Layout};
 use crate::wasm::{TrapCode, Type};
 use arrange::{Arrangement, Piece};
@@ -43,6 +46,9 @@ pub fn emit(input: Input, allocation: &Allocation, surprises: &Surprises, layout
         frame: 0,
         slot_size: slot_size.max(if has_vector_variable { 2 * CELL } else { CELL }),
         next: None,
+        frequency: 0.0,
+        is_copying: false,
+        shared: HashMap::new(),
         flags: None,
         traps: Vec::new(),
         detours: Vec::new(),
@@ -73,6 +79,12 @@ struct Emitter<'e> {
     slot_size: u32,
     /// The piece that is laid out after this one.
     next: Option<Piece>,
+    /// How often the piece at hand runs.
+    frequency: f32,
+    /// Whether this is a copy of a dispatch.
+    is_copying: bool,
+    /// The parts of each `br_table` that its copies jump to: what leaves its likeliest path at a depth, or its table.
+    shared: HashMap<(Block, Option<u32>), Label>,
     /// After this many instructions, the zero flag told of these bytes of this register.
     flags: Option<(u32, Size, Reg)>,
     traps: Vec<(Label, TrapCode, Position)>,

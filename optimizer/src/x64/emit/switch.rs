@@ -33,18 +33,21 @@ const DOMINANT: f32 = 0.4;
 const UNFORESEEN: f32 = 0.3;
 
 struct Switch {
+    block: Block,
     selector: Reg,
     /// The lookup in the table, once something needs it.
     table: Option<Label>,
+    /// Whether no jump has been taken on the way to the comparison at hand.
+    is_likeliest: bool,
 }
 
 impl Emitter<'_> {
     pub(super) fn switch(&mut self, block: Block, table: u32, selector: Reg, scratch: Reg) {
         let arms = &self.input.function.switches[table as usize];
         let runs = self.runs(block, arms);
-        let mut switch = Switch { selector, table: None };
-        self.decide(&mut switch, &runs, 0, true);
-        let Some(lookup) = switch.table else { return };
+        let mut switch = Switch { block, selector, table: None, is_likeliest: true };
+        self.decide(&mut switch, &runs, 0, !self.is_copying);
+        let Some(lookup) = switch.table.filter(|_| !self.is_copying) else { return };
 
         let label = |&arm: &u32| self.labels[self.arrangement.successor(block, arm as usize)];
         let mut targets: Vec<Label> = arms.iter().map(label).collect();
@@ -89,7 +92,7 @@ impl Emitter<'_> {
             [run] if is_last && switch.table.is_none() => return self.go_to(run.target),
             [run] => return self.asm.jump(self.labels[run.target]),
             _ if runs.len() > FEW && (total < RARE || depth >= DEEPEST) => {
-                let table = *switch.table.get_or_insert_with(|| self.asm.label());
+                let table = *switch.table.get_or_insert_with(|| self.shared_label(switch.block, None));
                 if !is_last {
                     self.asm.jump(table);
                 }
@@ -120,11 +123,18 @@ impl Emitter<'_> {
             self.asm.jump_if(condition, self.labels[run.target]);
             return self.decide(switch, rest, depth + 1, is_last);
         }
-        let label = self.asm.label();
+        let label = if switch.is_likeliest { self.shared_label(switch.block, Some(depth)) } else { self.asm.label() };
         self.asm.jump_if(condition, label);
         self.decide(switch, rest, depth + 1, false);
-        self.asm.bind(label);
-        self.decide(switch, taken, depth + 1, is_last);
+        if !self.is_copying {
+            switch.is_likeliest = false;
+            self.asm.bind(label);
+            self.decide(switch, taken, depth + 1, is_last);
+        }
+    }
+
+    fn shared_label(&mut self, block: Block, depth: Option<u32>) -> Label {
+        *self.shared.entry((block, depth)).or_insert_with(|| self.asm.label())
     }
 }
 

@@ -127,6 +127,9 @@ fn print_all(title: &str, explanation: &Explanation) -> Result<(), Failure> {
         let variables = compilation.variables.iter();
         let variables = variables.map(|it| format!("{:8} {:11} {}: {}\n", it.name, it.origin, it.kind, it.reason));
         section("### Variables", &variables.collect::<String>())?;
+        if !compilation.loops.is_empty() {
+            section("### Loops", &compilation.loops.join("\n"))?;
+        }
         for stage in &compilation.stages {
             section(&format!("### After {}", stage.pass), &stage.text)?;
         }

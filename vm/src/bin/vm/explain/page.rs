@@ -23,7 +23,9 @@ fn section(f: &mut Formatter, compilation: &Compilation) -> fmt::Result {
         let (name, origin, reason) = (text(&variable.name), text(&variable.origin), text(&variable.reason));
         writeln!(f, "<tr><td>{name}<td>{origin}<td>{}<td>{reason}", variable.kind)?;
     }
-    writeln!(f, "</table></div>\n<div class=\"columns\">")?;
+    writeln!(f, "</table></div>")?;
+    compilation.loops.iter().try_for_each(|verdict| writeln!(f, "<p>{}</p>", text(verdict)))?;
+    writeln!(f, "<div class=\"columns\">")?;
     for stage in &compilation.stages {
         writeln!(f, "<div><h3>After {}</h3><pre>{}</pre></div>", text(&stage.pass), text(&stage.text))?;
     }

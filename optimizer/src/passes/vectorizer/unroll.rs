@@ -1,0 +1,90 @@
+//! Unrolls a reduction that vectors do not fit. The copies keep every access and trap in its order, share one test, and
+//! take turns among several accumulators.
+
+use hashbrown::HashMap;
+
+use super::body::{Body, Condition, Role};
+use super::builder::Builder;
+use super::terms::{Node, Term, Terms};
+use crate::ir::{Function, Value};
+use crate::wasm::BinaryOp::*;
+use crate::wasm::Type;
+
+const COPIES: u32 = 4;
+
+/// In a longer body, the test and the wait for the accumulator hardly count.
+const MOST_INSTRUCTIONS: usize = 24;
+
+/// Whether a loop is a short reduction of integers, whose bounds do not depend on memory.
+pub fn suits(function: &Function, body: &Body, terms: &Terms) -> bool {
+    let is_reduction = |phi: &super::body::Carrier| {
+        matches!(phi.role, Role::Accumulator(..)) && function.values[phi.dest].ty != Type::V128
+    };
+    let is_steady = |exit: &super::body::Exit| match exit.stay {
+        Condition::Fixed(term, _) => !reads_memory(terms, term, 0),
+        Condition::Counted(_, ref counter, bound) => {
+            counter.parts.iter().map(|&(part, _)| part).chain([bound]).all(|term| !reads_memory(terms, term, 0))
+        }
+    };
+    body.size <= MOST_INSTRUCTIONS && body.phis.iter().any(is_reduction) && body.exits.iter().all(is_steady)
+}
+
+/// A term that is too deep to search is taken to.
+fn reads_memory(terms: &Terms, term: Term, depth: u32) -> bool {
+    match &terms[term].node {
+        Node::Constant(_) | Node::Outside(_) => false,
+        Node::Linear(linear) if depth < 4 => linear.parts.iter().any(|&(part, _)| reads_memory(terms, part, depth + 1)),
+        Node::Apply(_, args) if depth < 4 => args.iter().any(|&arg| reads_memory(terms, arg, depth + 1)),
+        _ => true,
+    }
+}
+
+pub fn unroll(function: &mut Function, body: &Body, terms: &Terms, trips: f32) {
+    let mut code = Builder::new(function, terms, body);
+    let turns = code.count_turns();
+    let turns = code.require_rounds(turns, COPIES);
+
+    // After the phis come a second accumulator for each reduction, and the turns that are left.
+    let mut carried: Vec<Value> = body.phis.iter().map(|phi| phi.first).collect();
+    let mut reductions = Vec::new();
+    for (index, phi) in body.phis.iter().enumerate() {
+        if let Role::Accumulator(operator, _) = phi.role {
+            reductions.push((operator, index, carried.len()));
+            carried.push(operator.identity().map_or(phi.first, |bits| code.constant_of(code.ty(phi.dest), bits)));
+        }
+    }
+    carried.push(turns);
+    let mut carried = code.enter(&carried);
+    for _ in 0..COPIES {
+        copy_turn(&mut code, &mut carried);
+        reductions.iter().for_each(|&(_, first, second)| carried.swap(first, second));
+    }
+    let left = carried.last_mut().expect("the turns are carried");
+    *left = code.with_constant(I32Add, *left, -i64::from(COPIES));
+    let goes_on = code.with_constant(I32Ne, *left, 0);
+    code.repeat_while(goes_on, &carried, trips / COPIES as f32);
+
+    for (operator, first, second) in reductions {
+        carried[first] = code.apply(operator, code.ty(carried[first]), &[carried[first], carried[second]]);
+    }
+    code.resume(&carried[..body.phis.len()]);
+}
+
+/// Writes a turn without its exits, and replaces the values of the phis by their next ones.
+fn copy_turn(code: &mut Builder, phis: &mut [Value]) {
+    let body = code.body;
+    let mut names: HashMap<Value, Value> = body.phis.iter().map(|phi| phi.dest).zip(phis.iter().copied()).collect();
+    for &block in &body.blocks {
+        for index in 0..code.function.blocks[block].insts.len() - 1 {
+            let inst = &code.function.blocks[block].insts[index];
+            let mut copy = code.function.inst(inst.op, inst.dest, inst.args, inst.position);
+            copy.args.iter_mut().for_each(|arg| *arg = names.get(arg).copied().unwrap_or(*arg));
+            if let Some(dest) = &mut copy.dest {
+                let name = code.function.values.temporary(code.ty(*dest));
+                names.insert(std::mem::replace(dest, name), name);
+            }
+            code.function.blocks[code.block].insts.push(copy);
+        }
+    }
+    body.phis.iter().zip(phis).for_each(|(phi, value)| *value = names.get(&phi.next).copied().unwrap_or(phi.next));
+}

@@ -1,0 +1,165 @@
+//! Puts the vector loops before a loop: the checks, a loop of long rounds, one of short rounds, and the way on.
+
+use super::body::{Body, Role};
+use super::builder::Builder;
+use super::checks::Stream;
+use super::lanes::Vectors;
+use super::plan::Plan;
+use super::terms::Terms;
+use crate::ir::{Function, Op, Value, Wide};
+use crate::wasm::BinaryOp::*;
+use crate::wasm::Type;
+
+/// `trips` is how many turns the loop is expected to make, and `escaping` the values of it that are read after it.
+/// Gives what takes the place of each of those from now on.
+pub fn widen(
+    function: &mut Function,
+    (body, terms, plan): (&Body, &Terms, &Plan),
+    trips: f32,
+    escaping: &[Value],
+) -> Vec<(Value, Value)> {
+    let mut code = Builder::new(function, terms, body);
+    let can_finish = can_finish(&code, escaping);
+    let mut streams = code.load_invariants();
+    let fixed = streams.len();
+    let turns = code.count_turns();
+    let turns = code.with_constant(I32Add, turns, can_finish.into());
+    let done = code.require_rounds(turns, plan.turns(plan.rounds[plan.rounds.len() - 1]));
+    code.check_bounds(done, &mut streams);
+    plan.hazards.iter().for_each(|hazard| code.check_hazard(hazard, done, &streams));
+
+    let mut values = run_rounds(&mut code, plan, &streams[fixed..], done, trips);
+    code.perform(Op::Wide(Wide::End), None, &[]);
+    for (value, phi) in values.iter_mut().zip(&body.phis) {
+        *value = match phi.role {
+            Role::Accumulator(operator, _) => code.apply(operator, code.ty(phi.dest), &[phi.first, *value]),
+            _ => code.at_turn(&terms.linear(body.values[&phi.dest]).expect("it is a counter"), done),
+        };
+    }
+    let replaced = if can_finish { finish(&mut code, done, &values, escaping) } else { Vec::new() };
+    code.resume(&values);
+    replaced
+}
+
+/// Whether the vector loops may take the last turn too: it is a whole one, and what it leaves behind can be computed.
+fn can_finish(code: &Builder, escaping: &[Value]) -> bool {
+    let Builder { body, terms, .. } = code;
+    let is_known =
+        |value: &Value| terms.linear(body.values[value]).is_some() || body.phis.iter().any(|phi| phi.next == *value);
+    matches!(&body.exits[..], [only] if body.blocks.last() == Some(&only.edge.block)) && escaping.iter().all(is_known)
+}
+
+/// Leaves the loop if the turn before `done` was its last.
+fn finish(code: &mut Builder, done: Value, values: &[Value], escaping: &[Value]) -> Vec<(Value, Value)> {
+    let (body, terms) = (code.body, code.terms);
+    let last = code.with_constant(I32Add, done, -1);
+    let finals: Vec<Value> = (escaping.iter())
+        .map(|value| match body.phis.iter().position(|phi| phi.next == *value) {
+            Some(phi) => values[phi],
+            None => code.at_turn(&terms.linear(body.values[value]).expect("it is known"), last),
+        })
+        .collect();
+    let stays = code.stays(&body.exits[0].stay, last);
+    let (rest, after) = (code.add_block(), code.function.split_edge(body.exits[0].edge));
+    code.branch(stays, rest, after, 0.5);
+    code.block = rest;
+    escaping.iter().zip(finals).map(|(&value, last)| (value, code.phi(after, &[value, last]))).collect()
+}
+
+/// Runs the turns before `done`. Gives, in the place of each accumulator among the phis, what they contribute to it.
+fn run_rounds(code: &mut Builder, plan: &Plan, streams: &[Stream], done: Value, trips: f32) -> Vec<Value> {
+    let body = code.body;
+    let mut vectors = Vectors::new(code, plan, streams);
+    let types: Vec<Type> = plan.reductions.iter().map(|it| vectors.code.ty(body.phis[it.phi].dest)).collect();
+    let neutral: Vec<Value> = (plan.reductions.iter().zip(&types))
+        .map(|(reduction, &ty)| match reduction.operator.identity() {
+            Some(bits) => vectors.repeated(ty, bits),
+            None => vectors.splat(body.phis[reduction.phi].first),
+        })
+        .collect();
+
+    let (mut sums, mut from) = (neutral.clone(), vectors.code.constant(Type::I64, 0));
+    for (index, &steps) in plan.rounds.iter().enumerate() {
+        let to = if index + 1 == plan.rounds.len() { done } else { vectors.code.round_down(done, plan.turns(steps)) };
+        let expected = if index == 0 { trips / plan.turns(steps) as f32 } else { 2.0 };
+        let rounds = Rounds { plan, streams, types: &types, neutral: &neutral, steps, from, to, expected };
+        let has_rounds = vectors.code.binary(I64Ne, from, to);
+        match vectors.code.function.values.bits(has_rounds) {
+            Some(0) => {}
+            None if plan.rounds.len() > 1 => {
+                let (start, after) = (vectors.code.add_block(), vectors.code.add_block());
+                vectors.code.branch(has_rounds, start, after, if expected >= 1.0 { 0.8 } else { 0.3 });
+                vectors.code.block = start;
+                let later = rounds.write(&mut vectors, &sums);
+                vectors.code.function.end_with_jump(vectors.code.block, after, Default::default());
+                sums = sums.iter().zip(later).map(|(&old, new)| vectors.code.phi(after, &[old, new])).collect();
+                vectors.code.block = after;
+            }
+            _ => sums = rounds.write(&mut vectors, &sums),
+        }
+        from = to;
+    }
+    let mut values: Vec<Value> = body.phis.iter().map(|phi| phi.first).collect();
+    for ((reduction, &ty), sum) in plan.reductions.iter().zip(&types).zip(sums) {
+        values[reduction.phi] = vectors.fold(reduction.operator, ty, sum);
+    }
+    values
+}
+
+/// One vector loop, which runs at least once.
+struct Rounds<'r> {
+    plan: &'r Plan,
+    streams: &'r [Stream],
+    /// For each reduction, the type of its elements and a vector that adds nothing to it.
+    types: &'r [Type],
+    neutral: &'r [Value],
+    steps: u32,
+    from: Value,
+    to: Value,
+    expected: f32,
+}
+
+impl Rounds<'_> {
+    /// Takes a vector for each reduction, and gives what has become of it.
+    fn write(&self, vectors: &mut Vectors, sums: &[Value]) -> Vec<Value> {
+        let Self { plan, streams, types, .. } = *self;
+        // Steps take turns among several accumulators, so that none waits for the one before.
+        let ways = (4 / sums.len().max(1)).clamp(1, self.steps as usize);
+        let mut carried = vec![self.from];
+        for stream in streams {
+            let moved = vectors.code.with_constant(I32Mul, self.from, stream.anchor.step);
+            carried.push(vectors.code.binary(I64Add, stream.start, moved));
+        }
+        carried.extend(sums.iter().chain(self.neutral.iter().cycle()).take(ways * sums.len()));
+        let mut carried = vectors.code.enter(&carried);
+
+        let (counters, accumulators) = carried.split_at_mut(1 + streams.len());
+        vectors.begin_round(counters[0], &counters[1..]);
+        for step in 0..self.steps {
+            vectors.begin_step(step);
+            let own = &mut accumulators[step as usize % ways * sums.len()..];
+            for ((reduction, &ty), sum) in plan.reductions.iter().zip(types).zip(own) {
+                for &(term, is_subtracted) in &reduction.operands {
+                    let difference = reduction.operator.sum_and_difference().filter(|_| is_subtracted);
+                    let operand = vectors.vector(term);
+                    *sum = vectors.combine(difference.map_or(reduction.operator, |(_, sub)| sub), ty, *sum, operand);
+                }
+            }
+            let stores: Vec<_> = plan.stores.iter().map(|&(place, term)| vectors.prepare_store(place, term)).collect();
+            stores.into_iter().for_each(|(op, args)| vectors.code.perform(op, None, &args));
+        }
+        let strides = std::iter::once(1).chain(streams.iter().map(|stream| stream.anchor.step));
+        for (counter, stride) in counters.iter_mut().zip(strides) {
+            *counter = vectors.code.with_constant(I32Add, *counter, stride * i64::from(plan.turns(self.steps)));
+        }
+        let goes_on = vectors.code.binary(I64Ne, carried[0], self.to);
+        vectors.code.repeat_while(goes_on, &carried, self.expected);
+
+        let accumulators = &carried[1 + streams.len()..];
+        let total = |index: usize| {
+            let parts = accumulators[index..].iter().copied().step_by(sums.len());
+            parts.reduce(|sum, part| vectors.combine(plan.reductions[index].operator, types[index], sum, part))
+        };
+        (0..sums.len()).filter_map(total).collect()
+    }
+}
