@@ -34,7 +34,8 @@ fn repeated(count: u32, arguments: impl Fn(i32) -> (i32, i32) + Clone) -> impl I
 fn a_favourite_target_is_inlined_behind_a_guard() {
     let call = "(call_indirect (type $unary) (local.get 1) (local.get 0))";
     let in_try = format!("(block $caught (result i32) (try_table (result i32) (catch $tag $caught) {call}))");
-    for body in [call, &in_try] {
+    let by_reference = "(call_ref $unary (local.get 1) (ref.cast (ref null $unary) (table.get (local.get 0))))";
+    for body in [call, &in_try, by_reference] {
         let text = format!(
             r#"(module (type $unary (func (param i32) (result i32))) (tag $tag (param i32))
               (table 7 funcref) (elem (i32.const 0) $scale $flip $throw $other $divide)
@@ -44,7 +45,7 @@ fn a_favourite_target_is_inlined_behind_a_guard() {
               (func $throw (type $unary) (if (result i32) (i32.const {}) (then (throw $tag (local.get 0))) (else (i32.const 0))))
               (func $other (param i64))
               (func $divide (type $unary) (i32.div_u (i32.const 1000) (local.get 0))))"#,
-            i32::from(body != call)
+            i32::from(body == in_try)
         );
         // Then every other entry, one of the wrong type, a null one, and one beyond the table.
         let module =
@@ -53,6 +54,17 @@ fn a_favourite_target_is_inlined_behind_a_guard() {
         let module = climb(&text, repeated(3 * SAMPLES, |turn| (1 + turn % 2, turn)).chain([(0, 1), (4, 0)]));
         assert!(listing(&module).is_none_or(|code| code.contains("0x5678") && !code.contains("0x1234")));
     }
+}
+
+#[test]
+fn a_small_recursion_is_inlined_into_itself() {
+    let text = r#"(module (func $run (export "run") (param i32 i32) (result i32)
+        (if (result i32) (local.get 0)
+          (then (i32.xor (call $run (i32.sub (local.get 0) (i32.const 1)) (local.get 1)) (i32.const 0x1234)))
+          (else (i32.div_u (i32.const 99) (local.get 1))))))"#;
+    let module = climb(text, repeated(SAMPLES, |turn| (turn % 20, turn % 5)));
+    assert!(listing(&module).is_none_or(|code| code.matches("call function_0").count() == 1));
+    assert!(listing(&module).is_none_or(|code| code.matches("DivisionByZero").count() > 2));
 }
 
 #[test]

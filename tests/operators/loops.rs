@@ -263,6 +263,79 @@ fn a_loop_is_vectorized_when_it_is_entered_at_its_patchpoint() {
     }
 }
 
+/// A loop over arrays of this storage. They are chosen by `a`, `b` and `c` from a null one and three of several lengths,
+/// and the result takes in all their elements. In the statement, `{a}` is element `i` of `a`, and `{b-}` is `n - i`.
+fn module_with_arrays(storage: &str, statement: &str) -> String {
+    let ty = if storage == "i8" { "i32" } else { storage };
+    let get = if storage == "i8" { "array.get_s" } else { "array.get" };
+    let (from_index, to_bits) = match ty {
+        "i32" => ("i32.wrap_i64", "i64.extend_i32_u"),
+        "i64" => ("i64.mul (i64.const 0x123456789)", "i64.add (i64.const 0)"),
+        _ => ("f64.convert_i64_s", "i64.reinterpret_f64"),
+    };
+    let mut statement = statement.replace("{set}", "array.set $list (local.get $z) (i32.wrap_i64 (local.get $i))");
+    for (name, array) in [("a", "$x"), ("b", "$y")] {
+        for (mark, index) in
+            [("", "(local.get $i)"), ("-", "(i64.sub (local.get $end) (local.get $i))"), ("3", "(i64.const 3)")]
+        {
+            let element = format!("({get} $list (local.get {array}) (i32.wrap_i64 {index}))");
+            statement = statement.replace(&format!("{{{name}{mark}}}"), &element);
+        }
+    }
+    format!(
+        r#"(module (memory (export "memory") 1) (type $list (array (mut {storage}))) (table $lists 4 (ref null $list))
+          (func $work (param $x (ref null $list)) (param $y (ref null $list)) (param $z (ref null $list)) (param $end i64)
+            (result i64) (local $i i64) (local $sum i64)
+            (block $done (loop $again
+              (br_if $done (i64.ge_s (local.get $i) (local.get $end)))
+              {statement}
+              (local.set $i (i64.add (local.get $i) (i64.const 1))) (br $again)))
+            (local.get $sum))
+          (func $make (param $which i32) (param $length i32) (local $i i32)
+            (table.set $lists (local.get $which) (array.new_default $list (local.get $length)))
+            (loop (array.set $list (table.get $lists (local.get $which)) (local.get $i)
+                    ({from_index} (i64.extend_i32_u (i32.mul (i32.add (local.get $i) (local.get $which)) (i32.const 77)))))
+                  (br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (local.get $length)))))
+          (func $digest (param $list (ref null $list)) (result i64) (local $i i32) (local $sum i64)
+            (loop (local.set $sum (i64.add (i64.mul (local.get $sum) (i64.const 31))
+                                           ({to_bits} ({get} $list (local.get $list) (local.get $i)))))
+                  (br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (array.len (local.get $list)))))
+            (local.get $sum))
+          (func (export "run") (param $a i32) (param $b i32) (param $c i32) (param $n i32) (result i64)
+            (if (i32.lt_s (local.get $n) (i32.const 0)) (then (return (call $digest (table.get $lists (local.get $a))))))
+            (call $make (i32.const 1) (i32.const 71)) (call $make (i32.const 2) (i32.const 80)) (call $make (i32.const 3) (i32.const 45))
+            (call $work (table.get $lists (local.get $a)) (table.get $lists (local.get $b)) (table.get $lists (local.get $c))
+              (i64.extend_i32_u (local.get $n)))))"#
+    )
+}
+
+#[test]
+fn loops_over_arrays_are_vectorized() {
+    let cases = [
+        ("i64", "(local.set $sum (i64.add (local.get $sum) (i64.mul {a} {b-})))", 1),
+        ("i64", "({set} (i64.add {a} {b-}))", 1),
+        ("f64", "({set} (f64.add {a} (f64.mul {b3} {b})))", 1),
+        ("i8", "({set} (i32.sub {a} {b}))", 1),
+        ("i32", "({set} (i32.add {a} {b})) (local.set $sum (i64.add (local.get $sum) (i64.extend_i32_s {b})))", 1),
+        ("i64", "(local.set $sum (i64.add (local.get $sum) (i64.div_u {a} (i64.popcnt {b-}))))", 0),
+    ];
+    for (storage, statement, vectorized) in cases {
+        let text = module_with_arrays(storage, statement);
+        let [mut reference, mut native] =
+            [Tier::Stack, Tier::Native].map(|tier| Runner::new(&Mode::only(tier).engine(), &text));
+        for arrays in [[1, 2, 1], [1, 1, 2], [2, 2, 2], [1, 2, 3], [3, 1, 2], [1, 3, 2], [1, 0, 2], [1, 2, 0]] {
+            for turns in 0..=70 {
+                let [expected, found] = [&mut reference, &mut native]
+                    .map(|runner| (runner.run(&[], arrays, turns).0, runner.run(&[], [arrays[2].max(1), 0, 0], -1).0));
+                assert_eq!(found, expected, "{statement}, {arrays:?}, {turns} turns");
+            }
+        }
+        let verdict = verdict(&native);
+        let wanted = if vectorized == 1 { "is vectorized" } else { "is unrolled" };
+        assert_eq!(verdict.contains(wanted), has_native_code(), "{statement}: {verdict}");
+    }
+}
+
 /// A counter that wraps before it reaches its bound, or that starts beyond it, gives no more turns than it makes.
 #[test]
 fn counters_near_their_limits_make_the_same_turns() {

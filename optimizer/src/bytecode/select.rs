@@ -169,7 +169,9 @@ impl Selector<'_, '_> {
                 self.push(Operand::Word(offset));
                 self.finish(Opcode::VectorStore(address));
             }
-            Op::Wide(_) | Op::TableTarget(_) => unreachable!("only native code has {:?}", inst.op),
+            Op::Wide(_) | Op::TableTarget(_) | Op::ReferenceTarget => {
+                unreachable!("only native code has {:?}", inst.op)
+            }
             Op::Locate(memory) => {
                 let (address, reach) = (self.argument(args[0]), self.values[args[1]].bits);
                 self.push(address);

@@ -136,6 +136,7 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         Op::VectorLoad(_) => (vec![Type::I32], Some(Type::V128)),
         Op::VectorStore(_) => (vec![Type::I32, Type::V128], None),
         Op::Wide(wide) => wide.signature(&given, dest),
+        Op::ReferenceTarget => (vec![Type::Ref], Some(Type::I32)),
         Op::TableTarget(_) => (vec![Type::I32], Some(Type::I32)),
         Op::GlobalGet(index) | Op::GlobalPoll(index) => (vec![], Some(global(index)?)),
         Op::GlobalSet(index) => (vec![global(index)?], None),

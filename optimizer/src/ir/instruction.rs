@@ -70,6 +70,8 @@ pub enum Op {
     /// The index of the function at its argument in this table if that is one of the instance's own, else -1. It traps
     /// beyond the table as a call would. Only native code has it.
     TableTarget(u32),
+    /// The same for the function that its argument refers to.
+    ReferenceTarget,
     /// The bare address of its first argument in this far memory. It traps unless as many bytes follow there as its second
     /// says. The address is good until the memory may have grown.
     Locate(u32),
@@ -216,7 +218,7 @@ impl Op {
             Self::Write(Field { part: Part::Memory, .. }) => Effects::WRITES_MEMORY.union(Effects::PINNED),
             Self::Allocate { .. } | Self::Read(_) => Effects::READS_HEAP.union(Effects::PINNED),
             Self::Write(_) => Effects::WRITES_HEAP.union(Effects::PINNED),
-            Self::Header | Self::Descriptor(_) => Effects::empty(),
+            Self::Header | Self::Descriptor(_) | Self::ReferenceTarget => Effects::empty(),
             Self::TrapIf(_) => Effects::TRAPS,
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
             Self::GlobalPoll(_) => Effects::READS_STORE.union(Effects::WRITES_STORE),

@@ -241,6 +241,7 @@ impl<'a> Parser<'a> {
             ("v128", "load", [] | [_]) => Op::VectorLoad(immediates.iter().sum()),
             ("v128", "store", [] | [_]) => Op::VectorStore(immediates.iter().sum()),
             ("wide", ..) => Op::Wide(super::Wide::from_spelling(&joined["wide".len()..], immediates)?),
+            ("ref", "target", []) => Op::ReferenceTarget,
             ("table", "target", &[table]) => Op::TableTarget(table),
             ("locate", "", &[memory]) => Op::Locate(memory),
             ("allocate", "", &[ty, size]) => Op::Allocate { ty, size },

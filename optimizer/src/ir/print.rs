@@ -144,6 +144,7 @@ impl Function<'_> {
                 write_name(f, &format!("Wide{name}"), '.')?;
                 write_list(f, "[", immediates.into_iter().map(|immediate| immediate as i32), "]")
             }
+            Op::ReferenceTarget => f.write_str("ref.target"),
             Op::TableTarget(table) => write!(f, "table.target[{table}]"),
             Op::Locate(memory) => write!(f, "locate[{memory}]"),
             Op::Allocate { ty, size } => write!(f, "allocate[{ty}, {size}]"),

@@ -21,6 +21,9 @@ const TINY_BYTES: usize = 24;
 /// The largest bodies that bytecode and native code take in.
 const MOST_BYTES: [usize; 2] = [120, 600];
 
+/// Native code takes in a body of up to this size even within itself, which saves most calls of a recursion.
+const MOST_RECURSIVE_BYTES: usize = 120;
+
 /// Bytecode takes in a body only if it was called once for each so many of its bytes.
 const BYTES_PER_CALL: usize = 2;
 
@@ -107,6 +110,7 @@ fn choose<'a>(
 /// The calls of small functions, weighed by call counts.
 fn candidates(function: &Function, job: &Job, first_new: u32) -> Vec<Site> {
     let most_bytes = MOST_BYTES[usize::from(job.target == Target::Native)];
+    let most_recursive = if job.target == Target::Native { MOST_RECURSIVE_BYTES } else { 0 };
     let mut sites = Vec::new();
     for (block, data) in function.blocks.entries() {
         for (index, inst) in data.insts.iter().enumerate() {
@@ -114,7 +118,7 @@ fn candidates(function: &Function, job: &Job, first_new: u32) -> Vec<Site> {
                 && inst.position.inlined >= first_new
                 && let Some(bytes) = job.program.body(callee).map(|body| body.bytes.len())
                 && bytes <= most_bytes
-                && !is_running(function, callee, inst.position)
+                && (bytes <= most_recursive || !is_running(function, callee, inst.position))
             {
                 let counted = (job.program.calls(callee) as usize * BYTES_PER_CALL) as f32 / bytes as f32;
                 let worth = if bytes <= TINY_BYTES { counted.max(1.0) } else { counted };

@@ -1,5 +1,5 @@
 //! Indirect calls whose profile has a favourite target get a test for it and a direct call, which can then be inlined.
-//! Any other entry of the table takes the indirect call as before.
+//! Any other function takes the indirect call as before.
 //!
 //! A step of [`super::inlining`], for native code. Needs a function outside SSA. Changes edges.
 
@@ -24,16 +24,21 @@ pub(super) fn guard(function: &mut Function, context: &Context, first_new: u32, 
     let frequencies = LazyCell::new(|| Frequencies::new(function, &Loops::new(function)));
     for (block, data) in function.blocks.entries() {
         for (index, inst) in data.insts.iter().enumerate().filter(|(_, inst)| inst.position.inlined >= first_new) {
-            let (Op::Call(Callee::Indirect { ty, table }) | Op::Invoke(Callee::Indirect { ty, table })) = inst.op
-            else {
-                continue;
+            let (Op::Call(callee) | Op::Invoke(callee)) = inst.op else { continue };
+            let (ty, lookup) = match (callee, inst.args.last().map(|&last| function.values[last].ty)) {
+                (Callee::Indirect { ty, table }, Some(Type::I32)) => (ty, Op::TableTarget(table)),
+                (Callee::Reference { ty }, _) => (ty, Op::ReferenceTarget),
+                _ => continue,
             };
             let (module, profile) = (program.module(), context.profile(function, inst.position));
             let targets = profile.targets(inst.position.offset);
             let total = targets.iter().fold(0u32, |total, &(_, count)| total.saturating_add(count));
             let is_worthwhile = |&(target, count): &(u32, u32)| {
-                let has_type =
-                    module.functions.get(target as usize).is_some_and(|&own| module.canonical[own as usize] == ty);
+                // A table's entry has its type checked, whereas a reference is known to fit.
+                let has_type = module.functions.get(target as usize).is_some_and(|&own| match lookup {
+                    Op::ReferenceTarget => module.signature(own) == module.signature(ty),
+                    _ => module.canonical[own as usize] == ty,
+                });
                 let is_small = |bytes: usize| bytes <= most_bytes || count < total;
                 has_type
                     && count as f32 >= FAVOURITE * total as f32
@@ -41,10 +46,9 @@ pub(super) fn guard(function: &mut Function, context: &Context, first_new: u32, 
             };
             let mut favourites: Vec<(u32, u32)> = targets.iter().copied().filter(is_worthwhile).collect();
             favourites.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-            let is_plain = module.signature(ty).results.len() <= 1
-                && inst.args.last().is_some_and(|&entry| function.values[entry].ty == Type::I32);
+            let is_plain = module.signature(ty).results.len() <= 1;
             if total >= FEWEST_CALLS && is_plain && !favourites.is_empty() && frequencies.block(block) >= COLD {
-                sites.push(Site { block, index, table, favourites, total });
+                sites.push(Site { block, index, lookup, favourites, total });
             }
         }
     }
@@ -56,7 +60,8 @@ pub(super) fn guard(function: &mut Function, context: &Context, first_new: u32, 
 struct Site {
     block: Block,
     index: usize,
-    table: u32,
+    /// What finds the index of its callee.
+    lookup: Op,
     /// Functions and their counts, the likeliest first.
     favourites: Vec<(u32, u32)>,
     total: u32,
@@ -86,7 +91,7 @@ fn split(function: &mut Function, site: &Site) {
 
     let (&entry, args) = call.args.split_last().expect("an indirect call has an index");
     let target = function.values.temporary(Type::I32);
-    let lookup = function.inst(Op::TableTarget(site.table), Some(target), &[entry], call.position);
+    let lookup = function.inst(site.lookup, Some(target), &[entry], call.position);
     function.blocks[site.block].insts.push(lookup);
     let (mut block, mut left) = (site.block, site.total as f32 + 0.1);
     for &(callee, count) in &site.favourites {

@@ -3,11 +3,11 @@
 use hashbrown::HashMap;
 
 use super::Reason;
-use super::terms::{Linear, Load, Node, Operator, Place, Term, Terms, size_of};
+use super::terms::{Array, Linear, Load, Node, Operator, Place, Term, Terms, size_of};
 use crate::analysis::{Loop, Loops};
 use crate::ir::{Block, Edge, Effects, Function, Inst, Op, Value};
 use crate::wasm::BinaryOp::{self, *};
-use crate::wasm::{Type, UnaryOp};
+use crate::wasm::{Field, Part, Type, UnaryOp};
 
 const MOST_INSTRUCTIONS: usize = 200;
 const MOST_PHIS: usize = 24;
@@ -15,14 +15,18 @@ const MOST_PHIS: usize = 24;
 /// The most operands that one accumulator takes in a turn.
 const MOST_OPERANDS: usize = 64;
 
+const OTHER_OBJECTS: Reason = "it reaches another object in each turn";
+
 /// A loop that is one path from its header back to it, and that is left only by tests of counters.
 pub struct Body {
     pub blocks: Vec<Block>,
     pub entrance: Edge,
     pub phis: Vec<Carrier>,
     pub exits: Vec<Exit>,
-    /// In order.
+    /// These two are in order.
+    pub preparations: Vec<Preparation>,
     pub accesses: Vec<Access>,
+    pub has_stores: bool,
     /// The first thing in it that a vector cannot do.
     pub obstacle: Option<Reason>,
     pub size: usize,
@@ -46,8 +50,30 @@ pub enum Role {
 }
 
 pub struct Exit {
-    pub edge: Edge,
+    pub way: Way,
     pub stay: Condition,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Edge(Edge),
+    /// A trap if this value is not zero, as in the checks of an array's accesses.
+    Trap(Value),
+}
+
+/// Something that the first turn does, and that is done once before the new loops. Each may rely on the earlier ones.
+pub enum Preparation {
+    /// The test of the exit at this position.
+    Exit(usize),
+    /// A load or a read whose place does not move.
+    Load { term: Term, op: Op, args: Vec<Term> },
+}
+
+impl Body {
+    /// The edges by which it is left.
+    pub fn exit_edges(&self) -> impl Iterator<Item = Edge> {
+        self.exits.iter().filter_map(|exit| if let Way::Edge(edge) = exit.way { Some(edge) } else { None })
+    }
 }
 
 /// What has to hold for the loop to go on.
@@ -87,7 +113,9 @@ pub fn read(
         entrance: header.preds[1 - back],
         blocks,
         exits: Vec::new(),
+        preparations: Vec::new(),
         accesses: Vec::new(),
+        has_stores: false,
         obstacle: None,
         size,
         values: HashMap::new(),
@@ -103,7 +131,7 @@ pub fn read(
                     let condition = reader.term(inst.args[0]);
                     let stay =
                         reader.condition(condition, leaves == 1).ok_or("its turns cannot be counted beforehand")?;
-                    reader.body.exits.push(Exit { edge: Edge { block, index: leaves as u32 }, stay });
+                    reader.add_exit(Way::Edge(Edge { block, index: leaves as u32 }), stay);
                 }
                 _ => reader.read_inst(inst),
             }
@@ -142,6 +170,13 @@ fn admit(function: &Function, inst: &Inst) -> Result<(), Reason> {
         }
         Op::Copy | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Vector(..) | Op::GlobalGet(_) => Ok(()),
         Op::Load(..) | Op::Store(..) | Op::VectorLoad(_) | Op::VectorStore(_) | Op::Jump | Op::Branch { .. } => Ok(()),
+        Op::Locate(_) | Op::Read(Field { part: Part::Memory, .. }) | Op::Write(Field { part: Part::Memory, .. }) => {
+            Err("it uses a 64-bit memory, or a second one")
+        }
+        Op::Read(_) | Op::Write(Field { part: Part::Element, .. }) | Op::TrapIf(_) | Op::Header | Op::Descriptor(_) => {
+            Ok(())
+        }
+        Op::Write(_) | Op::Allocate { .. } => Err("it makes an object or sets a field"),
         Op::Switch(_) => Err("its body branches"),
         Op::GlobalSet(_) => Err("it sets a global, or uses fuel"),
         Op::GlobalPoll(_) => Err("it watches a deadline"),
@@ -200,40 +235,68 @@ impl Reader<'_, '_> {
     fn read_inst(&mut self, inst: &Inst) {
         let args: Vec<Term> = inst.args.iter().map(|&arg| self.term(arg)).collect();
         let effects = self.function.effects(inst);
-        if effects.are_observable() {
+        if effects.are_observable() || effects.contains(Effects::PINNED) {
             self.observed |= args.iter().fold(0, |bits, &arg| bits | self.terms[arg].carried);
         }
-        let loaded = |place: Option<Place>, signed| place.map(|place| Load { place, lane: place.width, signed });
-        let load = match inst.op {
-            Op::Load(op, offset) => loaded(self.access(&args, offset, op.width()), op.is_signed()),
-            Op::VectorLoad(offset) => loaded(self.access(&args, offset, 16), false),
-            Op::Store(op, offset) => loaded(self.access(&args, offset, op.width()), false),
-            Op::VectorStore(offset) => loaded(self.access(&args, offset, 16), false),
-            _ if effects.contains(Effects::TRAPS) => {
-                self.body.obstacle.get_or_insert("it has a division or a conversion that can trap");
-                None
+        let place = match inst.op {
+            Op::Load(op, offset) => self.access(None, &args, offset, op.width()),
+            Op::Store(op, offset) => self.access(None, &args, offset, op.width()),
+            Op::VectorLoad(offset) | Op::VectorStore(offset) => self.access(None, &args, offset, 16),
+            Op::Read(field) | Op::Write(field) if matches!(field.part, Part::Element | Part::FixedElement) => {
+                self.access(Some((args[0], field)), &args[1..], 0, field.storage.width())
             }
+            Op::Read(_) if self.terms[args[0]].varies => self.obstruct(OTHER_OBJECTS),
+            Op::TrapIf(_) => match self.condition(args[0], false) {
+                Some(stay) => return self.add_exit(Way::Trap(inst.args[0]), stay),
+                None => self.obstruct("it has a check that cannot be made beforehand"),
+            },
+            _ if effects.contains(Effects::TRAPS) => self.obstruct("it has a division or a conversion that can trap"),
             _ => None,
         };
         let Some(dest) = inst.dest else { return };
-        let ty = self.function.values[dest].ty;
-        let term = match load {
-            Some(load) => self.terms.add(Node::Load(load), ty),
+        let (ty, is_read) = (self.function.values[dest].ty, matches!(inst.op, Op::Read(_)));
+        let term = match place {
+            // What comes before a read may be all that makes it safe, so it is not known beforehand unless that is too.
+            _ if is_read && self.body.obstacle.is_some() => self.terms.add(Node::Opaque(dest), ty),
+            Some(place) => {
+                let signed = matches!(inst.op, Op::Load(op, _) if op.is_signed());
+                self.terms.add(Node::Load(Load { place, lane: place.width, signed }), ty)
+            }
             None if effects.are_observable() => self.terms.add(Node::Opaque(dest), ty),
             None if inst.op == Op::Copy => args[0],
-            None => self.terms.apply(Operator::Plain(inst.op), args, ty),
+            None => self.terms.apply(Operator::Plain(inst.op), args.clone(), ty),
         };
+        if (is_read || place.is_some()) && !self.terms[term].varies {
+            self.body.preparations.push(Preparation::Load { term, op: inst.op, args });
+        }
         self.body.values.insert(dest, term);
     }
 
-    /// Notes a load or a store with these arguments.
-    fn access(&mut self, args: &[Term], offset: u32, width: u32) -> Option<Place> {
-        let Some(address) = self.terms.linear(args[0]) else {
-            self.body.obstacle.get_or_insert("an address does not move by a constant step");
-            return None;
+    fn obstruct(&mut self, reason: Reason) -> Option<Place> {
+        self.body.obstacle.get_or_insert(reason);
+        None
+    }
+
+    fn add_exit(&mut self, way: Way, stay: Condition) {
+        self.body.preparations.push(Preparation::Exit(self.body.exits.len()));
+        self.body.exits.push(Exit { way, stay });
+    }
+
+    /// Notes an access, whose arguments are an address or an index, and what is stored.
+    fn access(&mut self, array: Option<Array>, args: &[Term], offset: u32, width: u32) -> Option<Place> {
+        let stored = args.get(1).copied();
+        self.body.has_stores |= stored.is_some();
+        let address = match (array, self.terms.linear(args[0])) {
+            (Some((object, _)), _) if self.terms[object].varies => return self.obstruct(OTHER_OBJECTS),
+            _ if stored.is_some_and(|term| self.terms[term].ty == Type::Ref) => {
+                return self.obstruct("it stores references");
+            }
+            (_, None) => return self.obstruct("an address does not move by a constant step"),
+            (Some(_), Some(index)) => index.times(width.into()),
+            (None, Some(address)) => address.offset(offset.into()),
         };
-        let place = Place { address: self.terms.sum(address.offset(offset.into())), width };
-        self.body.accesses.push(Access { place, offset, stored: args.get(1).copied() });
+        let place = Place { array, address: self.terms.sum(address), width };
+        self.body.accesses.push(Access { place, offset, stored });
         Some(place)
     }
 

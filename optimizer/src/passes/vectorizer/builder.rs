@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 
 use super::body::Body;
 use super::terms::{Linear, Node, Operator, Term, Terms, bits_of};
-use crate::ir::{Block, Function, Op, Phi, Position, Value};
+use crate::ir::{Block, Function, Op, Phi, Position, Value, Wide};
 use crate::wasm::BinaryOp::{self, *};
 use crate::wasm::{Type, UnaryOp, VectorOp};
 
@@ -23,6 +23,7 @@ pub struct Builder<'b, 'a> {
     /// Enters the original loop at its first turn.
     fallback: Block,
     invariants: HashMap<Term, Value>,
+    memory_length: Option<Value>,
 }
 
 impl<'b, 'a> Builder<'b, 'a> {
@@ -31,7 +32,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         let fallback = function.split_edge(body.entrance);
         let block = function.add_block(function.blocks[fallback].rank);
         function.redirect_edge(body.entrance, block);
-        Self { function, terms, body, block, setup: block, fallback, invariants: HashMap::new() }
+        Self { function, terms, body, block, setup: block, fallback, invariants: HashMap::new(), memory_length: None }
     }
 
     pub fn add_block(&mut self) -> Block {
@@ -82,7 +83,8 @@ impl<'b, 'a> Builder<'b, 'a> {
             (_, Some(left), Some(right)) if let Ok(bits) = op.evaluate(left, right) => {
                 self.function.values.constant(op.result(), bits)
             }
-            (I32Add | I64Add | I32Sub | I64Sub, _, Some(0)) | (I32Mul | I64Mul | I32DivU | I64DivU, _, Some(1)) => left,
+            (I32Add | I64Add | I32Sub | I64Sub | I32Or, _, Some(0))
+            | (I32Mul | I64Mul | I32DivU | I64DivU, _, Some(1)) => left,
             (I32Mul | I64Mul, _, Some(0)) => right,
             (_, Some(_), None) if let Some(swapped) = op.swapped() => self.binary(swapped, right, left),
             _ => self.compute(Op::Binary(op), op.result(), &[left, right]),
@@ -143,6 +145,15 @@ impl<'b, 'a> Builder<'b, 'a> {
 
     pub fn define(&mut self, term: Term, value: Value) {
         self.invariants.insert(term, value);
+    }
+
+    pub fn is_defined(&self, term: Term) -> bool {
+        self.invariants.contains_key(&term)
+    }
+
+    pub fn memory_length(&mut self) -> Value {
+        let length = self.memory_length.unwrap_or_else(|| self.compute(Op::Wide(Wide::MemoryLength), Type::I64, &[]));
+        *self.memory_length.insert(length)
     }
 
     pub fn constant_of(&mut self, ty: Type, bits: u128) -> Value {

@@ -153,11 +153,13 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
     /// opposite order to the lanes.
     fn locate(&mut self, place: Place) -> (Vec<Value>, i32, bool) {
         let address = self.code.terms.address(place);
-        let ((stream, distance), goes_down) = (Stream::find(self.streams, &address), address.step < 0);
+        let ((stream, distance), goes_down) = (Stream::find(self.streams, self.code.terms, place), address.step < 0);
         let before = i64::from(self.step * self.lanes.count);
         let lowest = if goes_down { 1 - before - i64::from(self.lanes.count) } else { before };
         let offset = (distance + lowest * i64::from(place.width)) as i32;
-        (vec![self.pointers[stream]], offset, goes_down != self.plan.is_descending)
+        let array = place.array.map(|(array, _)| self.code.invariant(array));
+        let offset = offset + place.array.map_or(0, |(_, first)| first.offset as i32);
+        (array.into_iter().chain([self.pointers[stream]]).collect(), offset, goes_down != self.plan.is_descending)
     }
 
     fn load(&mut self, Load { place, lane, signed }: Load, ty: Type) -> Value {

@@ -113,8 +113,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
 fn expect_few_turns(function: &mut Function, body: &Body) {
     const LEAVES: f32 = 0.3;
     let chance = |edge: &Edge| function.blocks[edge.block].succs[edge.index as usize].probability;
-    let likeliest =
-        body.exits.iter().map(|exit| exit.edge).max_by(|first, second| chance(first).total_cmp(&chance(second)));
+    let likeliest = body.exit_edges().max_by(|first, second| chance(first).total_cmp(&chance(second)));
     if let Some(Edge { block, index }) = likeliest {
         let succs = &mut function.blocks[block].succs;
         (succs[index as usize].probability, succs[1 - index as usize].probability) = (LEAVES, 1.0 - LEAVES);
@@ -135,8 +134,8 @@ fn judge(
     if frequency < COLD {
         return Err("it hardly ever runs");
     }
-    let is_measured = body.exits.iter().any(|exit| {
-        let position = function.blocks[exit.edge.block].terminator().position;
+    let is_measured = body.exit_edges().any(|edge| {
+        let position = function.blocks[edge.block].terminator().position;
         context.profile(function, position).outcomes(position.offset).iter().any(|&count| count > 0)
     });
     let entries = frequencies.edge(function, body.entrance.block, body.entrance.index as usize);

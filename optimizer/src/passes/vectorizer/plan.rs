@@ -42,7 +42,14 @@ pub struct Reduction {
 
 /// What has to be checked of a store and another access.
 #[derive(PartialEq)]
-pub enum Hazard {
+pub struct Hazard {
+    /// Their arrays, if those are not known to be the same. It is enough that they differ.
+    pub arrays: Option<[Term; 2]>,
+    pub clash: Clash,
+}
+
+#[derive(PartialEq)]
+pub enum Clash {
     /// They move alike, and this invariant, read as unsigned, must be at least that.
     Near(Term, u32),
     /// All that one touches must be apart from all that the other does.
@@ -186,18 +193,27 @@ fn find_hazards(body: &Body, plan: &Plan, loads: &[Place], terms: &mut Terms) ->
     for (index, &(store, _)) in plan.stores.iter().enumerate() {
         let earlier = plan.stores[..index].iter().map(|&(place, _)| (place, false));
         for (other, is_load) in earlier.chain(loads.iter().chain(&fixed).map(|&place| (place, true))) {
+            let arrays = match (store.array, other.array) {
+                (None, None) => None,
+                (Some((first, field)), Some((second, other))) if field == other => {
+                    (first != second).then_some([first, second])
+                }
+                _ => continue,
+            };
             let (to, from) = (terms.address(store), terms.address(other));
-            let hazard = if to.step == from.step {
+            let clash = if to.step == from.step {
                 let leads = is_load && leads(body, plan, other, store, terms);
                 let reach = plan.turns(plan.rounds[0]) * to.step.unsigned_abs() as u32;
-                let Some(hazard) = nearness(terms, to.clone().plus(-1, &from).times(to.step.signum()), reach, leads)?
-                else {
-                    continue;
-                };
-                hazard
+                let (distance, least) = nearness(to.clone().plus(-1, &from).times(to.step.signum()), reach, leads);
+                match distance.known() {
+                    Some(known) if known as u32 >= least => continue,
+                    Some(_) if arrays.is_none() => return Err("a turn depends on what a recent one stored"),
+                    _ => Clash::Near(terms.sum(distance), least),
+                }
             } else {
-                Hazard::Overlap(store, other)
+                Clash::Overlap(store, other)
             };
+            let hazard = Hazard { arrays, clash };
             if !hazards.contains(&hazard) {
                 hazards.push(hazard);
             }
@@ -206,16 +222,10 @@ fn find_hazards(body: &Body, plan: &Plan, loads: &[Place], terms: &mut Terms) ->
     if hazards.len() > MOST_HAZARDS { Err("too many of its accesses might overlap") } else { Ok(hazards) }
 }
 
-/// The check that a store which is `lead` bytes ahead of another access does not meet it within a round, if that is
-/// not known. A load that `leads` the store may be level with it or ahead: it gets the old value either way.
-fn nearness(terms: &mut Terms, lead: Linear, reach: u32, leads: bool) -> Result<Option<Hazard>, Reason> {
-    let (shift, least) = if leads { (-1, reach - 1) } else { (i64::from(reach) - 1, 2 * reach - 1) };
-    let shifted = lead.offset(shift);
-    match shifted.known() {
-        Some(known) if known as u32 >= least => Ok(None),
-        Some(_) => Err("a turn depends on what a recent one stored"),
-        None => Ok(Some(Hazard::Near(terms.sum(shifted), least))),
-    }
+/// A sum and the least that it may be, for a store which is `lead` bytes ahead of another access not to meet it within a
+/// round. A load that `leads` the store may be level with it or ahead: it gets the old value either way.
+fn nearness(lead: Linear, reach: u32, leads: bool) -> (Linear, u32) {
+    if leads { (lead.offset(-1), reach - 1) } else { (lead.offset(i64::from(reach) - 1), 2 * reach - 1) }
 }
 
 /// Whether the original loads for each element before it stores for that element or a later one.

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use crate::ir::{IdVec, Op, Value, id};
 use crate::wasm::BinaryOp::{self, *};
 use crate::wasm::VectorOp::{self, *};
-use crate::wasm::{Type, UnaryOp};
+use crate::wasm::{Field, Type, UnaryOp};
 
 id! {
     /// An expression.
@@ -45,10 +45,14 @@ pub struct Linear {
     pub step: i64,
 }
 
-/// Some bytes of memory.
+/// An array, with the field of its first element.
+pub type Array = (Term, Field);
+
+/// Some bytes of linear memory, or of an array's elements.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Place {
-    /// Linear or invariant, with the instruction's offset added in.
+    pub array: Option<Array>,
+    /// In bytes, and linear or invariant. In memory it has the instruction's offset added in.
     pub address: Term,
     pub width: u32,
 }

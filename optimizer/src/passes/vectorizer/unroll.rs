@@ -3,45 +3,29 @@
 
 use hashbrown::HashMap;
 
-use super::body::{Body, Condition, Role};
+use super::body::{Body, Carrier, Preparation, Role, Way};
 use super::builder::Builder;
-use super::terms::{Node, Term, Terms};
-use crate::ir::{Function, Value};
+use super::terms::{Node, Terms};
+use crate::ir::{Function, Op, Value};
 use crate::wasm::BinaryOp::*;
 use crate::wasm::Type;
 
 const COPIES: u32 = 4;
 
 /// In a longer body, the test and the wait for the accumulator hardly count.
-const MOST_INSTRUCTIONS: usize = 24;
+const MOST_INSTRUCTIONS: usize = 32;
 
-/// Whether a loop is a short reduction of integers, whose bounds do not depend on memory.
+/// Whether a loop is a short reduction of integers, none of whose stores could change how often it goes round.
 pub fn suits(function: &Function, body: &Body, terms: &Terms) -> bool {
-    let is_reduction = |phi: &super::body::Carrier| {
-        matches!(phi.role, Role::Accumulator(..)) && function.values[phi.dest].ty != Type::V128
-    };
-    let is_steady = |exit: &super::body::Exit| match exit.stay {
-        Condition::Fixed(term, _) => !reads_memory(terms, term, 0),
-        Condition::Counted(_, ref counter, bound) => {
-            counter.parts.iter().map(|&(part, _)| part).chain([bound]).all(|term| !reads_memory(terms, term, 0))
-        }
-    };
-    body.size <= MOST_INSTRUCTIONS && body.phis.iter().any(is_reduction) && body.exits.iter().all(is_steady)
-}
-
-/// A term that is too deep to search is taken to.
-fn reads_memory(terms: &Terms, term: Term, depth: u32) -> bool {
-    match &terms[term].node {
-        Node::Constant(_) | Node::Outside(_) => false,
-        Node::Linear(linear) if depth < 4 => linear.parts.iter().any(|&(part, _)| reads_memory(terms, part, depth + 1)),
-        Node::Apply(_, args) if depth < 4 => args.iter().any(|&arg| reads_memory(terms, arg, depth + 1)),
-        _ => true,
-    }
+    let is_reduction =
+        |phi: &Carrier| matches!(phi.role, Role::Accumulator(..)) && function.values[phi.dest].ty != Type::V128;
+    let may_change = |preparation: &Preparation| matches!(*preparation, Preparation::Load { term, .. } if body.has_stores && matches!(terms[term].node, Node::Load(_)));
+    body.size <= MOST_INSTRUCTIONS && body.phis.iter().any(is_reduction) && !body.preparations.iter().any(may_change)
 }
 
 pub fn unroll(function: &mut Function, body: &Body, terms: &Terms, trips: f32) {
     let mut code = Builder::new(function, terms, body);
-    let turns = code.count_turns();
+    let (turns, _) = code.prepare(false);
     let turns = code.require_rounds(turns, COPIES);
 
     // After the phis come a second accumulator for each reduction, and the turns that are left.
@@ -77,6 +61,9 @@ fn copy_turn(code: &mut Builder, phis: &mut [Value]) {
     for &block in &body.blocks {
         for index in 0..code.function.blocks[block].insts.len() - 1 {
             let inst = &code.function.blocks[block].insts[index];
+            if matches!(inst.op, Op::TrapIf(_)) && body.exits.iter().any(|exit| exit.way == Way::Trap(inst.args[0])) {
+                continue;
+            }
             let mut copy = code.function.inst(inst.op, inst.dest, inst.args, inst.position);
             copy.args.iter_mut().for_each(|arg| *arg = names.get(arg).copied().unwrap_or(*arg));
             if let Some(dest) = &mut copy.dest {

@@ -6,7 +6,7 @@ use super::checks::Stream;
 use super::lanes::Vectors;
 use super::plan::Plan;
 use super::terms::Terms;
-use crate::ir::{Function, Op, Value, Wide};
+use crate::ir::{Edge, Function, Op, Value, Wide};
 use crate::wasm::BinaryOp::*;
 use crate::wasm::Type;
 
@@ -19,11 +19,9 @@ pub fn widen(
     escaping: &[Value],
 ) -> Vec<(Value, Value)> {
     let mut code = Builder::new(function, terms, body);
-    let can_finish = can_finish(&code, escaping);
-    let mut streams = code.load_invariants();
+    let last_exit = last_exit(&code, escaping);
+    let (turns, mut streams) = code.prepare(last_exit.is_some());
     let fixed = streams.len();
-    let turns = code.count_turns();
-    let turns = code.with_constant(I32Add, turns, can_finish.into());
     let done = code.require_rounds(turns, plan.turns(plan.rounds[plan.rounds.len() - 1]));
     code.check_bounds(done, &mut streams);
     plan.hazards.iter().for_each(|hazard| code.check_hazard(hazard, done, &streams));
@@ -36,21 +34,22 @@ pub fn widen(
             _ => code.at_turn(&terms.linear(body.values[&phi.dest]).expect("it is a counter"), done),
         };
     }
-    let replaced = if can_finish { finish(&mut code, done, &values, escaping) } else { Vec::new() };
+    let replaced = last_exit.map_or(Vec::new(), |exit| finish(&mut code, exit, done, &values, escaping));
     code.resume(&values);
     replaced
 }
 
-/// Whether the vector loops may take the last turn too: it is a whole one, and what it leaves behind can be computed.
-fn can_finish(code: &Builder, escaping: &[Value]) -> bool {
+/// The loop's one edge out, if the vector loops may take the last turn too: it is a whole one, and what it leaves behind can be computed.
+fn last_exit(code: &Builder, escaping: &[Value]) -> Option<Edge> {
     let Builder { body, terms, .. } = code;
     let is_known =
         |value: &Value| terms.linear(body.values[value]).is_some() || body.phis.iter().any(|phi| phi.next == *value);
-    matches!(&body.exits[..], [only] if body.blocks.last() == Some(&only.edge.block)) && escaping.iter().all(is_known)
+    let first = body.exit_edges().next();
+    first.filter(|edge| body.blocks.last() == Some(&edge.block) && escaping.iter().all(is_known))
 }
 
 /// Leaves the loop if the turn before `done` was its last.
-fn finish(code: &mut Builder, done: Value, values: &[Value], escaping: &[Value]) -> Vec<(Value, Value)> {
+fn finish(code: &mut Builder, exit: Edge, done: Value, values: &[Value], escaping: &[Value]) -> Vec<(Value, Value)> {
     let (body, terms) = (code.body, code.terms);
     let last = code.with_constant(I32Add, done, -1);
     let finals: Vec<Value> = (escaping.iter())
@@ -59,8 +58,8 @@ fn finish(code: &mut Builder, done: Value, values: &[Value], escaping: &[Value])
             None => code.at_turn(&terms.linear(body.values[value]).expect("it is known"), last),
         })
         .collect();
-    let stays = code.stays(&body.exits[0].stay, last);
-    let (rest, after) = (code.add_block(), code.function.split_edge(body.exits[0].edge));
+    let stays = code.stays(&body.exits[body.exits.len() - 1].stay, last);
+    let (rest, after) = (code.add_block(), code.function.split_edge(exit));
     code.branch(stays, rest, after, 0.5);
     code.block = rest;
     escaping.iter().zip(finals).map(|(&value, last)| (value, code.phi(after, &[value, last]))).collect()
@@ -127,7 +126,7 @@ impl Rounds<'_> {
         let ways = (4 / sums.len().max(1)).clamp(1, self.steps as usize);
         let mut carried = vec![self.from];
         for stream in streams {
-            let moved = vectors.code.with_constant(I32Mul, self.from, stream.anchor.step);
+            let moved = vectors.code.with_constant(I32Mul, self.from, stream.stride);
             carried.push(vectors.code.binary(I64Add, stream.start, moved));
         }
         carried.extend(sums.iter().chain(self.neutral.iter().cycle()).take(ways * sums.len()));
@@ -148,7 +147,7 @@ impl Rounds<'_> {
             let stores: Vec<_> = plan.stores.iter().map(|&(place, term)| vectors.prepare_store(place, term)).collect();
             stores.into_iter().for_each(|(op, args)| vectors.code.perform(op, None, &args));
         }
-        let strides = std::iter::once(1).chain(streams.iter().map(|stream| stream.anchor.step));
+        let strides = std::iter::once(1).chain(streams.iter().map(|stream| stream.stride));
         for (counter, stride) in counters.iter_mut().zip(strides) {
             *counter = vectors.code.with_constant(I32Add, *counter, stride * i64::from(plan.turns(self.steps)));
         }

@@ -102,8 +102,8 @@ impl Selector<'_> {
         target
     }
 
-    pub(super) fn table_target(&mut self, table: u32, dest: Value, index: Value) {
-        let entry = self.table_entry(table, index);
+    pub(super) fn target(&mut self, op: ir::Op, dest: Value, callee: Value) {
+        let entry = if let ir::Op::TableTarget(table) = op { self.table_entry(table, callee) } else { callee };
         let (entry, dest) = (self.operand(entry, Role::Use), self.operand(dest, Role::Def));
         self.push(Op::OwnIndex { dest, entry });
     }

@@ -206,9 +206,9 @@ impl<'f> Selector<'f> {
             }
             ir::Op::VectorStore(offset) => self.store_low(Size::Vector, args[0], offset, args[1]),
             ir::Op::Wide(wide) => self.wide(wide, inst),
-            ir::Op::TableTarget(table) => {
+            ir::Op::TableTarget(_) | ir::Op::ReferenceTarget => {
                 let dest = self.dest(inst, Type::I32);
-                self.table_target(table, dest, args[0]);
+                self.target(inst.op, dest, args[0]);
             }
             ir::Op::Locate(memory) => {
                 let dest = self.dest(inst, Type::I64);
