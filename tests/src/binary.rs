@@ -14,9 +14,12 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let profile = profile_dir.file_name().unwrap();
     let (suite_name, _) = suite.file_name().unwrap().to_str().unwrap().rsplit_once('-').unwrap();
 
+    let is_bench = std::env::var_os("CARGO_PKG_NAME").is_some_and(|package| package == "patchpoint-benches");
+
     let mut cargo = Command::new(env!("CARGO"));
     // Naming the workspace and a test selects the features that `cargo test --workspace` did, so nothing is rebuilt.
-    cargo.args(["build", "--workspace", "--bin", "vm", "--test", suite_name]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo.args(["build", "--workspace", "--bin", "vm", if is_bench { "--bench" } else { "--test" }, suite_name]);
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
     cargo.arg("--profile").arg(if profile == "debug" { OsStr::new("test") } else { profile });
     cargo.arg("--target-dir").arg(target_dir);
     if !cfg!(feature = "jit") {

@@ -6,14 +6,17 @@
 //! | `behaviour` | our own scripts about optimization and changing tier, in every mode |
 //! | `operators` | every numeric operator with every form of operand, and that no opcode leaks native stack |
 //! | `generated` | random programs, against tier 0 |
+//! | `bx` | BX scripts: results, errors, faults, random scripts, and what the optimizer makes of them |
 //! | `api` | the library's public API |
 //! | `wasi` | WASI, call by call and through small programs |
 //! | `cli` | the command line |
 
 mod binary;
 mod mode;
+mod random;
 mod script;
 
 pub use binary::{Finished, Vm};
 pub use mode::Mode;
+pub use random::Random;
 pub use script::ScriptReport;
