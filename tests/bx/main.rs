@@ -4,6 +4,7 @@ mod errors;
 mod faults;
 mod files;
 mod generator;
+mod optimized;
 mod results;
 
 use std::path::PathBuf;

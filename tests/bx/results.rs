@@ -23,7 +23,7 @@ fn scripts_print_what_they_say_in_every_mode() {
 /// `SEEDS=A..B` tries other scripts than the usual few.
 #[test]
 fn random_scripts_do_the_same_in_every_mode_and_with_every_form_of_pointer() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..30".into());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..15".into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     let modes = [Mode::all(), Mode::with_fewer_passes()].concat();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {

@@ -2,7 +2,7 @@
 
 use super::select::{Operand, Selection};
 use super::slots::Slots;
-use super::{Bytecode, Counters, HANDLER_WORDS, Location, Opcode};
+use super::{Bytecode, Cells, Counters, HANDLER_WORDS, Location, Opcode};
 use crate::Error;
 use crate::ir::Function;
 use crate::layout::CELL;
@@ -25,6 +25,7 @@ pub(super) fn encode(
         words: Vec::with_capacity(1 + selection.instructions.len() * HANDLER_WORDS + selection.operands.len()),
         instructions: Vec::with_capacity(selection.instructions.len()),
         patchpoints: vec![Vec::new(); function.patchpoints.len()],
+        cells: function.patchpoints.iter().map(|it| Cells { removed: it.cells.clone(), fields: Vec::new() }).collect(),
         inlined: function.inlined.clone(),
         ..Bytecode::default()
     };
@@ -57,11 +58,12 @@ pub(super) fn encode(
                 Operand::State(slot, value) => {
                     let location =
                         function.values.bits(value).map_or(Location::Slot(slots.of[value]), Location::Constant);
-                    let index = code.words[at as usize - 1];
-                    let state = &mut code.patchpoints[index as usize];
-                    state.push((slot, location));
-                    if function.values[value].ty == Type::V128 {
-                        state.push((slot + 1, Location::Slot(slots.of[value] + 1)));
+                    let upper = (function.values[value].ty == Type::V128).then(|| Location::Slot(slots.of[value] + 1));
+                    let (index, locations) =
+                        (code.words[at as usize - 1] as usize, [location].into_iter().chain(upper));
+                    match slot {
+                        Some(slot) => code.patchpoints[index].extend((slot..).zip(locations)),
+                        None => code.cells[index].fields.extend(locations),
                     }
                 }
                 Operand::Landing(block) => landings.push((at, block)),

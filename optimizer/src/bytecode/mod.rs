@@ -17,7 +17,7 @@ use bumpalo::Bump;
 
 pub use opcode::{Address, Arguments, Callee, Opcode, Pointer, Sink, Source, Test};
 
-use crate::ir::{Function, InlinedCall, Position};
+use crate::ir::{Function, InlinedCall, Position, RemovedCell};
 use crate::{Error, Job, Statistics, decode, passes};
 
 /// The words before an instruction's operands.
@@ -65,8 +65,19 @@ pub struct Bytecode {
     pub counters: Vec<Counters>,
     /// For each [`Opcode::Patchpoint`], each tier-0 slot that is live there and where this code has its value.
     pub patchpoints: Vec<Vec<(u32, Location)>>,
+    /// For each [`Opcode::Patchpoint`], the cells that tier 0 has there and this code does not.
+    pub cells: Vec<Cells>,
     /// The calls that positions refer to.
     pub inlined: Vec<InlinedCall>,
+}
+
+/// The cells that must be allocated to leave at a patchpoint.
+#[derive(Clone, Debug)]
+pub struct Cells {
+    /// What they are.
+    pub removed: Vec<RemovedCell>,
+    /// Where this code has each of their fields, in order. A vector has two locations.
+    pub fields: Vec<Location>,
 }
 
 /// The counts of one instruction.

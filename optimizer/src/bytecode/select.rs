@@ -41,8 +41,8 @@ pub(super) enum Operand {
     Outgoing(u32),
     /// Counts, which start at zero.
     Counts(Counted),
-    /// No word: the value of a tier-0 slot at this patchpoint.
-    State(u32, Value),
+    /// No word: the value at this patchpoint of a tier-0 slot, or else of the next field of a removed cell.
+    State(Option<u32>, Value),
     /// No word: where an exception from this call lands.
     Landing(Block),
     /// No word: a result that needs no slot after all.
@@ -228,9 +228,8 @@ impl Selector<'_, '_> {
             Op::Patchpoint(index) => {
                 let patchpoint = &self.patchpoints[index as usize];
                 self.out.operands.extend([Operand::Word(patchpoint.offset), Operand::Word(index)]);
-                self.out
-                    .operands
-                    .extend(patchpoint.slots.iter().zip(args).map(|(&slot, &arg)| Operand::State(slot, arg)));
+                let slots = patchpoint.slots.iter().copied().map(Some).chain(std::iter::repeat(None));
+                self.out.operands.extend(slots.zip(args).map(|(slot, &arg)| Operand::State(slot, arg)));
                 self.finish(Opcode::Patchpoint);
                 self.held = Held::default();
             }

@@ -250,7 +250,19 @@ impl Builder<'_, '_> {
             self.emit(Op::Copy, Some(old), &[local]);
             self.stack[self.settled..].iter_mut().filter(|entry| **entry == local).for_each(|entry| *entry = old);
         }
+        if self.function.values[value].ty == Type::Ref {
+            self.name_cell(value, local);
+        }
         self.assign(local, value);
+    }
+
+    /// An object that was just made stands for the local that it is put in, so that its fields can go by that name.
+    fn name_cell(&mut self, object: Value, local: Value) {
+        let last = self.function.blocks[self.current()].insts.last();
+        let is_new = last.is_some_and(|last| matches!(last.op, Op::Write(_)) && last.args[0] == object);
+        if is_new && self.function.values[object].flags.is_empty() {
+            self.function.values[object].slot = self.function.values[local].slot;
+        }
     }
 
     /// Stores `value`, which nothing else will read, in `variable`.

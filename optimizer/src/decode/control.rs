@@ -107,7 +107,7 @@ impl Builder<'_, '_> {
         }
         if self.profiling {
             self.emit(Op::Patchpoint(self.function.patchpoints.len() as u32), None, &[]);
-            self.function.patchpoints.push(Patchpoint { offset: self.offset, slots: Vec::new() });
+            self.function.patchpoints.push(Patchpoint { offset: self.offset, slots: Vec::new(), cells: Vec::new() });
         }
         self.check_deadline();
     }

@@ -12,7 +12,7 @@ mod vectors;
 
 use bumpalo::Bump;
 
-use crate::ir::Function;
+use crate::ir::{Function, Op};
 use crate::{Entry, Error, Job, Target, analysis};
 
 /// The IR of the job's function, from the job's entry.
@@ -27,6 +27,17 @@ pub fn decode<'a>(arena: &'a Bump, job: &Job) -> Result<Function<'a>, Error> {
     if !function.patchpoints.is_empty() {
         patchpoints::attach_state(&mut function, &job.budget)?;
     }
+    Ok(function)
+}
+
+/// The IR of the job's function from its ordinary entry, with one patchpoint: that of the loop at `offset`.
+pub fn decode_with_patchpoint<'a>(arena: &'a Bump, job: &Job, offset: u32) -> Result<Function<'a>, Error> {
+    let (mut function, _) = builder::build(arena, job.program, job.function, Entry::Call, true)?;
+    let is_other =
+        |op: Op| matches!(op, Op::Patchpoint(index) if function.patchpoints[index as usize].offset != offset);
+    function.blocks.iter_mut().for_each(|block| block.retain_insts(|inst| !is_other(inst.op)));
+    analysis::order(&mut function);
+    patchpoints::attach_state(&mut function, &job.budget)?;
     Ok(function)
 }
 

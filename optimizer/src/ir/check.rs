@@ -168,8 +168,8 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         }
         Op::Patchpoint(index) => {
             require!(
-                given.len() == function.patchpoints[index as usize].slots.len(),
-                "has not one value for each slot"
+                given.len() == function.patchpoints[index as usize].arity(),
+                "has not one value for each slot and field"
             );
             (given.clone(), None)
         }

@@ -96,8 +96,32 @@ pub struct Phi<'a> {
 pub struct Patchpoint {
     /// The offset of the `loop`.
     pub offset: u32,
-    /// The tier-0 slot of each argument of the [`Op::Patchpoint`].
+    /// The tier-0 slot of each of the first arguments of the [`Op::Patchpoint`].
     pub slots: Vec<u32>,
+    /// The cells that tier 0 has there and this code does not. Their `fields` are the other arguments, in order.
+    pub cells: Vec<RemovedCell>,
+}
+
+/// A struct or an array that became variables, and that must be allocated when the code is left.
+#[derive(Clone, Debug)]
+pub struct RemovedCell {
+    /// Its type.
+    pub ty: u32,
+    /// Its length if it is an array; otherwise 0.
+    pub length: u32,
+    /// The tier-0 slots that refer to it.
+    pub slots: Vec<u32>,
+    /// The fields that refer to it, each by the position of an earlier cell and an offset.
+    pub holders: Vec<[u32; 2]>,
+    /// The offsets of its fields or elements, but for those that refer to removed cells.
+    pub fields: Vec<u32>,
+}
+
+impl Patchpoint {
+    /// How many arguments its instruction has.
+    pub fn arity(&self) -> usize {
+        self.slots.len() + self.cells.iter().map(|cell| cell.fields.len()).sum::<usize>()
+    }
 }
 
 /// A call whose callee became part of the function.

@@ -17,7 +17,7 @@ mod wide;
 
 pub use check::check;
 pub use expression::{Expression, Operation};
-pub use function::{Block, BlockData, Edge, Function, InlinedCall, Patchpoint, Phi, Successor};
+pub use function::{Block, BlockData, Edge, Function, InlinedCall, Patchpoint, Phi, RemovedCell, Successor};
 pub(crate) use id::id;
 pub use id::{Id, IdVec};
 pub use instruction::{Callee, Effects, Inst, Op, Position};

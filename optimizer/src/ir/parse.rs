@@ -8,7 +8,9 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::print::REASONS;
-use super::{Block, Callee, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, Value, ValueData, ValueFlags};
+use super::{
+    Block, Callee, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, RemovedCell, Value, ValueData, ValueFlags,
+};
 use crate::Entry;
 use crate::wasm::{BinaryOp, BuiltinKind, Field, LoadOp, Part, Storage, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
 
@@ -175,20 +177,18 @@ impl<'a> Parser<'a> {
             self.phis.push(WrittenPhi { line: line.number, block, dest, args });
             return Ok(());
         }
-        let mut immediates = Vec::new();
-        if line.accept("[") {
-            while !line.accept("]") {
-                immediates.push(
-                    line.take("a number", |word| Some(constant(word).filter(|(ty, _)| *ty == Type::I32)?.1 as u32))?,
-                );
-            }
-        }
+        let immediates = immediates(line)?;
         let op = self.op(name, &immediates).ok_or_else(|| match immediates.len() {
             0 => format!("there is no operation `{name}` without immediates"),
             count => format!("there is no operation `{name}` with {count} immediates"),
         })?;
         if let Some((dest, ty)) = dest.filter(|&dest| self.function.values[dest].flags.is_empty()).zip(op.result()) {
             self.function.values[dest].ty = ty;
+        }
+        while let Op::Patchpoint(index) = op
+            && line.accept("cell")
+        {
+            self.function.patchpoints[index as usize].cells.push(removed_cell(line)?);
         }
         let mut args = Vec::new();
         while !matches!(line.peek(), None | Some("->" | "@")) {
@@ -261,7 +261,7 @@ impl<'a> Parser<'a> {
             ("tail_call", ..) => Op::TailCall(callee()?),
             ("result", "", &[index]) => Op::Result(index),
             ("patchpoint", "", &[offset, ref slots @ ..]) => {
-                self.function.patchpoints.push(Patchpoint { offset, slots: slots.to_vec() });
+                self.function.patchpoints.push(Patchpoint { offset, slots: slots.to_vec(), cells: Vec::new() });
                 Op::Patchpoint(self.function.patchpoints.len() as u32 - 1)
             }
             ("jump", "", []) => Op::Jump,
@@ -329,6 +329,25 @@ impl<'a> Parser<'a> {
         }
         Ok(self.function)
     }
+}
+
+/// The numbers in the brackets that come next, if any do.
+fn immediates(line: &mut Line) -> Parse<Vec<u32>> {
+    let mut numbers = Vec::new();
+    if line.accept("[") {
+        while !line.accept("]") {
+            numbers
+                .push(line.take("a number", |word| Some(constant(word).filter(|(ty, _)| *ty == Type::I32)?.1 as u32))?);
+        }
+    }
+    Ok(numbers)
+}
+
+fn removed_cell(line: &mut Line) -> Parse<RemovedCell> {
+    let [ty, length] = immediates(line)?[..] else { return Err("a cell has a type and a length".into()) };
+    let mut list = |name| if line.accept(name) { immediates(line) } else { Ok(Vec::new()) };
+    let (slots, holders, fields) = (list("slots")?, list("holders")?.as_chunks().0.to_vec(), list("fields")?);
+    Ok(RemovedCell { ty, length, slots, holders, fields })
 }
 
 /// The number of the value that a word names.

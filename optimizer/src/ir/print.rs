@@ -171,7 +171,13 @@ impl Function<'_> {
                 let patchpoint = &self.patchpoints[index as usize];
                 write!(f, "patchpoint[{:#x}", patchpoint.offset)?;
                 write_list(f, ", ", &patchpoint.slots, "")?;
-                f.write_str("]")
+                f.write_str("]")?;
+                patchpoint.cells.iter().try_for_each(|cell| {
+                    write!(f, " cell[{}, {}]", cell.ty, cell.length)?;
+                    write_list(f, " slots[", &cell.slots, "]")?;
+                    write_list(f, " holders[", cell.holders.as_flattened(), "]")?;
+                    write_list(f, " fields[", &cell.fields, "]")
+                })
             }
             Op::Jump => f.write_str("jump"),
             Op::Branch { flipped } => f.write_str(if flipped { "branch.flipped" } else { "branch" }),

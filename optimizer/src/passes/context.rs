@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-use super::{COPIES, Outcome, Pass, SSA, Work, simplification};
+use super::{COPIES, Outcome, Pass, SSA, Work, indirect, simplification};
 use crate::analysis::{self, Dominators, Frontiers};
 use crate::ir::{self, Function, Position};
 use crate::{Error, Job, Profile, Statistics, ssa};
@@ -20,6 +20,7 @@ pub(super) struct Context<'c> {
     /// Whether some variable is fixed, and so whether there are live limits to keep.
     has_fixed: bool,
     has_stale_limits: Cell<bool>,
+    has_new_variables: Cell<bool>,
     dominators: OnceCell<Dominators>,
     frontiers: OnceCell<Frontiers>,
     profiles: RefCell<HashMap<u32, Rc<Profile>>>,
@@ -36,6 +37,7 @@ impl<'c> Context<'c> {
             propagates_copies: COPIES.is_on(job.options),
             has_fixed: has_phis && function.values.ids().any(|value| function.values[value].variable.is_some()),
             has_stale_limits: Cell::new(false),
+            has_new_variables: Cell::new(false),
             dominators: OnceCell::new(),
             frontiers: OnceCell::new(),
             profiles: RefCell::default(),
@@ -118,6 +120,16 @@ impl<'c> Context<'c> {
         self.has_stale_limits.set(true);
     }
 
+    /// Says that there are new variables, for which SSA is worth building again.
+    pub fn ask_for_ssa(&self) {
+        self.has_new_variables.set(true);
+    }
+
+    /// Whether a pass has said so since this was last asked.
+    pub fn was_asked_for_ssa(&self) -> bool {
+        self.has_new_variables.take()
+    }
+
     /// Places the dead phis again if they are stale, and counts those that it placed.
     pub fn restore_live_limits(&self, function: &mut Function) -> Result<u32, Error> {
         if !(self.has_fixed && self.has_stale_limits.replace(false)) {
@@ -187,7 +199,7 @@ impl<'c> Context<'c> {
 fn start_round(function: &mut Function, context: &mut Context) -> Result<Outcome, Error> {
     let found = context.build_ssa(function)?;
     if context.statistics.ssa_rounds == 0 {
-        context.statistics = found;
+        context.statistics = Statistics { indirect: indirect::count(function, context.job.program.module()), ..found };
     }
     context.statistics.ssa_rounds += 1;
     Ok(Outcome::SAME_EDGES)

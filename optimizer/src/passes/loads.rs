@@ -2,7 +2,7 @@
 //!
 //! The writes on the way to an instruction form a chain, and an earlier value is still good if every write since is
 //! known to lie elsewhere. Two addresses can be compared only if they have the same base. A join takes over the writes of
-//! all its arms, and a loop's header counts as a write to everything. The earlier access did not trap, and memory never
+//! all its arms, and a loop's header counts as a write to all that the loop may write. The earlier access did not trap, and memory never
 //! shrinks, so neither can this. Two fields may be one if they are alike in kind, storage and offset.
 //!
 //! Part of the walk. Keeps the edges.
@@ -11,8 +11,9 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::walk::{Time, Visitor, Walk};
+use crate::analysis::Loops;
 use crate::ir::{Block, Effects, Function, IdVec, Inst, Location, Op, Value, id};
-use crate::wasm::{BinaryOp, LoadOp, ModuleInfo, Storage, Type, UnaryOp};
+use crate::wasm::{BinaryOp, BuiltinKind, Field, LoadOp, ModuleInfo, Storage, Type, UnaryOp};
 
 /// A load looks past at most this many writes.
 const MOST_WRITES: usize = 16;
@@ -35,7 +36,11 @@ pub(super) struct Loads<'m> {
     writes: IdVec<Write, Option<(Location, Write)>>,
     latest: Latest,
     latest_at_end: IdVec<Block, Latest>,
+    loop_writes: HashMap<Block, LoopWrites>,
 }
+
+/// What a loop writes in each of [`SPACES`]; `None` if that may be anything.
+type LoopWrites = [Option<Vec<Location>>; SPACES.len()];
 
 /// What a location was last seen to hold.
 #[derive(Clone, Copy)]
@@ -57,12 +62,16 @@ impl Visitor for Loads<'_> {
             let mut incoming =
                 preds.iter().map(|edge| (edge.block < block).then(|| self.latest_at_end[edge.block][space]));
             let agreed = incoming.next().flatten().filter(|&first| incoming.all(|other| other == Some(first)));
-            self.latest[space] = agreed.or_else(|| self.join(walk, space)).unwrap_or_else(|| self.writes.add(None));
+            self.latest[space] = agreed
+                .or_else(|| self.join(walk, space))
+                .or_else(|| self.turn(walk, space))
+                .unwrap_or_else(|| self.writes.add(None));
         }
     }
 
     #[inline]
     fn visit<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
+        self.note_length(walk, inst);
         if let Some(location) = inst.location(&walk.function.values) {
             return self.access(walk, inst, location);
         }
@@ -87,8 +96,35 @@ impl<'m> Loads<'m> {
             contents: HashMap::with_capacity(function.values.count() / 4),
             writes,
             latest: [start; _],
+            loop_writes: loop_writes(function, context),
             latest_at_end: function.block_table([start; _]),
         }
+    }
+
+    /// An array that the runtime makes, or that is in a constant global, has a length that need not be read.
+    #[inline]
+    fn note_length(&mut self, walk: &mut Walk, inst: &Inst) {
+        let value = match inst.op {
+            Op::Builtin(new) if new.kind == BuiltinKind::New && self.module.shape(new.first).is_array() => inst.args[0],
+            Op::GlobalGet(cell) if let Some(Some(length)) = self.module.object_global(cell) => {
+                walk.function.values.constant(Type::I32, length.into())
+            }
+            _ => return,
+        };
+        let Some(base) = inst.dest else { return };
+        let (latest, block, read, written) = (self.latest[2], walk.block(), walk.next(), walk.now());
+        let content = Content { value, loaded_by: None, latest, block, read, written };
+        self.contents.insert(Location::Heap { base, index: None, field: Field::LENGTH }, content);
+    }
+
+    /// A chain with the writes to objects or globals in the loop that a block heads, if those are few and all known.
+    fn turn(&mut self, walk: &Walk, space: usize) -> Option<Write> {
+        let header = walk.block();
+        let written = self.loop_writes.get(&header)?[space].as_ref()?;
+        let mut entrances = walk.function.blocks[header].preds.iter().filter(|edge| edge.block < header);
+        let entrance = entrances.next().filter(|edge| entrances.all(|other| other.block == edge.block))?;
+        let before = self.latest_at_end[entrance.block][space];
+        Some(written.iter().fold(before, |earlier, &location| self.writes.add(Some((location, earlier)))))
     }
 
     /// A chain with the writes on every way from the dominator of a join, if those are few and all known.
@@ -147,6 +183,30 @@ impl<'m> Loads<'m> {
             && location.base().into_iter().chain(location.index()).all(|value| walk.is_unchanged(value, known.read))
             && (location.is_fixed() || writes.any(|write| write == known.latest))
     }
+}
+
+/// What each innermost loop writes, by its header. An address in memory may differ from turn to turn, so that space is
+/// left out, and with it every module that has no objects.
+fn loop_writes(function: &Function, context: &Context) -> HashMap<Block, LoopWrites> {
+    let mut found = HashMap::new();
+    if !(context.in_ssa && context.job.program.module().has_objects() && function.has_cycles()) {
+        return found;
+    }
+    let loops = Loops::new(function);
+    for (block, data) in function.blocks.entries() {
+        let Some(id) = loops.innermost(block).filter(|&id| loops[id].is_reducible) else { continue };
+        let writes: &mut LoopWrites = found.entry(loops[id].header).or_insert([None, Some(vec![]), Some(vec![])]);
+        for inst in &data.insts {
+            for (space, _) in writes.iter_mut().zip(SPACES).filter(|&(_, flag)| inst.op.effects().contains(flag)) {
+                match (space.as_mut(), inst.location(&function.values)) {
+                    (Some(list), Some(location)) if list.len() < MOST_WRITES / 2 => list.push(location),
+                    _ => *space = None,
+                }
+            }
+        }
+    }
+    loops.ids().filter_map(|id| loops[id].parent).for_each(|outer| _ = found.remove(&loops[outer].header));
+    found
 }
 
 /// Makes a read compute its result from what is known, if one instruction can. Tells whether it did.

@@ -15,11 +15,14 @@ mod duplicate;
 mod exits;
 mod fork;
 mod hoisting;
+mod indirect;
 mod inlining;
 mod loads;
 mod merging;
 mod numbering;
+mod peeling;
 mod phis;
+mod private;
 mod ranges;
 mod selectors;
 mod simplification;
@@ -45,6 +48,9 @@ const BLOCKS_PER_DECISION: usize = 12;
 
 const MOST_ROUNDS: u32 = 3;
 
+/// So many rounds may each turn cells into variables, and be followed by another for that.
+const MOST_CELL_ROUNDS: u32 = 4;
+
 /// A function with more instructions than this is first made smaller without SSA.
 const HUGE: usize = 50_000;
 
@@ -52,7 +58,7 @@ const HUGE: usize = 50_000;
 /// in SSA, but for the variables that handlers read.
 pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error> {
     let mut context = Context::new(function, job)?;
-    context.run(function, &[INLINING, THREADING, MERGING, SELECTORS, EXITS])?;
+    context.run(function, &[PRIVATE, INLINING, THREADING, MERGING, SELECTORS, EXITS, PEELING])?;
     if job.options.ssa && function.size() > HUGE {
         context.run(function, &[COPIES, ALGEBRA, DEAD_CODE, THREADING, MERGING])?;
     }
@@ -60,7 +66,11 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
         context.run(function, &[CONDITIONS, SSA])?;
         let blocks = function.blocks.len();
         let decided = context.run(function, ROUND)?;
-        if round == MOST_ROUNDS || decided < 2 || decided * BLOCKS_PER_DECISION < blocks {
+        if round <= MOST_CELL_ROUNDS {
+            context.run(function, &[INDIRECT])?;
+        }
+        let has_decided = round < MOST_ROUNDS && decided >= 2 && decided * BLOCKS_PER_DECISION >= blocks;
+        if !context.was_asked_for_ssa() && !has_decided {
             break;
         }
         context.leave_ssa(function)?;
@@ -162,16 +172,18 @@ macro_rules! passes {
 }
 
 passes! {
+    PRIVATE: "private-cells", 6, OutsideSsa(private::run), "allocates again the cells that only a patchpoint's frame reaches";
     INLINING: "inlining", 6, OutsideSsa(inlining::run), "takes in small callees that are called often";
     THREADING: "jump-threading", 1, Always(threading::run), "sends edges past the blocks that only jump";
     MERGING: "block-merging", 1, Always(merging::run), "joins a block to its only predecessor";
     SELECTORS: "selector-jumps", 2, OutsideSsa(selectors::run), "sends edges past a switch whose selector they set";
     EXITS: "early-exits", 6, OutsideSsa(exits::run), "returns at once in place of a jump to a return";
+    PEELING: "peeling", 6, OutsideSsa(peeling::run), "does the first turn of a loop over objects ahead, with its checks";
     CONDITIONS: "known-conditions", 2, OutsideSsa(conditions::run), "sends edges past a branch that they decide";
     SSA: "ssa", 2, BuildSsa, "builds pruned SSA, and gives each web of versions its kind";
     CONSTANTS: "constant-propagation", 5, InSsa(constants::run), "finds constants through phis, and edges never taken";
     COPIES: "copy-propagation", 4, InWalk, "reads an original, or a constant, in place of its copy";
-    RANGES: "ranges", 6, InWalk, "drops masks, extensions, tests and clamps by known bits and bounds";
+    RANGES: "ranges", 6, InWalk, "drops masks, extensions, tests, checks and clamps by known bits and bounds";
     LOADS: "load-elimination", 6, InWalk, "reuses what was loaded from a place or stored there";
     ALGEBRA: "algebra", 5, InWalk, "folds constants and applies the algebraic rules";
     NUMBERING: "value-numbering", 6, InWalk, "reuses results, and tests that a branch has decided";
@@ -179,6 +191,7 @@ passes! {
     HOISTING: "hoisting", 6, InSsa(hoisting::run), "moves invariant code out of loops";
     STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
+    INDIRECT: "indirect-variables", 6, InSsa(indirect::run), "turns a cell whose address is gone into variables";
     CHOICES: "choices", 6, InSsa(choices::run), "picks a conditional move or a branch, by predictability";
     VECTORIZER: "vectorization", 6, InSsa(vectorizer::run), "runs loops on AVX2 vectors, or unrolls their reductions";
     SINKING: "sinking", 6, Always(sinking::run), "repeats a sum or a test in each instruction that can take it in";

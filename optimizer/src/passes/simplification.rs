@@ -26,7 +26,7 @@ pub(super) fn run(function: &mut Function, context: &Context, passes: &[&Pass]) 
 
 /// In the order in which they see an instruction.
 struct Visitors<'c> {
-    ranges: Option<Ranges>,
+    ranges: Option<Ranges<'c>>,
     loads: Option<Loads<'c>>,
     algebra: Option<Algebra>,
     numbering: Option<Numbering>,

@@ -118,6 +118,8 @@ pub struct ModuleInfo {
     /// If code is to keep a deadline, the cells in `globals` that have the epoch, which other threads advance, and the
     /// epoch at which to stop.
     pub deadline: Option<[u32; 2]>,
+    /// The cells in `globals` that always hold one struct or array, in order, each with its length if that is known.
+    pub object_globals: Vec<(u32, Option<u32>)>,
     /// The type of each tag, imports first.
     pub tags: Vec<u32>,
     /// For each memory and each table, whether its addresses have 64 bits.
@@ -135,6 +137,17 @@ impl ModuleInfo {
     /// The shape with a type index.
     pub fn shape(&self, ty: u32) -> &Shape {
         &self.shapes[ty as usize]
+    }
+
+    /// Whether it has a type of struct or array that holds anything.
+    pub fn has_objects(&self) -> bool {
+        self.shapes.iter().any(|shape| !shape.fields.is_empty())
+    }
+
+    /// The entry in [`ModuleInfo::object_globals`] for a cell.
+    pub fn object_global(&self, cell: u32) -> Option<Option<u32>> {
+        let position = self.object_globals.binary_search_by_key(&cell, |&(own, _)| own).ok()?;
+        Some(self.object_globals[position].1)
     }
 
     /// Whether a memory is the first and has 32-bit addresses. Code reaches that one by the fastest means; any other

@@ -194,6 +194,23 @@ impl Shape {
         self.fields[0]
     }
 
+    /// Whether it is an array's.
+    pub fn is_array(&self) -> bool {
+        self.fields.first().is_some_and(|field| field.is_element())
+    }
+
+    /// A struct's fields, or the elements of a short array of this length, each with its index in its offset.
+    pub fn parts(&self, length: u32) -> impl Iterator<Item = Field> {
+        let copies = if self.is_array() { length } else { 1 };
+        let copy = |field: Field, index: u32| Field { offset: field.offset + index * field.storage.width(), ..field };
+        self.fields.iter().flat_map(move |&field| (0..copies).map(move |index| copy(field, index)))
+    }
+
+    /// The one of its [`Shape::parts`] that is at an offset.
+    pub fn part_at(&self, offset: u32) -> Field {
+        Field { offset, ..self.fields[self.fields.partition_point(|field| field.offset <= offset) - 1] }
+    }
+
     /// The size of an array of this length.
     pub fn array_size(&self, length: u32) -> u64 {
         let elements = u64::from(length) * u64::from(self.element().storage.width());

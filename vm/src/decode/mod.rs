@@ -203,6 +203,25 @@ impl Decoded {
     }
 }
 
+impl Expression {
+    /// If its value is a new struct or array, the array's length if that is plain to see.
+    fn object(&self) -> Option<Option<u32>> {
+        use ReferenceInstruction::*;
+        let terms = match self {
+            Self::Term(term) => std::slice::from_ref(term),
+            Self::Postfix(terms) => terms,
+        };
+        match *terms {
+            [.., Term::Constant(length), Term::Reference(ArrayNew(_) | ArrayNewDefault(_))] => {
+                Some(Some(length as u32))
+            }
+            [.., Term::Reference(ArrayNewFixed(_, length))] => Some(Some(length)),
+            [.., Term::Reference(ArrayNew(_) | ArrayNewDefault(_) | StructNew(_) | StructNewDefault(_))] => Some(None),
+            _ => None,
+        }
+    }
+}
+
 impl Elements {
     pub fn len(&self) -> usize {
         match self {

@@ -135,6 +135,8 @@ fn keep(section: Payload, module: &mut Decoded) -> Result<()> {
                     _ => [None; 2],
                 };
                 module.info.globals[first..].iter_mut().zip(known).for_each(|(cell, bits)| cell.constant = bits);
+                let object = value.object().filter(|_| !global.ty.mutable);
+                module.info.object_globals.extend(object.map(|length| (first as u32, length)));
                 module.global_values.push(value);
             }
         }

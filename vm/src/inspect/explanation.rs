@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use patchpoint_optimizer::ir::{Function, Id, Position, Value, ValueFlags, Verdict};
+use patchpoint_optimizer::ir::{Function, Id, Op, Position, Value, ValueFlags, Verdict};
 use patchpoint_optimizer::{Entry, Observer, bytecode, wasm};
 
 use super::symbols::Symbols;
@@ -164,18 +164,23 @@ fn graph(function: &Function, text: &str) -> Vec<BasicBlock> {
     blocks
 }
 
-/// The variables that stand for a local or an operand, by slot.
+/// The variables that stand for a local or an operand, by slot, and then the cells.
 fn classify(function: &Function, symbols: &Symbols) -> Vec<Variable> {
     let values = &function.values;
     let mut first_phi = values.table(None);
-    let mut is_assigned = values.table(false);
+    let (mut is_assigned, mut cells) = (values.table(false), Vec::new());
     for (block, data) in function.blocks.entries() {
         let web = |value: Value| values[value].variable.unwrap_or(value);
         for phi in data.phis.iter().filter(|phi| !phi.args.is_empty()) {
             first_phi[web(phi.dest)].get_or_insert(block);
             is_assigned[web(phi.dest)] = true;
         }
-        data.insts.iter().filter_map(|inst| inst.dest).for_each(|dest| is_assigned[web(dest)] = true);
+        for (inst, dest) in data.insts.iter().filter_map(|inst| Some((inst, inst.dest?))) {
+            match inst.op {
+                Op::Allocate { .. } => cells.push((dest, block)),
+                _ => is_assigned[web(dest)] = true,
+            }
+        }
     }
     let mut found: Vec<_> = values
         .ids()
@@ -183,6 +188,10 @@ fn classify(function: &Function, symbols: &Symbols) -> Vec<Variable> {
         .filter_map(|value| Some((values[value].slot?, value)))
         .collect();
     found.sort();
+    let origin = |slot: u32| match slot.checked_sub(function.locals) {
+        None => symbols.local(slot).map_or(format!("local {slot}"), String::from),
+        Some(depth) => format!("operand {depth}"),
+    };
     let describe = |(slot, value): (u32, Value)| {
         let flags = values[value].flags;
         let (kind, reason) = match (first_phi[value], function.entry) {
@@ -197,11 +206,13 @@ fn classify(function: &Function, symbols: &Symbols) -> Vec<Variable> {
             (Some(block), _) => ("free", format!("its phi in {block} becomes moves, which the allocator coalesces")),
             (None, _) => ("free", "assigned once".into()),
         };
-        let origin = match slot.checked_sub(function.locals) {
-            None => symbols.local(slot).map_or(format!("local {slot}"), String::from),
-            Some(depth) => format!("operand {depth}"),
-        };
-        Variable { name: function.show_value(value).to_string(), origin, kind, reason }
+        Variable { name: function.show_value(value).to_string(), origin: origin(slot), kind, reason }
     };
-    found.into_iter().map(describe).collect()
+    let indirect = cells.into_iter().map(|(cell, block)| Variable {
+        name: format!("*{}", function.show_value(cell)),
+        origin: values[cell].slot.map_or("an object".into(), origin),
+        kind: "indirect",
+        reason: format!("in a cell that {block} allocates, for as long as its address may be seen"),
+    });
+    found.into_iter().map(describe).chain(indirect).collect()
 }

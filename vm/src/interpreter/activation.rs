@@ -1,8 +1,7 @@
 //! One run of the interpreter, from a call by the host or by native code to its return. However deep its calls go, it
 //! takes one frame of the thread's stack.
 
-use patchpoint_optimizer::bytecode::{HEADER_CELLS, Location};
-use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::bytecode::HEADER_CELLS;
 use patchpoint_optimizer::wasm::Type;
 
 use super::machine::{EntryPoint, Machine, Stop};
@@ -172,7 +171,7 @@ impl Activation {
         else {
             return Ok(None);
         };
-        // Without room for the larger frame, the call stays in its tier.
+        // Without room for the larger frame, or for the cells that bytecode removed, the call stays in its tier.
         let entry = match &version {
             Version::Bytecode(bytecode) => bytecode.entry(),
             #[cfg(native)]
@@ -181,25 +180,18 @@ impl Activation {
         if self.m.has_room(0, entry).is_err() {
             return Ok(None);
         }
-        code.note_patchpoint_entry(&function, &version, offset);
         if let Some(bytecode) = function.bytecode_at(self.m.ip().addr()) {
-            self.restore_state(bytecode.state(self.m.word_behind(1)));
+            let (state, cells) = bytecode.state(self.m.word_behind(1));
+            if super::exits::restore_state(&mut self.m, state, cells).is_err() {
+                return Ok(None);
+            }
         }
+        code.note_patchpoint_entry(&function, &version, offset);
         match version {
             Version::Bytecode(_) => self.enter(&function, entry),
             #[cfg(native)]
             Version::Native(native) => self.go_native(Some(native.address())),
         }
-    }
-
-    /// Moves the values that are live at a patchpoint of bytecode to their tier-0 slots.
-    fn restore_state(&mut self, state: &[(u32, Location)]) {
-        let value = |location: Location| match location {
-            Location::Slot(slot) => self.m.get(slot * CELL),
-            Location::Constant(bits) => bits,
-        };
-        let values: Vec<_> = state.iter().map(|&(slot, location)| (slot, value(location))).collect();
-        values.into_iter().for_each(|(slot, bits)| self.m.set(slot * CELL, bits));
     }
 
     /// Pops frames until one catches the exception, or the activation has none left.

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use patchpoint_optimizer::Profile;
 use patchpoint_optimizer::bytecode::{
-    Address, Arguments, Bytecode, COUNTED_TARGETS, Callee, Counted, Counters, HANDLER_WORDS, Location, Opcode, Pointer,
-    Sink, Source, Test,
+    Address, Arguments, Bytecode, COUNTED_TARGETS, Callee, Cells, Counted, Counters, HANDLER_WORDS, Location, Opcode,
+    Pointer, Sink, Source, Test,
 };
 use patchpoint_optimizer::wasm::{self, BinaryOp};
 
@@ -21,11 +21,12 @@ pub(crate) struct LinkedBytecode {
     pub map: SourceMap,
     counters: Vec<Counters>,
     patchpoints: Vec<Vec<(u32, Location)>>,
+    cells: Vec<Cells>,
 }
 
 impl LinkedBytecode {
     pub fn new(code: Bytecode) -> Self {
-        let Bytecode { mut words, instructions, landings, counters, patchpoints, inlined } = code;
+        let Bytecode { mut words, instructions, landings, counters, patchpoints, cells, inlined } = code;
         for &(at, opcode, _) in &instructions {
             words[at as usize..][..HANDLER_WORDS].copy_from_slice(&handler_words(handler_of(opcode)));
         }
@@ -38,7 +39,7 @@ impl LinkedBytecode {
             landings: landings.iter().map(|&(call, landing)| (bytes(call), bytes(landing))).collect(),
             inlined,
         };
-        Self { words, map, counters, patchpoints }
+        Self { words, map, counters, patchpoints, cells }
     }
 
     pub fn entry(&self) -> EntryPoint {
@@ -47,8 +48,8 @@ impl LinkedBytecode {
     }
 
     /// The state at one of its patchpoints.
-    pub fn state(&self, patchpoint: u32) -> &[(u32, Location)] {
-        &self.patchpoints[patchpoint as usize]
+    pub fn state(&self, patchpoint: u32) -> (&[(u32, Location)], &Cells) {
+        (&self.patchpoints[patchpoint as usize], &self.cells[patchpoint as usize])
     }
 
     /// Adds what it has counted for the instructions at these offsets.

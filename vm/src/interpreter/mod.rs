@@ -9,6 +9,7 @@ mod activation;
 mod calls;
 mod compute;
 mod control;
+mod exits;
 mod link;
 mod machine;
 mod objects;

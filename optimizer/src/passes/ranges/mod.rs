@@ -4,33 +4,49 @@
 //! A value's range comes from its definition. It narrows below a branch that tests the value, and after an access
 //! through it, which would have trapped near the top of the address space. A phi in a loop header may be anything.
 //!
+//! In a module with structs or arrays, the same drops null and bounds checks. There it also knows [`counters`], and the
+//! [`order`] of values that were compared.
+//!
 //! Part of the walk. Changes edges.
 
+mod counters;
+mod order;
 mod range;
 
+use hashbrown::HashMap;
+
+use self::counters::Direction;
+use self::order::Order;
 use self::range::Range;
 use super::Context;
 use super::walk::{Time, Visitor, Walk};
 use crate::Target;
 use crate::analysis::Scoped;
 use crate::ir::{Block, Expression, Function, IdVec, Inst, Op, Operation, Value, id};
-use crate::wasm::{BinaryOp, BuiltinKind, LoadOp, Storage, Type, UnaryOp};
+use crate::wasm::{BinaryOp, BuiltinKind, LoadOp, ModuleInfo, Storage, Type, UnaryOp};
 
 id! {
     /// A range that was found for some value.
     Fact, "fact"
 }
 
-pub(super) struct Ranges {
+pub(super) struct Ranges<'m> {
+    module: &'m ModuleInfo,
     latest: Scoped<Value, Option<Fact>>,
     /// Each range, and the time from which it was true.
     facts: IdVec<Fact, (Range, Time)>,
+    order: Option<Order>,
+    counters: HashMap<Value, Direction>,
     is_native: bool,
 }
 
-impl Visitor for Ranges {
+impl Visitor for Ranges<'_> {
     fn enter(&mut self, walk: &mut Walk, block: Block) {
         self.latest.enter(walk.depth());
+        self.order.iter_mut().for_each(|order| order.enter(walk.depth()));
+        if !self.counters.is_empty() {
+            self.start_counters(walk, block);
+        }
         let data = &walk.function.blocks[block];
         if !data.phis.is_empty() && data.preds.iter().all(|edge| edge.block < block) {
             for phi in data.live_phis() {
@@ -60,8 +76,9 @@ impl Visitor for Ranges {
                 inst.op = Op::Store(op, self.access(walk, &mut inst.args[0], offset, op.width()));
                 None
             }
-            Op::Allocate { .. } => Some(Range::any(Type::Ref).within(1, u64::MAX)),
-            Op::Builtin(builtin) if builtin.kind == BuiltinKind::New => Some(Range::any(Type::Ref).within(1, u64::MAX)),
+            Op::GlobalGet(cell) if self.module.object_global(cell).is_some() => Some(Range::OBJECT),
+            Op::Allocate { .. } => Some(Range::OBJECT),
+            Op::Builtin(builtin) if builtin.kind == BuiltinKind::New => Some(Range::OBJECT),
             Op::Read(field) if field.storage == Storage::I8 => Some(Range::loaded_by(LoadOp::I32Load8U)),
             Op::Read(field) if field.storage == Storage::I16 => Some(Range::loaded_by(LoadOp::I32Load16U)),
             Op::TrapIf(_) => {
@@ -78,9 +95,15 @@ impl Visitor for Ranges {
     }
 }
 
-impl Ranges {
-    pub fn new(function: &Function, context: &Context) -> Self {
+impl<'m> Ranges<'m> {
+    pub fn new(function: &Function, context: &Context<'m>) -> Self {
+        let module = context.job.program.module();
+        let has_objects = module.has_objects();
+        let counters = (has_objects && context.in_ssa).then(|| counters::find(function, context.dominators(function)));
         Self {
+            module,
+            order: has_objects.then(|| Order::new(function)),
+            counters: counters.unwrap_or_default(),
             latest: Scoped::new(function.values.table(None)),
             facts: Vec::with_capacity(function.values.count()).into(),
             is_native: context.job.target == Target::Native,
@@ -107,6 +130,27 @@ impl Ranges {
         }
     }
 
+    /// A counter that starts at zero or above stays there if it goes up, and stays below its start if it goes down.
+    fn start_counters(&mut self, walk: &Walk, header: Block) {
+        let data = &walk.function.blocks[header];
+        for phi in data.live_phis() {
+            let Some(&direction) = self.counters.get(&phi.dest) else { continue };
+            let ty = walk.function.values[phi.dest].ty;
+            let starts = data.preds.iter().zip(&phi.args).filter(|(edge, _)| edge.block < header).map(|(_, &arg)| arg);
+            let range = starts.clone().map(|start| self.range(walk, start)).reduce(Range::union);
+            match (direction, range, &starts.take(2).collect::<Vec<_>>()[..]) {
+                (Direction::Up, Some(range), _) if range.is_nonnegative(ty) => {
+                    self.narrow(walk, phi.dest, |any| any.within(range.min, any.max >> 1));
+                }
+                (Direction::Down, _, &[start]) => {
+                    let test = if ty == Type::I32 { BinaryOp::I32LeS } else { BinaryOp::I64LeS };
+                    self.relate(walk, test, [phi.dest, start]);
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn assume(&mut self, walk: &Walk, condition: Value, is_true: bool) {
         let outcome = |test: BinaryOp| if is_true { Some(test) } else { test.negated() };
         self.narrow(walk, condition, |range| if is_true { range.within(1, u64::MAX) } else { Range::exactly(0) });
@@ -120,17 +164,29 @@ impl Ranges {
         if let (Some(test), Some(bits), true) = (test, bits, walk.is_unchanged(left, read)) {
             self.narrow(walk, left, |range| range.passing(test, bits));
         }
+        if let (Some(test), Operation::Binary(_)) = (test, operation) {
+            self.relate(walk, test, [left, right]);
+        }
     }
 
-    fn compute<'a>(&self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, expression: Expression) -> Range {
+    fn compute<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, expression: Expression) -> Range {
         use {BinaryOp::*, Operation::*, UnaryOp::*};
         let Expression { operation, args } = expression;
         let [left, right] = args.map(|arg| self.range(walk, arg));
-        let result = Range::after(operation, [left, right]);
+        let decided = self.compare(walk, expression).map(|holds| Range::exactly(holds.into()));
+        let result = decided.unwrap_or_else(|| Range::after(operation, [left, right]));
         let arena = walk.function.arena;
         if let Some(bits) = result.constant().filter(|_| walk.function.effects(inst).is_empty()) {
             inst.rewrite(Op::Copy, &[walk.function.values.constant(operation.result(), bits)], arena);
             return result;
+        }
+        if operation == Unary(I64ExtendI32U)
+            && let Some((Expression { operation: Unary(I32WrapI64), args: [wide, _] }, read)) = walk.expression(args[0])
+            && walk.holds(wide, read)
+            && self.range(walk, wide).max <= u32::MAX.into()
+        {
+            inst.rewrite(Op::Copy, &[wide], arena);
+            return self.range(walk, wide);
         }
         let is_flag = left.max <= 1;
         let is_like_unsigned = || left.union(right).is_nonnegative(operation.operand());

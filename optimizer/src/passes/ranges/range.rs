@@ -16,6 +16,9 @@ pub(super) struct Range {
 }
 
 impl Range {
+    /// A reference that is not null.
+    pub const OBJECT: Self = Self { min: 1, max: u64::MAX, ones: u64::MAX, signed_width: 64 };
+
     #[inline]
     pub fn any(ty: Type) -> Self {
         let (all, signed_width) = if ty.is_wide() { (u64::MAX, 64) } else { (u32::MAX.into(), 32) };

@@ -147,7 +147,13 @@ impl Body<'_, '_, '_> {
             self.value(count);
             let count = self.scratch(ValType::I64, Scratch::Index);
             let mut code = self.at(span);
-            code.local_tee(count).i64_const(1).i64_sub().i64_const(most).i64_ge_u().if_(BlockType::Empty);
+            code.local_set(count)
+                .block(BlockType::Empty)
+                .local_get(count)
+                .i64_const(0)
+                .i64_gt_s()
+                .if_(BlockType::Empty);
+            code.local_get(count).i64_const(most).i64_le_s().br_if(1).end();
             code.local_get(count).global_set(runtime::VALUE).i64_const(most).global_set(runtime::LIMIT);
             runtime::fault(&mut code, Cause::Count);
             code.end();

@@ -70,6 +70,7 @@ impl Body<'_, '_, '_> {
             Shape::Struct(_) if layout.is_flat(ty) => {
                 _ = self.code().struct_new_default(layout.index(Object::Struct(ty)))
             }
+            Shape::Struct(_) if layout.is_shallow(ty) => self.new_struct(ty),
             Shape::Struct(_) => self.call_helper(Helper::New(ty)),
         }
     }

@@ -150,6 +150,12 @@ impl<'p, 's> Layout<'p, 's> {
         }
     }
 
+    /// Whether a struct has few fields, none of which holds further objects.
+    pub fn is_shallow(&self, ty: Type) -> bool {
+        const FEW: u32 = 8;
+        self.fields_of(ty).all(|(field, held)| field < FEW && (!self.types.is_aggregate(held) || self.is_flat(held)))
+    }
+
     pub fn reference(&self, object: Object, nullable: bool) -> ValType {
         ValType::Ref(RefType { nullable, heap_type: HeapType::Concrete(self.index(object)) })
     }

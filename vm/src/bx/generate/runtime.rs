@@ -121,7 +121,8 @@ fn flush(code: &mut InstructionSink) {
     code.i32_const(OUTPUT).global_set(OUTPUT_START).i32_const(OUTPUT).global_set(OUTPUT_END);
 }
 
-/// Takes in this many bytes that were put at the end of the output.
+/// Takes in this many bytes that were put at the end of the output. It is reached by tail calls, which also keeps the
+/// code of `print` from being inlined among the script's.
 fn printed(code: &mut InstructionSink) {
     code.global_get(OUTPUT_END).local_get(0).i32_add().global_set(OUTPUT_END);
     code.global_get(OUTPUT_END).global_get(OUTPUT_FULL).i32_gt_u().if_(Empty).call(FLUSH).end();
@@ -143,13 +144,13 @@ fn print(code: &mut InstructionSink) {
         let word = MemArg { offset, ..AT };
         code.global_get(OUTPUT_END).local_get(start).i64_load(word).i64_store(word);
     }
-    code.i32_const(DIGITS_END).local_get(start).i32_sub().call(PRINTED);
+    code.i32_const(DIGITS_END).local_get(start).i32_sub().return_call(PRINTED);
 }
 
 fn print_bool(code: &mut InstructionSink) {
     let [yes, no] = [*b"true\n\0\0\0", *b"false\n\0\0"].map(i64::from_le_bytes);
     code.global_get(OUTPUT_END).i64_const(yes).i64_const(no).local_get(0).select().i64_store(AT);
-    code.i32_const(6).local_get(0).i32_sub().call(PRINTED);
+    code.i32_const(6).local_get(0).i32_sub().return_call(PRINTED);
 }
 
 /// The next byte of input, which stays there; -1 at its end.

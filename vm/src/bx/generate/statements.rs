@@ -73,7 +73,7 @@ impl Writer<'_, '_, '_, '_> {
     fn bind(&mut self, variable: &Variable) -> Home {
         let (layout, ty, name) = (self.body.layout, variable.ty, variable.name.text);
         if variable.is_addressed || layout.types.is_aggregate(ty) {
-            let local = self.take_locals(vec![layout.reference(layout.box_of(ty), true)], format!("&{name}"));
+            let local = self.take_locals(vec![layout.reference(layout.box_of(ty), true)], name.into());
             self.body.make_box(ty);
             self.body.code().local_set(local);
             return Home::Boxed(Place::Local(local));

@@ -1,0 +1,164 @@
+//! Indirect variables: the fields of a *cell*, which is a struct or a short array that the function allocates.
+//!
+//! While a cell's address may be seen, its fields stay on the heap. Once the address is only ever read through, written
+//! through at constant places, or compared, nothing can tell the cell from a handful of variables, and it becomes those.
+//! A phi or a copy counts as seeing it, so each use is of the latest allocation. A cell that only another one holds goes in
+//! the round after that one.
+//!
+//! A patchpoint may name a cell. It then takes the fields instead, and leaving there allocates the cell again.
+//!
+//! Needs SSA. Keeps the edges, and asks for SSA to be built again.
+
+use hashbrown::HashMap;
+
+use super::{Context, Outcome};
+use crate::Error;
+use crate::ir::{Function, IdVec, Inst, Location, Op, Patchpoint, RemovedCell, Value, Values};
+use crate::wasm::{BinaryOp, Field, ModuleInfo, Storage, Type, UnaryOp};
+
+pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
+    let mut cells = find(function, context.job.program.module());
+    if cells.is_empty() {
+        return Ok(Outcome::SAME_EDGES);
+    }
+    keep_unseen(function, &mut cells);
+    if cells.is_empty() {
+        return Ok(Outcome::SAME_EDGES);
+    }
+    let mut variables = Variables(HashMap::new());
+    for block in function.blocks.ids() {
+        let mut insts = function.take_insts(block);
+        insts.retain(|inst| !inst.dest.is_some_and(|dest| cells.contains_key(&dest)));
+        for inst in insts.iter_mut().filter(|inst| inst.args.iter().any(|arg| cells.contains_key(arg))) {
+            context.job.budget.spend(inst.args.len())?;
+            replace(function, inst, &cells, &mut variables);
+        }
+        function.blocks[block].insts = insts;
+    }
+    context.ask_for_ssa();
+    Ok(Outcome::SAME_EDGES)
+}
+
+/// How many indirect variables a function has.
+pub(super) fn count(function: &Function, module: &ModuleInfo) -> u32 {
+    find(function, module).values().map(|cell| cell.fields.len() as u32).sum()
+}
+
+struct Cell {
+    ty: u32,
+    /// `None` for a struct.
+    length: Option<u32>,
+    /// Its fields or its elements, by their offsets.
+    fields: Vec<Field>,
+}
+
+type Cells = HashMap<Value, Cell>;
+
+/// The variable for each cell and offset.
+struct Variables(HashMap<(Value, u32), Value>);
+
+impl Variables {
+    fn of(&mut self, values: &mut Values, cell: Value, field: Field) -> Value {
+        *self.0.entry((cell, field.offset)).or_insert_with(|| values.variable(field.storage.ty(), values[cell].slot))
+    }
+}
+
+/// An array's length is written just after it is allocated.
+fn find(function: &Function, module: &ModuleInfo) -> Cells {
+    let mut cells = Cells::new();
+    for block in function.blocks.iter().filter(|_| module.has_objects()) {
+        for [inst, next] in block.insts.array_windows() {
+            let (Op::Allocate { ty, .. }, Some(dest)) = (inst.op, inst.dest) else { continue };
+            let shape = module.shape(ty);
+            let is_length = next.op == Op::Write(Field::LENGTH) && next.args[0] == dest;
+            let length = is_length.then(|| function.values.bits(next.args[1])).flatten().map(|length| length as u32);
+            if shape.is_array() && length.is_none() || function.values.is_variable(dest) {
+                continue;
+            }
+            let length = length.filter(|_| shape.is_array());
+            cells.insert(dest, Cell { ty, length, fields: shape.parts(length.unwrap_or(0)).collect() });
+        }
+    }
+    cells
+}
+
+fn keep_unseen(function: &Function, cells: &mut Cells) {
+    let mut is_cell: IdVec<Value, bool> = function.values.table(false);
+    cells.keys().for_each(|&cell| is_cell[cell] = true);
+    for block in function.blocks.iter() {
+        block.phis.iter().flat_map(|phi| &phi.args).for_each(|&arg| is_cell[arg] = false);
+        for inst in &block.insts {
+            for (position, &arg) in inst.args.iter().enumerate() {
+                is_cell[arg] = is_cell[arg] && !sees(inst, position, &cells[&arg], &function.values);
+            }
+        }
+    }
+    cells.retain(|&cell, _| is_cell[cell]);
+}
+
+/// Whether an instruction needs the cell that is its argument at `position` to have an address.
+fn sees(inst: &Inst, position: usize, cell: &Cell, values: &Values) -> bool {
+    let is_part = |field: Field| cell.fields.contains(&field) || cell.length.is_some() && field == Field::LENGTH;
+    match inst.op {
+        Op::Read(_) | Op::Write(_) => position > 0 || !accessed(inst, values).is_some_and(is_part),
+        Op::Binary(BinaryOp::RefEq | BinaryOp::RefNe) | Op::Unary(UnaryOp::RefIsNull) => false,
+        Op::Header | Op::Patchpoint(_) => false,
+        _ => true,
+    }
+}
+
+/// The field that a read or a write names, if that is always the same one.
+fn accessed(inst: &Inst, values: &Values) -> Option<Field> {
+    match inst.location(values)? {
+        Location::Heap { index: None, field, .. } => Some(field),
+        _ => None,
+    }
+}
+
+fn replace<'a>(function: &mut Function<'a>, inst: &mut Inst<'a>, cells: &Cells, variables: &mut Variables) {
+    let (values, arena, first) = (&mut function.values, function.arena, inst.args[0]);
+    match (inst.op, accessed(inst, values)) {
+        (Op::Read(_), Some(field)) => inst.rewrite(Op::Copy, &[variables.of(values, first, field)], arena),
+        (Op::Write(_), Some(field)) => {
+            let (value, variable) = (inst.args[inst.args.len() - 1], variables.of(values, first, field));
+            inst.dest = Some(variable);
+            match field.storage {
+                Storage::I8 | Storage::I16 => {
+                    let mask = values.constant(Type::I32, (1 << (8 * field.storage.width())) - 1);
+                    inst.rewrite(Op::Binary(BinaryOp::I32And), &[value, mask], arena);
+                }
+                _ => inst.rewrite(Op::Copy, &[value], arena),
+            }
+        }
+        (Op::Header, _) => inst.rewrite(Op::Descriptor(cells[&first].ty), &[], arena),
+        (Op::Patchpoint(index), _) => {
+            let mut args = inst.args.to_vec();
+            while let Some(&address) = args.iter().find(|arg| cells.contains_key(*arg)) {
+                let cell = &cells[&address];
+                take_over(&mut function.patchpoints[index as usize], &mut args, address, cell);
+                args.extend(cell.fields.iter().map(|&field| variables.of(values, address, field)));
+            }
+            inst.rewrite(inst.op, &args, arena);
+        }
+        // No other value can be the same reference.
+        (op, _) => {
+            let is_same = inst.args.get(1) == Some(&first);
+            let outcome = is_same != (op == Op::Binary(BinaryOp::RefNe));
+            inst.rewrite(Op::Copy, &[values.constant(Type::I32, outcome.into())], arena);
+        }
+    }
+}
+
+/// Takes `address` out of a patchpoint's arguments, and describes its cell there.
+fn take_over(patchpoint: &mut Patchpoint, args: &mut Vec<Value>, address: Value, cell: &Cell) {
+    let mut is_address = args.iter().map(|&arg| arg == address);
+    let mut next_is_address = |_: &mut u32| is_address.next() == Some(true);
+    let slots = patchpoint.slots.extract_if(.., &mut next_is_address).collect();
+    let mut holders = Vec::new();
+    for (holder, index) in patchpoint.cells.iter_mut().zip(0..) {
+        holders.extend(holder.fields.extract_if(.., &mut next_is_address).map(|offset| [index, offset]));
+    }
+    let fields = cell.fields.iter().map(|field| field.offset).collect();
+    patchpoint.cells.push(RemovedCell { ty: cell.ty, length: cell.length.unwrap_or(0), slots, holders, fields });
+    args.retain(|&arg| arg != address);
+}
