@@ -30,7 +30,7 @@ fn loops(ir: &str) -> String {
 }
 
 fn explain(options: &[&str], function: &str, script: &str) -> String {
-    let found = run(&[&["explain", "--function", function], options].concat(), script);
+    let found = run(&[&["explain", "--disable-pass=vectorization", "--function", function], options].concat(), script);
     assert_eq!(found.status, 0, "{}", found.stderr);
     found.stdout
 }
@@ -124,6 +124,8 @@ fn checks_that_ranges_or_earlier_checks_prove_are_dropped() {
     assert_eq!(checks_in("while (i < n) { table[i * n & 63] = i; i = i + 1; }"), 0);
     assert_eq!(checks_in("var a = alloc int[n] : int*; while (i < n) { a[i] = i; i = i + 1; }"), 0);
     assert_eq!(checks_in("var a = alloc int[n] : int*; i = n - 1; while (i >= 0) { a[i] = i; i = i - 1; }"), 0);
+    assert_eq!(checks_in("var a = alloc int[n] : int*; while (i < n) { a[i] = 1; i = i + n / 9; }"), 0);
+    assert_eq!(checks_in("while (i < 100) { table[i] = 1; i = i + n; }"), 1);
     assert_eq!(checks_in("while (i <= 100) { table[i] = i; i = i + 1; }"), 1);
     assert_eq!(checks_in("var a = alloc int[n] : int*; while (i < n) { a[i + 1] = i; i = i + 1; }"), 1);
     // Native code checks for null before the loop.

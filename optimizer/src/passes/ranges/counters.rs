@@ -1,22 +1,73 @@
-//! Counters: the phis of loop headers that only ever move one way, because a test keeps each step from wrapping.
+//! Counters: the phis of loop headers that move toward a limit. If ranges show that no step can wrap, a counter is never
+//! behind the value that it entered its loop with, as a signed number.
 
 use hashbrown::HashMap;
 
+use super::Ranges;
+use super::range::Range;
 use crate::analysis::Dominators;
 use crate::ir::{Block, Function, IdVec, Inst, Op, Phi, Value};
+use crate::passes::walk::Walk;
 use crate::wasm::{BinaryOp, Type, UnaryOp};
 
 /// The search for a counter's steps, or for the test before one, looks at no more values or blocks than this.
 const MOST_SEARCHED: usize = 24;
 
-/// As a signed number, a counter is never below the value that it entered its loop with, or never above.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
-    Up,
-    Down,
+/// A phi that has only ever been given steps, of one direction, since its loop was entered.
+pub(super) struct Counter {
+    pub goes_up: bool,
+    pub steps: Vec<Step>,
 }
 
-pub(super) fn find(function: &Function, dominators: &Dominators) -> HashMap<Value, Direction> {
+/// An amount that is added to a counter or taken from it, after a test that it is short of a limit.
+pub(super) struct Step {
+    pub amount: Value,
+    /// Whether the counter moves by the negation of `amount`.
+    pub is_subtracted: bool,
+    pub limit: Value,
+    /// Whether the counter cannot be equal to the limit.
+    pub is_strict: bool,
+}
+
+impl Ranges<'_> {
+    /// A counter that starts at zero or above stays there if it goes up, and stays below its start if it goes down.
+    pub(super) fn start_counters(&mut self, walk: &Walk, header: Block) {
+        let data = &walk.function.blocks[header];
+        for phi in data.live_phis() {
+            let ty = walk.function.values[phi.dest].ty;
+            let Some(Counter { goes_up, steps }) = self.counters.remove(&phi.dest) else { continue };
+            if !steps.iter().all(|step| self.cannot_wrap(walk, step, goes_up, ty)) {
+                continue;
+            }
+            let starts = data.preds.iter().zip(&phi.args).filter(|(edge, _)| edge.block < header).map(|(_, &arg)| arg);
+            let range = starts.clone().map(|start| self.range(walk, start)).reduce(Range::union);
+            match (range, &starts.take(2).collect::<Vec<_>>()[..]) {
+                (Some(range), _) if goes_up && range.is_nonnegative(ty) => {
+                    self.narrow(walk, phi.dest, |any| any.within(range.min, any.max >> 1));
+                }
+                (_, &[start]) if !goes_up => {
+                    let test = if ty == Type::I32 { BinaryOp::I32LeS } else { BinaryOp::I64LeS };
+                    self.relate(walk, test, [phi.dest, start]);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Nothing is known yet of what the loop itself computes, so any range here holds in every turn.
+    fn cannot_wrap(&self, walk: &Walk, step: &Step, goes_up: bool, ty: Type) -> bool {
+        let [amount, limit] = [step.amount, step.limit].map(|value| self.range(walk, value).signed_bounds(ty));
+        let [least, most] = if step.is_subtracted { [-amount[1], -amount[0]] } else { amount };
+        let ([lowest, highest], gap) = (Range::any(ty).signed_bounds(ty), i128::from(step.is_strict));
+        if goes_up {
+            least >= 0 && limit[1] - gap + most <= highest
+        } else {
+            most <= 0 && limit[0] + gap + least >= lowest
+        }
+    }
+}
+
+pub(super) fn find(function: &Function, dominators: &Dominators) -> HashMap<Value, Counter> {
     if !function.has_cycles() {
         return HashMap::new();
     }
@@ -31,7 +82,7 @@ pub(super) fn find(function: &Function, dominators: &Dominators) -> HashMap<Valu
     let search = Search { function, dominators, definitions };
     let headers = function.blocks.ids().filter(|&block| function.is_header(block));
     let phis = headers.flat_map(|header| function.blocks[header].live_phis().map(move |phi| (header, phi)));
-    phis.filter_map(|(header, phi)| Some((phi.dest, search.direction(header, phi)?))).collect()
+    phis.filter_map(|(header, phi)| Some((phi.dest, search.counter(header, phi)?))).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -48,10 +99,10 @@ struct Search<'f> {
 
 impl Search<'_> {
     /// Whatever comes round the loop must be the counter itself, or the counter and one step.
-    fn direction(&self, header: Block, counter: &Phi) -> Option<Direction> {
+    fn counter(&self, header: Block, counter: &Phi) -> Option<Counter> {
         let edges = self.function.blocks[header].preds.iter().zip(&counter.args);
         let mut sources: Vec<Value> = edges.filter(|(edge, _)| edge.block >= header).map(|(_, &arg)| arg).collect();
-        let (mut direction, mut next) = (None, 0);
+        let (mut direction, mut steps, mut next) = (None, Vec::new(), 0);
         while let Some(source) = sources.get(next).map(|&source| self.original(source)) {
             next += 1;
             match self.definitions[source]? {
@@ -63,15 +114,12 @@ impl Search<'_> {
                     sources.extend(new);
                 }
                 Definition::Inst(block, inst) => {
-                    let step = self.step(inst, counter.dest).filter(|&step| self.is_safe(block, counter.dest, step))?;
-                    let own = if step > 0 { Direction::Up } else { Direction::Down };
-                    if *direction.get_or_insert(own) != own {
-                        return None;
-                    }
+                    let (goes_up, step) = self.step(block, inst, counter.dest)?;
+                    steps.push(Some(step).filter(|_| *direction.get_or_insert(goes_up) == goes_up)?);
                 }
             }
         }
-        direction
+        Some(Counter { goes_up: direction?, steps })
     }
 
     fn original(&self, mut value: Value) -> Value {
@@ -84,38 +132,27 @@ impl Search<'_> {
         value
     }
 
-    fn signed(&self, value: Value) -> Option<i128> {
-        let bits = self.function.values.bits(self.original(value))?;
-        Some(if self.function.values[value].ty == Type::I32 { (bits as i32).into() } else { (bits as i64).into() })
-    }
-
-    /// The constant that an instruction adds to the counter.
-    fn step(&self, inst: &Inst, counter: Value) -> Option<i128> {
-        let sign = match inst.op {
-            Op::Binary(BinaryOp::I32Add | BinaryOp::I64Add) => 1,
-            Op::Binary(BinaryOp::I32Sub | BinaryOp::I64Sub) => -1,
-            _ => return None,
-        };
-        self.signed(inst.args[1]).filter(|_| self.original(inst.args[0]) == counter).map(|step| sign * step)
-    }
-
-    /// Whether a branch on the way to `block` leaves room for the step.
-    fn is_safe(&self, block: Block, counter: Value, step: i128) -> bool {
+    /// The step that an instruction makes, with the nearest test on the way to it, and whether it goes up.
+    fn step(&self, block: Block, inst: &Inst, counter: Value) -> Option<(bool, Step)> {
         use BinaryOp::*;
-        let highest =
-            if self.function.values[counter].ty == Type::I32 { i32::MAX.into() } else { i128::from(i64::MAX) };
+        let Op::Binary(op @ (I32Add | I64Add | I32Sub | I64Sub)) = inst.op else { return None };
+        let amount = Some(self.original(inst.args[1])).filter(|_| self.original(inst.args[0]) == counter)?;
+        let is_subtracted = matches!(op, I32Sub | I64Sub);
+        let sign = if matches!(op, I32Add | I32Sub) { 31 } else { 63 };
+        let goes_up = is_subtracted == self.function.values.bits(amount).is_some_and(|bits| bits >> sign == 1);
         let above = std::iter::successors(Some(block), |&block| self.dominators.parent(block)).take(MOST_SEARCHED);
-        above.filter_map(|block| self.passed_test(block, counter)).any(|(test, limit)| match test {
-            I32LtS | I64LtS => step > 0 && limit.unwrap_or(highest) - 1 + step <= highest,
-            I32LeS | I64LeS => step > 0 && limit.unwrap_or(highest) + step <= highest,
-            I32GtS | I64GtS => step < 0 && limit.unwrap_or(!highest) + 1 + step >= !highest,
-            I32GeS | I64GeS => step < 0 && limit.unwrap_or(!highest) + step >= !highest,
-            _ => false,
+        above.filter_map(|block| self.passed_test(block, counter)).find_map(|(test, limit)| {
+            let is_strict = match (test, goes_up) {
+                (I32LtS | I64LtS, true) | (I32GtS | I64GtS, false) => true,
+                (I32LeS | I64LeS, true) | (I32GeS | I64GeS, false) => false,
+                _ => return None,
+            };
+            Some((goes_up, Step { amount, is_subtracted, limit, is_strict }))
         })
     }
 
-    /// A test that is true of `counter` on the only edge into a block, and its other operand if that is a constant.
-    fn passed_test(&self, block: Block, counter: Value) -> Option<(BinaryOp, Option<i128>)> {
+    /// A test that is true of `counter` on the only edge into a block, and its other operand.
+    fn passed_test(&self, block: Block, counter: Value) -> Option<(BinaryOp, Value)> {
         let [edge] = self.function.blocks[block].preds[..] else { return None };
         let mut inst =
             Some(self.function.blocks[edge.block].terminator()).filter(|it| matches!(it.op, Op::Branch { .. }))?;
@@ -128,8 +165,8 @@ impl Search<'_> {
                 (Op::Binary(test), &[left, right]) if test.is_test() => {
                     let test = if is_true { test } else { test.negated()? };
                     return match [left, right].map(|arg| self.original(arg) == counter) {
-                        [true, _] => Some((test, self.signed(right))),
-                        [_, true] => Some((test.swapped()?, self.signed(left))),
+                        [true, _] => Some((test, self.original(right))),
+                        [_, true] => Some((test.swapped()?, self.original(left))),
                         _ => None,
                     };
                 }

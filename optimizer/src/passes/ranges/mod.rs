@@ -15,7 +15,7 @@ mod range;
 
 use hashbrown::HashMap;
 
-use self::counters::Direction;
+use self::counters::Counter;
 use self::order::Order;
 use self::range::Range;
 use super::Context;
@@ -36,7 +36,9 @@ pub(super) struct Ranges<'m> {
     /// Each range, and the time from which it was true.
     facts: IdVec<Fact, (Range, Time)>,
     order: Option<Order>,
-    counters: HashMap<Value, Direction>,
+    counters: HashMap<Value, Counter>,
+    /// For each signed remainder by a power of two: its dividend, the mask of that power, and when it was read.
+    remainders: HashMap<Value, (Value, u64, Time)>,
     is_native: bool,
 }
 
@@ -103,6 +105,7 @@ impl<'m> Ranges<'m> {
         Self {
             module,
             order: has_objects.then(|| Order::new(function)),
+            remainders: HashMap::new(),
             counters: counters.unwrap_or_default(),
             latest: Scoped::new(function.values.table(None)),
             facts: Vec::with_capacity(function.values.count()).into(),
@@ -130,27 +133,6 @@ impl<'m> Ranges<'m> {
         }
     }
 
-    /// A counter that starts at zero or above stays there if it goes up, and stays below its start if it goes down.
-    fn start_counters(&mut self, walk: &Walk, header: Block) {
-        let data = &walk.function.blocks[header];
-        for phi in data.live_phis() {
-            let Some(&direction) = self.counters.get(&phi.dest) else { continue };
-            let ty = walk.function.values[phi.dest].ty;
-            let starts = data.preds.iter().zip(&phi.args).filter(|(edge, _)| edge.block < header).map(|(_, &arg)| arg);
-            let range = starts.clone().map(|start| self.range(walk, start)).reduce(Range::union);
-            match (direction, range, &starts.take(2).collect::<Vec<_>>()[..]) {
-                (Direction::Up, Some(range), _) if range.is_nonnegative(ty) => {
-                    self.narrow(walk, phi.dest, |any| any.within(range.min, any.max >> 1));
-                }
-                (Direction::Down, _, &[start]) => {
-                    let test = if ty == Type::I32 { BinaryOp::I32LeS } else { BinaryOp::I64LeS };
-                    self.relate(walk, test, [phi.dest, start]);
-                }
-                _ => {}
-            }
-        }
-    }
-
     fn assume(&mut self, walk: &Walk, condition: Value, is_true: bool) {
         let outcome = |test: BinaryOp| if is_true { Some(test) } else { test.negated() };
         self.narrow(walk, condition, |range| if is_true { range.within(1, u64::MAX) } else { Range::exactly(0) });
@@ -163,6 +145,14 @@ impl<'m> Ranges<'m> {
         };
         if let (Some(test), Some(bits), true) = (test, bits, walk.is_unchanged(left, read)) {
             self.narrow(walk, left, |range| range.passing(test, bits));
+        }
+        if let (Some(BinaryOp::I32Eq | BinaryOp::I64Eq), Some(0), true) = (test, bits, walk.is_unchanged(left, read))
+            && let Some((Expression { operation: Operation::Binary(op), args: [masked, mask] }, read)) =
+                walk.expression(left)
+            && let (BinaryOp::I32And | BinaryOp::I64And, Some(mask)) = (op, walk.function.values.bits(mask))
+            && walk.is_unchanged(masked, read)
+        {
+            self.narrow(walk, masked, |range| range.without(mask));
         }
         if let (Some(test), Operation::Binary(_)) = (test, operation) {
             self.relate(walk, test, [left, right]);
@@ -202,10 +192,50 @@ impl<'m> Ranges<'m> {
             (Binary(I64DivS), _) if is_like_unsigned() => (Op::Binary(I64DivU), 2),
             (Binary(I32RemS), _) if is_like_unsigned() => (Op::Binary(I32RemU), 2),
             (Binary(I64RemS), _) if is_like_unsigned() => (Op::Binary(I64RemU), 2),
+            (Binary(op @ (I32DivS | I64DivS | I32RemS | I64RemS)), Some(divisor))
+                if divisor.is_power_of_two() && right.is_nonnegative(op.operand()) =>
+            {
+                self.divide_by_power(walk, inst, op, divisor);
+                return result;
+            }
+            (Binary(I32Eq | I64Eq | I32Ne | I64Ne), Some(0)) | (Unary(I32Eqz | I64Eqz), _) => {
+                self.test_remainder(walk, inst);
+                return result;
+            }
             _ => return result,
         };
         inst.rewrite(op, &args[..count], arena);
         result
+    }
+
+    /// A multiple of the divisor needs no rounding, whatever its sign.
+    fn divide_by_power<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, op: BinaryOp, divisor: u64) {
+        use BinaryOp::*;
+        let (dividend, mask) = (inst.args[0], divisor - 1);
+        if matches!(op, I32RemS | I64RemS) {
+            let dest = inst.dest.filter(|&dest| !walk.function.values.is_variable(dest));
+            self.remainders.extend(dest.map(|dest| (dest, (dividend, mask, walk.now()))));
+        } else if self.range(walk, dividend).ones & mask == 0 {
+            let count = walk.function.values.constant(op.operand(), divisor.ilog2().into());
+            inst.rewrite(
+                Op::Binary(if op == I32DivS { I32ShrS } else { I64ShrS }),
+                &[dividend, count],
+                walk.function.arena,
+            );
+        }
+    }
+
+    /// Such a remainder is zero exactly if the low bits of its dividend are.
+    fn test_remainder(&self, walk: &mut Walk, test: &mut Inst) {
+        if let Some(&(dividend, mask, read)) = self.remainders.get(&test.args[0])
+            && walk.holds(dividend, read)
+        {
+            let ty = walk.function.values[dividend].ty;
+            let operation = Operation::Binary(if ty == Type::I32 { BinaryOp::I32And } else { BinaryOp::I64And });
+            let args = [dividend, walk.function.values.constant(ty, mask)];
+            let masked = walk.temporary(Expression { operation, args }, test.position);
+            test.args[0] = walk.emit(masked);
+        }
     }
 
     /// A fixed variable need not be set to the constant that it holds: the copy from its last version costs nothing.

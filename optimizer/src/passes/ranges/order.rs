@@ -91,35 +91,39 @@ impl Ranges<'_> {
             return None;
         }
         let [low, high] = [is_swapped, !is_swapped].map(|side| self.number(walk, expression.args[usize::from(side)]));
-        let holds = self.is_below(walk, [low, high], is_strict, MOST_STEPS);
-        if !holds && !self.is_below(walk, [high, low], !is_strict, MOST_STEPS) {
+        let holds = self.is_below(walk, [low, high], is_strict, u64::MAX, MOST_STEPS);
+        if !holds && !self.is_below(walk, [high, low], !is_strict, u64::MAX, MOST_STEPS) {
             return None;
         }
         self.relate(walk, if holds { test } else { test.negated()? }, expression.args);
         Some(holds)
     }
 
-    fn is_below(&self, walk: &Walk, [low, high]: [Value; 2], is_strict: bool, steps: u32) -> bool {
-        let (range, least) = (self.range(walk, low), self.range(walk, high).min);
+    /// `low` is known to be at `most` that.
+    fn is_below(&self, walk: &Walk, [low, high]: [Value; 2], is_strict: bool, most: u64, steps: u32) -> bool {
+        let (range, least) = (self.range(walk, low).within(0, most), self.range(walk, high).min);
         if range.max < least || !is_strict && (range.max == least || low == high) {
             return true;
         }
         let (Some(order), Some(steps)) = (&self.order, steps.checked_sub(1)) else { return false };
         let ids = std::iter::successors(order.latest.get(low).flatten(), |&id| order.bounds[id].earlier);
         let bounds = ids.take(MOST_BOUNDS).map(|id| order.bounds[id]).filter(|bound| range.max <= bound.up_to);
-        let mut limits = bounds.map(|bound| (bound.limit, bound.is_strict)).chain(self.made_below(walk, low));
-        limits.any(|(limit, is_less)| self.is_below(walk, [limit, high], is_strict && !is_less, steps))
+        let made = self.made_below(walk, low, range).map(|(limit, is_less)| (limit, is_less, u64::MAX));
+        let mut limits = bounds.map(|bound| (bound.limit, bound.is_strict, bound.up_to)).chain(made);
+        limits.any(|(limit, is_less, most)| self.is_below(walk, [limit, high], is_strict && !is_less, most, steps))
     }
 
     /// A value that another is below by the way that it was computed, and whether strictly.
-    fn made_below(&self, walk: &Walk, value: Value) -> Option<(Value, bool)> {
+    fn made_below(&self, walk: &Walk, value: Value, range: Range) -> Option<(Value, bool)> {
         use BinaryOp::*;
         let (Expression { operation: Operation::Binary(op), args }, _) = walk.expression(value)? else { return None };
         let [left, right] = args.map(|arg| self.range(walk, arg));
         let (limit, is_strict) = match op {
-            // A sum that always wraps takes something away.
-            I32Add | I64Add if left.min > Range::any(op.result()).max - right.min => (args[0], true),
-            I32Sub | I64Sub if left.min >= right.max => (args[0], right.min > 0),
+            // A sum that is below one operand has wrapped, and so is below the other.
+            I32Add | I64Add if range.max < right.min => (args[0], true),
+            I32Sub | I64Sub if left.min >= right.max || range.max <= Range::any(op.result()).max - right.max => {
+                (args[0], right.min > 0)
+            }
             I32RemU | I64RemU => (args[1], true),
             _ => return None,
         };

@@ -59,6 +59,20 @@ impl Range {
         self.max <= Self::any(ty).max >> 1
     }
 
+    /// Its bounds as signed numbers.
+    pub fn signed_bounds(self, ty: Type) -> [i128; 2] {
+        let half = Self::any(ty).max / 2 + 1;
+        match [self.min, self.max].map(|bits| i128::from(bits ^ half) - i128::from(half)) {
+            [min, max] if (self.min < half) == (self.max < half) => [min, max],
+            _ => [-i128::from(half), i128::from(half - 1)],
+        }
+    }
+
+    /// Those of its members that have none of these bits.
+    pub fn without(self, bits: u64) -> Self {
+        Self { ones: self.ones & !bits, ..self }
+    }
+
     pub fn union(self, other: Self) -> Self {
         Self {
             min: self.min.min(other.min),
