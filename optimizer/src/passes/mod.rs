@@ -34,6 +34,8 @@ mod vectorizer;
 mod walk;
 mod zeros;
 
+#[cfg(feature = "x64")]
+pub(crate) use algebra::index;
 pub use algebra::rules;
 use context::Context;
 
@@ -132,7 +134,7 @@ enum Work {
     /// Neighbours of this kind share one walk.
     InWalk,
     BuildSsa,
-    /// A back end asks whether it is on.
+    /// A back end, or another pass, asks whether it is on.
     BackEnd,
 }
 
@@ -197,6 +199,7 @@ passes! {
     SINKING: "sinking", 6, Always(sinking::run), "repeats a sum or a test in each instruction that can take it in";
     ZEROS: "known-zeros", 6, InSsa(zeros::run), "passes on a condition that is zero in place of the constant";
     COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";
+    FOUND_RULES: "found-rules", 5, BackEnd, "adds the rules that the superoptimizer found to algebra and selection";
     SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";
     FUSION: "fusion", 1, BackEnd, "joins neighbouring bytecode instructions into one";
     REGISTERS: "register-allocation", 3, BackEnd, "keeps the values of native code in registers";

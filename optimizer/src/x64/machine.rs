@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::assembler::packed::Packed;
-use super::assembler::{AluOp, Condition, CountOp, Extension, FloatOp, Precision, Rounding, ShiftOp, Size};
+use super::assembler::{AluOp, BitOp, Condition, CountOp, Extension, FloatOp, Precision, Rounding, ShiftOp, Size};
 use super::register::{Reg, RegMap, RegSet};
 use crate::ir::{Block, IdVec, Position, Value};
 use crate::wasm::TrapCode;
@@ -334,6 +334,14 @@ pub enum Op {
         dest: Arg,
         inverted: Arg,
         other: Source,
+    },
+    /// Only `bzhi` and the instructions that change one bit have a `place`. The latter work in place.
+    Bits {
+        op: BitOp,
+        size: Size,
+        dest: Arg,
+        source: Arg,
+        place: Option<Arg>,
     },
     Count {
         op: CountOp,

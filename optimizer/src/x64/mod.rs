@@ -24,8 +24,9 @@ pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), E
     let statistics = passes::optimize(&mut function, job)?;
     let loops = Loops::new(&function);
     let frequencies = Frequencies::new(&function, &loops);
+    let uses_rules = job.options.runs("found-rules");
     let code = tracing::debug_span!("selection")
-        .in_scope(|| select::select(&mut function, job.program.module(), layout, &loops, &frequencies));
+        .in_scope(|| select::select(&mut function, job.program.module(), layout, &loops, &frequencies, uses_rules));
     let input = allocate::Input { function: &function, code: &code, loops: &loops, frequencies: &frequencies };
     let allocation = allocate::allocate(input, job.options, &job.budget)?;
     let surprises = surprises::Surprises::new(&function, &job.program.profile(job.function));

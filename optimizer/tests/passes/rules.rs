@@ -1,4 +1,4 @@
-//! Every shipped rule, tried on values at the edges of arithmetic.
+//! Every rule of simplification, tried on values at the edges of arithmetic. `superopt prove` proves those on integers.
 
 use patchpoint_optimizer::ir::Operation;
 use patchpoint_optimizer::passes::rules::{self, Rule, Term};
@@ -8,7 +8,7 @@ use crate::random::Random;
 
 #[test]
 fn every_rule_keeps_values_and_traps() {
-    for (number, line) in rules::lines(rules::SHIPPED) {
+    for (number, line) in [rules::WRITTEN, rules::FOUND].into_iter().flat_map(|file| rules::lines(file.text)) {
         for rule in rules::parse(line).unwrap_or_else(|fault| panic!("line {number}: {fault}")) {
             assert_eq!(try_out(&rule), Ok(()), "line {number}: {line}");
         }
@@ -71,6 +71,7 @@ fn evaluate(term: &Term, names: &[u64]) -> Result<u64, TrapCode> {
         Term::Literal(_, bits) => Ok(*bits),
         Term::Name { index, .. } => Ok(names[*index]),
         Term::Apply(operation, operands) => apply(*operation, operands, names),
+        Term::Machine(..) => panic!("only selection has machine instructions"),
     }
 }
 

@@ -12,6 +12,7 @@ pub mod equivalence;
 pub mod isa;
 pub mod machine;
 pub mod random;
+pub mod rules;
 pub mod search;
 pub mod solver;
 

@@ -100,7 +100,7 @@ impl Solver {
     fn ask(&mut self, script: &str, limit: Limit) -> Result<Option<String>> {
         // Its own limit ends it if this process is killed meanwhile.
         let time = limit.deadline.saturating_duration_since(Instant::now()).as_millis().min(1 << 30) + 1000;
-        self.exchange(&format!("(reset)\n(set-option :timeout {time})\n{script}(check-sat)"), limit)
+        self.exchange(&format!("(pop)\n(push)\n(set-option :timeout {time})\n{script}"), limit)
     }
 
     fn exchange(&mut self, commands: &str, limit: Limit) -> Result<Option<String>> {
@@ -147,6 +147,8 @@ impl Process {
         let mut command = Command::new("z3");
         let mut child =
             command.arg("-in").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_start)?;
+        // Each question starts by dropping the last.
+        child.stdin.as_mut().expect("its input is a pipe").write_all(b"(push)").map_err(cannot_start)?;
         let output = BufReader::new(child.stdout.take().expect("its output is a pipe"));
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));

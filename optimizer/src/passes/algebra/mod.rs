@@ -3,11 +3,13 @@
 //!
 //! Part of the walk. Changes edges.
 
+pub(crate) mod index;
 pub mod rules;
 
+use self::index::{Index, Shape};
 use self::rules::{MOST_NAMES, Rule, Term};
-use super::Context;
 use super::walk::{Time, Visitor, Walk};
+use super::{Context, FOUND_RULES};
 use crate::Target;
 use crate::ir::{Expression, Inst, Op, Operation, Position, Value};
 use crate::wasm::{BinaryOp, StoreOp, Type, UnaryOp};
@@ -15,8 +17,11 @@ use crate::wasm::{BinaryOp, StoreOp, Type, UnaryOp};
 /// An instruction and those made for it are rewritten at most this often, so that no set of rules can loop.
 const MOST_REWRITES: u32 = 8;
 
+static RULES: Index = Index::new(&[&rules::WRITTEN, &rules::FOUND]);
+
 pub(super) struct Algebra {
     is_native: bool,
+    uses_found: bool,
     rewrites_left: u32,
 }
 
@@ -47,7 +52,8 @@ type Bindings = [Option<Value>; MOST_NAMES];
 
 impl Algebra {
     pub fn new(context: &Context) -> Self {
-        Self { is_native: context.job.target == Target::Native, rewrites_left: 0 }
+        let uses_found = FOUND_RULES.is_on(context.job.options);
+        Self { is_native: context.job.target == Target::Native, uses_found, rewrites_left: 0 }
     }
 
     fn simplify<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
@@ -88,18 +94,19 @@ impl Algebra {
 
     fn find_rule(&self, walk: &Walk, expression: Expression) -> Option<(&'static Rule, Bindings)> {
         let shapes = expression.args.map(|arg| match walk.function.values.is_constant(arg) {
-            true => rules::Shape::CONSTANT,
-            false => walk.expression(arg).map_or(rules::Shape::OTHER, |(made, _)| rules::Shape::of(made.operation)),
+            true => Shape::CONSTANT,
+            false => walk.expression(arg).map_or(Shape::OTHER, |(made, _)| Shape::of(made.operation)),
         });
-        rules::candidates(expression.operation, shapes).find_map(|rule| {
-            let mut bindings = [None; MOST_NAMES];
+        RULES.candidates(expression.operation, shapes).find_map(|entry| {
+            let (rule, mut bindings) = (&entry.rule, [None; MOST_NAMES]);
             let applies = (self.is_native || !rule.is_for_native)
+                && (self.uses_found || !entry.file.is_found)
                 && matches_operands(walk, &rule.operands, expression, walk.now(), &mut bindings)
                 && rule
                     .condition
                     .as_ref()
                     .is_none_or(|term| evaluate(walk, term, &bindings).is_some_and(|bits| bits != 0));
-            applies.then_some((rule, bindings))
+            applies.then(|| (entry.applied(), bindings))
         })
     }
 
@@ -116,6 +123,7 @@ impl Algebra {
                     walk.emit(inst)
                 }
             },
+            Term::Machine(..) => unreachable!("only selection has machine instructions"),
         }
     }
 
@@ -146,20 +154,13 @@ fn matches_operands(walk: &Walk, terms: &[Term], expression: Expression, read: T
                 && walk.is_unchanged(value, read)
                 && matches_operands(walk, operands, inner, inner_read, bindings)
         }),
+        Term::Machine(..) => false,
     })
 }
 
 /// The bits of a term in which everything is constant.
 fn evaluate(walk: &Walk, term: &Term, bindings: &Bindings) -> Option<u64> {
-    match term {
-        Term::Literal(_, bits) => Some(*bits),
-        Term::Name { index, .. } => walk.function.values.bits(bindings[*index]?),
-        Term::Apply(operation, operands) => {
-            let first = evaluate(walk, &operands[0], bindings)?;
-            let second = operands.get(1).map_or(Some(0), |operand| evaluate(walk, operand, bindings))?;
-            operation.evaluate(first, second).ok()
-        }
-    }
+    term.evaluate(&|index| walk.function.values.bits(bindings[index]?))
 }
 
 /// Strips `eqz` and `ne 0` from a condition, and tells whether that negated it.

@@ -1,19 +1,40 @@
-//! The algebraic rules as data: their form, and the reader of `algebra.rules`, whose head gives the syntax.
-//!
-//! An operation's rules are read when an instruction first needs them, so a short run pays for few.
+//! Rewrite rules as data: their form, their files, and their reader. The head of `algebra.rules` gives the syntax.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 
 use crate::ir::Operation;
 use crate::wasm::{BinaryOp, Type, UnaryOp};
 
-/// The rules that the optimizer applies.
-pub const SHIPPED: &str = include_str!("algebra.rules");
+/// A file of rules that the optimizer applies.
+pub struct File {
+    /// Where it is, from the crate's `src`.
+    pub path: &'static str,
+    /// What it holds.
+    pub text: &'static str,
+    /// Whether the superoptimizer writes it.
+    pub is_found: bool,
+}
+
+/// The rules of simplification that we wrote.
+pub const WRITTEN: File =
+    File { path: "passes/algebra/algebra.rules", text: include_str!("algebra.rules"), is_found: false };
+
+/// Those that were found.
+pub const FOUND: File = File { path: "passes/algebra/found.rules", text: include_str!("found.rules"), is_found: true };
+
+/// The rules of instruction selection.
+pub const SELECTION: File =
+    File { path: "x64/select/found.rules", text: include_str!("../../x64/select/found.rules"), is_found: true };
+
+/// All of them.
+pub const SHIPPED: [&File; 3] = [&WRITTEN, &FOUND, &SELECTION];
 
 /// A pattern binds at most this many names.
-pub const MOST_NAMES: usize = 4;
+pub const MOST_NAMES: usize = 5;
+
+const DEEPEST: u32 = 32;
 
 /// Says that one expression may be replaced by another, which has the same result and the same traps.
 #[derive(Clone, Debug)]
@@ -33,7 +54,7 @@ pub struct Rule {
 }
 
 /// A part of a rule.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
     /// The constant with these bits.
     Literal(Type, u64),
@@ -46,6 +67,55 @@ pub enum Term {
     },
     /// The result of an operation.
     Apply(Operation, Vec<Term>),
+    /// The result of a machine instruction, whose operands all have this type too. Only selection's results have it.
+    Machine(Instruction, Type, Vec<Term>),
+}
+
+/// An instruction of x86-64 that is no operation of Wasm's. It is written `x64.lea`, and has its operands in Intel's order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Instruction {
+    /// `base + (index << SCALE) + DISPLACEMENT`.
+    Lea,
+    Andn,
+    Blsr,
+    Blsi,
+    Blsmsk,
+    Bzhi,
+    Bts,
+    Btr,
+    Btc,
+}
+
+impl Instruction {
+    /// Each with its name, and how many operands it has.
+    pub const ALL: [(Self, &str, usize); 9] = [
+        (Self::Lea, "lea", 4),
+        (Self::Andn, "andn", 2),
+        (Self::Blsr, "blsr", 1),
+        (Self::Blsi, "blsi", 1),
+        (Self::Blsmsk, "blsmsk", 1),
+        (Self::Bzhi, "bzhi", 2),
+        (Self::Bts, "bts", 2),
+        (Self::Btr, "btr", 2),
+        (Self::Btc, "btc", 2),
+    ];
+}
+
+impl Term {
+    /// Its bits, if all in it is constant and nothing traps. `name` gives the bits of what a name stands for.
+    pub fn evaluate(&self, name: &impl Fn(usize) -> Option<u64>) -> Option<u64> {
+        match self {
+            Self::Literal(_, bits) => Some(*bits),
+            Self::Name { index, .. } => name(*index),
+            Self::Apply(operation, operands) => {
+                let first = operands[0].evaluate(name)?;
+                let second = operands.get(1).map_or(Some(0), |operand| operand.evaluate(name))?;
+                operation.evaluate(first, second).ok()
+            }
+            Self::Machine(..) => None,
+        }
+    }
 }
 
 /// The lines of a rule file that hold rules, each with its number.
@@ -55,66 +125,19 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// The rules that a line stands for: one for each width if it mentions `int`, and otherwise one.
 pub fn parse(line: &str) -> Result<Vec<Rule>, String> {
-    let widths = if line.contains("(int.") { &[Type::I32, Type::I64][..] } else { &[Type::I32] };
-    widths.iter().map(|&int| Parser { rest: line, int, names: Vec::new(), binds: true }.rule()).collect()
+    widths(line).iter().map(|&int| parse_with(line, int)).collect()
 }
 
-/// What made an operand, as far as that is quick to compare.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Shape(u8);
-
-impl Shape {
-    pub const CONSTANT: Self = Self(u8::MAX);
-    pub const OTHER: Self = Self(u8::MAX - 1);
-
-    pub fn of(operation: Operation) -> Self {
-        const { assert!(Operation::COUNT < Self::OTHER.0 as usize) };
-        Self(operation.index() as u8)
-    }
-
-    /// The shape that a term asks for, if any.
-    fn wanted_by(term: &Term) -> Option<Self> {
-        match term {
-            Term::Literal(..) | Term::Name { is_constant: true, .. } => Some(Self::CONSTANT),
-            Term::Name { .. } => None,
-            Term::Apply(operation, _) => Some(Self::of(*operation)),
-        }
-    }
+/// The types that `int` stands for in a line.
+pub(super) fn widths(line: &str) -> &'static [Type] {
+    if line.contains("(int.") { &[Type::I32, Type::I64] } else { &[Type::I32] }
 }
 
-/// The rules for one operation, and apart from them the shapes that each asks for.
-struct Group {
-    shapes: Vec<[Option<Shape>; 2]>,
-    rules: Vec<Rule>,
+pub(super) fn parse_with(line: &str, int: Type) -> Result<Rule, String> {
+    Parser { rest: line, int, names: Vec::new(), binds: true, depth: 0 }.rule()
 }
 
-/// The shipped rules that might apply to an operation whose operands have these shapes, in order.
-#[inline]
-pub(super) fn candidates(operation: Operation, shapes: [Shape; 2]) -> impl Iterator<Item = &'static Rule> {
-    static GROUPS: [OnceLock<Group>; Operation::COUNT] = [const { OnceLock::new() }; Operation::COUNT];
-    let group = GROUPS[operation.index()].get_or_init(|| read_group(operation));
-    let fits = move |wanted: &[Option<Shape>; 2]| (0..2).all(|side| wanted[side].is_none_or(|it| it == shapes[side]));
-    group.shapes.iter().zip(&group.rules).filter(move |(wanted, _)| fits(wanted)).map(|(_, rule)| rule)
-}
-
-fn read_group(operation: Operation) -> Group {
-    static ROOTS: LazyLock<Vec<(Operation, Type, &str)>> = LazyLock::new(|| {
-        let mut roots = Vec::new();
-        for (_, line) in lines(SHIPPED) {
-            let name = line.split(['(', ' ']).find(|word| word.contains('.')).unwrap_or("");
-            let widths = if line.contains("(int.") { &[Type::I32, Type::I64][..] } else { &[Type::I32] };
-            roots.extend(widths.iter().filter_map(|&int| Some((operation_named(name, int)?, int, line))));
-        }
-        roots
-    });
-    let read = |&(_, int, line): &(_, Type, &str)| Parser { rest: line, int, names: Vec::new(), binds: true }.rule();
-    let rules = ROOTS.iter().filter(|(root, ..)| *root == operation).map(read);
-    let rules: Vec<Rule> = rules.collect::<Result<_, _>>().expect("a test reads every shipped rule");
-    let shapes = rules.iter().map(|rule| [0, 1].map(|side| rule.operands.get(side).and_then(Shape::wanted_by)));
-    Group { shapes: shapes.collect(), rules }
-}
-
-fn operation_named(name: &str, int: Type) -> Option<Operation> {
+pub(super) fn operation_named(name: &str, int: Type) -> Option<Operation> {
     /// The letters and digits of a name, in lower case.
     fn key(letters: impl Iterator<Item = u8>) -> [u8; 24] {
         let mut key = [0; 24];
@@ -139,6 +162,8 @@ struct Parser<'t> {
     names: Vec<(&'t str, Type)>,
     /// Whether this is still the pattern, where a name may be new.
     binds: bool,
+    /// How many parentheses are open.
+    depth: u32,
 }
 
 impl<'t> Parser<'t> {
@@ -165,8 +190,10 @@ impl<'t> Parser<'t> {
     fn term(&mut self, ty: Type) -> Result<Term, String> {
         let word = self.word();
         let (term, found) = if word == "(" {
-            let (operation, operands) = self.application()?;
-            (Term::Apply(operation, operands), operation.result())
+            self.depth += 1;
+            let inner = self.parenthesized(ty)?;
+            self.depth -= 1;
+            inner
         } else if let Some(bits) = self.literal(word) {
             (Term::Literal(ty, if ty.is_wide() { bits } else { bits as u32 as u64 }), ty)
         } else {
@@ -174,6 +201,22 @@ impl<'t> Parser<'t> {
             (Term::Name { index, is_constant: word.starts_with(char::is_uppercase) }, self.names[index].1)
         };
         if found == ty { Ok(term) } else { Err(format!("expected an {ty}, found an {found} before `{}`", self.rest)) }
+    }
+
+    fn parenthesized(&mut self, ty: Type) -> Result<(Term, Type), String> {
+        if self.depth > DEEPEST {
+            return Err(format!("a rule is at most {DEEPEST} terms deep"));
+        }
+        if self.binds || !self.rest.starts_with("x64.") {
+            return self
+                .application()
+                .map(|(operation, operands)| (Term::Apply(operation, operands), operation.result()));
+        }
+        let name = self.word();
+        let known = Instruction::ALL.into_iter().find(|(_, own, _)| *own == &name["x64.".len()..]);
+        let (instruction, _, arity) = known.ok_or_else(|| format!("there is no instruction `{name}`"))?;
+        let operands = (0..arity).map(|_| self.term(ty)).collect::<Result<_, _>>()?;
+        self.expect(")").map(|()| (Term::Machine(instruction, ty, operands), ty))
     }
 
     fn literal(&self, word: &str) -> Option<u64> {

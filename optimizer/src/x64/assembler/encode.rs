@@ -1,5 +1,7 @@
 //! The encoding of each instruction. Operands come in Intel's order, the destination first.
 
+pub mod bits;
+
 use super::operand::*;
 use super::packed::Packed;
 use super::{Assembler, Filling, Label, PoolUse};

@@ -11,6 +11,7 @@ mod tests;
 
 use hashbrown::HashMap;
 
+pub use encode::bits::BitOp;
 pub use operand::{
     AluOp, BitwiseOp, Condition, CountOp, Extension, FloatOp, Memory, Precision, Rm, Rounding, ShiftOp, Size,
 };

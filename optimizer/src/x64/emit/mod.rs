@@ -147,6 +147,10 @@ impl<'e> Emitter<'e> {
                 let other = self.source(other);
                 self.asm.and_not(size, self.reg(dest), self.reg(inverted), other);
             }
+            Op::Bits { op, size, dest, source, place } => {
+                let (source, place) = (self.rm(source), place.map(|place| self.reg(place)));
+                self.asm.bits(op, size, self.reg(dest), source, place);
+            }
             Op::Count { op, size, dest, source } => {
                 let source = self.rm(source);
                 self.asm.count(op, size, self.reg(dest), source);

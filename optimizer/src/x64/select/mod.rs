@@ -13,6 +13,7 @@ mod memory;
 mod objects;
 mod prepare;
 mod recompute;
+mod rules;
 mod sink;
 mod steps;
 mod vector;
@@ -33,6 +34,7 @@ pub fn select(
     layout: &Layout,
     loops: &Loops,
     frequencies: &Frequencies,
+    uses_rules: bool,
 ) -> Code {
     prepare::prepare(function);
     recompute::recompute(function, frequencies);
@@ -55,6 +57,7 @@ pub fn select(
         first_operand: 0,
         clobbers: RegSet::EMPTY,
         frame: None,
+        uses_rules,
         vectors: Type::V128,
     };
     for register in RegSet::CALLEE_SAVES {
@@ -125,6 +128,7 @@ struct Selector<'f> {
     clobbers: RegSet,
     /// The address of the tier-0 slots, in code that is entered at a patchpoint.
     frame: Option<Value>,
+    uses_rules: bool,
     /// The type of the vectors in the expression being selected.
     vectors: Type,
 }
@@ -183,6 +187,7 @@ impl<'f> Selector<'f> {
                 match op {
                     _ if op.is_test() => self.set(dest),
                     _ if op.operand().is_float() => self.float_binary(op, dest, args[0], args[1]),
+                    _ if self.by_rule(op, dest, args[0], args[1]) => {}
                     _ if op.can_trap() => self.divide(op, dest, args[0], args[1]),
                     _ => self.integer_binary(op, Size::of(op.operand()), dest, args[0], args[1]),
                 }

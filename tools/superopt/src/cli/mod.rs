@@ -1,5 +1,6 @@
 //! The commands, and what they have in common.
 
+pub mod rules;
 pub mod sequences;
 
 use std::io::{self, ErrorKind, Read, Write};

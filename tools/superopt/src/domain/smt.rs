@@ -22,7 +22,7 @@ impl Terms {
         reachable(&nodes, root).into_iter().any(|place| opaque_name(nodes[place].0).is_some())
     }
 
-    /// Commands that assert that `root` is not zero, and the names of their variables.
+    /// Commands that ask whether `root` can be other than zero, and the names of their variables.
     pub fn script(&self, root: Term, arithmetic: Arithmetic) -> (String, Vec<String>) {
         let nodes = self.nodes();
         let writer = Writer { nodes: &nodes };
@@ -48,9 +48,9 @@ impl Terms {
             let _ = writeln!(body, "(let ((t{place} {definition}))");
             depth += 1;
         }
-        let logic = if arithmetic == Arithmetic::Opaque { "QF_UFBV" } else { "QF_BV" };
+        let tactic = if arithmetic == Arithmetic::Opaque { "qfufbv" } else { "qfbv" };
         let (declarations, truth) = (String::from_iter(declarations), writer.truth(root));
-        (format!("(set-logic {logic})\n{declarations}(assert {body}{truth}{})\n", ")".repeat(depth)), variables)
+        (format!("{declarations}(assert {body}{truth}{})\n(check-sat-using {tactic})", ")".repeat(depth)), variables)
     }
 }
 

@@ -166,6 +166,12 @@ impl Terms {
             (Add | Sub | Or | Xor | Shl | Shr | Sar, Some(0)) | (Mul, Some(1)) => left,
             (And | Mul | MulHigh | MulHighSigned | Below, Some(0)) => right,
             (And, Some(kept)) if kept & kept.wrapping_add(1) == 0 => self.unary(Unary::Low, kept.count_ones(), left),
+            (Mul, Some(factor)) if factor.is_power_of_two() => {
+                self.binary(Shl, bits, left, self.constant(factor.ilog2().into()))
+            }
+            (Mul, Some(factor @ (3 | 5 | 9))) => {
+                self.binary(Add, bits, left, self.binary(Mul, bits, left, self.constant(factor - 1)))
+            }
             (Or, Some(set)) if set == ones => right,
             (Sub, Some(by)) => self.binary(Add, bits, left, self.constant(by.wrapping_neg())),
             (Add, Some(by)) => match self.displaced(bits, left) {

@@ -57,6 +57,8 @@ pub struct Options<'o> {
     pub target: Option<usize>,
     /// Try no replacement that is longer.
     pub longest: usize,
+    /// Whether a systematic search replaces only the whole program, and no smaller window.
+    pub is_whole: bool,
     /// Whether a replacement may use the opcode with this index.
     pub allows: &'o (dyn Fn(usize) -> bool + Sync),
     /// Is told of each better program, and of who found it.
@@ -66,7 +68,16 @@ pub struct Options<'o> {
 impl Options<'_> {
     /// Nothing but a search and its time.
     pub fn new(search: Search, time: Duration) -> Self {
-        Self { search, time, seed: 0, target: None, longest: usize::MAX, allows: &|_| true, progress: &|_, _| () }
+        Self {
+            search,
+            time,
+            seed: 0,
+            target: None,
+            longest: usize::MAX,
+            is_whole: false,
+            allows: &|_| true,
+            progress: &|_, _| (),
+        }
     }
 }
 
@@ -233,7 +244,7 @@ impl<I: Isa> Shared<'_, I> {
         let time = Duration::from_millis(500 << round.min(20));
         let mut attempts = Vec::new();
         for length in 0..=round.min(LONGEST_SYSTEMATIC).min(self.options.longest) {
-            let sizes = (length.max(1)..=length + 3).rev().filter(|&size| size < whole);
+            let sizes = (length.max(1)..=length + 3).rev().filter(|&size| size < whole && !self.options.is_whole);
             let windows = sizes.flat_map(|size| (0..=whole - size).map(move |start| start..start + size));
             let windows = std::iter::once(0..whole).chain(windows).filter(|it| !it.is_empty() && length <= longest(it));
             attempts.extend(windows.map(|window| (window, length, time)));
