@@ -59,13 +59,19 @@ fn prove_example(example: &str, solver: &mut Solver) -> Result<Standing> {
     let result = program.last().map_or(0, |inst| inst.operands[0] as usize);
     let live = liveness(&isa, &program, &isa.live_out([isa.cells()[result].name.as_str()])?).swap_remove(0);
     let inputs = (0..live.len()).filter(|&cell| live[cell] != 0).collect();
-    let lowered = Lowered { isa, program, inputs, result };
+    prove_compiled(&Lowered { isa, program, inputs, result }, solver)
+}
 
+/// Proves that the native code for a program computes it.
+pub(super) fn prove_compiled(lowered: &Lowered, solver: &mut Solver) -> Result<Standing> {
+    let example =
+        lowered.isa.print(&lowered.program, &vec![0; lowered.isa.cells().len()]).trim_end().replace('\n', "; ");
     let terms = Terms::default();
     let before = State::unknown(&terms, lowered.isa.cells());
     let arguments: Vec<_> = lowered.inputs.iter().map(|&cell| before.cells[cell]).collect();
     let end = after(&lowered.isa, &terms, &lowered.program, &before);
-    let sides = [(end.cells[result], end.trap), native::evaluate(&terms, &native::compile(&lowered)?, &arguments)];
+    let sides =
+        [(end.cells[lowered.result], end.trap), native::evaluate(&terms, &native::compile(lowered)?, &arguments)];
     Ok(match solver.refute(&terms, differ(&terms, sides[0], sides[1]), Limit::after(PATIENCE))? {
         Answer::Never => Standing::Proved,
         Answer::Unknown => Standing::Unproved(format!("the solver does not know about `{example}`")),

@@ -20,7 +20,10 @@ use crate::random::Random;
 use crate::solver::{Limit, Solver};
 
 /// A rule that takes longer to prove is not worth its time in every test run.
-const PATIENCE: Duration = Duration::from_millis(1500);
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A rule that is worth no more than this is better left with its particular constants.
+const INSTANCE_WORTH: f64 = 4.0;
 
 const SAMPLES: usize = 300;
 const TERMS_PER_CONSTANT: usize = 48;
@@ -37,11 +40,12 @@ pub fn generalize(instance: &Rule, solver: &mut Solver) -> Result<Option<String>
         .map(|set| (0..literals.len()).filter(|place| set >> place & 1 == 1).map(|place| literals[place]).collect())
         .collect();
     subsets.retain(|subset| instance.names.len() + subset.len() <= MOST_NAMES);
-    subsets.sort_by_key(|subset| std::cmp::Reverse(subset.len()));
-    for subset in subsets {
-        let rule =
-            if subset.is_empty() { Some(instance.clone()) } else { Trial::new(instance, &subset).run(solver)? };
-        let Some(rule) = rule else { continue };
+    let mut rules = vec![(INSTANCE_WORTH, instance.clone())];
+    for subset in subsets.iter().filter(|subset| !subset.is_empty()) {
+        rules.extend(Trial::new(instance, subset).run(solver)?);
+    }
+    rules.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (_, rule) in rules {
         for int in [Some(rule.operation.operand()), Some(Type::I64), None] {
             let line = Printer::new(int).rule(&rule);
             let is_readable = patchpoint_optimizer::passes::rules::parse(&line).is_ok();
@@ -94,11 +98,25 @@ impl Trial {
             }
         }
         let mut trial = Self { rule, variables, samples: vec![first], random: Random::new(0) };
+        // Where one constant follows from others in the instance, it may have to in general.
+        let (first, constants) = (trial.samples[0].clone(), variables..trial.rule.names.len());
+        let mut relations = Vec::new();
+        for (index, a) in constants.clone().flat_map(|index| constants.clone().map(move |a| (index, a))) {
+            for b in constants.clone().filter(|&b| a != index && b != index) {
+                let values = kin(first[a], first[b], width(trial.rule.names[index])).into_iter().enumerate();
+                relations
+                    .extend(values.filter(|&(_, value)| value == first[index]).map(|(which, _)| (index, a, b, which)));
+            }
+        }
         for _ in 0..SAMPLES {
-            let mut sample = trial.samples[0].clone();
+            let mut sample = first.clone();
             for _ in 0..=trial.random.below(2 * literals.len()) {
                 let index = variables + trial.random.below(literals.len());
                 sample[index] = trial.related(&sample, index);
+            }
+            if !relations.is_empty() && trial.random.below(2) == 0 {
+                let (index, a, b, which) = trial.random.pick(&relations);
+                sample[index] = kin(sample[a], sample[b], width(trial.rule.names[index]))[which];
             }
             trial.samples.extend((!trial.samples.contains(&sample)).then_some(sample));
         }
@@ -109,44 +127,21 @@ impl Trial {
     fn related(&mut self, sample: &[u64], index: usize) -> u64 {
         let (random, bits) = (&mut self.random, width(self.rule.names[index]));
         let [a, b] = [(); 2].map(|()| random.pick(&sample[self.variables..]));
-        let (count, place) = ((a % u64::from(bits)) as u32, random.below(bits as usize) as u32);
-        let any = [
-            random.integer(bits),
-            random.integer(bits),
-            random.integer(bits),
-            place.into(),
-            (place % 4).into(),
-            mask(place),
-            1 << place,
-        ];
-        let sums = [
-            a,
-            a.wrapping_add(1),
-            a.wrapping_sub(1),
-            a.wrapping_neg(),
-            !a,
-            a.wrapping_sub(b),
-            a ^ b,
-            u64::from(bits).wrapping_sub(a),
-        ];
-        let shifts = [
-            b << count,
-            b >> count,
-            u64::MAX << count,
-            mask(bits) >> count,
-            mask(count),
-            a & random.bits(),
-            a | random.bits(),
-        ];
-        let kind = random.pick(&[&any[..], &any, &sums, &shifts]);
-        random.pick(kind) & mask(bits)
+        let (place, noise) = (random.below(bits as usize) as u32, random.bits());
+        let word = match random.below(8) {
+            0..2 => random.integer(bits),
+            2..4 => random.pick(&[place.into(), (place % 4).into(), mask(place), !mask(place), 1 << place]),
+            4 => random.pick(&[a & noise, a | noise, !a & noise]),
+            _ => random.pick(&kin(a, b, bits)),
+        };
+        word & mask(bits)
     }
 
-    fn run(mut self, solver: &mut Solver) -> Result<Option<Rule>> {
+    fn run(mut self, solver: &mut Solver) -> Result<Option<(f64, Rule)>> {
         for _ in 0..MOST_COUNTEREXAMPLES {
-            let Some(rule) = self.propose() else { break };
+            let Some((worth, rule)) = self.propose().filter(|&(worth, _)| worth > INSTANCE_WORTH) else { break };
             match prove(&rule, solver, Limit::after(PATIENCE))? {
-                Outcome::Proved => return Ok(Some(rule)),
+                Outcome::Proved => return Ok(Some((worth, rule))),
                 Outcome::Refuted(names) => self.samples.push(names),
                 _ => break,
             }
@@ -154,8 +149,8 @@ impl Trial {
         Ok(None)
     }
 
-    /// The rule that is right for the most samples, and applies to no other.
-    fn propose(&mut self) -> Option<Rule> {
+    /// The rule that is worth the most of those that are right for all samples, with its worth.
+    fn propose(&mut self) -> Option<(f64, Rule)> {
         let bank = self.bank();
         let (tests, before) = (self.tests(), pattern(&self.rule));
         let expected: Vec<Vec<_>> = tests
@@ -180,13 +175,12 @@ impl Trial {
                 all if all == tests.len() => (all, None),
                 _ => condition(&atoms, &right).map(|(admitted, term)| (admitted, Some(term)))?,
             };
-            Some((admitted, Rule { condition, result, ..self.rule.clone() }))
+            let growth = condition.as_ref().map_or(0, |term| parts(term).len()) + parts(&result).len()
+                - parts(&self.rule.result).len();
+            let names = (self.rule.names.len() - self.variables) as f64;
+            Some((names * worth(admitted, growth), Rule { condition, result, ..self.rule.clone() }))
         });
-        // A rule for hardly more than its instance is better left as that.
-        rules
-            .filter(|&(admitted, _)| admitted >= 6)
-            .min_by_key(|&(admitted, _)| std::cmp::Reverse(admitted))
-            .map(|(_, rule)| rule)
+        rules.min_by(|a, b| b.0.total_cmp(&a.0))
     }
 
     /// For each sample: itself, and the same constants with other variables.
@@ -214,10 +208,8 @@ impl Trial {
             })
             .collect();
         let whole = pattern(&self.rule);
-        let types: Vec<Type> = parts(&whole)
-            .into_iter()
-            .filter_map(|part| if let Term::Apply(it, _) = part { Some(it.operand()) } else { None })
-            .collect();
+        let operand = |part: &Term| if let Term::Apply(operation, _) = part { Some(operation.operand()) } else { None };
+        let types: Vec<Type> = [&whole, &self.rule.result].into_iter().flat_map(parts).filter_map(operand).collect();
         let mut leaves: Vec<_> = (self.variables..self.rule.names.len())
             .map(|index| (Term::Name { index, is_constant: true }, self.rule.names[index]))
             .collect();
@@ -267,11 +259,11 @@ impl Trial {
         let literals = parts(&self.rule.result).into_iter().filter(|part| matches!(part, Term::Literal(..)));
         let mut choices: Vec<(usize, Vec<&Term>)> = vec![(0, Vec::new())];
         for literal in literals {
-            let alike = bank
-                .iter()
-                .filter(|known| *literal == Term::Literal(known.ty, known.values[0]) && known.term != *literal);
-            let terms: Vec<_> =
-                std::iter::once(literal).chain(alike.map(|known| &known.term)).take(TERMS_PER_CONSTANT).collect();
+            // A zero is often why the result is cheaper: it makes a negation, or leaves out part of a `lea`.
+            let is_alike =
+                |known: &&Known| *literal == Term::Literal(known.ty, known.values[0]) && known.values[0] != 0;
+            let alike = bank.iter().filter(is_alike).map(|known| &known.term).filter(|&term| term != literal);
+            let terms: Vec<_> = std::iter::once(literal).chain(alike).take(TERMS_PER_CONSTANT).collect();
             let longer = choices.iter().flat_map(|(size, earlier)| {
                 terms.iter().map(move |&term| (size + parts(term).len(), [&earlier[..], &[term]].concat()))
             });
@@ -314,6 +306,20 @@ impl Trial {
     }
 }
 
+/// Words of this width that follow from one or two others.
+fn kin(a: u64, b: u64, bits: u32) -> Vec<u64> {
+    let count = (a % u64::from(bits)) as u32;
+    let sums =
+        [a, a.wrapping_add(1), a.wrapping_sub(1), a.wrapping_neg(), !a, a.wrapping_sub(b), a.wrapping_add(b), a ^ b];
+    let shifts = [b << count, b >> count, u64::MAX << count, mask(bits) >> count, mask(count), (bits - count).into()];
+    sums.into_iter().chain(shifts).map(|word| word & mask(bits)).collect()
+}
+
+/// What it is worth to apply to so many samples, at the price of so many more terms to read and to evaluate.
+fn worth(admitted: usize, terms: usize) -> f64 {
+    admitted as f64 * 0.88f64.powi(terms as i32)
+}
+
 /// One comparison or two that admit only right samples, with how many. A smaller condition may admit somewhat fewer.
 fn condition(atoms: &[Admission], right: &[u64]) -> Option<(usize, Term)> {
     const MOST_PAIRED: usize = 150;
@@ -335,7 +341,7 @@ fn condition(atoms: &[Admission], right: &[u64]) -> Option<(usize, Term)> {
         let both = || Term::Apply(Operation::Binary(BinaryOp::I32And), vec![second.term.clone(), first.term.clone()]);
         admitted(first, second).map(|admitted| (admitted, both()))
     });
-    let worth = |(admitted, term): &(usize, Term)| *admitted as f64 * 0.93f64.powi(parts(term).len() as i32);
+    let worth = |(admitted, term): &(usize, Term)| worth(*admitted, parts(term).len());
     singles.chain(pairs).min_by(|a, b| worth(b).total_cmp(&worth(a)))
 }
 

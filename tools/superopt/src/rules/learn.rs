@@ -7,7 +7,6 @@
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::ir::Op;
 use patchpoint_optimizer::passes::rules::{self, Rule, Term};
 
 use super::expression::{self, Lowered, Printer, applies, is_selectable, map_leaves, parts, pattern, size};
@@ -102,34 +101,37 @@ impl<'l> Learner<'l> {
         let isa = &lowered.isa;
         let mut live_out = vec![0; isa.cells().len()];
         live_out[lowered.result] = mask(isa.cells()[lowered.result].bits);
-        let allows = |opcode: usize| isa.forms()[opcode].op != Op::Select;
+        // What is slow, or hides a value from selection and from ranges, is no gain unless the pattern has it too.
+        let is_fancy =
+            |name: &str| ["select", "mul", "clz", "ctz", "popcnt", "rotl", "rotr"].iter().any(|it| name.ends_with(it));
+        let name = |opcode: usize| isa.opcodes()[opcode].name.as_str();
+        let allows =
+            |opcode| !is_fancy(name(opcode)) || lowered.program.iter().any(|inst| name(inst.opcode) == name(opcode));
         let longest = if operations > 2 && tally.alone as f64 >= 0.9 * tally.sites as f64 { 2 } else { 1 };
         let options =
             Options { longest, allows: &allows, is_whole: true, ..Options::new(Search::Enumerative, SEARCH_TIME) };
         let best = optimize(isa, &lowered.program, &live_out, options, &mut self.solver)?;
         let is_gain = |result: &Term| size(result) == 0 || size(result) < operations && tally.alone > 0;
-        Ok(lowered.lift(&best).filter(is_gain))
+        let Some(result) = lowered.lift(&best).filter(is_gain) else { return Ok(None) };
+        // Selection does some operations for nothing, so fewer of them may still be more code.
+        let improved =
+            Lowered { program: best, isa: isa.clone(), inputs: lowered.inputs.clone(), result: lowered.result };
+        let is_worse = native::is_available() && work(&native::compile(&improved)?) > work(&native::compile(&lowered)?);
+        Ok((!is_worse).then_some(result))
     }
 
-    /// Moves do not count, since they depend on where the values happen to be.
     fn select(&mut self, instance: &Rule) -> Result<Option<Term>> {
         let (isa, ty) = (X64::default(), instance.operation.result());
-        let is_work = |inst: &&Inst| {
-            let form = &isa.forms()[inst.opcode];
-            form.mnemonic != Mnemonic::Mov || !matches!(form.shapes[1].0, Shape::Register(_))
-        };
-        let work = |program: &[Inst]| program.iter().filter(is_work).count();
         let code = native::compile(&Lowered::new(instance))?;
         if work(&code) < 2 {
             return Ok(None);
         }
+        let multiplies = |opcode: usize| isa.forms()[opcode].mnemonic == Mnemonic::Imul;
+        let may_multiply = code.iter().any(|inst| multiplies(inst.opcode));
+        let allows = |opcode| expression::can_lift(opcode) && (may_multiply || !multiplies(opcode));
         let live_out = isa.live_out([if ty.is_wide() { "rax" } else { "eax" }])?;
-        let options = Options {
-            longest: 2,
-            allows: &expression::can_lift,
-            is_whole: true,
-            ..Options::new(Search::Enumerative, SEARCH_TIME)
-        };
+        let options =
+            Options { longest: 2, allows: &allows, is_whole: true, ..Options::new(Search::Enumerative, SEARCH_TIME) };
         let best = optimize(&isa, &code, &live_out, options, &mut self.solver)?;
         let result = expression::lift_native(&best, &native::ARGUMENTS[..instance.names.len()], RAX, ty);
         Ok(result.filter(|result| work(&best) < work(&code) && size(result) <= work(&best) && is_selectable(result)))
@@ -144,6 +146,12 @@ impl<'l> Learner<'l> {
         Ok((best != program)
             .then(|| format!("{text} => {}", isa.print(&best, &live_out).trim_end().replace('\n', "; "))))
     }
+}
+
+/// The instructions of a native program, but for moves, which depend on where the values happen to be.
+fn work(program: &[Inst]) -> usize {
+    let forms = program.iter().map(|inst| &X64::default().forms()[inst.opcode]);
+    forms.filter(|form| form.mnemonic != Mnemonic::Mov || !matches!(form.shapes[1].0, Shape::Register(_))).count()
 }
 
 /// The expressions to try: the smaller first, since their rules simplify larger ones, and then by heat and number.

@@ -17,7 +17,9 @@ pub const ARGUMENTS: [usize; 6] = [7, 6, 2, 1, 8, 9];
 
 /// Whether this build, on this machine, makes native code.
 pub fn is_available() -> bool {
-    listing("(module (func))").is_ok_and(|text| text.starts_with(".intel_syntax"))
+    static IS_AVAILABLE: LazyLock<bool> =
+        LazyLock::new(|| listing("(module (func))").is_ok_and(|text| text.starts_with(".intel_syntax")));
+    *IS_AVAILABLE
 }
 
 /// The instructions between the function's prologue and its epilogue.
@@ -51,7 +53,8 @@ pub fn evaluate(terms: &Terms, program: &[Inst], arguments: &[Term]) -> (Term, T
 
 fn listing(source: &str) -> Result<String> {
     static ENGINE: LazyLock<Engine> = LazyLock::new(Engine::default);
-    let listing = Module::new(&ENGINE, source).and_then(|module| inspect::listing(&module, &Config::new(), 0));
+    let listing =
+        Module::new(&ENGINE, source).and_then(|module| inspect::listing(&module, Config::new().verify(true), 0));
     listing.map_err(|error| Error::new(error.to_string()))
 }
 

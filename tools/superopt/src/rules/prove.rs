@@ -7,8 +7,8 @@ use std::time::Duration;
 use patchpoint_optimizer::passes::rules::{self, Rule, Term};
 
 pub use super::code::{Rewrite, rewrites};
-use super::division;
-use super::expression::{evaluate, is_integer, is_selectable, parts, pattern};
+use super::expression::{Lowered, evaluate, is_integer, is_selectable, map_leaves, parts, pattern};
+use super::{code, division, native};
 use crate::domain::{Concrete, Domain, Term as Word, Terms};
 use crate::isa::ir::{Meaning, width};
 use crate::machine::Trap;
@@ -82,8 +82,36 @@ pub fn prove_line(line: &str, selects: Option<bool>, solver: &mut Solver, time: 
             Outcome::Refuted(names) => return Ok(Standing::Wrong(counterexample(line, &rule, &names))),
             Outcome::Open(reason) => return Ok(Standing::Unproved(reason)),
         };
+        // Selection has code of its own for each machine instruction, which has to be right too.
+        for instance in instances(&rule).iter().filter(|_| selects == Some(true) && native::is_available()) {
+            match code::prove_compiled(&Lowered::new(instance), solver)? {
+                Standing::Proved => {}
+                failure => return Ok(failure),
+            }
+        }
     }
     Ok(standing)
+}
+
+/// A rule's pattern with a few choices of constants to which it applies.
+fn instances(rule: &Rule) -> Vec<Rule> {
+    let mut random = Random::new(0);
+    let samples = (0..3000).map(|_| {
+        rule.names.iter().map(|&ty| random.integer(width(ty)) >> random.pick(&[0, 0, 28, 60])).collect::<Vec<_>>()
+    });
+    let mut instances: Vec<Rule> = Vec::new();
+    for names in samples.filter(|names| holds(&Concrete::PURE, rule, names) != 0).take(2) {
+        let mut fill = |leaf: &Term| match *leaf {
+            Term::Name { index, is_constant: true } => Term::Literal(rule.names[index], names[index]),
+            _ => leaf.clone(),
+        };
+        instances.push(Rule {
+            operands: rule.operands.iter().map(|term| map_leaves(term, &mut fill)).collect(),
+            ..rule.clone()
+        });
+    }
+    instances.dedup_by(|a, b| a.operands == b.operands);
+    instances
 }
 
 /// What came of the proof of one rule.
