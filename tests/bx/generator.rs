@@ -51,7 +51,7 @@ struct Writer {
 
 pub fn generate(seed: u64) -> String {
     let (variables, counters, signatures) = Default::default();
-    let (has_arrays, has_offsets, may_fault) = (seed % 3 > 0, seed % 3 == 2, seed % 5 == 4);
+    let (has_arrays, has_offsets, may_fault) = (!seed.is_multiple_of(3), seed % 3 == 2, seed % 5 == 4);
     let mut writer =
         Writer { random: Random(seed), variables, counters, signatures, named: 0, has_arrays, has_offsets, may_fault };
     let procedures: String = (0..PROCEDURES).map(|_| writer.procedure()).collect();

@@ -21,6 +21,7 @@ mod source;
 mod syntax;
 mod types;
 
+use bumpalo::Bump;
 use diagnostics::Diagnostics;
 pub use diagnostics::InvalidScript;
 pub use fault::{Fault, after_trap};
@@ -30,9 +31,9 @@ use source::Source;
 pub fn compile(name: &str, contents: &[u8]) -> Result<Vec<u8>, InvalidScript> {
     let _span = tracing::debug_span!("compile script", bytes = contents.len()).entered();
     let source = Source::new(name, contents)?;
-    let mut errors = Diagnostics::default();
-    let module = syntax::parse(&source.text, &mut errors)
-        .and_then(|script| check::check(script, &mut errors))
+    let (arena, mut errors) = (Bump::new(), Diagnostics::default());
+    let module = syntax::parse(&source.text, &arena, &mut errors)
+        .and_then(|script| check::check(script, &arena, &mut errors))
         .and_then(|program| generate::generate(&program, &source, &mut errors));
     module.ok_or_else(|| errors.render(&source))
 }

@@ -42,54 +42,54 @@ pub struct Procedure<'s> {
     pub locals: Vec<Variable<'s>>,
     pub parameters: usize,
     pub result: Type,
-    pub body: Block,
+    pub body: Block<'s>,
     pub end: Span,
 }
 
-pub type Block = Vec<Statement>;
+pub type Block<'s> = &'s [Statement<'s>];
 
-pub struct Statement {
-    pub kind: StatementKind,
+pub struct Statement<'s> {
+    pub kind: StatementKind<'s>,
     pub span: Span,
 }
 
-pub enum StatementKind {
-    Declare(u32, Expression),
-    Block(Block),
-    Assign(Expression, Expression),
-    Evaluate(Expression),
-    If(Vec<(Expression, Block)>, Block),
-    While(Expression, Block),
+pub enum StatementKind<'s> {
+    Declare(u32, Expression<'s>),
+    Block(Block<'s>),
+    Assign(Expression<'s>, Expression<'s>),
+    Evaluate(Expression<'s>),
+    If(&'s [(Expression<'s>, Block<'s>)], Block<'s>),
+    While(Expression<'s>, Block<'s>),
     Break,
     Continue,
-    Return(Option<Expression>),
+    Return(Option<Expression<'s>>),
     Raise(u32),
-    Try(Block, Vec<(u32, Block)>),
+    Try(Block<'s>, &'s [(u32, Block<'s>)]),
 }
 
-pub struct Expression {
-    pub kind: ExpressionKind,
+pub struct Expression<'s> {
+    pub kind: ExpressionKind<'s>,
     pub ty: Type,
     /// Where a fault in it is said to be.
     pub span: Span,
 }
 
-pub enum ExpressionKind {
+pub enum ExpressionKind<'s> {
     /// An integer or a boolean. A null pointer, and an array or a struct of zeros, are 0.
     Constant(i64),
     Local(u32),
     Global(u32),
-    Dereference(Box<Expression>),
+    Dereference(&'s Expression<'s>),
     /// Of an array or a pointer.
-    Index(Box<[Expression; 2]>),
-    Field(Box<Expression>, u32),
-    Address(Box<Expression>),
-    Unary(UnaryOp, Box<Expression>),
+    Index(&'s [Expression<'s>; 2]),
+    Field(&'s Expression<'s>, u32),
+    Address(&'s Expression<'s>),
+    Unary(UnaryOp, &'s Expression<'s>),
     /// Each operator takes the result so far as its left operand. Only the first can compare pointers.
-    Binary(Box<Expression>, Vec<(BinaryOp, Span, Expression)>),
-    Call(Callee, Vec<Expression>),
+    Binary(&'s Expression<'s>, &'s [(BinaryOp, Span, Expression<'s>)]),
+    Call(Callee, &'s [Expression<'s>]),
     /// Its operand is the count.
-    Alloc(Box<Expression>),
+    Alloc(&'s Expression<'s>),
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ pub enum Callee {
     GetTime,
 }
 
-impl Expression {
+impl Expression<'_> {
     pub fn is_constant(&self, wanted: i64) -> bool {
         matches!(self.kind, ExpressionKind::Constant(value) if value == wanted)
     }

@@ -9,7 +9,7 @@ use crate::bx::syntax::tree::{self, BinaryOp, Name, UnaryOp};
 use crate::bx::types::{Shape, Type};
 
 /// An expression but for its span.
-pub type Typed = (ExpressionKind, Type);
+pub type Typed<'s> = (ExpressionKind<'s>, Type);
 
 /// What stands for an expression that has an error.
 pub const UNKNOWN: Typed = (ExpressionKind::Constant(0), Type::UNKNOWN);
@@ -22,7 +22,7 @@ pub const BUILT_IN: [(&str, Callee, usize, Type); 3] = [
 ];
 
 impl<'s> Body<'_, 's, '_> {
-    pub fn expression(&mut self, written: &tree::Expression<'s>) -> Expression {
+    pub fn expression(&mut self, written: &tree::Expression<'s>) -> Expression<'s> {
         use tree::ExpressionKind as Written;
         let span = written.span;
         let (kind, ty) = match &written.kind {
@@ -52,7 +52,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// `value` as one of the type that is wanted, perhaps for a reason that stands elsewhere.
-    pub fn fit(&mut self, value: Expression, wanted: Type, reason: Option<(Span, &str)>) -> Expression {
+    pub fn fit(&mut self, value: Expression<'s>, wanted: Type, reason: Option<(Span, &str)>) -> Expression<'s> {
         if !(value.ty == Type::NULL && self.is_pointer(wanted)) {
             self.require(value.ty, value.span, wanted, reason);
         }
@@ -86,13 +86,17 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     #[inline(never)]
-    fn unary(&mut self, op: UnaryOp, operand: &tree::Expression<'s>) -> Typed {
+    fn unary(&mut self, op: UnaryOp, operand: &tree::Expression<'s>) -> Typed<'s> {
         let (operand, ty) = (self.expression(operand), if op == UnaryOp::Not { Type::BOOL } else { Type::INT });
-        (ExpressionKind::Unary(op, self.fit(operand, ty, None).into()), ty)
+        (ExpressionKind::Unary(op, self.script.arena.alloc(self.fit(operand, ty, None))), ty)
     }
 
     #[inline(never)]
-    fn binary(&mut self, first: &tree::Expression<'s>, written: &[(BinaryOp, Span, tree::Expression<'s>)]) -> Typed {
+    fn binary(
+        &mut self,
+        first: &tree::Expression<'s>,
+        written: &[(BinaryOp, Span, tree::Expression<'s>)],
+    ) -> Typed<'s> {
         let mut first = self.expression(first);
         let (mut left, mut rest) = ((first.ty, first.span), Vec::with_capacity(written.len()));
         for &(op, span, ref right) in written {
@@ -109,7 +113,7 @@ impl<'s> Body<'_, 's, '_> {
             left = (if op.compares() { Type::BOOL } else { operand }, left.1.to(right.span));
             rest.push((op, span, right));
         }
-        (ExpressionKind::Binary(first.into(), rest), left.0)
+        (ExpressionKind::Binary(self.script.arena.alloc(first), self.keep(rest)), left.0)
     }
 
     #[inline(never)]
@@ -132,7 +136,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     #[inline(never)]
-    fn call(&mut self, name: Name<'s>, written: &[tree::Expression<'s>], span: Span) -> Typed {
+    fn call(&mut self, name: Name<'s>, written: &[tree::Expression<'s>], span: Span) -> Typed<'s> {
         let mut arguments = Vec::with_capacity(written.len());
         for argument in written {
             arguments.push(self.expression(argument));
@@ -141,7 +145,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     #[inline(never)]
-    fn apply(&mut self, name: Name<'s>, mut arguments: Vec<Expression>, span: Span) -> Typed {
+    fn apply(&mut self, name: Name<'s>, mut arguments: Vec<Expression<'s>>, span: Span) -> Typed<'s> {
         let Some((callee, count, result)) = self.callee(name) else { return UNKNOWN };
         if arguments.len() != count {
             let message = format!("`{}` takes {}, not {}", name.text, counted(count, "argument"), arguments.len());
@@ -150,7 +154,7 @@ impl<'s> Body<'_, 's, '_> {
                 error.context(self.script.signatures[index as usize].name.span, "it is declared here");
             }
         } else if let Callee::Procedure(index) = callee {
-            let fit = |(position, argument): (usize, Expression)| {
+            let fit = |(position, argument): (usize, Expression<'s>)| {
                 let parameter = self.script.signatures[index as usize].parameters[position];
                 self.fit(argument, parameter.ty, Some((parameter.name.span, "for this parameter")))
             };
@@ -164,7 +168,7 @@ impl<'s> Body<'_, 's, '_> {
         if let Callee::Procedure(index) = callee {
             self.script.signatures[index as usize].raises.clone().into_iter().for_each(|it| self.raise(it, span));
         }
-        (ExpressionKind::Call(callee, arguments), result)
+        (ExpressionKind::Call(callee, self.keep(arguments)), result)
     }
 
     /// What a call calls, with its number of parameters and its result.
@@ -193,10 +197,10 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     #[inline(never)]
-    fn alloc(&mut self, element: &tree::Type<'s>, count: &tree::Expression<'s>) -> Typed {
+    fn alloc(&mut self, element: &tree::Type<'s>, count: &tree::Expression<'s>) -> Typed<'s> {
         let (element, count) = (self.script.resolve(element), self.expression(count));
         let pointer = self.script.program.types.intern(Shape::Pointer(element));
         self.script.program.pointers.entry(pointer).or_default().into_many |= !count.is_constant(1);
-        (ExpressionKind::Alloc(self.fit(count, Type::INT, None).into()), pointer)
+        (ExpressionKind::Alloc(self.script.arena.alloc(self.fit(count, Type::INT, None))), pointer)
     }
 }

@@ -5,6 +5,7 @@ mod places;
 mod statements;
 mod types;
 
+use bumpalo::Bump;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use statements::Body;
@@ -19,7 +20,7 @@ use super::types::Type;
 const MOST_PARAMETERS: usize = 500;
 
 /// The program, if no error has been reported by now.
-pub fn check<'s>(script: Script<'s>, errors: &mut Diagnostics) -> Option<Program<'s>> {
+pub fn check<'s>(script: Script<'s>, arena: &'s Bump, errors: &mut Diagnostics) -> Option<Program<'s>> {
     let (types, aliases) = types::declare_aliases(&script.aliases, errors);
     let program = Program {
         types,
@@ -31,7 +32,7 @@ pub fn check<'s>(script: Script<'s>, errors: &mut Diagnostics) -> Option<Program
         addressed_fields: Default::default(),
     };
     let (names, exceptions) = Default::default();
-    let mut checker = Checker { program, errors, aliases, names, exceptions, signatures: Vec::new() };
+    let mut checker = Checker { program, arena, errors, aliases, names, exceptions, signatures: Vec::new() };
     checker.declare_names(&script);
     script.procedures.iter().for_each(|procedure| checker.declare_signature(procedure));
     checker.declare_globals(&script.globals);
@@ -46,6 +47,7 @@ pub fn check<'s>(script: Script<'s>, errors: &mut Diagnostics) -> Option<Program
 /// What is visible everywhere.
 struct Checker<'s, 'e> {
     program: Program<'s>,
+    arena: &'s Bump,
     errors: &'e mut Diagnostics,
     aliases: types::Aliases<'s>,
     names: HashMap<&'s str, (Item, Span)>,
@@ -95,14 +97,14 @@ impl<'s> Checker<'s, '_> {
         for (procedure, index) in script.procedures.iter().zip(0..) {
             declare(&mut self.names, procedure.name, Item::Procedure(index), "name", self.errors);
         }
-        for ((name, _), index) in script.globals.iter().flat_map(|globals| &globals.values).zip(0..) {
+        for ((name, _), index) in script.globals.iter().flat_map(|globals| globals.values).zip(0..) {
             declare(&mut self.names, *name, Item::Global(index), "name", self.errors);
         }
     }
 
     fn declare_signature(&mut self, procedure: &tree::Procedure<'s>) {
         let (mut parameters, mut seen) = (Vec::new(), HashMap::new());
-        for (names, ty) in &procedure.parameters {
+        for (names, ty) in procedure.parameters {
             let ty = self.passed_type(ty, "parameter");
             names.iter().for_each(|&name| declare(&mut seen, name, (), "parameter", self.errors));
             parameters.extend(names.iter().map(|&name| Variable { name, ty, is_addressed: false }));
@@ -113,7 +115,7 @@ impl<'s> Checker<'s, '_> {
         let written = procedure.result.as_ref().filter(|ty| !matches!(ty.kind, TypeKind::Void));
         let result = written.map_or(Type::VOID, |ty| self.passed_type(ty, "result"));
         let (mut raises, mut seen) = (Vec::new(), HashMap::new());
-        for &name in &procedure.raises {
+        for &name in procedure.raises {
             match seen.insert(name.text, name.span) {
                 None => raises.extend(self.exception(name)),
                 Some(first) => {
@@ -130,7 +132,7 @@ impl<'s> Checker<'s, '_> {
     fn declare_globals(&mut self, globals: &[tree::Variables<'s>]) {
         for globals in globals {
             let ty = self.resolve(&globals.ty);
-            for (name, value) in &globals.values {
+            for (name, value) in globals.values {
                 use tree::ExpressionKind::{Bool, Null, Number};
                 let mut first = 0;
                 if !matches!(value.kind, Number(_) | Bool(_) | Null) {

@@ -9,7 +9,7 @@ use crate::bx::types::{Shape, Type};
 
 impl<'s> Body<'_, 's, '_> {
     #[inline(never)]
-    pub fn variable(&mut self, name: Name<'s>) -> Typed {
+    pub fn variable(&mut self, name: Name<'s>) -> Typed<'s> {
         if let Some(&local) = self.visible.get(name.text) {
             return (ExpressionKind::Local(local), self.locals[local as usize].ty);
         }
@@ -29,7 +29,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// An expression that must be a place, so that it can be `used` somehow.
-    pub fn place(&mut self, written: &tree::Expression<'s>, used: &str) -> Expression {
+    pub fn place(&mut self, written: &tree::Expression<'s>, used: &str) -> Expression<'s> {
         let place = self.expression(written);
         if place.is_place() || place.ty == Type::UNKNOWN {
             return place;
@@ -40,16 +40,16 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     #[inline(never)]
-    pub fn dereference(&mut self, written: &tree::Expression<'s>) -> Typed {
+    pub fn dereference(&mut self, written: &tree::Expression<'s>) -> Typed<'s> {
         let pointer = self.expression(written);
         match self.script.program.types.target(pointer.ty) {
-            Some(target) => (ExpressionKind::Dereference(pointer.into()), target),
+            Some(target) => (ExpressionKind::Dereference(self.script.arena.alloc(pointer)), target),
             None => self.wrong_base(&pointer, "`*` needs a pointer to a value", None),
         }
     }
 
     #[inline(never)]
-    pub fn index(&mut self, base: &tree::Expression<'s>, index: &tree::Expression<'s>) -> Typed {
+    pub fn index(&mut self, base: &tree::Expression<'s>, index: &tree::Expression<'s>) -> Typed<'s> {
         let (base, index) = (self.expression(base), self.expression(index));
         let index = self.fit(index, Type::INT, None);
         let element = match self.script.program.types[base.ty] {
@@ -60,17 +60,17 @@ impl<'s> Body<'_, 's, '_> {
             }
             _ => return self.wrong_base(&base, "only an array or a pointer can be indexed", None),
         };
-        (ExpressionKind::Index([base, index].into()), element)
+        (ExpressionKind::Index(self.script.arena.alloc([base, index])), element)
     }
 
     #[inline(never)]
-    pub fn field(&mut self, base: &tree::Expression<'s>, name: Name<'s>, is_arrow: bool) -> Typed {
+    pub fn field(&mut self, base: &tree::Expression<'s>, name: Name<'s>, is_arrow: bool) -> Typed<'s> {
         let base = self.expression(base);
         self.select(base, name, is_arrow)
     }
 
     #[inline(never)]
-    fn select(&mut self, mut base: Expression, name: Name<'s>, is_arrow: bool) -> Typed {
+    fn select(&mut self, mut base: Expression<'s>, name: Name<'s>, is_arrow: bool) -> Typed<'s> {
         let types = &self.script.program.types;
         let target = types.target(base.ty);
         let ty = target.unwrap_or(base.ty);
@@ -93,13 +93,13 @@ impl<'s> Body<'_, 's, '_> {
             return UNKNOWN;
         };
         if is_arrow {
-            base = Expression { span: base.span, kind: ExpressionKind::Dereference(base.into()), ty };
+            base = Expression { span: base.span, kind: ExpressionKind::Dereference(self.script.arena.alloc(base)), ty };
         }
-        (ExpressionKind::Field(base.into(), position as u32), fields[position].1)
+        (ExpressionKind::Field(self.script.arena.alloc(base), position as u32), fields[position].1)
     }
 
     #[inline(never)]
-    fn wrong_base(&mut self, base: &Expression, message: &str, help: Option<String>) -> Typed {
+    fn wrong_base(&mut self, base: &Expression<'s>, message: &str, help: Option<String>) -> Typed<'s> {
         if base.ty != Type::UNKNOWN {
             let label = format!("this is `{}`", self.show(base.ty));
             let error = self.script.errors.error(base.span, message).label(label);
@@ -109,7 +109,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     #[inline(never)]
-    pub fn address(&mut self, written: &tree::Expression<'s>) -> Typed {
+    pub fn address(&mut self, written: &tree::Expression<'s>) -> Typed<'s> {
         let place = self.place(written, "given an address");
         let program = &mut self.script.program;
         let pointer = program.types.intern(Shape::Pointer(place.ty));
@@ -124,6 +124,6 @@ impl<'s> Body<'_, 's, '_> {
             }
             _ => {}
         }
-        (ExpressionKind::Address(place.into()), pointer)
+        (ExpressionKind::Address(self.script.arena.alloc(place)), pointer)
     }
 }

@@ -34,7 +34,7 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
         self.locals = self.signature().parameters.clone();
         self.visible = self.locals.iter().map(|local| local.name.text).zip(0..).collect();
         let (parameters, result) = (self.locals.len(), self.signature().result);
-        let (body, leaves) = written.body.as_deref().map_or((Vec::new(), true), |body| self.block(body));
+        let (body, leaves) = written.body.map_or((&[][..], true), |body| self.block(body));
         if let Some(span) = self.signature().result_span.filter(|_| !leaves) {
             let message = format!("`{}` can reach its end without returning a value", written.name.text);
             let error = self.script.errors.error(written.end, message).context(span, "it has this result");
@@ -43,12 +43,16 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
         Procedure { name: written.name, locals: self.locals, parameters, result, body, end: written.end }
     }
 
+    pub fn keep<T>(&self, items: Vec<T>) -> &'s [T] {
+        self.script.arena.alloc_slice_fill_iter(items)
+    }
+
     fn signature(&self) -> &Signature<'s> {
         &self.script.signatures[self.index as usize]
     }
 
     /// The block, and whether each path through it returns or raises.
-    fn block(&mut self, written: &[tree::Statement<'s>]) -> (Block, bool) {
+    fn block(&mut self, written: &[tree::Statement<'s>]) -> (Block<'s>, bool) {
         let outer = (std::mem::replace(&mut self.scope_start, self.locals.len() as u32), self.shadowed.len());
         let (mut block, mut leaves) = (Vec::with_capacity(written.len()), false);
         for statement in written {
@@ -61,10 +65,10 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
             };
         }
         self.scope_start = outer.0;
-        (block, leaves)
+        (self.keep(block), leaves)
     }
 
-    fn statement(&mut self, written: &tree::Statement<'s>, block: &mut Block) -> bool {
+    fn statement(&mut self, written: &tree::Statement<'s>, block: &mut Vec<Statement<'s>>) -> bool {
         use tree::StatementKind as Written;
         let span = written.span;
         let (kind, leaves) = match &written.kind {
@@ -78,7 +82,7 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
             }
             Written::Assign(target, value) => (self.assignment(target, value), false),
             Written::Evaluate(value) => (StatementKind::Evaluate(self.expression(value)), false),
-            Written::If(arms, otherwise) => self.if_statement(arms, otherwise.as_deref()),
+            Written::If(arms, otherwise) => self.if_statement(arms, *otherwise),
             Written::While(condition, body) => {
                 let condition = self.condition(condition);
                 self.loops += 1;
@@ -101,9 +105,9 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
     }
 
     #[inline(never)]
-    fn variables(&mut self, written: &tree::Variables<'s>, block: &mut Block) {
+    fn variables(&mut self, written: &tree::Variables<'s>, block: &mut Vec<Statement<'s>>) {
         let ty = self.script.resolve(&written.ty);
-        for &(name, ref value) in &written.values {
+        for &(name, ref value) in written.values {
             let value = self.first_value(value, ty, written.ty.span);
             let local = self.locals.len() as u32;
             self.locals.push(Variable { name, ty, is_addressed: false });
@@ -117,7 +121,7 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
     }
 
     /// The value that a variable starts with, where 0 stands for an array or a struct of zeros.
-    pub fn first_value(&mut self, written: &tree::Expression<'s>, ty: Type, declared: Span) -> Expression {
+    pub fn first_value(&mut self, written: &tree::Expression<'s>, ty: Type, declared: Span) -> Expression<'s> {
         let value = self.expression(written);
         if self.script.program.types.is_aggregate(ty) && value.ty == Type::INT && value.is_constant(0) {
             return Expression { ty, ..value };
@@ -126,14 +130,14 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
     }
 
     #[inline(never)]
-    fn assignment(&mut self, target: &tree::Expression<'s>, value: &tree::Expression<'s>) -> StatementKind {
+    fn assignment(&mut self, target: &tree::Expression<'s>, value: &tree::Expression<'s>) -> StatementKind<'s> {
         let (target, value) = (self.place(target, "assigned"), self.expression(value));
         let value = self.fit(value, target.ty, Some((target.span, "it goes here")));
         StatementKind::Assign(target, value)
     }
 
     #[inline(never)]
-    fn condition(&mut self, written: &tree::Expression<'s>) -> Expression {
+    fn condition(&mut self, written: &tree::Expression<'s>) -> Expression<'s> {
         let condition = self.expression(written);
         self.fit(condition, Type::BOOL, None)
     }
@@ -143,7 +147,7 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
         &mut self,
         written: &[(tree::Expression<'s>, tree::Block<'s>)],
         otherwise: Option<&[tree::Statement<'s>]>,
-    ) -> (StatementKind, bool) {
+    ) -> (StatementKind<'s>, bool) {
         let (mut arms, mut all_leave) = (Vec::with_capacity(written.len()), true);
         for (condition, body) in written {
             let (condition, (body, leaves)) = (self.condition(condition), self.block(body));
@@ -151,10 +155,10 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
             all_leave &= leaves;
         }
         let (otherwise, leaves) = self.block(otherwise.unwrap_or_default());
-        (StatementKind::If(arms, otherwise), all_leave && leaves)
+        (StatementKind::If(self.keep(arms), otherwise), all_leave && leaves)
     }
 
-    fn jump(&mut self, kind: StatementKind, word: &str, span: Span) -> StatementKind {
+    fn jump(&mut self, kind: StatementKind<'s>, word: &str, span: Span) -> StatementKind<'s> {
         if self.loops == 0 {
             self.script.errors.error(span, format!("`{word}` is outside any loop"));
         }
@@ -162,7 +166,7 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
     }
 
     #[inline(never)]
-    fn result(&mut self, written: Option<&tree::Expression<'s>>, keyword: Span) -> Option<Expression> {
+    fn result(&mut self, written: Option<&tree::Expression<'s>>, keyword: Span) -> Option<Expression<'s>> {
         let &Signature { name, result, result_span, .. } = self.signature();
         match (written.map(|value| self.expression(value)), result_span) {
             (Some(value), Some(span)) => return Some(self.fit(value, result, Some((span, "it is declared so")))),
@@ -188,7 +192,7 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
         &mut self,
         body: &[tree::Statement<'s>],
         written: &[(Name<'s>, tree::Block<'s>)],
-    ) -> (StatementKind, bool) {
+    ) -> (StatementKind<'s>, bool) {
         let mut seen = HashMap::new();
         let caught: Vec<_> = written.iter().map(|&(name, _)| self.open_handler(name, &mut seen)).collect();
         let (body, mut all_leave) = self.block(body);
@@ -204,7 +208,7 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
             handlers.push((exception.unwrap_or(0), block));
             all_leave &= leaves;
         }
-        (StatementKind::Try(body, handlers), all_leave)
+        (StatementKind::Try(body, self.keep(handlers)), all_leave)
     }
 
     fn open_handler(&mut self, name: Name<'s>, seen: &mut HashMap<&'s str, Span>) -> Option<u32> {

@@ -17,7 +17,7 @@ pub fn procedure(body: &mut Body, procedure: &Procedure) {
     let (in_scope, free, spills) = Default::default();
     let mut writer = Writer { body, procedure, depth: 0, innermost_loop: 0, in_scope, free, spills };
     writer.enter();
-    writer.block(&procedure.body);
+    writer.block(procedure.body);
     let mut code = writer.body.at(procedure.end);
     if procedure.result != Type::VOID {
         code.unreachable();
@@ -119,7 +119,7 @@ impl Writer<'_, '_, '_, '_> {
         self.body.homes.push(home);
     }
 
-    fn block(&mut self, block: &Block) {
+    fn block(&mut self, block: Block) {
         let outer = self.in_scope.len();
         for statement in block {
             self.statement(statement);
@@ -130,7 +130,7 @@ impl Writer<'_, '_, '_, '_> {
     }
 
     /// A block inside `opened` more Wasm blocks.
-    fn nested(&mut self, opened: u32, block: &Block) {
+    fn nested(&mut self, opened: u32, block: Block) {
         self.depth += opened;
         self.block(block);
         self.depth -= opened;
@@ -173,7 +173,7 @@ impl Writer<'_, '_, '_, '_> {
     }
 
     /// The arms but the last jump out of one block, so that a long run of them does not nest.
-    fn if_statement(&mut self, arms: &[(Expression, Block)], otherwise: &Block) {
+    fn if_statement(&mut self, arms: &[(Expression, Block)], otherwise: Block) {
         let around = u32::from(arms.len() > 1);
         if around > 0 {
             self.body.code().block(Empty);
@@ -197,7 +197,7 @@ impl Writer<'_, '_, '_, '_> {
     }
 
     /// Each handler follows a block of its own, which its exception leaves.
-    fn try_statement(&mut self, block: &Block, handlers: &[(u32, Block)]) {
+    fn try_statement(&mut self, block: Block, handlers: &[(u32, Block)]) {
         let count = handlers.len() as u32;
         (0..=count).for_each(|_| _ = self.body.code().block(Empty));
         let catches: Vec<_> = handlers.iter().zip(0..).map(|(&(tag, _), label)| Catch::One { tag, label }).collect();

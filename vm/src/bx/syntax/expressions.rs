@@ -25,7 +25,11 @@ impl<'s> Parser<'s, '_> {
         }
         self.depth = outer;
         let span = first.span.to(self.previous());
-        Ok(if rest.is_empty() { first } else { Expression { kind: ExpressionKind::Binary(first.into(), rest), span } })
+        Ok(if rest.is_empty() {
+            first
+        } else {
+            Expression { kind: ExpressionKind::Binary(self.arena.alloc(first), self.keep(rest)), span }
+        })
     }
 
     #[inline(never)]
@@ -49,7 +53,7 @@ impl<'s> Parser<'s, '_> {
     }
 
     fn prefixed(&mut self) -> Parsed<Expression<'s>> {
-        let wrap: fn(Box<Expression<'s>>) -> ExpressionKind<'s> = match self.peek() {
+        let wrap: fn(&'s Expression<'s>) -> ExpressionKind<'s> = match self.peek() {
             Token::Operator(BinaryOp::Subtract) if self.ahead(1) != Token::Number => {
                 |operand| ExpressionKind::Unary(UnaryOp::Negate, operand)
             }
@@ -61,7 +65,7 @@ impl<'s> Parser<'s, '_> {
         };
         let start = self.advance();
         self.descend()?;
-        Ok(Expression { kind: wrap(self.prefixed()?.into()), span: start.to(self.previous()) })
+        Ok(Expression { kind: wrap(self.arena.alloc(self.prefixed()?)), span: start.to(self.previous()) })
     }
 
     #[inline(never)]
@@ -71,11 +75,11 @@ impl<'s> Parser<'s, '_> {
             let kind = if self.eat(Token::OpenBracket) {
                 let index = self.expression()?;
                 self.expect(Token::CloseBracket)?;
-                ExpressionKind::Index([base, index].into())
+                ExpressionKind::Index(self.arena.alloc([base, index]))
             } else if self.eat(Token::Dot) {
-                ExpressionKind::Field(base.into(), self.name()?)
+                ExpressionKind::Field(self.arena.alloc(base), self.name()?)
             } else if self.eat(Token::Arrow) {
-                ExpressionKind::Arrow(base.into(), self.name()?)
+                ExpressionKind::Arrow(self.arena.alloc(base), self.name()?)
             } else {
                 return Ok(base);
             };
@@ -104,7 +108,7 @@ impl<'s> Parser<'s, '_> {
     fn call(&mut self) -> Parsed<ExpressionKind<'s>> {
         let name = self.name()?;
         self.advance();
-        let arguments = if self.peek() == Token::CloseParen { Vec::new() } else { self.list(Self::expression)? };
+        let arguments = if self.peek() == Token::CloseParen { &[] } else { self.list(Self::expression)? };
         if !self.eat(Token::CloseParen) {
             return Err(self.expected_with("`,` or `)`", |error| match name.text {
                 "for" => error.help("BX has no `for`: use `while`"),
@@ -123,7 +127,7 @@ impl<'s> Parser<'s, '_> {
         }
         let count = self.expression()?;
         self.expect(Token::CloseBracket)?;
-        Ok(ExpressionKind::Alloc((ty, count).into()))
+        Ok(ExpressionKind::Alloc(self.arena.alloc((ty, count))))
     }
 
     #[inline(never)]

@@ -1,5 +1,7 @@
 //! The parser's state and its recovery from mistakes; declarations and types.
 
+use bumpalo::Bump;
+
 use super::lexer::{RESERVED, Token};
 use super::tree::{BinaryOp, Name, Procedure, Script, Type, TypeKind, Variables};
 use crate::bx::diagnostics::{Diagnostic, Diagnostics};
@@ -15,6 +17,7 @@ pub type Parsed<T> = Result<T, Reported>;
 
 pub struct Parser<'s, 'e> {
     text: &'s str,
+    pub arena: &'s Bump,
     tokens: Vec<(Token, Span)>,
     pub position: usize,
     pub depth: u32,
@@ -26,8 +29,8 @@ pub struct Parser<'s, 'e> {
 }
 
 impl<'s, 'e> Parser<'s, 'e> {
-    pub fn new(text: &'s str, tokens: Vec<(Token, Span)>, errors: &'e mut Diagnostics) -> Self {
-        Self { text, tokens, position: 0, depth: 0, lost_statement: false, gave_up: false, errors }
+    pub fn new(text: &'s str, arena: &'s Bump, tokens: Vec<(Token, Span)>, errors: &'e mut Diagnostics) -> Self {
+        Self { text, arena, tokens, position: 0, depth: 0, lost_statement: false, gave_up: false, errors }
     }
 
     pub fn script(mut self) -> Option<Script<'s>> {
@@ -89,10 +92,10 @@ impl<'s, 'e> Parser<'s, 'e> {
             parser.expect(Token::Colon)?;
             Ok((names, parser.ty()?))
         };
-        let parameters = if self.peek() == Token::CloseParen { Vec::new() } else { self.list(group)? };
+        let parameters = if self.peek() == Token::CloseParen { &[] } else { self.list(group)? };
         self.expect(Token::CloseParen)?;
         let result = self.eat(Token::Colon).then(|| self.ty()).transpose()?;
-        let raises = if self.eat(Token::Raises) { self.list(Self::name)? } else { Vec::new() };
+        let raises = if self.eat(Token::Raises) { self.list(Self::name)? } else { &[] };
         self.lost_statement = false;
         let body = Some(self.block()?).filter(|_| !self.lost_statement);
         Ok(Procedure { name, parameters, result, raises, body, end: self.previous() })
@@ -129,7 +132,7 @@ impl<'s, 'e> Parser<'s, 'e> {
                 && self.ahead(2) == Token::CloseBracket
                 && matches!(self.ahead(3), Token::OpenBracket | Token::Operator(BinaryOp::Multiply));
             let kind = if self.eat(Token::Operator(BinaryOp::Multiply)) {
-                TypeKind::Pointer(ty.into())
+                TypeKind::Pointer(self.arena.alloc(ty))
             } else if (is_length || !is_counted) && self.eat(Token::OpenBracket) {
                 if self.peek() != Token::Number {
                     let help = "for a length that is computed, use a pointer and `alloc`";
@@ -137,7 +140,7 @@ impl<'s, 'e> Parser<'s, 'e> {
                 }
                 let length = self.number(false);
                 self.expect(Token::CloseBracket)?;
-                TypeKind::Array(ty.into(), length)
+                TypeKind::Array(self.arena.alloc(ty), length)
             } else {
                 self.depth = outer;
                 return Ok(ty);
@@ -163,7 +166,7 @@ impl<'s, 'e> Parser<'s, 'e> {
         Ok(kind)
     }
 
-    fn fields(&mut self) -> Parsed<Vec<(Name<'s>, Type<'s>)>> {
+    fn fields(&mut self) -> Parsed<&'s [(Name<'s>, Type<'s>)]> {
         self.expect(Token::OpenBrace)?;
         let mut fields = Vec::new();
         while !self.eat(Token::CloseBrace) {
@@ -174,16 +177,20 @@ impl<'s, 'e> Parser<'s, 'e> {
                 return Err(self.expected("`,` or `}`"));
             }
         }
-        Ok(fields)
+        Ok(self.keep(fields))
     }
 
     /// One or more items with commas between them.
-    pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<&'s [T]> {
         let mut items = vec![item(self)?];
         while self.eat(Token::Comma) {
             items.push(item(self)?);
         }
-        Ok(items)
+        Ok(self.keep(items))
+    }
+
+    pub fn keep<T>(&self, items: Vec<T>) -> &'s [T] {
+        self.arena.alloc_slice_fill_iter(items)
     }
 
     pub fn name(&mut self) -> Parsed<Name<'s>> {

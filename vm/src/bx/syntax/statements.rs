@@ -24,7 +24,7 @@ impl<'s> Parser<'s, '_> {
             self.depth = outer + 1;
         }
         self.depth = outer;
-        Ok(block)
+        Ok(self.keep(block))
     }
 
     /// Goes past the statement that began at `start`, and at least as far as the mistake.
@@ -124,9 +124,9 @@ impl<'s> Parser<'s, '_> {
         loop {
             arms.push((self.condition()?, self.block()?));
             if !self.eat(Token::Else) {
-                return Ok(StatementKind::If(arms, None));
+                return Ok(StatementKind::If(self.keep(arms), None));
             } else if self.peek() != Token::If {
-                return Ok(StatementKind::If(arms, Some(self.block()?)));
+                return Ok(StatementKind::If(self.keep(arms), Some(self.block()?)));
             }
         }
     }
@@ -151,6 +151,6 @@ impl<'s> Parser<'s, '_> {
             let error = self.errors.error(keyword, "this `try` has no handler");
             error.help("add `except Name { … }` after its block");
         }
-        Ok(StatementKind::Try(body, handlers))
+        Ok(StatementKind::Try(body, self.keep(handlers)))
     }
 }

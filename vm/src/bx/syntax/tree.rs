@@ -1,6 +1,7 @@
 //! A script as it is written.
 //!
-//! Runs of `else if` and of binary operators are lists, so the tree is only as deep as the script's nesting.
+//! Runs of `else if` and of binary operators are lists, so the tree is only as deep as the script's nesting. It lives in an
+//! arena, since freeing it piece by piece would take as long as parsing.
 
 use crate::bx::source::Span;
 
@@ -20,15 +21,15 @@ pub struct Name<'s> {
 
 /// `var a = 1, b = 2 : int;`
 pub struct Variables<'s> {
-    pub values: Vec<(Name<'s>, Expression<'s>)>,
+    pub values: &'s [(Name<'s>, Expression<'s>)],
     pub ty: Type<'s>,
 }
 
 pub struct Procedure<'s> {
     pub name: Name<'s>,
-    pub parameters: Vec<(Vec<Name<'s>>, Type<'s>)>,
+    pub parameters: &'s [(&'s [Name<'s>], Type<'s>)],
     pub result: Option<Type<'s>>,
-    pub raises: Vec<Name<'s>>,
+    pub raises: &'s [Name<'s>],
     /// `None` if a statement in it could not be read.
     pub body: Option<Block<'s>>,
     /// The brace that closes it.
@@ -45,12 +46,12 @@ pub enum TypeKind<'s> {
     Bool,
     Void,
     Named(&'s str),
-    Pointer(Box<Type<'s>>),
-    Array(Box<Type<'s>>, i64),
-    Struct(Vec<(Name<'s>, Type<'s>)>),
+    Pointer(&'s Type<'s>),
+    Array(&'s Type<'s>, i64),
+    Struct(&'s [(Name<'s>, Type<'s>)]),
 }
 
-pub type Block<'s> = Vec<Statement<'s>>;
+pub type Block<'s> = &'s [Statement<'s>];
 
 pub struct Statement<'s> {
     pub kind: StatementKind<'s>,
@@ -63,13 +64,13 @@ pub enum StatementKind<'s> {
     Block(Block<'s>),
     Assign(Expression<'s>, Expression<'s>),
     Evaluate(Expression<'s>),
-    If(Vec<(Expression<'s>, Block<'s>)>, Option<Block<'s>>),
+    If(&'s [(Expression<'s>, Block<'s>)], Option<Block<'s>>),
     While(Expression<'s>, Block<'s>),
     Break,
     Continue,
     Return(Option<Expression<'s>>),
     Raise(Name<'s>),
-    Try(Block<'s>, Vec<(Name<'s>, Block<'s>)>),
+    Try(Block<'s>, &'s [(Name<'s>, Block<'s>)]),
 }
 
 pub struct Expression<'s> {
@@ -82,16 +83,16 @@ pub enum ExpressionKind<'s> {
     Bool(bool),
     Null,
     Name(&'s str),
-    Unary(UnaryOp, Box<Expression<'s>>),
-    Dereference(Box<Expression<'s>>),
-    Address(Box<Expression<'s>>),
+    Unary(UnaryOp, &'s Expression<'s>),
+    Dereference(&'s Expression<'s>),
+    Address(&'s Expression<'s>),
     /// Each operator takes the result so far as its left operand.
-    Binary(Box<Expression<'s>>, Vec<(BinaryOp, Span, Expression<'s>)>),
-    Index(Box<[Expression<'s>; 2]>),
-    Field(Box<Expression<'s>>, Name<'s>),
-    Arrow(Box<Expression<'s>>, Name<'s>),
-    Call(Name<'s>, Vec<Expression<'s>>),
-    Alloc(Box<(Type<'s>, Expression<'s>)>),
+    Binary(&'s Expression<'s>, &'s [(BinaryOp, Span, Expression<'s>)]),
+    Index(&'s [Expression<'s>; 2]),
+    Field(&'s Expression<'s>, Name<'s>),
+    Arrow(&'s Expression<'s>, Name<'s>),
+    Call(Name<'s>, &'s [Expression<'s>]),
+    Alloc(&'s (Type<'s>, Expression<'s>)),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
