@@ -39,6 +39,11 @@ impl Code {
         match outcome {
             Ok((version, statistics)) => {
                 progress.statistics = statistics;
+                // Native callers of the code that this replaces never come by the interpreter's entry.
+                #[cfg(native)]
+                if let (Version::Native(native), Entry::Call, 1..) = (&version, entry, progress.recompilations) {
+                    self.native.install(function, native);
+                }
                 progress.attempt(tier, entry).expect("an attempt is never forgotten").stage = Stage::Done(version);
                 if entry == Entry::Call {
                     function.set_entry(EntryPoint::resolve());

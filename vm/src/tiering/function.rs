@@ -202,10 +202,14 @@ impl Progress {
         self.withdrawn.iter().map(|(_, version)| version).chain(self.attempts.iter().filter_map(Attempt::version))
     }
 
-    /// The version of the highest tier for an entry.
+    /// The version of the highest tier for an entry. Once a new profile is full, what was withdrawn serves again until
+    /// it is replaced.
     pub fn best(&self, entry: Entry) -> Option<&Version> {
         let attempts = self.attempts.iter().filter(|attempt| attempt.entry == entry);
-        attempts.filter_map(Attempt::version).max_by_key(|version| version.tier())
+        let is_profiled = || self.attempts.iter().any(|attempt| attempt.tier == Tier::Native);
+        let withdrawn =
+            self.withdrawn.iter().filter(|(own, _)| *own == entry && is_profiled()).map(|(_, version)| version);
+        withdrawn.chain(attempts.filter_map(Attempt::version)).max_by_key(|version| version.tier())
     }
 
     pub fn attempt(&mut self, tier: Tier, entry: Entry) -> Option<&mut Attempt> {

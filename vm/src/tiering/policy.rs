@@ -112,6 +112,9 @@ impl Code {
         }
 
         let wanted = wanted.map(|wish| wish.filter(|&(tier, entry, heat)| progress.enqueue(tier, entry, heat)));
+        if progress.recompilations > 0 && wanted.iter().any(Option::is_some) {
+            function.set_entry(EntryPoint::resolve());
+        }
         drop(progress);
         for (tier, entry, heat) in wanted.into_iter().flatten() {
             // The hottest for the cost of compiling it goes first.
@@ -172,7 +175,8 @@ impl Progress {
     fn reluctance(&self, tier: Tier, entry: Entry) -> u64 {
         let is_another = |attempt: &&Attempt| attempt.entry != entry && attempt.entry != Entry::Call;
         let others = self.attempts.iter().filter(is_another).filter(|attempt| attempt.tier >= tier);
-        RELUCTANCE.saturating_pow(others.count() as u32).min(MOST_RELUCTANCE)
+        let withdrawn = self.withdrawn.iter().filter(|&&(own, _)| own != entry && own != Entry::Call);
+        RELUCTANCE.saturating_pow((others.count() + withdrawn.count()) as u32).min(MOST_RELUCTANCE)
     }
 
     /// Whether a compilation should be put in the queue: at first, and again each time that its heat doubles as it waits.

@@ -2,7 +2,8 @@
 //!
 //! Native code counts down each time that it takes an edge which its profile never saw, and reports when the count runs
 //! out, so each report is a sample of where profiles are wrong. A function that is reported often enough loses its
-//! native code: its next calls run in tier 1, add to the profile, and climb as before.
+//! native code: its next calls run in tier 1, and add to the profile. Once that is full, the old code serves until
+//! the new is ready.
 
 use patchpoint_optimizer::Entry;
 
@@ -54,7 +55,7 @@ impl Code {
         progress.surprises += u64::from(self.surprise_period());
 
         // What it has lost by now is about what it takes to profile and compile it.
-        let usual = 10_000 + 20 * state.body().bytes.len() as u64;
+        let usual = 20_000 + 40 * state.body().bytes.len() as u64;
         let needed = self.engine.config().tier_up_after.map_or(usual, |count| 2 * u64::from(count));
         let is_native = |attempt: &Attempt| attempt.tier == Tier::Native;
         let is_settled = progress.attempts.iter().all(|attempt| !is_native(attempt) || attempt.version().is_some());
