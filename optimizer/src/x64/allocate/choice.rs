@@ -89,7 +89,7 @@ impl Colourer<'_> {
         if !self.policy.keeps_registers {
             return false;
         }
-        if !free.is_empty() && self.is_fresh(value) {
+        if !allowed.is_empty() && self.is_fresh(value) {
             return true;
         }
         if future.is_dead() {
@@ -106,7 +106,7 @@ impl Colourer<'_> {
     }
 
     /// Whether a value's slot may have been written just now. Some CPUs hand a store to a plain load in no time, but to
-    /// an operand in memory only after several cycles.
+    /// an operand in memory only after several cycles, which costs more than evicting another value.
     fn is_fresh(&self, value: Value) -> bool {
         let age = self.position.saturating_sub(self.liveness.extents[value].start as usize / 2);
         age < IN_FLIGHT && self.store_cost(value) > 0.5 && !self.input.function.values.is_constant(value)

@@ -1,6 +1,7 @@
 //! Ends the life of a loop's counter where its next value is made, so that the two can share a register.
 //!
-//! Once `next = counter + step` is known, `counter + c` is `next + (c - step)`, and outside the loop the counter itself
+//! Once `next = counter + step` is known, `counter + c` is `next + (c - step)`, `counter == c` is
+//! `next == c + step`, and outside the loop the counter itself
 //! is `next - step`.
 
 use crate::analysis::{Dominators, Loop, Loops};
@@ -36,10 +37,12 @@ pub fn read_next_values(function: &mut Function, loops: &Loops) {
         let (mut index, mut undone) = (0, 0);
         while let Some(inst) = function.blocks[block].insts.get(index) {
             let sum = as_sum(function, inst);
+            let compared = as_equality(function, inst);
 
             let late = inst.args.iter().enumerate().find_map(|(position, &arg)| {
-                let step = steps[arg]
-                    .filter(|step| sum.is_some_and(|sum| sum.0 == step.op) || !loops.contains(step.around, block))?;
+                let step = steps[arg].filter(|step| {
+                    [sum, compared].iter().flatten().any(|sum| sum.0 == step.op) || !loops.contains(step.around, block)
+                })?;
                 let dominators = dominators.get_or_insert_with(|| Dominators::new(function));
                 dominators.dominates(step.block, block).then_some((position, step))
             });
@@ -47,6 +50,11 @@ pub fn read_next_values(function: &mut Function, loops: &Loops) {
                 (Some((_, step)), Some((op, _, amount)), _) if op == step.op => {
                     let rest = difference(function, step, amount);
                     function.blocks[block].insts[index].args.copy_from_slice(&[step.next, rest]);
+                }
+                (Some((_, step)), ..) if let Some((_, _, bits)) = compared.filter(|test| test.0 == step.op) => {
+                    let ty = step.op.result();
+                    let bound = function.values.constant(ty, bits.wrapping_add(step.amount) & Size::of(ty).mask());
+                    function.blocks[block].insts[index].args.copy_from_slice(&[step.next, bound]);
                 }
                 (Some((position, step)), ..) if undone < MOST_UNDONE => {
                     let at = inst.position;
@@ -76,6 +84,16 @@ fn as_sum(function: &Function, inst: &Inst) -> Option<(BinaryOp, Value, u64)> {
         }
         _ => None,
     }
+}
+
+/// The same for a test of whether the two are equal, with the addition of their type.
+fn as_equality(function: &Function, inst: &Inst) -> Option<(BinaryOp, Value, u64)> {
+    let add = match inst.op {
+        Op::Binary(BinaryOp::I32Eq | BinaryOp::I32Ne) => BinaryOp::I32Add,
+        Op::Binary(BinaryOp::I64Eq | BinaryOp::I64Ne) => BinaryOp::I64Add,
+        _ => return None,
+    };
+    Some((add, inst.args[0], function.values.bits(inst.args[1])?))
 }
 
 /// What has to be added to the next value to get the counter plus `amount`.
