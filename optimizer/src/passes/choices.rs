@@ -14,7 +14,7 @@ use crate::wasm::Type;
 use crate::{Error, Target};
 
 /// A condition is unpredictable if its rarer outcome has this share, and predictable below that one.
-const UNPREDICTABLE: f32 = 0.2;
+const UNPREDICTABLE: f32 = 0.3;
 const PREDICTABLE: f32 = 0.005;
 
 /// The counts that it takes to say either.
