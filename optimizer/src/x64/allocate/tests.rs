@@ -54,7 +54,7 @@ fn the_checker_notices_each_lost_move_and_each_misplaced_operand() {
     passes::optimize(&mut function, &job).unwrap();
     let loops = Loops::new(&function);
     let frequencies = Frequencies::new(&function, &loops);
-    let code = select(&mut function, &program.0, &Layout::default(), &loops, &frequencies);
+    let code = select(&mut function, &program.0, &Layout::default(), &loops, &frequencies, true);
     let input = Input { function: &function, code: &code, loops: &loops, frequencies: &frequencies };
     let mut allocation = allocate(input, &options, &job.budget).unwrap();
 
