@@ -147,6 +147,9 @@ const PLACEMENTS: [[i32; 3]; 8] = [
     [END - 12000, -16, END - 4000],
 ];
 
+/// A result, or a trap with its place.
+type Outcome = Result<i64, (Trap, Option<usize>)>;
+
 struct Runner {
     module: Module,
     store: Store<()>,
@@ -162,8 +165,8 @@ impl Runner {
         Self { module, store, run: run.unwrap(), memory: memory.unwrap() }
     }
 
-    /// The result or the trap with its place, and the memory.
-    fn run(&mut self, data: &[u8], [a, b, c]: [i32; 3], turns: i32) -> (Result<i64, (Trap, Option<usize>)>, &[u8]) {
+    /// Gives the memory too.
+    fn run(&mut self, data: &[u8], [a, b, c]: [i32; 3], turns: i32) -> (Outcome, &[u8]) {
         self.memory.write(&mut self.store, END as usize - WINDOW, data).unwrap();
         let outcome = self.run.call(&mut self.store, (a, b, c, turns)).map_err(|error| {
             let place = error.downcast_ref::<WasmBacktrace>().unwrap().frames()[0].module_offset();
@@ -227,6 +230,18 @@ fn every_kind_of_statement_is_vectorized() {
         let runner = compare(statement, PLAIN);
         assert_eq!(runner.vectorized_loops(), has_native_code().into(), "{statement}: {}", verdict(&runner));
         (0..3).for_each(|other| drop(compare(statement, shapes[(7 * index + 19 * other) % shapes.len()])));
+    }
+}
+
+#[test]
+fn long_vectors_can_live_in_the_frame() {
+    let engine = Engine::new(Mode::only(Tier::Native).config().disable_pass("register-allocation")).unwrap();
+    let (plain, data) = (Mode::only(Tier::Stack).engine(), data());
+    for statement in VECTORIZED {
+        let text = module(statement, PLAIN);
+        let (mut reference, mut native) = (Runner::new(&plain, &text), Runner::new(&engine, &text));
+        assert!(reference.run(&data, PLACEMENTS[0], 171) == native.run(&data, PLACEMENTS[0], 171), "{statement}");
+        assert_eq!(native.vectorized_loops(), has_native_code().into());
     }
 }
 

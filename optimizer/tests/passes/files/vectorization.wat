@@ -15,9 +15,9 @@ function 0, locals 2
 b0:
   jump -> b1
 b1:
-  v32: i64 = wide.memory_length
-  v33 = i64.ge_u v32, 1032_i64
-  branch v33 -> b4, b2
+  v33: i64 = wide.memory_length
+  v34 = i64.ge_u v33, 1032_i64
+  branch v34 -> b4, b2
 b2:
   jump -> b3
 b3:
