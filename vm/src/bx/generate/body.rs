@@ -24,7 +24,7 @@ pub struct Body<'g, 'p, 's> {
     marks: Vec<(u32, u32)>,
 }
 
-/// What a local holds for a few instructions, among which no expression is evaluated.
+/// What a local holds for some instructions, among which none of the script's expressions is evaluated.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Scratch {
     Object,

@@ -129,22 +129,29 @@ impl Body<'_, '_, '_> {
         self.code().struct_new(layout.index(Object::Struct(ty)));
     }
 
-    /// The first element fills the array until the others are made, so that none is ever null.
     fn new_aggregates(&mut self, ty: Type) {
         let index = self.layout.index(Object::Elements(ty));
         let array = self.add_local(self.layout.nullable(index));
         self.constant(ty, 0);
         self.code().local_get(0).array_new(index).local_set(array);
-        self.count(
-            1,
-            |body| _ = body.code().local_get(0),
-            |body, position| {
-                body.code().local_get(array).local_get(position);
-                body.constant(ty, 0);
-                body.code().array_set(index);
-            },
-        );
+        self.renew_elements(ty, Place::Local(array));
         self.code().local_get(array).ref_as_non_null();
+    }
+
+    /// An array of arrays or structs starts with its first element in every place, so that none is ever null. This makes
+    /// the others.
+    pub fn renew_elements(&mut self, ty: Type, array: Place) {
+        let index = self.layout.index(Object::Elements(ty));
+        let length = |body: &mut Self| {
+            body.load(array, Type::INT);
+            body.code().array_len();
+        };
+        self.count(1, length, |body, position| {
+            body.load(array, Type::INT);
+            body.code().local_get(position);
+            body.constant(ty, 0);
+            body.code().array_set(index);
+        });
     }
 
     fn copy(&mut self, ty: Type) {
@@ -187,7 +194,7 @@ impl Body<'_, '_, '_> {
 
     /// A loop whose `turn` is given a local that counts from `first` up to what `end` leaves.
     fn count(&mut self, first: i32, end: impl Fn(&mut Self), turn: impl Fn(&mut Self, u32)) {
-        let position = self.add_local(ValType::I32);
+        let position = self.scratch(ValType::I32, Scratch::Position);
         self.code().i32_const(first).local_set(position).loop_(BlockType::Empty).local_get(position);
         end(self);
         self.code().i32_lt_u().if_(BlockType::Empty);

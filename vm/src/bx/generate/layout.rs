@@ -156,6 +156,15 @@ impl<'p, 's> Layout<'p, 's> {
         self.fields_of(ty).all(|(field, held)| field < FEW && (!self.types.is_aggregate(held) || self.is_flat(held)))
     }
 
+    /// Whether a constant expression can make a value of a type.
+    pub fn is_constant(&self, ty: Type) -> bool {
+        match self.types[ty] {
+            Shape::Struct(_) => self.is_flat(ty) || self.is_shallow(ty),
+            Shape::Array(..) => self.is_flat(ty),
+            _ => true,
+        }
+    }
+
     pub fn reference(&self, object: Object, nullable: bool) -> ValType {
         ValType::Ref(RefType { nullable, heap_type: HeapType::Concrete(self.index(object)) })
     }

@@ -2,6 +2,7 @@
 
 mod body;
 mod expressions;
+mod globals;
 mod helpers;
 mod layout;
 mod lines;
@@ -13,7 +14,7 @@ use body::{Body, Finished};
 use hashbrown::HashMap;
 use helpers::Helper;
 use layout::Layout;
-use places::{Home, Place};
+use places::Home;
 use wasm_encoder::{
     CodeSection, ConstExpr, Encode, EntityType, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
     ImportSection, IndirectNameMap, MemorySection, MemoryType, Module, NameMap, NameSection, TagKind, TagSection,
@@ -22,7 +23,7 @@ use wasm_encoder::{
 
 use super::diagnostics::Diagnostics;
 use super::fault::AFTER_TRAP;
-use super::program::{Procedure, Program, Variable};
+use super::program::{Procedure, Program};
 use super::source::{Source, Span};
 
 /// After the runtime come `_start`, the procedures, and the helpers.
@@ -146,12 +147,12 @@ impl<'p, 's> Generator<'p, 's> {
     /// `_start` makes the globals that no constant expression can, runs `main`, and flushes.
     fn add_globals_and_start(&mut self) {
         for (name, ty, value) in runtime::GLOBALS {
-            self.add_global(name, ty, true, &constant(ty, value.into()));
+            self.add_global(name, ty, true, &globals::constant(ty, value.into()));
         }
         let program = self.program;
         let mut start = Body::new(self, &[]);
         for (variable, value) in &program.globals {
-            let home = define_global(&mut start, variable, *value);
+            let home = globals::define(&mut start, variable, *value);
             start.module.global_homes.push(home);
         }
         start.code().call(runtime::BEGIN).call(FIRST_PROCEDURE + program.main).call(runtime::FLUSH);
@@ -226,37 +227,5 @@ impl<'p, 's> Generator<'p, 's> {
         self.marks.iter_mut().for_each(|(offset, _)| *offset += count.len() as u32);
         lines::write(&mut module, source, &self.marks, procedures_end + count.len() as u32);
         module.finish()
-    }
-}
-
-/// Adds the Wasm globals for one of the script's, and to `start` whatever they need at run time.
-fn define_global(start: &mut Body, variable: &Variable, value: i64) -> Home {
-    let (layout, ty, name) = (start.layout, variable.ty, variable.name.text);
-    let (first, before) = (start.module.globals.len(), start.bytes.len());
-    if !variable.is_addressed && !layout.types.is_aggregate(ty) {
-        for part in layout.values(ty) {
-            start.module.add_global(name, part, true, &constant(part, value));
-        }
-        return Home::Value(Place::Global(first));
-    }
-    start.constant(ty, value);
-    start.make_box(ty);
-    let is_constant = !layout.types.is_aggregate(ty) || layout.is_flat(ty);
-    let reference = layout.reference(layout.box_of(ty), !is_constant);
-    if is_constant {
-        start.module.add_global(name, reference, false, &ConstExpr::raw(start.bytes.drain(before..)));
-    } else {
-        start.module.add_global(name, reference, true, &constant(reference, 0));
-        start.code().global_set(first);
-    }
-    Home::Boxed(Place::Global(first))
-}
-
-/// An integer, or else null.
-fn constant(ty: ValType, value: i64) -> ConstExpr {
-    match ty {
-        ValType::Ref(reference) => ConstExpr::ref_null(reference.heap_type),
-        ValType::I32 => ConstExpr::i32_const(value as i32),
-        _ => ConstExpr::i64_const(value),
     }
 }
