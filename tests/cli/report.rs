@@ -49,7 +49,8 @@ fn shows_what_ssa_saves() {
 
 #[test]
 fn native_code_has_sizes_and_times_but_no_count() {
-    let (run, json) = report(&["--invoke", "work", "-", "5000"], NEEDS_SSA);
+    // With SSA the sum would also be vectorized, which takes more code than the branch did.
+    let (run, json) = report(&["--disable-pass", "vectorization", "--invoke", "work", "-", "5000"], NEEDS_SSA);
     let is_native = Mode::top_tier() == Tier::Native;
     assert_eq!(run.stdout.contains("native code with SSA and without"), is_native);
     assert_eq!(json["total"]["with"]["executed"].is_null(), is_native);

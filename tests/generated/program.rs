@@ -208,7 +208,7 @@ impl Writer {
     }
 
     fn condition(&mut self) -> String {
-        match self.pick(BinaryOp::ALL.iter().filter(|op| op.is_test())) {
+        match self.pick(BinaryOp::ALL.iter().filter(|op| op.is_test() && op.operand() != Type::Ref)) {
             Some(&op) if self.below(3) > 0 => self.binary(op, 1),
             _ => self.expression(Type::I32, 2),
         }
@@ -325,8 +325,8 @@ impl Writer {
                     None if ty == Type::V128 => self.vector(ty, inner),
                     None => {
                         let arithmetic = self.below(4) > 0;
-                        let op = self
-                            .pick(BinaryOp::ALL.iter().filter(|op| op.result() == ty && !(arithmetic && op.is_test())));
+                        let numeric = BinaryOp::ALL.iter().filter(|op| op.operand() != Type::Ref);
+                        let op = self.pick(numeric.filter(|op| op.result() == ty && !(arithmetic && op.is_test())));
                         self.binary(*op.unwrap(), inner)
                     }
                 }
