@@ -4,6 +4,7 @@ mod backtraces;
 mod externals;
 mod heap;
 mod host_functions;
+mod instances;
 mod limits;
 mod linking;
 mod modules;

@@ -1,7 +1,9 @@
 //! The command line.
 
 mod bad_files;
+mod cache;
 mod explain;
+mod plugins;
 mod report;
 mod running;
 mod scripts;

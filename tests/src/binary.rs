@@ -107,6 +107,8 @@ impl Vm {
 /// For a command that ends up running `vm`, such as a shell that first sets a limit.
 impl From<Command> for Vm {
     fn from(mut command: Command) -> Self {
+        // With neither of these there is no cache, so no run depends on an earlier one.
+        command.env_remove("HOME").env_remove("XDG_CACHE_HOME");
         command.env_remove("VM_LOG").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { command, input: Vec::new() }
     }

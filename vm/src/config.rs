@@ -1,6 +1,7 @@
 //! The settings of an engine.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use patchpoint_optimizer::{Options, passes};
 
@@ -49,6 +50,8 @@ pub struct Config {
     pub(crate) max_memory_size: u64,
     pub(crate) max_heap_size: u64,
     pub(crate) gc_stress: bool,
+    #[cfg_attr(not(native), allow(dead_code))]
+    pub(crate) cache_directory: Option<PathBuf>,
     pub(crate) consume_fuel: bool,
     pub(crate) epoch_interruption: bool,
 }
@@ -67,6 +70,7 @@ impl Default for Config {
             max_memory_size: u64::MAX,
             max_heap_size: 4 << 30,
             gc_stress: false,
+            cache_directory: None,
             consume_fuel: false,
             epoch_interruption: false,
         }
@@ -167,6 +171,16 @@ impl Config {
         self
     }
 
+    /// The folder in which native code is kept between processes; by default there is none. Functions take their code
+    /// from there by themselves, and [`Module::save_to_cache`](crate::Module::save_to_cache) puts it there.
+    ///
+    /// The folder is ignored if anyone but this user can write to it. Never let Wasm code write to it either. It is also
+    /// ignored under [`Config::eager`], [`Config::tier_up_after`] and [`Config::only_functions`].
+    pub fn cache_directory(&mut self, directory: Option<PathBuf>) -> &mut Self {
+        self.cache_directory = directory;
+        self
+    }
+
     /// Whether code uses [fuel](crate::Store::set_fuel): one unit for each Wasm instruction, the same in every tier.
     /// Straight-line code is paid for before it starts.
     pub fn consume_fuel(&mut self, enable: bool) -> &mut Self {
@@ -196,6 +210,15 @@ impl Config {
         }
         Ok(())
     }
+}
+
+/// Removes all cached code from a [folder](Config::cache_directory), and nothing else.
+pub fn clear_cache(directory: &Path) -> Result<()> {
+    #[cfg(native)]
+    crate::cache::clear(directory)?;
+    #[cfg(not(native))]
+    let _ = directory;
+    Ok(())
 }
 
 /// One of the optimizer's passes.

@@ -30,6 +30,8 @@ mod api;
 mod backtrace;
 #[cfg(feature = "bx")]
 pub mod bx;
+#[cfg(native)]
+mod cache;
 mod config;
 mod decode;
 mod engine;
@@ -49,11 +51,11 @@ pub mod wasi;
 
 pub use api::{
     AnyRef, AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, Global, ImportType, Instance,
-    IntoFunc, Linker, Memory, Module, Ref, RootScope, Store, StoreContext, StoreContextMut, Table, Tag, TypedFunc,
-    V128, Val, WasmParams, WasmResults, WasmRet, WasmTy,
+    IntoFunc, Linker, Memory, Module, Ref, ResourceLimiter, RootScope, Store, StoreContext, StoreContextMut,
+    StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, WasmParams, WasmResults, WasmRet, WasmTy,
 };
 pub use backtrace::{FrameInfo, WasmBacktrace};
-pub use config::{Config, PassInfo, ProfilingStrategy, Tier, passes};
+pub use config::{Config, PassInfo, ProfilingStrategy, Tier, clear_cache, passes};
 pub use engine::Engine;
 pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
 pub use tiering::{FunctionStats, VariableCounts};

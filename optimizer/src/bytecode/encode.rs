@@ -39,7 +39,7 @@ pub(super) fn encode(
         }
         for opcode in tally.then_some(Opcode::Tally).into_iter().chain([instruction.opcode]) {
             code.instructions.push((code.words.len() as u32, opcode, instruction.position));
-            code.words.extend([0; HANDLER_WORDS]);
+            code.words.extend(std::iter::repeat_n(0, HANDLER_WORDS + usize::from(opcode == Opcode::Tally)));
         }
         for operand in selection.operands(instruction) {
             let at = code.words.len() as u32;

@@ -115,7 +115,7 @@ pub enum Opcode {
     CountCall,
     /// The offset of a `loop`, and an index into [`super::Bytecode::patchpoints`]. It counts a turn.
     Patchpoint,
-    /// Counts the instruction that follows.
+    /// A count, of the instruction that follows.
     Tally,
 }
 

@@ -202,5 +202,6 @@ passes! {
     FOUND_RULES: "found-rules", 5, BackEnd, "adds the rules that the superoptimizer found to algebra and selection";
     SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";
     FUSION: "fusion", 1, BackEnd, "joins neighbouring bytecode instructions into one";
+    SEQUENCES: "superinstructions", 1, BackEnd, "runs common sequences of bytecode instructions in one handler";
     REGISTERS: "register-allocation", 3, BackEnd, "keeps the values of native code in registers";
 }

@@ -44,7 +44,8 @@ macro_rules! accesses {
         }
 
         $(
-            struct $op;
+            #[doc = concat!("`", stringify!($op), "` as a type.")]
+            pub struct $op;
             accesses!(@$one $op, $stored, $value);
         )*
 

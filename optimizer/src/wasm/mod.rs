@@ -22,6 +22,13 @@ pub use reference_instruction::{Cast, CastKind, ReferenceInstruction};
 pub use vector::{Vector, VectorBytes, VectorOp, VectorVisitor};
 pub use vector_instruction::VectorInstruction;
 
+/// Each operation as a type, by its name.
+pub mod op {
+    pub use super::access::*;
+    pub use super::numeric::*;
+    pub use super::vector::*;
+}
+
 operations! {
     /// A trap that compiled code raises by itself. `TableOutOfBounds` is for the index of an indirect call, and
     /// `BadConversion` for a NaN that is converted to an integer.

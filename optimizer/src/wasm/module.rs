@@ -61,7 +61,7 @@ impl Type {
 }
 
 /// The type of a function, cell by cell.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Signature {
     pub params: Box<[Type]>,
@@ -84,7 +84,7 @@ impl Signature {
 }
 
 /// One cell of a global, as code sees it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct GlobalInfo {
     /// Its type.
     pub ty: Type,
@@ -97,7 +97,7 @@ pub struct GlobalInfo {
 }
 
 /// The parts of a module that its code refers to by index.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct ModuleInfo {
     /// The signature of each type; an empty one for a struct or an array.
     pub signatures: Vec<Signature>,

@@ -16,7 +16,8 @@ macro_rules! numeric {
         numeric!(@traits $ops, $one, $visitor, $args);
 
         $(
-            struct $op;
+            #[doc = concat!("`", stringify!($op), "` as a type.")]
+            pub struct $op;
             impl $one for $op {
                 const OP: $ops = $ops::$op;
                 #[inline(always)]

@@ -43,7 +43,7 @@ pub struct Field {
 }
 
 /// What code needs to know of a type besides a function's signature.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Shape {
     /// A struct's fields, or an array's one element.
     pub fields: Box<[Field]>,

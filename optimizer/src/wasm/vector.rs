@@ -31,7 +31,8 @@ macro_rules! vectors {
         }
 
         $(
-            struct $op;
+            #[doc = concat!("`", stringify!($op), "` as a type.")]
+            pub struct $op;
             impl Vector for $op {
                 const OP: VectorOp = VectorOp::$op;
                 #[inline(always)]

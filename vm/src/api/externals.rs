@@ -80,7 +80,7 @@ impl Memory {
     /// A new memory, full of zeros.
     pub fn new(mut store: impl AsContextMut, ty: MemoryType) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(LinearMemory::new(&ty, runtime.engine.config())?))))
+        Ok(Self(Stored::new(runtime.id, runtime.new_memory(&ty)?)))
     }
 
     /// Its type, with its present size as the minimum.
@@ -93,9 +93,15 @@ impl Memory {
         self.0.expect(id(&store)).pages()
     }
 
+    /// Its size, in bytes.
+    pub fn data_size(&self, store: impl AsContext) -> usize {
+        self.data(&store).len()
+    }
+
     /// Adds pages, and gives the old size.
     pub fn grow(&self, mut store: impl AsContextMut, pages: u64) -> Result<u64> {
-        let grown = self.0.get(runtime_mut(&mut store).id)?.grow(pages);
+        let runtime = runtime_mut(&mut store);
+        let grown = runtime.grow_memory(&*self.0.get(runtime.id)?, pages)?;
         grown.ok_or_else(|| Error::msg(format!("cannot grow the memory by {pages} pages")))
     }
 
@@ -156,8 +162,8 @@ impl Table {
     }
 
     /// The element at `index`, if there is one.
-    pub fn get(&self, mut store: impl AsContextMut, index: u64) -> Option<Ref> {
-        let runtime = runtime_mut(&mut store);
+    pub fn get(&self, store: impl AsContext, index: u64) -> Option<Ref> {
+        let runtime = store.as_context().runtime();
         let table = self.0.expect(runtime.id);
         Some(Ref::from_bits(&runtime, table.ty().element(), table.get(index).ok()?))
     }
@@ -174,7 +180,7 @@ impl Table {
     pub fn grow(&self, mut store: impl AsContextMut, count: u64, fill: Ref) -> Result<u64> {
         let runtime = runtime_mut(&mut store);
         let table = self.0.get(runtime.id)?;
-        let grown = table.grow(count, fill.to_bits(&runtime, table.ty().element())?);
+        let grown = runtime.grow_table(&table, count, fill.to_bits(&runtime, table.ty().element())?)?;
         grown.ok_or_else(|| Error::msg(format!("cannot grow the table by {count} elements")))
     }
 }
@@ -204,8 +210,8 @@ impl Global {
     }
 
     /// Its value.
-    pub fn get(&self, mut store: impl AsContextMut) -> Val {
-        let runtime = runtime_mut(&mut store);
+    pub fn get(&self, store: impl AsContext) -> Val {
+        let runtime = store.as_context().runtime();
         let global = self.0.expect(runtime.id);
         Val::from_bits(&runtime, global.ty.content(), global.get())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::store::{Stored, runtime_mut};
 use crate::error::bail;
-use crate::runtime::{Cells, Context, FunctionReference, Handle, HostFunction, Runtime};
+use crate::runtime::{Body, Cells, Context, FunctionReference, Handle, HostFunction, Runtime};
 use crate::{
     AsContext, AsContextMut, Engine, Extern, FuncType, IntoFunc, Result, StoreContext, StoreContextMut, TypedFunc, Val,
     WasmParams, WasmResults, interpreter,
@@ -81,7 +81,8 @@ pub(super) fn untyped_host_function<T: 'static>(
     ty: FuncType,
     closure: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction {
-    host_function(ty.clone(), move |caller, cells| {
+    let own = ty.clone();
+    let body = body_for(move |caller, cells| {
         let store = &*caller.as_context().runtime();
         let params = Val::read_all(store, ty.param_types(), cells);
         let mut values: Vec<_> =
@@ -89,20 +90,19 @@ pub(super) fn untyped_host_function<T: 'static>(
         let (params, results) = values.split_at_mut(ty.params().len());
         closure(caller, params, results)?;
         Val::write_all(store, ty.result_types(), results, cells)
-    })
+    });
+    HostFunction::new(own, body)
 }
 
-/// A host function for stores whose data is a `T`. `body` reads all its arguments before it runs the host's code.
-pub(super) fn host_function<T: 'static>(
-    ty: FuncType,
+/// The body of a host function for stores whose data is a `T`.
+pub(super) fn body_for<T: 'static>(
     body: impl Fn(Caller<'_, T>, Cells) -> Result<()> + Send + Sync + 'static,
-) -> HostFunction {
-    let body = move |runtime, instance, cells| {
+) -> impl Body {
+    move |runtime, instance, cells| {
         // SAFETY: `Func` and `Linker` put the function only in stores of `T`, and the call that led here borrowed the
         // store exclusively.
         body(Caller { store: unsafe { StoreContextMut::from_runtime(runtime) }, instance }, cells)
-    };
-    HostFunction::new(ty, Box::new(body))
+    }
 }
 
 /// What a host function knows of its call: the store, and the instance that called it.
@@ -113,7 +113,7 @@ pub struct Caller<'a, T> {
 
 impl<T> Caller<'_, T> {
     /// An export of the calling instance; `None` also if the host itself made the call.
-    pub fn get_export(&mut self, name: &str) -> Option<Extern> {
+    pub fn get_export(&self, name: &str) -> Option<Extern> {
         super::instance::export(self.instance?, name)
     }
 
@@ -125,6 +125,16 @@ impl<T> Caller<'_, T> {
     /// The host's data in the store.
     pub fn data_mut(&mut self) -> &mut T {
         self.store.data_mut()
+    }
+
+    /// As [`Store::get_fuel`](crate::Store::get_fuel).
+    pub fn get_fuel(&self) -> Result<u64> {
+        self.store.as_context().get_fuel()
+    }
+
+    /// As [`Store::set_fuel`](crate::Store::set_fuel).
+    pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
+        self.store.set_fuel(fuel)
     }
 
     /// The store's engine.

@@ -4,8 +4,8 @@ use super::store::{Stored, runtime_mut};
 use crate::error::{Printable, bail};
 use crate::runtime::{self, Context, Handle};
 use crate::{
-    AsContextMut, Engine, Extern, Func, Global, Memory, Module, Result, Table, TypedFunc, WasmParams, WasmResults,
-    interpreter,
+    AsContext, AsContextMut, Engine, Extern, Func, Global, Memory, Module, Result, Table, TypedFunc, WasmParams,
+    WasmResults, interpreter,
 };
 
 /// A module with its imports, memory, tables and globals, in a store. Another store finds no exports in it.
@@ -28,40 +28,40 @@ impl Instance {
     }
 
     /// The export with this name.
-    pub fn get_export(&self, mut store: impl AsContextMut, name: &str) -> Option<Extern> {
-        export(self.0.get(runtime_mut(&mut store).id).ok()?, name)
+    pub fn get_export(&self, store: impl AsContext, name: &str) -> Option<Extern> {
+        export(self.0.get(store.as_context().runtime().id).ok()?, name)
     }
 
     /// The exported function with this name.
-    pub fn get_func(&self, store: impl AsContextMut, name: &str) -> Option<Func> {
+    pub fn get_func(&self, store: impl AsContext, name: &str) -> Option<Func> {
         self.get_export(store, name)?.into_func()
     }
 
     /// The exported function with this name, if it has these types.
     pub fn get_typed_func<Params: WasmParams, Results: WasmResults>(
         &self,
-        mut store: impl AsContextMut,
+        store: impl AsContext,
         name: &str,
     ) -> Result<TypedFunc<Params, Results>> {
-        self.0.get(runtime_mut(&mut store).id)?;
-        match self.get_func(&mut store, name) {
+        self.0.get(store.as_context().runtime().id)?;
+        match self.get_func(&store, name) {
             Some(func) => func.typed(store),
             None => bail!("the module exports no function `{}`", Printable(name)),
         }
     }
 
     /// The exported memory with this name.
-    pub fn get_memory(&self, store: impl AsContextMut, name: &str) -> Option<Memory> {
+    pub fn get_memory(&self, store: impl AsContext, name: &str) -> Option<Memory> {
         self.get_export(store, name)?.into_memory()
     }
 
     /// The exported global with this name.
-    pub fn get_global(&self, store: impl AsContextMut, name: &str) -> Option<Global> {
+    pub fn get_global(&self, store: impl AsContext, name: &str) -> Option<Global> {
         self.get_export(store, name)?.into_global()
     }
 
     /// The exported table with this name.
-    pub fn get_table(&self, store: impl AsContextMut, name: &str) -> Option<Table> {
+    pub fn get_table(&self, store: impl AsContext, name: &str) -> Option<Table> {
         self.get_export(store, name)?.into_table()
     }
 }

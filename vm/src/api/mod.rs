@@ -3,6 +3,7 @@
 mod externals;
 mod func;
 mod instance;
+mod limits;
 mod linker;
 mod module;
 mod references;
@@ -13,6 +14,7 @@ mod values;
 pub use externals::{Extern, Global, Memory, Table, Tag};
 pub use func::{Caller, Func};
 pub use instance::Instance;
+pub use limits::{ResourceLimiter, StoreLimits, StoreLimitsBuilder};
 pub use linker::Linker;
 pub use module::{ExportType, ImportType, Module};
 pub use references::{AnyRef, ExnRef, ExternRef, Ref, RootScope};

@@ -71,6 +71,12 @@ impl Module {
         stats
     }
 
+    /// Writes the native code that it has by now to the [cache](crate::Config::cache_directory), and tells whether it
+    /// did. It does not if little was compiled, or if writing would take more than 3% of the time since it first ran.
+    pub fn save_to_cache(&self) -> Result<bool> {
+        Ok(self.0.code[1].get().map_or(Ok(false), |code| code.save_to_cache())?)
+    }
+
     pub(crate) fn decoded(&self) -> &Decoded {
         &self.0.decoded
     }

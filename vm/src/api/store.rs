@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use crate::error::bail;
 use crate::runtime::{Handle, Runtime, StoreId};
-use crate::{Engine, Result};
+use crate::{Engine, ResourceLimiter, Result};
 
 /// Owns instances and all that they use, until it is dropped, beside some data of the host's.
 pub struct Store<T>(NonNull<Contents<T>>, PhantomData<T>);
@@ -60,17 +60,26 @@ impl<T> Store<T> {
     /// Gives it this much fuel, in place of what it had. It starts with none. Code that needs more traps with
     /// [`Trap::OutOfFuel`](crate::Trap::OutOfFuel). The engine must [consume fuel](crate::Config::consume_fuel).
     pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
-        self.get_fuel()?;
-        runtime_mut(self).fuel.set(fuel.min(i64::MAX as u64));
-        Ok(())
+        self.as_context_mut().set_fuel(fuel)
     }
 
     /// The fuel that it has left.
     pub fn get_fuel(&self) -> Result<u64> {
-        if !self.engine().config().consume_fuel {
-            bail!("the engine does not consume fuel: see `Config::consume_fuel`");
-        }
-        Ok(self.as_context().runtime().fuel.get().cast_signed().max(0) as u64)
+        self.as_context().get_fuel()
+    }
+
+    /// Has it ask a part of its data before it makes an instance, or makes or grows a memory or a table.
+    pub fn limiter(&mut self, mut find: impl (FnMut(&mut T) -> &mut dyn ResourceLimiter) + Send + Sync + 'static)
+    where
+        T: 'static,
+    {
+        let runtime = runtime_mut(self);
+        let own = Stored::new(runtime.id, runtime);
+        runtime.limiter.lender.replace(Some(Box::new(move |ask| {
+            let Stored { inner: runtime, .. } = { own };
+            // SAFETY: only this store has the closure, and it grows only while it is borrowed exclusively.
+            ask(find(unsafe { StoreContextMut::<T>::from_runtime(runtime) }.into_data_mut()))
+        })));
     }
 
     /// Makes its code trap with [`Trap::Interrupt`](crate::Trap::Interrupt) once [`Engine::increment_epoch`] has been
@@ -120,6 +129,14 @@ impl<'a, T> StoreContext<'a, T> {
         unsafe { &self.0.as_ref().runtime.engine }
     }
 
+    /// As [`Store::get_fuel`].
+    pub fn get_fuel(&self) -> Result<u64> {
+        if !self.engine().config().consume_fuel {
+            bail!("the engine does not consume fuel: see `Config::consume_fuel`");
+        }
+        Ok(self.runtime().fuel.get().cast_signed().max(0) as u64)
+    }
+
     pub(crate) fn runtime(&self) -> Handle<Runtime> {
         // SAFETY: the runtime is at the start of the contents, which stay in place as long as the store lives.
         unsafe { Handle::new(self.0.cast()) }
@@ -146,6 +163,13 @@ impl<'a, T> StoreContextMut<'a, T> {
     /// The store's engine.
     pub fn engine(&self) -> &Engine {
         self.as_context().engine()
+    }
+
+    /// As [`Store::set_fuel`].
+    pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
+        self.as_context().get_fuel()?;
+        runtime_mut(self).fuel.set(fuel.min(i64::MAX as u64));
+        Ok(())
     }
 
     pub(crate) fn into_data_mut(self) -> &'a mut T {

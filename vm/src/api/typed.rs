@@ -3,10 +3,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::func::host_function;
+use patchpoint_optimizer::wasm::Type;
+
+use super::func::body_for;
 use super::store::runtime_mut;
 use crate::error::bail;
-use crate::runtime::{Cells, Handle, HostFunction, Runtime};
+use crate::runtime::{Cells, Handle, HostFunction, Runtime, TypedSignature};
 use crate::{
     AnyRef, AsContext, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, interpreter,
 };
@@ -81,12 +83,14 @@ mod sealed {
 
     pub trait Value: Sized {
         const TYPE: ValType;
+        const CELL: Type;
         fn into_val(self) -> Val;
         fn from_val(value: Val) -> Option<Self>;
     }
 
     pub trait List: Sized {
         const TYPES: &[ValType];
+        const CELLS: &[Type];
         fn read(store: Owner, cells: Cells) -> Self;
         fn write(self, store: Owner, cells: Cells) -> Result<()>;
     }
@@ -102,6 +106,11 @@ mod sealed {
 }
 use sealed::{Closure, List, Outcome, Owner, Value};
 
+impl<Params: List, Results: List> TypedSignature for TypedFunc<Params, Results> {
+    const PARAMS: &[Type] = Params::CELLS;
+    const RESULTS: &[Type] = Results::CELLS;
+}
+
 impl<V: Value> WasmTy for V {}
 impl<L: List> WasmParams for L {}
 impl<L: List> WasmResults for L {}
@@ -116,6 +125,7 @@ macro_rules! values {
     ($($rust:ty: $ty:ident, $variant:ident, $into:expr, $from:expr;)*) => {$(
         impl Value for $rust {
             const TYPE: ValType = ValType::$ty;
+            const CELL: Type = Self::TYPES[0].held_as();
             #[inline]
             fn into_val(self) -> Val {
                 Val::$variant($into(self))
@@ -142,6 +152,7 @@ values! {
 
 impl<V: Value> List for V {
     const TYPES: &[ValType] = &[V::TYPE];
+    const CELLS: &[Type] = &[V::CELL];
 
     #[inline]
     fn read(store: Owner, cells: Cells) -> Self {
@@ -174,6 +185,7 @@ macro_rules! tuples {
         #[allow(unused_variables, clippy::unused_unit)]
         impl<$($name: Value),*> List for ($($name,)*) {
             const TYPES: &[ValType] = &[$($name::TYPE),*];
+            const CELLS: &[Type] = &[$($name::CELL),*];
 
             #[inline]
             fn read(store: Owner, cells: Cells) -> Self {
@@ -193,11 +205,13 @@ macro_rules! tuples {
             Body: Fn(Caller<'_, T>, $($name),*) -> Ret + Send + Sync + 'static,
         {
             fn into_host_function(self, engine: &Engine) -> HostFunction {
-                host_function(func_type::<($($name,)*), Ret::Results>(engine), move |caller, cells| {
+                let body = body_for(move |caller: Caller<'_, T>, cells| {
                     let store = Owner(caller.as_context().runtime());
                     let params = <($($name,)*)>::read(store, cells);
                     self(caller, $(params.$index),*).into_result()?.write(store, cells)
-                })
+                });
+                let ty = func_type::<($($name,)*), Ret::Results>(engine);
+                HostFunction::typed::<TypedFunc<($($name,)*), Ret::Results>, _>(ty, body)
             }
         }
 

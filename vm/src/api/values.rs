@@ -80,7 +80,7 @@ impl Val {
     }
 
     /// Its bits, if it has this type and belongs in this store.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to_bits(self, store: &Runtime, wanted: &ValType) -> Result<u128> {
         let (ty, reference) = match (self, wanted) {
             (Self::I32(value), ValType::I32) => return Ok((value as u32).into()),
@@ -105,7 +105,7 @@ impl Val {
     }
 
     /// The value of type `ty` that Wasm code in this store holds as `bits`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_bits(store: &Runtime, ty: &ValType, bits: u128) -> Self {
         match ty {
             ValType::I32 => Self::I32(bits as i32),

@@ -48,6 +48,10 @@ pub(crate) struct Decoded {
     pub elements: Vec<Segment<Elements>>,
     /// The bytes of each data segment are a range of `source`.
     pub data: Vec<Segment<Range<u32>>>,
+    #[cfg(native)]
+    pub has_had_instance: std::sync::atomic::AtomicBool,
+    #[cfg(native)]
+    pub image: OnceLock<Option<crate::runtime::Image>>,
     pub start: Option<u32>,
     /// Where in `source` each function that is not imported has its body.
     bodies: Vec<Range<u32>>,
@@ -118,6 +122,7 @@ impl Decoded {
         });
         module.source = source;
         read?;
+        module.source.rest();
         if !lazily {
             module.validate_bodies().map_err(|error| features::explain_module(error, &module.source))?;
         }

@@ -34,6 +34,14 @@ impl Source {
         Ok(Self::Owned(bytes))
     }
 
+    /// Says that what was read so far will hardly be read again, and need not stay in memory.
+    pub fn rest(&self) {
+        #[cfg(unix)]
+        if let Self::Mapped(mapping) = self {
+            mapping.forget_pages();
+        }
+    }
+
     /// The binary form of a module in either format. Text cannot start with a zero byte, and binary must.
     pub fn into_binary(self) -> Result<Self> {
         #[cfg(feature = "wat")]

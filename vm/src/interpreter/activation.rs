@@ -21,6 +21,11 @@ pub(crate) fn call_from_host(
     write(cells)?;
     let outcome = match function.target() {
         Target::Host(host) => host.call(runtime, None, cells),
+        #[cfg(native)]
+        Target::Wasm(context, own) if own.entry() == EntryPoint::native() => {
+            let function = context.function(function.index);
+            crate::native::Entrance { context, function, cells, patchpoint: None }.call()
+        }
         Target::Wasm(context, function) => Activation::run(context, function, cells, false).map(drop),
     };
     outcome.map(|()| cells).map_err(|unwind| runtime.take_error(unwind))

@@ -101,6 +101,8 @@ steps! {
 
     Tally(m) {
         m.function().tally();
+        m.count(0);
+        m.skip(1);
         Ok(Flow::Next)
     }
 

@@ -11,7 +11,7 @@ use patchpoint_optimizer::wasm::{self, BinaryOp};
 
 use super::machine::{EntryPoint, Handler, handler, handler_words};
 use super::operands::{Accumulator, Immediate, Narrow, OnlySlot, Slot, Sum};
-use super::{calls, compute, control, objects, vectors};
+use super::{calls, compute, control, objects, sequences, vectors};
 use crate::tiering::SourceMap;
 
 /// A function in tier 1.
@@ -22,14 +22,28 @@ pub(crate) struct LinkedBytecode {
     counters: Vec<Counters>,
     patchpoints: Vec<Vec<(u32, Location)>>,
     cells: Vec<Cells>,
+    /// In code that counts its instructions, where each count is.
+    tallies: Vec<(usize, Opcode)>,
+}
+
+impl Drop for LinkedBytecode {
+    fn drop(&mut self) {
+        let counts = self.tallies.iter().map(|&(at, opcode)| format!("{} {opcode:?};", self.words[at].load(Relaxed)));
+        tracing::trace!(target: "patchpoint::executed", instructions = %counts.collect::<String>());
+    }
 }
 
 impl LinkedBytecode {
-    pub fn new(code: Bytecode) -> Self {
+    pub fn new(code: Bytecode, joins_sequences: bool) -> Self {
         let Bytecode { mut words, instructions, landings, counters, patchpoints, cells, inlined } = code;
+        let opcodes: Vec<Opcode> = instructions.iter().map(|&(_, opcode, _)| opcode).collect();
+        let mut joined = sequences::choose(if joins_sequences { &opcodes } else { &[] });
         for &(at, opcode, _) in &instructions {
-            words[at as usize..][..HANDLER_WORDS].copy_from_slice(&handler_words(handler_of(opcode)));
+            let handler = joined.next().flatten().unwrap_or_else(|| handler_of(opcode));
+            words[at as usize..][..HANDLER_WORDS].copy_from_slice(&handler_words(handler));
         }
+        let tallies = instructions.array_windows().filter(|[(_, opcode, _), _]| *opcode == Opcode::Tally);
+        let tallies = tallies.map(|[(at, ..), (_, opcode, _)]| (*at as usize + HANDLER_WORDS, *opcode)).collect();
         let words: Box<[AtomicU32]> = words.into_iter().map(AtomicU32::new).collect();
         let bytes = |word: u32| word * size_of::<u32>() as u32;
         let map = SourceMap {
@@ -39,7 +53,12 @@ impl LinkedBytecode {
             landings: landings.iter().map(|&(call, landing)| (bytes(call), bytes(landing))).collect(),
             inlined,
         };
-        Self { words, map, counters, patchpoints, cells }
+        Self { words, map, counters, patchpoints, cells, tallies }
+    }
+
+    /// Whether the log wants to know how often each instruction ran, which code tells as it is dropped.
+    pub fn is_watched() -> bool {
+        tracing::enabled!(target: "patchpoint::executed", tracing::Level::TRACE)
     }
 
     pub fn entry(&self) -> EntryPoint {

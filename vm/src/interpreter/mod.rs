@@ -14,6 +14,7 @@ mod link;
 mod machine;
 mod objects;
 mod operands;
+mod sequences;
 mod stack_code;
 mod vectors;
 

@@ -6,7 +6,7 @@ use patchpoint_optimizer::wasm::{BuiltinKind, Type};
 use super::stubs;
 use crate::Trap;
 use crate::interpreter::{self, Outcome};
-use crate::runtime::{Cells, Context, FunctionReference, Handle, Target, Unwind, run_builtin};
+use crate::runtime::{Cells, Context, Handle, Unwind, run_builtin};
 use crate::tiering::Function;
 
 /// The argument registers. The first of each kind also carries the first result.
@@ -45,10 +45,12 @@ pub(crate) struct Entrance {
 
 impl Entrance {
     /// Runs it, and leaves the results in its cells.
+    #[inline]
     pub fn call(&self) -> Result<(), Unwind> {
         let Self { context, cells, .. } = *self;
         let stack = &context.runtime.stack;
         context.native.stack_limit.set(stack.native_floor().map_err(|trap| context.runtime.fail(trap))?);
+        context.runtime.settle_tables();
         context.native.buffer.set(stack.buffer().pointer());
         let mut registers = Registers::default();
         let code = self.prepare(&mut registers);
@@ -63,6 +65,7 @@ impl Entrance {
     }
 
     /// Puts the arguments in place, and gives the address of the code.
+    #[inline(always)]
     fn prepare(&self, registers: &mut Registers) -> usize {
         if let Some(code) = self.patchpoint {
             registers.integers[0] = self.cells.pointer().expose_provenance() as u64;
@@ -78,7 +81,7 @@ impl Entrance {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Passing {
+pub(super) enum Passing {
     Arguments,
     Results,
 }
@@ -91,7 +94,7 @@ impl Registers {
     }
 
     /// Calls `visit` with the position of each value, and its register unless it is in the buffer.
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, types: &[Type], passing: Passing, mut visit: impl FnMut(usize, Option<&mut u64>)) {
         let (mut integers, mut floats) = (self.integers.iter_mut(), self.floats.iter_mut());
         for (index, ty) in types.iter().enumerate() {
@@ -101,7 +104,8 @@ impl Registers {
     }
 
     /// Moves values from cells to where native code expects them.
-    fn give(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
+    #[inline(always)]
+    pub fn give(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
         self.assign(types, passing, |index, register| match register {
             Some(register) => *register = cells.get(index),
             None => buffer.set(index, cells.get(index)),
@@ -109,7 +113,8 @@ impl Registers {
     }
 
     /// Moves values from where native code left them to cells. It leaves rubbish above an `f32`.
-    fn take(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
+    #[inline(always)]
+    pub fn take(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
         self.assign(types, passing, |index, register| {
             let bits = register.map_or_else(|| buffer.get(index), |register| *register);
             cells.set(index, if types[index].is_wide() { bits } else { u64::from(bits as u32) });
@@ -137,24 +142,6 @@ pub(super) extern "sysv64" fn call_interpreter(
         }
         Err(Unwind) => Verdict::Unwind,
     }
-}
-
-pub(super) extern "sysv64" fn call_host(
-    registers: &mut Registers,
-    context: Handle<Context>,
-    reference: &FunctionReference,
-) -> Verdict {
-    let Target::Host(host) = reference.target() else { unreachable!("the stub found no instance") };
-    registers.leave(context);
-    let runtime = context.runtime;
-    let mut call = || {
-        let cells = runtime.stack.free_cells().map_err(|trap| runtime.fail(trap))?;
-        registers.take(&host.signature.params, Passing::Arguments, runtime.stack.buffer(), cells);
-        host.call(runtime, Some(context), cells)?;
-        registers.give(&host.signature.results, Passing::Results, runtime.stack.buffer(), cells);
-        Ok(())
-    };
-    call().into()
 }
 
 pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle<Context>, kind: usize) -> Verdict {

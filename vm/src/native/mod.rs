@@ -4,6 +4,7 @@
 
 mod adapters;
 mod code_space;
+pub(crate) mod host;
 mod signals;
 mod stubs;
 mod unwind;

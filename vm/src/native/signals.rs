@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::stubs;
-use crate::runtime::{Context, LinearMemory};
+use crate::runtime::{Context, RESERVATION};
 
 const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
 
@@ -94,8 +94,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *m
         let registers = &mut (*state.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
         let pc = registers[libc::REG_RIP as usize] as usize;
         let context = registers[libc::REG_R15 as usize] as *const Context;
-        let is_in_memory =
-            || (*info).si_addr().addr().wrapping_sub((*context).memory_base.get().addr()) < LinearMemory::RESERVATION;
+        let is_in_memory = || (*info).si_addr().addr().wrapping_sub((*context).memory_base.get().addr()) < RESERVATION;
         let from_cpu = (*info).si_code > 0;
         if from_cpu && is_registered(pc) && (matches!(signal, libc::SIGILL | libc::SIGFPE) || is_in_memory()) {
             registers[libc::REG_RDI as usize] = pc as i64;

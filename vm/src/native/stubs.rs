@@ -175,7 +175,11 @@ global_asm!(
     "3: jmp [rax]",
     //
     ".Lto_host:",
-    exit_to!("{call_host}"),
+    // The callee-saves are pushed for the collector to see, and then the last arguments of a `host::Entry`.
+    "push rbp; mov rbp, rsp; push r11; push rbx; push r12; push r13; push r13",
+    "mov rax, [rax + {reference_function}]; push rsp; push r15; push rax; call [rax]",
+    "test dl, dl; jnz .Lunwind",
+    "mov r11, [rbp - 8]; vmovq xmm0, rax; leave; ret",
     place!(builtin),
     exit_to!("{run_builtin}"),
     place!(throw),
@@ -248,7 +252,6 @@ global_asm!(
     resume_frame = const offset_of!(unwind::Frame, pointer),
     resume_context = const offset_of!(unwind::Frame, context),
     call_interpreter = sym adapters::call_interpreter,
-    call_host = sym adapters::call_host,
     run_builtin = sym adapters::builtin,
     refill = sym adapters::refill,
     throw = sym adapters::throw,

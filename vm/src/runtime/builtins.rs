@@ -24,7 +24,10 @@ pub(crate) unsafe fn run_builtin(
     let elements = |array, start, count| unsafe { Elements::of(array, start, count) };
     match kind {
         MemorySize => return Ok(context.memory(first).pages()),
-        MemoryGrow => return Ok(context.memory(first).grow(a).unwrap_or(failed(context.memory(first).ty().is_64()))),
+        MemoryGrow => {
+            let memory = context.memory(first);
+            return Ok(runtime.limited(|| runtime.grow_memory(&memory, a))?.unwrap_or(failed(memory.ty().is_64())));
+        }
         MemoryCopy | MemoryFarCopy => context.memory(first).copy(a, &context.memory(second), b, c)?,
         MemoryFill | MemoryFarFill => context.memory(first).fill(a, b as u8, c)?,
         MemoryInit => context.memory(second).write(a, context.data(first, b, c)?)?,
@@ -33,7 +36,8 @@ pub(crate) unsafe fn run_builtin(
         TableSet => context.table(first).write(a, 1, |_| b)?,
         TableSize => return Ok(context.table(first).length.get()),
         TableGrow => {
-            return Ok(context.table(first).grow(b, a).unwrap_or_else(|| failed(context.table(first).ty().is_64())));
+            let table = context.table(first);
+            return Ok(runtime.limited(|| runtime.grow_table(&table, b, a))?.unwrap_or(failed(table.ty().is_64())));
         }
         TableFill => context.table(first).write(a, c, |_| b)?,
         TableCopy => context.table(first).copy(a, &context.table(second), b, c)?,

@@ -4,7 +4,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use patchpoint_optimizer::wasm::Signature;
+use patchpoint_optimizer::wasm::{Signature, Type};
 
 use super::{Cells, Context, Handle, MOST_VALUES, Runtime, Unwind};
 use crate::tiering::Function;
@@ -74,25 +74,63 @@ impl FunctionReference {
     }
 }
 
-/// The body of a host function. It gets the store and the calling instance, if there is one.
-type Body = dyn Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()> + Send + Sync;
+/// The body of a host function. It gets the store and the calling instance, if there is one. It reads all its arguments
+/// before it runs the host's code, and writes its results after.
+pub(crate) trait Body:
+    Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()> + Send + Sync + 'static
+{
+}
 
+impl<B: Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()> + Send + Sync + 'static> Body for B {}
+
+/// A function's type, where it is known to Rust.
+#[cfg_attr(not(native), allow(dead_code))]
+pub(crate) trait TypedSignature {
+    const PARAMS: &[Type];
+    const RESULTS: &[Type];
+}
+
+#[repr(C)]
 pub struct HostFunction {
+    /// A stub reads it.
+    #[cfg(native)]
+    entry: crate::native::host::Entry,
     pub(crate) ty: FuncType,
     pub(crate) signature: Signature,
-    body: Box<Body>,
+    body: Box<dyn Body>,
 }
 
 impl HostFunction {
     /// # Panics
     /// If the type has more parameters or results than any module could ask for.
-    pub(crate) fn new(ty: FuncType, body: Box<Body>) -> Self {
+    pub(crate) fn new(ty: FuncType, body: impl Body) -> Self {
         let most = ty.params().len().max(ty.results().len());
         assert!(most <= MOST_VALUES, "a function has at most {MOST_VALUES} parameters and as many results");
-        Self { signature: ty.signature(), ty, body }
+        Self {
+            #[cfg(native)]
+            entry: crate::native::host::UNTYPED,
+            signature: ty.signature(),
+            ty,
+            body: Box::new(body),
+        }
     }
 
-    /// Calls it with the arguments in `cells`, where it leaves its results.
+    /// A function whose type is `S`, and whose body touches no cells but those of its arguments and results.
+    #[cfg_attr(not(native), allow(clippy::extra_unused_type_parameters, clippy::needless_update))]
+    pub(crate) fn typed<S: TypedSignature, B: Body>(ty: FuncType, body: B) -> Self {
+        Self {
+            #[cfg(native)]
+            entry: crate::native::host::typed::<B, S>(),
+            ..Self::new(ty, body)
+        }
+    }
+
+    #[cfg(native)]
+    pub(crate) fn body(&self) -> &dyn Body {
+        &*self.body
+    }
+
+    /// Calls it with the arguments in `cells`, where it leaves its results. Those cells are free meanwhile.
     #[inline]
     pub(crate) fn call(
         &self,
@@ -100,14 +138,20 @@ impl HostFunction {
         caller: Option<Handle<Context>>,
         cells: Cells,
     ) -> Result<(), Unwind> {
-        // A body reads all its arguments before it runs, and writes its results after, so their cells are free meanwhile.
-        let body = AssertUnwindSafe(|| (self.body)(runtime, caller, cells));
-        let scope = runtime.roots.open_scope();
-        let outcome = runtime.stack.with_top(cells, || panic::catch_unwind(body));
-        runtime.roots.close_scope(scope);
+        runtime.stack.with_top(cells, || runtime.run_host(|| (self.body)(runtime, caller, cells)))
+    }
+}
+
+impl Runtime {
+    /// Runs a host function's body, in a scope of its own for references.
+    #[inline(always)]
+    pub fn run_host(&self, body: impl FnOnce() -> Result<()>) -> Result<(), Unwind> {
+        let scope = self.roots.open_scope();
+        let outcome = panic::catch_unwind(AssertUnwindSafe(body));
+        self.roots.close_scope(scope);
         match outcome {
-            Ok(result) => result.map_err(|error| runtime.fail(error)),
-            Err(payload) => Err(runtime.panic(payload)),
+            Ok(result) => result.map_err(|error| self.fail(error)),
+            Err(payload) => Err(self.panic(payload)),
         }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use patchpoint_optimizer::layout::CELL;
 
 use super::constants::evaluate;
-use super::{Context, Export, Handle, LinearMemory, Runtime, TagData};
+use super::table::Pending;
+use super::{Context, Export, Handle, Runtime, TagData};
 use crate::decode::{Decoded, Elements, Item, Mode};
 use crate::error::{Printable, bail};
 use crate::tiering::Code;
@@ -19,6 +20,7 @@ pub(crate) fn instantiate(
     imports: &[Export],
 ) -> Result<Handle<Context>> {
     check_imports(module, imports)?;
+    runtime.limiter.count_instance()?;
     let (mut memories, mut tags, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     for import in imports {
         match *import {
@@ -29,7 +31,7 @@ pub(crate) fn instantiate(
         }
     }
     for ty in &module.memories[memories.len()..] {
-        memories.push(runtime.objects.keep(LinearMemory::new(ty, runtime.engine.config())?));
+        memories.push(runtime.new_memory(ty)?);
     }
     for index in tags.len()..module.info.tags.len() {
         tags.push(runtime.objects.keep(TagData::new(module.tag_type(index as u32))));
@@ -71,7 +73,10 @@ pub(crate) fn instantiate(
         context.own_global(epoch).set(runtime.map(|runtime| runtime.engine.epoch()).bits());
         context.own_global(deadline).set(runtime.map(|runtime| &runtime.deadline).bits());
     }
-    runtime.heap.paused(|| set_first_values(context, module).and_then(|()| apply_segments(context, module)))?;
+    let filled =
+        runtime.heap.paused(|| set_first_values(context, module).and_then(|()| apply_segments(context, module)));
+    filled.map_err(|trap| runtime.take_error(runtime.fail(trap)))?;
+    module.source.rest();
     Ok(context)
 }
 
@@ -114,17 +119,63 @@ fn apply_segments(context: Handle<Context>, module: &Decoded) -> Result<(), Trap
     for (index, segment) in (0..).zip(&module.elements) {
         if let Mode::Active(table, offset) = &segment.mode {
             let (offset, count) = (evaluate(context, offset)? as u64, segment.contents.len() as u64);
-            context.table(*table).write(offset, count, context.elements(index, 0, count)?)?;
+            if index > 0 || !defer_first_segment(context, *table, offset)? {
+                context.table(*table).write(offset, count, context.elements(index, 0, count)?)?;
+            }
         }
         if !matches!(segment.mode, Mode::Passive) {
             context.segments.drop_elements(index);
         }
     }
+    #[cfg(native)]
+    let is_filled = image(module).is_some_and(|image| context.memory(0).start_from(image));
+    #[cfg(not(native))]
+    let is_filled = false;
     for (index, segment) in (0..).zip(&module.data) {
         if let Mode::Active(memory, offset) = &segment.mode {
-            context.memory(*memory).write(evaluate(context, offset)? as u64, module.bytes(&segment.contents))?;
+            if !is_filled {
+                context.memory(*memory).write(evaluate(context, offset)? as u64, module.bytes(&segment.contents))?;
+            }
             context.segments.drop_data(index);
         }
     }
     Ok(())
+}
+
+/// Leaves the first segment for its table to apply, if it is a list of functions for a table that is still all null.
+fn defer_first_segment(context: Handle<Context>, table: u32, start: u64) -> Result<bool, Trap> {
+    let (module, mut lazy) = (&context.code.module, context.runtime.lazy_tables.borrow_mut());
+    let is_imported = module.imports.iter().any(|import| matches!(import.item, Item::Table(index) if index == table));
+    let is_new = !is_imported && module.table_values.is_empty();
+    let (Elements::Functions(functions), Some(lazy), true) = (&module.elements[0].contents, &mut *lazy, is_new) else {
+        return Ok(false);
+    };
+    // SAFETY: the instance keeps its module as long as the store lives.
+    let functions = unsafe { Handle::new(functions.into()) };
+    context.table(table).defer(Pending { context, functions, start })?;
+    lazy.push(context.table(table));
+    Ok(true)
+}
+
+/// The image of a module's data, if all of that goes to known places in its first memory, which is its own. Making one
+/// costs more than copying the data once, so the first instance goes without.
+#[cfg(native)]
+fn image(module: &Decoded) -> Option<&super::Image> {
+    use crate::decode::{Expression, Term};
+    if !module.has_had_instance.swap(true, std::sync::atomic::Ordering::Relaxed) {
+        return None;
+    }
+    let make = || {
+        let size = module.memories.first()?.minimum() * super::memory::PAGE;
+        let active = module.data.iter().filter(|segment| !matches!(segment.mode, Mode::Passive));
+        let placed = active.map(|segment| match (&segment.mode, module.bytes(&segment.contents)) {
+            (&Mode::Active(0, Expression::Term(Term::Constant(address))), bytes) => {
+                (address.checked_add(bytes.len() as u64)? <= size).then_some((address as usize, bytes))
+            }
+            _ => None,
+        });
+        let is_own = !module.imports.iter().any(|import| matches!(import.item, Item::Memory(_)));
+        super::Image::new(&placed.collect::<Option<Vec<_>>>().filter(|_| is_own)?)
+    };
+    module.image.get_or_init(make).as_ref()
 }

@@ -24,6 +24,13 @@ impl Mapping {
         Ok(Self { start: start.cast(), length })
     }
 
+    /// Gives back the pages of a [file's mapping](Mapping::of_file), which are found again when they are read.
+    pub fn forget_pages(&self) {
+        // SAFETY: nothing was written to the mapping, so nothing is lost.
+        #[cfg(target_os = "linux")]
+        let _ = unsafe { mm::madvise(self.start.cast(), self.length, mm::Advice::LinuxDontNeed) };
+    }
+
     pub fn start(&self) -> *mut u8 {
         self.start
     }
@@ -49,6 +56,14 @@ impl Mapping {
         let access = mm::MprotectFlags::READ | mm::MprotectFlags::WRITE;
         // SAFETY: the range is inside this mapping, and only gains rights.
         unsafe { Ok(mm::mprotect(self.start.add(range.start).cast(), range.len(), access)?) }
+    }
+
+    /// Replaces a range of whole pages by a private view of a file of that size.
+    pub fn overlay(&self, range: std::ops::Range<usize>, file: &File) -> io::Result<()> {
+        assert!(range.start <= range.end && range.end <= self.length);
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
+        // SAFETY: the range is inside this mapping, whose owner wants these contents there.
+        unsafe { Ok(mm::mmap(self.start.add(range.start).cast(), range.len(), access, flags, file, 0).map(drop)?) }
     }
 
     /// Asks for huge pages in a range, which the system may or may not give.

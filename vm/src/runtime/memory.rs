@@ -4,22 +4,20 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
 use std::ptr;
 
+#[cfg(native)]
+use super::reservation::{self, Image};
 use super::{Context, Handle};
 use crate::error::bail;
 use crate::types::Limits;
 use crate::{Config, MemoryType, Result, Trap};
 
-const PAGE: u64 = 1 << 16;
+pub(super) const PAGE: u64 = 1 << 16;
 
 /// The most pages that a memory's type may have, with addresses of 32 bits and of 64.
 const MOST_PAGES: [u64; 2] = [1 << 16, 1 << 48];
 
 /// The most bytes that any memory gets, as on the web.
 const LARGEST: u64 = 16 << 30;
-
-/// A huge page saves faults and misses in the TLB, but is zeroed whole, which a small program would not earn back.
-#[cfg(native)]
-const SMALL_PAGES_UNTIL: usize = 4 << 20;
 
 pub(crate) struct LinearMemory {
     /// Native code reads these two.
@@ -42,10 +40,6 @@ enum Backing {
 }
 
 impl LinearMemory {
-    /// What an address and an offset of 32 bits each can reach, with the widest access.
-    #[cfg(native)]
-    pub const RESERVATION: usize = (8 << 30) + PAGE as usize;
-
     pub fn new(ty: &MemoryType, config: &Config) -> Result<Self> {
         let (allowed, limit) = (MOST_PAGES[usize::from(ty.is_64())], config.max_memory_size.min(LARGEST));
         if ty.maximum().is_some_and(|maximum| maximum < ty.minimum() || maximum > allowed) {
@@ -56,19 +50,16 @@ impl LinearMemory {
             let bytes = u128::from(ty.minimum()) * u128::from(PAGE);
             bail!("a memory of {bytes} bytes exceeds the limit on a memory's size, {limit}");
         }
-        let on_heap = (ptr::dangling_mut(), Backing::Heap(Cell::new(0)));
+        let (base, length, backing) = (ptr::dangling_mut(), 0, Backing::Heap(Cell::new(0)));
         #[cfg(native)]
-        let on_heap = match super::Mapping::reserve(Self::RESERVATION.max((most_pages * PAGE) as usize)) {
-            Ok(mapping) => {
-                mapping.prefer_huge_pages(SMALL_PAGES_UNTIL..mapping.len());
-                (mapping.start(), Backing::Guarded(mapping))
-            }
-            Err(_) => on_heap,
-        };
-        let (base, backing) = on_heap;
-        let users = RefCell::default();
-        let memory = Self { base: Cell::new(base), length: Cell::new(0), declared: ty.0, most_pages, backing, users };
-        match memory.grow(ty.minimum()) {
+        let (base, length, backing) =
+            match reservation::reserve((ty.minimum() * PAGE) as usize, (most_pages * PAGE) as usize) {
+                Ok(mapping) => (mapping.start(), ty.minimum() * PAGE, Backing::Guarded(mapping)),
+                Err(_) => (base, length, backing),
+            };
+        let (base, length) = (Cell::new(base), Cell::new(length));
+        let memory = Self { base, length, declared: ty.0, most_pages, backing, users: RefCell::default() };
+        match memory.grow(ty.minimum() - memory.pages()) {
             Some(_) => Ok(memory),
             None => bail!("cannot allocate a memory of {} pages", ty.minimum()),
         }
@@ -77,6 +68,12 @@ impl LinearMemory {
     /// Whether native code may use it without checking bounds.
     pub fn is_guarded(&self) -> bool {
         !matches!(self.backing, Backing::Heap(_))
+    }
+
+    /// Gives a new memory its first contents, and tells whether that could be done.
+    #[cfg(native)]
+    pub(super) fn start_from(&self, image: &Image) -> bool {
+        matches!(&self.backing, Backing::Guarded(mapping) if image.place(mapping).is_ok())
     }
 
     pub fn ty(&self) -> MemoryType {
@@ -175,6 +172,10 @@ impl LinearMemory {
 impl Drop for LinearMemory {
     fn drop(&mut self) {
         self.free_heap();
+        #[cfg(native)]
+        if let Backing::Guarded(mapping) = std::mem::replace(&mut self.backing, Backing::Heap(Cell::new(0))) {
+            reservation::release(mapping, self.bytes().len());
+        }
     }
 }
 

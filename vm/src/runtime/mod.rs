@@ -11,9 +11,12 @@ mod functions;
 mod handle;
 mod heap;
 mod instantiate;
+mod limiter;
 #[cfg(unix)]
 mod mapping;
 mod memory;
+#[cfg(native)]
+mod reservation;
 mod segments;
 mod stack;
 mod table;
@@ -27,7 +30,7 @@ pub(crate) use builtins::run_builtin;
 #[cfg(native)]
 pub(crate) use context::Offsets;
 pub(crate) use context::{Context, Export, GlobalCell};
-pub(crate) use functions::{FunctionReference, HostFunction, Target};
+pub(crate) use functions::{Body, FunctionReference, HostFunction, Target, TypedSignature};
 pub(crate) use handle::{Handle, Objects};
 #[cfg(native)]
 pub(crate) use heap::Run;
@@ -36,13 +39,16 @@ pub(crate) use instantiate::instantiate;
 #[cfg(unix)]
 pub(crate) use mapping::Mapping;
 pub(crate) use memory::LinearMemory;
+#[cfg(native)]
+pub(crate) use reservation::{Image, RESERVATION};
 pub(crate) use stack::{Cells, MOST_VALUES, Stack};
 pub(crate) use table::TableData;
 pub(crate) use tag::TagData;
 
 use self::heap::{Heap, Roots};
+use self::limiter::Limiter;
 use crate::tiering::Place;
-use crate::{Engine, Error, Result, TableType, ThrownException, Trap, WasmBacktrace};
+use crate::{Engine, Error, ThrownException, Trap, WasmBacktrace};
 
 /// The part of a store that does not depend on the host's data.
 #[repr(C)]
@@ -52,6 +58,9 @@ pub(crate) struct Runtime {
     pub engine: Engine,
     pub objects: Objects,
     pub roots: Roots,
+    pub limiter: Limiter,
+    /// The tables that may have entries yet to be filled in; `None` once native code has run, which cannot do that.
+    lazy_tables: RefCell<Option<Vec<Handle<TableData>>>>,
     /// The fuel that is left, as a signed number, and the epoch at which code stops.
     pub fuel: Cell<u64>,
     pub deadline: Cell<u64>,
@@ -85,6 +94,8 @@ impl Runtime {
             engine: engine.clone(),
             objects: Objects::default(),
             roots: Roots::default(),
+            limiter: Limiter::default(),
+            lazy_tables: RefCell::new(Some(Vec::new())),
             fuel: Cell::new(0),
             deadline: Cell::new(0),
             failure: RefCell::new(None),
@@ -94,19 +105,22 @@ impl Runtime {
         }
     }
 
-    /// A new table, full of `fill`.
-    pub fn new_table(&self, ty: &TableType, fill: u64) -> Result<Handle<TableData>> {
-        let table = self.objects.keep(TableData::new(ty, fill)?);
-        self.roots.add_table(table);
-        Ok(table)
+    /// Comes before native code runs.
+    #[cfg(native)]
+    #[inline]
+    pub fn settle_tables(&self) {
+        if self.lazy_tables.borrow().is_some() {
+            self.lazy_tables.take().into_iter().flatten().for_each(|table| table.settle());
+        }
     }
 
-    /// Starts unwinding for an error. An exception that a host function passes on is thrown again.
+    /// Starts unwinding for an error. An exception that a host function passes on is thrown again. A reason that is
+    /// there already stays.
     #[cold]
     pub fn fail(&self, error: impl Into<Error>) -> Unwind {
         let error = error.into();
         if !(error.is::<ThrownException>() && self.roots.thrown.get() != 0) {
-            self.failure.replace(Some(Failure::Error(error)));
+            self.failure.borrow_mut().get_or_insert(Failure::Error(error));
         }
         Unwind
     }

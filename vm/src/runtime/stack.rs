@@ -190,7 +190,8 @@ impl Drop for Stack {
 
 impl Cells {
     /// # Safety
-    /// `first` must be a cell of a [`Stack`] that is no further than a frame's header past its limit.
+    /// `first` must be a cell of a [`Stack`] that is no further than a frame's header past its limit, or else be
+    /// followed by all the cells that will be touched.
     #[inline(always)]
     pub(crate) unsafe fn new(first: *mut u64) -> Self {
         Self(first)

@@ -1,9 +1,12 @@
 //! Tables of references.
+//!
+//! A large program lists thousands of functions in its table, and a short run calls few of them. So such a list is only
+//! noted, and an entry is filled in when it is first read. All are, before any is written or native code runs.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
-use super::{FunctionReference, Handle};
+use super::{Context, FunctionReference, Handle};
 use crate::error::bail;
 use crate::types::Limits;
 use crate::{Result, TableType, Trap};
@@ -17,6 +20,16 @@ pub(crate) struct TableData {
     pub length: Cell<u64>,
     elements: RefCell<Vec<u64>>,
     declared: TableType,
+    /// While there is one, a null entry may be one that is not filled in yet.
+    pending: Cell<Option<Pending>>,
+}
+
+/// An instance's element segment, which is a list of functions, and where in the table it goes.
+#[derive(Clone, Copy)]
+pub(super) struct Pending {
+    pub context: Handle<Context>,
+    pub functions: Handle<Box<[u32]>>,
+    pub start: u64,
 }
 
 impl TableData {
@@ -26,7 +39,7 @@ impl TableData {
         }
         let elements = vec![fill; ty.minimum() as usize];
         let (entries, length) = (Cell::new(elements.as_ptr()), Cell::new(ty.minimum()));
-        Ok(Self { entries, length, elements: RefCell::new(elements), declared: ty.clone() })
+        Ok(Self { entries, length, elements: RefCell::new(elements), declared: ty.clone(), pending: Cell::new(None) })
     }
 
     pub fn ty(&self) -> TableType {
@@ -39,7 +52,40 @@ impl TableData {
             return Err(Trap::TableOutOfBounds);
         }
         // SAFETY: `entries` and `length` describe `elements`, and are renewed whenever that may have moved.
-        Ok(unsafe { self.entries.get().add(index as usize).read() })
+        Ok(match unsafe { self.entries.get().add(index as usize).read() } {
+            0 => self.fill_in(index),
+            entry => entry,
+        })
+    }
+
+    /// Notes a segment for a table that is all null.
+    pub(super) fn defer(&self, pending: Pending) -> Result<(), Trap> {
+        self.range(pending.start, pending.functions.len() as u64)?;
+        self.pending.set(Some(pending));
+        Ok(())
+    }
+
+    /// What a null entry stands for.
+    #[cold]
+    #[inline(never)]
+    fn fill_in(&self, index: u64) -> u64 {
+        let Some(Pending { context, functions, start }) = self.pending.get() else { return 0 };
+        let Some(&function) = index.checked_sub(start).and_then(|position| functions.get(position as usize)) else {
+            return 0;
+        };
+        let entry = context.function_reference(function).bits();
+        self.change(|elements| elements[index as usize] = entry);
+        entry
+    }
+
+    /// Fills in all the entries.
+    pub(super) fn settle(&self) {
+        if let Some(Pending { context, functions, start }) = self.pending.take() {
+            let entries = functions.iter().map(|&function| context.function_reference(function).bits());
+            self.change(|elements| {
+                elements[start as usize..].iter_mut().zip(entries).for_each(|(place, entry)| *place = entry)
+            });
+        }
     }
 
     /// The function that an indirect call finds at `index`. Validation lets only a table of functions be asked.
@@ -65,6 +111,7 @@ impl TableData {
     /// Sets `count` elements from `start`, each to what `element` gives for its position among them.
     pub fn write(&self, start: u64, count: u64, mut element: impl FnMut(usize) -> u64) -> Result<(), Trap> {
         let range = self.range(start, count)?;
+        self.settle();
         self.change(|elements| {
             (0..).zip(&mut elements[range]).for_each(|(position, entry)| *entry = element(position))
         });
@@ -73,6 +120,7 @@ impl TableData {
 
     pub fn copy(&self, to: u64, source: &Self, from: u64, count: u64) -> Result<(), Trap> {
         let (to, from) = (self.range(to, count)?, source.range(from, count)?);
+        [self, source].into_iter().for_each(Self::settle);
         if std::ptr::eq(self, source) {
             self.change(|elements| elements.copy_within(from, to.start));
         } else {

@@ -1,5 +1,6 @@
 //! Runs the optimizer on one function, and publishes the result.
 
+use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,6 +12,9 @@ use super::function::Stage;
 use super::{Code, Function, Version};
 use crate::Tier;
 use crate::interpreter::{EntryPoint, LinkedBytecode};
+
+/// Compiling a larger body is likely to be when the process needs most memory.
+const LARGE_BODY: usize = 8 << 10;
 
 /// Why a compilation gave no code.
 pub(crate) enum Setback {
@@ -31,6 +35,9 @@ impl Code {
         let index = self.index(function);
         let _span = tracing::debug_span!("compile", function = index, tier = tier as u8, ?entry).entered();
         let start = Instant::now();
+        if state.body().bytes.len() > LARGE_BODY {
+            self.module.source.rest();
+        }
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.build(function, tier, entry)));
         let outcome = outcome.unwrap_or_else(|_| Err(Setback::Fault("the optimizer panicked".into())));
 
@@ -62,20 +69,28 @@ impl Code {
     }
 
     fn build(&self, function: &Function, tier: Tier, entry: Entry) -> Result<(Version, Statistics), Setback> {
-        self.with_job(function, tier, entry, None, |job| {
+        let view = View::of(self, function);
+        view.with_job(self, tier, entry, None, |job| {
             #[cfg(native)]
             if tier == Tier::Native {
+                let start = Instant::now();
                 let (code, statistics) = patchpoint_optimizer::x64::compile(job, &crate::native::layout(&self.module))?;
-                let native = self.native.add(self, job.function, entry, code);
+                let recompilations = function.state().progress().recompilations;
+                let record = crate::cache::Record { code, statistics, recompilations };
+                self.remember(job.function, entry, &record, view.seen.take(), start.elapsed());
+                let native = self.native.add(self, job.function, entry, record.code);
                 let native = native.map_err(|error| Setback::Refused(format!("no memory for its code: {error}")))?;
                 return Ok((Version::Native(native), statistics));
             }
-            let (code, statistics) = bytecode::compile(job, self.rerun.as_ref().is_some_and(|rerun| rerun.tally))?;
-            Ok((Version::Bytecode(Arc::new(LinkedBytecode::new(code))), statistics))
+            let tally = self.rerun.as_ref().map_or_else(LinkedBytecode::is_watched, |rerun| rerun.tally);
+            let (code, statistics) = bytecode::compile(job, tally)?;
+            let linked = LinkedBytecode::new(code, job.options.runs("superinstructions"));
+            Ok((Version::Bytecode(Arc::new(linked)), statistics))
         })
     }
 
     /// Describes the compilation of a validated function to the optimizer.
+    #[cfg(feature = "inspect")]
     pub fn with_job<R>(
         &self,
         function: &Function,
@@ -84,16 +99,7 @@ impl Code {
         observer: Option<Observer>,
         work: impl FnOnce(&Job) -> R,
     ) -> R {
-        let profiling = self.ceiling(function) == Tier::Native;
-        work(&Job {
-            program: &View { code: self.teacher(), compiled: self.index(function) },
-            function: self.index(function),
-            entry,
-            target: if tier == Tier::Native { Target::Native } else { Target::Bytecode { profiling } },
-            options: &self.engine.config().optimizer,
-            budget: Budget::for_body(function.state().body().bytes.len()),
-            observer,
-        })
+        View::of(self, function).with_job(self, tier, entry, observer, work)
     }
 }
 
@@ -110,6 +116,35 @@ impl From<Error> for Setback {
 struct View<'a> {
     code: &'a Code,
     compiled: u32,
+    /// The functions whose bodies it was shown.
+    seen: RefCell<Vec<u32>>,
+}
+
+impl<'a> View<'a> {
+    fn of(owner: &'a Code, function: &Function) -> Self {
+        Self { code: owner.teacher(), compiled: owner.index(function), seen: RefCell::default() }
+    }
+
+    fn with_job<R>(
+        &self,
+        owner: &Code,
+        tier: Tier,
+        entry: Entry,
+        observer: Option<Observer>,
+        work: impl FnOnce(&Job) -> R,
+    ) -> R {
+        let function = &owner.functions[self.compiled as usize];
+        let profiling = owner.ceiling(function) == Tier::Native;
+        work(&Job {
+            program: self,
+            function: self.compiled,
+            entry,
+            target: if tier == Tier::Native { Target::Native } else { Target::Bytecode { profiling } },
+            options: &owner.engine.config().optimizer,
+            budget: Budget::for_body(function.state().body().bytes.len()),
+            observer,
+        })
+    }
 }
 
 impl Program for View<'_> {
@@ -129,6 +164,7 @@ impl Program for View<'_> {
         } else {
             function.try_state()
         };
+        self.seen.borrow_mut().extend(state.map(|_| index));
         state.map(|state| state.body())
     }
 

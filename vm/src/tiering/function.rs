@@ -34,6 +34,9 @@ pub(super) struct State {
     pub stack_code: StackCode,
     /// The instructions run by code that was compiled to count them.
     pub tally: AtomicU64,
+    /// What the cache knows its body by.
+    #[cfg(native)]
+    pub fingerprint: OnceLock<blake3::Hash>,
     progress: Mutex<Progress>,
 }
 
@@ -52,6 +55,8 @@ pub(super) struct Progress {
     pub recompilations: u32,
     #[cfg(native)]
     pub surprises: u64,
+    /// Whether it got code from the cache.
+    pub is_cached: bool,
     pub patchpoint_entries: u64,
     pub compile_time: Duration,
     pub statistics: Statistics,
@@ -182,7 +187,15 @@ impl Code {
         let bytes: Box<[u8]> = bytes.into();
         let stack_code = StackCode::new(&self.module, index, Body { bytes: &bytes, offset })?;
         Ok(function.state.get_or_init(|| {
-            Box::new(State { bytes, offset, stack_code, tally: AtomicU64::new(0), progress: Mutex::default() })
+            Box::new(State {
+                bytes,
+                offset,
+                stack_code,
+                tally: AtomicU64::new(0),
+                #[cfg(native)]
+                fingerprint: OnceLock::new(),
+                progress: Mutex::default(),
+            })
         }))
     }
 }

@@ -3,6 +3,8 @@
 //! Code, counts and profiles belong to the module, so every instance on every thread warms the same functions. Nothing
 //! that was compiled is freed before the module is, since some call may still be running it.
 
+#[cfg(native)]
+mod cached;
 mod compile;
 mod function;
 mod policy;
@@ -38,6 +40,8 @@ pub(crate) struct Code {
     rerun: Option<Rerun>,
     #[cfg(native)]
     pub native: crate::native::CodeSpace,
+    #[cfg(native)]
+    cache: Option<crate::cache::Cache>,
 }
 
 /// Makes code fit for measuring: it is compiled from what an earlier run counted, and never changes tier by itself.
@@ -54,16 +58,30 @@ impl Code {
         let has_native = crate::native::is_available();
         #[cfg(not(native))]
         let has_native = false;
+        let max_tier = engine.config().max_tier.min(if guarded && has_native { Tier::Native } else { Tier::Bytecode });
         Arc::new(Self {
+            #[cfg(native)]
+            cache: (max_tier == Tier::Native && rerun.is_none())
+                .then(|| cached::open(engine.config(), module))
+                .flatten(),
             engine: engine.clone(),
             module: module.clone(),
             functions: module.info.functions.iter().map(|_| Function::new()).collect(),
-            max_tier: engine.config().max_tier.min(if guarded && has_native { Tier::Native } else { Tier::Bytecode }),
+            max_tier,
             is_guarded: guarded,
             rerun,
             #[cfg(native)]
             native: crate::native::CodeSpace::default(),
         })
+    }
+
+    /// Writes its native code to the cache if that pays, and tells whether it did.
+    pub fn save_to_cache(&self) -> std::io::Result<bool> {
+        #[cfg(native)]
+        if let Some(cache) = &self.cache {
+            return cache.save();
+        }
+        Ok(false)
     }
 
     /// The code whose counts and profiles the optimizer goes by.

@@ -42,6 +42,10 @@ impl Code {
                 }
             }
         }
+        #[cfg(native)]
+        if self.cache.is_some() && state.progress().tier.is_none() {
+            self.restore(function);
+        }
         let mut progress = state.progress();
         progress.report_fault()?;
         if progress.tier.is_none() {

@@ -36,6 +36,8 @@ pub struct FunctionStats {
     pub vectorized_loops: u32,
     /// How often its native code was given up, to be profiled and compiled again, since it kept leaving its profile.
     pub recompilations: u32,
+    /// Whether it got native code from the [cache](crate::Config::cache_directory).
+    pub cached: bool,
     /// Why it did not move up a tier although it was hot.
     pub held_back: Option<String>,
 }
@@ -85,6 +87,7 @@ impl Code {
                 spills: 0,
                 vectorized_loops: 0,
                 recompilations: progress.recompilations,
+                cached: progress.is_cached,
                 held_back: progress.held_back.clone(),
             };
             for version in progress.versions() {

@@ -42,7 +42,7 @@ impl ValType {
         }
     }
 
-    pub(crate) fn held_as(&self) -> Type {
+    pub(crate) const fn held_as(&self) -> Type {
         match self {
             Self::I32 => Type::I32,
             Self::I64 => Type::I64,

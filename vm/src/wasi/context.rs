@@ -1,8 +1,10 @@
 //! What one program is given.
 
 use std::ffi::{OsStr, OsString};
+use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Mutex;
 use std::{fmt, mem};
 
 use cap_std::fs::Dir;
@@ -10,6 +12,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::descriptors::{Descriptor, Descriptors};
 use super::journal::Journal;
+use super::pipes::Stream;
 use super::process::Strings;
 use crate::{Error, Result};
 
@@ -47,7 +50,7 @@ impl fmt::Debug for WasiP1Ctx {
 pub struct WasiCtxBuilder {
     arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
-    inherit_stdio: bool,
+    streams: [Stream; 3],
     directories: Vec<(Dir, OsString)>,
 }
 
@@ -79,7 +82,25 @@ impl WasiCtxBuilder {
     /// Gives the program this process's standard input, output and error. They are not buffered, and the program
     /// closes only its own view of them.
     pub fn inherit_stdio(&mut self) -> &mut Self {
-        self.inherit_stdio = true;
+        self.streams = [(); 3].map(|()| Stream::Inherited);
+        self
+    }
+
+    /// Gives the program this as its standard input, such as a [`MemoryInputPipe`](super::MemoryInputPipe).
+    pub fn stdin(&mut self, input: impl Read + Send + 'static) -> &mut Self {
+        self.streams[0] = Stream::Reader(Mutex::new(Box::new(input)));
+        self
+    }
+
+    /// Sends the program's standard output here, such as to a [`MemoryOutputPipe`](super::MemoryOutputPipe).
+    pub fn stdout(&mut self, output: impl Write + Send + 'static) -> &mut Self {
+        self.streams[1] = Stream::Writer(Mutex::new(Box::new(output)));
+        self
+    }
+
+    /// The same for its standard error.
+    pub fn stderr(&mut self, output: impl Write + Send + 'static) -> &mut Self {
+        self.streams[2] = Stream::Writer(Mutex::new(Box::new(output)));
         self
     }
 
@@ -101,8 +122,8 @@ impl WasiCtxBuilder {
 
     /// Makes the context, and leaves the builder as new.
     pub fn build_p1(&mut self) -> WasiP1Ctx {
-        let Self { arguments, environment, inherit_stdio, directories } = mem::take(self);
-        let streams = Descriptor::standard_streams(inherit_stdio);
+        let Self { arguments, environment, streams, directories } = mem::take(self);
+        let streams = Descriptor::standard_streams(streams);
         let directories = directories.into_iter().map(|(dir, name)| Descriptor::preopened(dir, name));
         WasiP1Ctx {
             arguments: Strings::new(arguments.iter().map(|argument| [argument.as_bytes()])),

@@ -14,6 +14,7 @@ use super::failure::{Errno, Outcome};
 use super::filestat::FileType;
 use super::guest_memory::{GuestMemory, Record};
 use super::listing::Listing;
+use super::pipes::Stream;
 use super::rights::Rights;
 
 bitflags::bitflags! {
@@ -45,8 +46,8 @@ impl Flags {
 
 /// What a descriptor refers to.
 pub(super) enum Resource {
-    /// A standard stream that was not inherited: at its end when read, and taking anything when written.
-    Void,
+    /// A standard stream that was not inherited. One that leads nowhere is at its end, and takes anything.
+    Supplied(Stream),
     /// One of the host's standard streams. Even if it is a directory, no path is resolved from it.
     Stream {
         fd: BorrowedFd<'static>,
@@ -72,10 +73,14 @@ pub(super) struct Descriptor {
 }
 
 impl Descriptor {
-    pub fn standard_streams(inherit: bool) -> [Self; 3] {
+    pub fn standard_streams([input, output, error]: [Stream; 3]) -> [Self; 3] {
         use rustix::stdio::{stderr, stdin, stdout};
-        [(stdin(), Rights::FD_READ), (stdout(), Rights::FD_WRITE), (stderr(), Rights::FD_WRITE)].map(|(fd, access)| {
-            let resource = if inherit { Resource::Stream { fd, file_type: OnceCell::new() } } else { Resource::Void };
+        let (read, write) = (Rights::FD_READ, Rights::FD_WRITE);
+        [(input, stdin(), read), (output, stdout(), write), (error, stderr(), write)].map(|(stream, fd, access)| {
+            let resource = match stream {
+                Stream::Inherited => Resource::Stream { fd, file_type: OnceCell::new() },
+                stream => Resource::Supplied(stream),
+            };
             Self { resource, flags: Flags::empty(), rights: Rights::STREAM | access, inheriting: Rights::empty() }
         })
     }
@@ -99,16 +104,16 @@ impl Descriptor {
 
     fn could_have(&self, rights: Rights) -> bool {
         match self.resource {
-            Resource::Void | Resource::Stream { .. } => Rights::STREAM.contains(rights),
+            Resource::Supplied(_) | Resource::Stream { .. } => Rights::STREAM.contains(rights),
             Resource::File { .. } => Rights::FILE.contains(rights),
             Resource::Directory { .. } => Rights::DIRECTORY.contains(rights),
         }
     }
 
-    /// The host's descriptor, which only a void stream lacks.
+    /// The host's descriptor, which only a supplied stream lacks.
     pub fn host(&self) -> Option<BorrowedFd<'_>> {
         match &self.resource {
-            Resource::Void => None,
+            Resource::Supplied(_) => None,
             Resource::Stream { fd, .. } => Some(*fd),
             Resource::File { fd, .. } => Some(fd.as_fd()),
             Resource::Directory { dir, .. } => Some(dir.as_fd()),
@@ -117,7 +122,7 @@ impl Descriptor {
 
     pub fn file_type(&self) -> FileType {
         match &self.resource {
-            Resource::Void => FileType::Unknown,
+            Resource::Supplied(_) => FileType::Unknown,
             Resource::Stream { fd, file_type } => *file_type.get_or_init(|| FileType::of(*fd).unwrap_or_default()),
             Resource::File { file_type, .. } => *file_type,
             Resource::Directory { .. } => FileType::Directory,

@@ -11,8 +11,10 @@ use super::WasiP1Ctx;
 use super::descriptors::{Descriptor, Flags, Resource};
 use super::failure::{Errno, Failure, I32Exit, Outcome};
 use super::guest_memory::GuestMemory;
+use super::pipes::Stream;
 use super::poll::wait;
 use super::rights::Rights;
+use crate::engine::lock;
 
 /// 128 plus the number of `SIGPIPE`.
 const CLOSED_PIPE: I32Exit = I32Exit(141);
@@ -27,6 +29,9 @@ pub(super) fn fd_read(
 ) -> Outcome {
     let descriptor = wasi.descriptors.get(fd, Rights::FD_READ)?;
     let read = memory.scatter(buffers, count, |buffers| {
+        if let Resource::Supplied(Stream::Reader(reader)) = &descriptor.resource {
+            return Ok(lock(reader).read_vectored(buffers)?);
+        }
         let Some(host) = descriptor.host().filter(|_| !buffers.is_empty()) else { return Ok(0) };
         if is_stream(descriptor) && descriptor.flags.contains(Flags::NONBLOCK) {
             let ready = wait(&mut [PollFd::from_borrowed_fd(host, PollFlags::IN)], Some(0))?;
@@ -64,9 +69,17 @@ pub(super) fn fd_write(
 ) -> Outcome {
     let descriptor = wasi.descriptors.get(fd, Rights::FD_WRITE)?;
     let mut buffers = memory.gather(buffers, count)?;
-    let written = match descriptor.host() {
-        Some(host) => write_all(descriptor, host, &mut buffers)?,
-        None => buffers.iter().fold(0, |total: usize, buffer| total.saturating_add(buffer.len())),
+    let written = match (descriptor.host(), &descriptor.resource) {
+        (Some(host), _) => write_all(&mut buffers, |buffers| {
+            transfer(descriptor, host, PollFlags::OUT, || rustix::io::writev(host, buffers))
+        })?,
+        (_, Resource::Supplied(Stream::Writer(writer))) => {
+            let mut writer = lock(writer);
+            write_all(&mut buffers, |buffers| {
+                Ok(writer.write_vectored(buffers).and_then(|count| writer.flush().map(|()| count))?)
+            })?
+        }
+        _ => buffers.iter().fold(0, |total: usize, buffer| total.saturating_add(buffer.len())),
     };
     memory.write_size(out, written)
 }
@@ -87,11 +100,14 @@ pub(super) fn fd_pwrite(
 }
 
 /// Goes on after a short write, since many small programs take it for granted that all was written.
-fn write_all(descriptor: &Descriptor, host: BorrowedFd<'_>, mut buffers: &mut [IoSlice<'_>]) -> Outcome<usize> {
+fn write_all(
+    mut buffers: &mut [IoSlice<'_>],
+    mut write: impl FnMut(&[IoSlice<'_>]) -> Outcome<usize>,
+) -> Outcome<usize> {
     let mut total = 0;
     // The guest's count has 32 bits, and hosts write less than 2 GiB at a time.
     while !buffers.is_empty() && total <= i32::MAX as usize {
-        match transfer(descriptor, host, PollFlags::OUT, || rustix::io::writev(host, buffers)) {
+        match write(buffers) {
             Ok(0) => break,
             Ok(written) => {
                 total += written;

@@ -47,9 +47,9 @@ pub struct EngineOptions {
     #[arg(long)]
     gc_stress: bool,
 
-    /// Neither read nor write cached code (none is cached yet)
+    /// Neither read nor write cached code
     #[arg(long)]
-    no_cache: bool,
+    pub no_cache: bool,
 
     /// Write what the tiers did as JSON, also after a trap or an exit
     #[arg(long, value_name = "FILE", value_parser = crate::output::path())]

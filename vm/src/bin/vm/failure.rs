@@ -93,6 +93,8 @@ fn remedy(import: &UnknownImportError) -> String {
     match import.module() {
         "wasi_unstable" => "only WASI preview 1 is provided; build the program for wasm32-wasip1".into(),
         "wasi_snapshot_preview1" => "WASI preview 1 has no such call; -W unknown-imports-trap runs without it".into(),
-        module => format!("give it with --preload {module}=FILE, or run without it with -W unknown-imports-trap"),
+        module => {
+            format!("give it with --preload {module}=FILE or --plugin, or run without it with -W unknown-imports-trap")
+        }
     }
 }

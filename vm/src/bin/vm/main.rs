@@ -1,6 +1,7 @@
 //! `vm`, the command line. It uses the library through its public API alone.
 
 mod build;
+mod cache;
 mod engine_options;
 mod explain;
 mod failure;
@@ -8,6 +9,7 @@ mod html;
 mod invoke;
 mod output;
 mod passes;
+mod plugin;
 mod program;
 mod report;
 mod run;
@@ -19,15 +21,23 @@ mod wasm_options;
 mod wast;
 mod watchdog;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::failure::Failure;
 
+const EXAMPLES: &str = "Examples:
+  vm fib.bx                                 run a script
+  vm run --dir . python.wasm work.py        run a WASI program, which sees only this directory
+  vm run --invoke add math.wat 2 3          call one export
+  vm run -W timeout=2 untrusted.wasm        end it after two seconds
+  vm report --dir . lua.wasm work.lua       see what SSA saves in each hot function
+  vm explain --function main fib.bx         see one function after every pass";
+
 /// A tiered WebAssembly virtual machine. With no command, `run` is meant.
 #[derive(Parser)]
-#[command(name = "vm", version)]
+#[command(name = "vm", version, after_help = EXAMPLES)]
 #[command(arg_required_else_help = true, args_conflicts_with_subcommands = true, args_override_self = true)]
 struct CommandLine {
     #[command(subcommand)]
@@ -39,6 +49,7 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Run a BX script, or a module given as binary or text
+    #[command(after_help = EXAMPLES)]
     Run(program::Options),
     /// Compare each function's code size and speed with SSA and without
     Report(report::Options),
@@ -52,6 +63,11 @@ enum Command {
     Wast(wast::Options),
     /// List the optimizer's passes in order, with the level that turns each on
     Passes,
+    /// Show or clear the cache of native code
+    #[command(subcommand)]
+    Cache(cache::Action),
+    /// Print a script that lets a shell complete vm's commands and options
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() {
@@ -64,8 +80,16 @@ fn main() {
         Command::Validate(options) => validate::run(&options),
         Command::Wast(options) => wast::run(&options),
         Command::Passes => passes::run(),
+        Command::Cache(action) => cache::run(&action),
+        Command::Completions { shell } => complete(shell),
     });
     std::process::exit(outcome.map_or_else(Failure::report, |()| 0));
+}
+
+fn complete(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut CommandLine::command(), "vm", &mut script);
+    String::from_utf8_lossy(&script).lines().try_for_each(terminal::print)
 }
 
 fn start_logging() -> Result<(), Failure> {

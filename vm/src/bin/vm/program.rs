@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use patchpoint::wasi::{self, I32Exit, WasiCtxBuilder, WasiP1Ctx};
@@ -14,7 +14,7 @@ use crate::failure::Failure;
 use crate::source::Source;
 use crate::stats::Stats;
 use crate::wasm_options::{Limits, WasmOption};
-use crate::{invoke, terminal, watchdog};
+use crate::{invoke, plugin, terminal, watchdog};
 
 /// The stack that the host needs beside WebAssembly's: for this program, for WASI, and for compiling on the spot.
 const HOST_STACK: usize = 1 << 20;
@@ -41,7 +41,11 @@ pub struct Options {
     #[arg(long, value_name = "NAME=FILE", value_parser = parse_preload)]
     preload: Vec<(String, Source)>,
 
-    /// timeout=TIME, fuel=N, max-memory-size=BYTES, max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
+    /// Load host functions from a shared library; repeatable
+    #[arg(long, value_name = "LIBRARY")]
+    plugin: Vec<PathBuf>,
+
+    /// timeout=TIME, fuel=N, max-memory-size=BYTES, max-heap-size=BYTES, max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
     #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = WasmOption::parse)]
     wasm: Vec<WasmOption>,
 
@@ -104,6 +108,7 @@ fn with_stack_for(wasm_stack: Option<usize>, work: impl FnOnce() -> Result<(), F
 pub struct Program<'a> {
     options: &'a Options,
     module: Module,
+    preloaded: Vec<Module>,
     store: Store<WasiP1Ctx>,
     linker: Linker<WasiP1Ctx>,
 }
@@ -122,13 +127,21 @@ impl<'a> Program<'a> {
         }
         let mut linker = Linker::new(module.engine());
         wasi::add_to_linker(&mut linker, |context| context).map_err(Failure::input)?;
-        // A preloaded module may stand in for a part of WASI.
+        // A plug-in or a preloaded module may stand in for a part of WASI.
         linker.allow_shadowing(true);
-        Ok(Self { options, module: module.clone(), store, linker })
+        options.plugin.iter().try_for_each(|path| plugin::load(&mut linker, path))?;
+        Ok(Self { options, module: module.clone(), preloaded: Vec::new(), store, linker })
     }
 
     pub fn context(&mut self) -> &mut WasiP1Ctx {
         self.store.data_mut()
+    }
+
+    /// A cache that cannot be written costs only speed, so that is no failure.
+    pub fn save_to_cache(&self) {
+        for error in self.preloaded.iter().chain([&self.module]).filter_map(|module| module.save_to_cache().err()) {
+            tracing::info!("the cache was not written: {error}");
+        }
     }
 
     /// Runs it within its time, and prints the results of `--invoke`.
@@ -155,6 +168,7 @@ impl<'a> Program<'a> {
         for (name, file) in &options.preload {
             let module = file.module(module.engine())?;
             stats.watch(Some(name), &module);
+            self.preloaded.push(module.clone());
             let instance = self.instantiate(file, &module, true)?;
             self.linker.instance(&mut self.store, name, instance).map_err(|error| Failure::of_program(file, &error))?;
         }

@@ -1,14 +1,21 @@
 //! `vm run`.
 
-use std::mem::ManuallyDrop;
-
+use crate::cache;
 use crate::failure::Failure;
 use crate::program::{Options, Program};
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     options.hosted(|stats| {
-        let module = options.load(&options.config(), stats)?;
-        // The process is about to end, which frees everything faster than dropping it would.
-        ManuallyDrop::new(Program::new(options, &module)?).run(stats)
+        let mut config = options.config();
+        config.cache_directory(cache::directory().filter(|_| !options.engine.no_cache));
+        let mut program = Program::new(options, &options.load(&config, stats)?)?;
+        let outcome = program.run(stats);
+        program.save_to_cache();
+        // The process is about to end, which frees everything faster than dropping it would. But some of what is logged
+        // is logged only then.
+        if !tracing::enabled!(target: "patchpoint::executed", tracing::Level::TRACE) {
+            std::mem::forget(program);
+        }
+        outcome
     })
 }

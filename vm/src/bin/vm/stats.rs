@@ -72,6 +72,7 @@ fn entry(label: Option<&str>, function: &FunctionStats) -> Value {
         "spills": function.spills,
         "vectorized_loops": function.vectorized_loops,
         "recompilations": function.recompilations,
+        "cached": function.cached,
         "held_back": function.held_back,
     });
     if let Some(label) = label {

@@ -5,6 +5,7 @@ use wasmparser::{BlockType, BrTable, Result};
 
 use super::emitter::Emitter;
 use super::exceptions::Handler;
+use super::prefixes::joinable;
 use crate::interpreter::calls::{self, Consecutive};
 use crate::interpreter::compute;
 use crate::interpreter::control::{self, Branch, Jump, NotZero};
@@ -74,7 +75,7 @@ impl Emitter<'_> {
 
     pub fn open_if(&mut self, ty: BlockType) {
         self.height -= 1;
-        self.emit::<BranchWhen<false>, _>([]);
+        self.emit_joined(joinable::<BranchWhen<false>>(), []);
         self.open(ty).otherwise = self.link(Chain::default());
     }
 
@@ -138,10 +139,10 @@ impl Emitter<'_> {
     pub fn branch_if(&mut self, depth: u32) {
         self.height -= 1;
         if self.is_plain_jump(depth) {
-            self.emit::<BranchWhen<true>, _>([]);
+            self.emit_joined(joinable::<BranchWhen<true>>(), []);
             self.target(depth);
         } else {
-            self.emit::<BranchWhen<false>, _>([]);
+            self.emit_joined(joinable::<BranchWhen<false>>(), []);
             let over = self.link(Chain::default());
             self.branch(depth);
             self.bind(over);

@@ -10,10 +10,11 @@ use patchpoint_optimizer::wasm::{
 use wasmparser::Result;
 
 use super::control::Label;
+use super::prefixes::{Handlers, Prefix, joinable};
 use crate::interpreter::calls::{self, Callee, Consecutive};
 use crate::interpreter::machine::{Handler, Step, handler, handler_words};
 use crate::interpreter::objects::InMemory;
-use crate::interpreter::operands::{Immediate, Narrow, OnlySlot, Slot, Stack, Top};
+use crate::interpreter::operands::{Immediate, OnlySlot, Stack, Top};
 use crate::interpreter::{compute, control};
 use crate::tiering::SourceMap;
 
@@ -32,6 +33,7 @@ pub(super) struct Emitter<'m> {
     pub words: Vec<u32>,
     pub labels: Vec<Label>,
     pub map: SourceMap,
+    pub prefix: Prefix,
     with_sites: bool,
     /// The word that has the cost of the stretch of code being written, if it uses fuel.
     charge: Option<usize>,
@@ -65,6 +67,7 @@ impl<'m> Emitter<'m> {
             words,
             labels,
             map,
+            prefix: Prefix::default(),
             with_sites,
             charge: None,
             locals,
@@ -159,7 +162,7 @@ impl<'m> Emitter<'m> {
             }
             Instruction::LocalGet(index) => match self.local(index) {
                 (slot, true) => self.get_vector(slot),
-                (slot, false) => self.push::<compute::Copy<Slot, Stack>, _>([slot]),
+                (slot, false) => self.push_local(slot),
             },
             Instruction::LocalSet(index) => match self.local(index) {
                 (slot, true) => {
@@ -170,7 +173,7 @@ impl<'m> Emitter<'m> {
             },
             Instruction::LocalTee(index) => match self.local(index) {
                 (slot, true) => self.tee_vector(slot),
-                (slot, false) => self.emit::<compute::Copy<Top, OnlySlot>, _>([slot]),
+                (slot, false) => self.emit_joined(joinable::<compute::Copy<Top, OnlySlot>>(), [slot]),
             },
             Instruction::GlobalGet(index) => {
                 self.module.global_cells(index).for_each(|cell| match self.module.globals[cell as usize].imported {
@@ -187,7 +190,7 @@ impl<'m> Emitter<'m> {
                 });
             }
             Instruction::Constant(_, bits) => match u32::try_from(bits) {
-                Ok(narrow) => self.push::<compute::Copy<Narrow, Stack>, _>([narrow]),
+                Ok(narrow) => self.push_number(narrow),
                 Err(_) => self.push::<compute::Copy<Immediate, Stack>, _>([bits as u32, (bits >> 32) as u32]),
             },
             Instruction::Unary(op) => self.unary(op),
@@ -204,12 +207,12 @@ impl<'m> Emitter<'m> {
 
     #[inline(always)]
     pub fn unary(&mut self, op: UnaryOp) {
-        self.emit_handler(op.visit(OnStack), []);
+        self.emit_joined(op.visit(OnStack), []);
     }
 
     #[inline(always)]
     pub fn binary(&mut self, op: BinaryOp) {
-        self.emit_handler(op.visit(OnStack), []);
+        self.emit_joined(op.visit(OnStack), []);
         self.height -= 1;
     }
 
@@ -218,7 +221,7 @@ impl<'m> Emitter<'m> {
         if !self.module.is_near(access.memory) {
             return self.load_far(op, access);
         }
-        self.emit_handler(op.visit(OnStack), [access.offset as u32]);
+        self.emit_joined(op.visit(OnStack), [access.offset as u32]);
     }
 
     #[inline(always)]
@@ -226,7 +229,7 @@ impl<'m> Emitter<'m> {
         if !self.module.is_near(access.memory) {
             return self.write_far(Storage::stored_by(op), access);
         }
-        self.emit_handler(op.visit(OnStack), [access.offset as u32]);
+        self.emit_joined(op.visit(OnStack), [access.offset as u32]);
         self.height -= 2;
     }
 
@@ -263,7 +266,7 @@ impl<'m> Emitter<'m> {
     /// Adds an instruction that pops a cell.
     #[inline(always)]
     pub fn pop<S: Step>(&mut self, operand: u32) {
-        self.emit::<S, _>([operand]);
+        self.emit_joined(joinable::<S>(), [operand]);
         self.height -= 1;
     }
 
@@ -382,20 +385,20 @@ impl<'m> Emitter<'m> {
 struct OnStack;
 
 macro_rules! on_stack {
-    ($($visitor:ident, $op:ident, $step:ty;)*) => {$(
+    ($($visitor:ident, $op:ident, $ty:ident, $step:ty;)*) => {$(
         impl wasm::$visitor for OnStack {
-            type Output = Handler;
+            type Output = Handlers;
             #[inline(always)]
-            fn visit<O: wasm::$op>(self) -> Handler {
-                handler::<$step>()
+            fn visit<O: wasm::$op>(self) -> Handlers {
+                if const { O::OP.$ty().is_float() } { (handler::<$step>(), None) } else { joinable::<$step>() }
             }
         }
     )*};
 }
 
 on_stack! {
-    UnaryVisitor, Unary, compute::Unary<O, Stack, Stack>;
-    BinaryVisitor, Binary, compute::Binary<O, Stack, Stack, Stack>;
-    LoadVisitor, Load, compute::Load<O, Stack, Stack>;
-    StoreVisitor, Store, compute::Store<O, Stack, Stack>;
+    UnaryVisitor, Unary, operand, compute::Unary<O, Stack, Stack>;
+    BinaryVisitor, Binary, operand, compute::Binary<O, Stack, Stack, Stack>;
+    LoadVisitor, Load, ty, compute::Load<O, Stack, Stack>;
+    StoreVisitor, Store, ty, compute::Store<O, Stack, Stack>;
 }

@@ -1,12 +1,13 @@
 //! Tier 0: unoptimized stack code, made in the one pass that validates a function.
 //!
-//! That pass drops `block` and `end`, decodes immediates and resolves branches, and does nothing cleverer. Locals are the
+//! That pass drops `block` and `end`, decodes immediates and resolves branches, and joins [`prefixes`]. Locals are the
 //! first slots of the frame, and the operand at depth `d` is in the slot `d` after them. Depths count cells,
 //! of which a vector takes two.
 
 mod control;
 mod emitter;
 mod exceptions;
+mod prefixes;
 mod references;
 mod vectors;
 mod visitor;

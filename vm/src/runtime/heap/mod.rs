@@ -51,14 +51,22 @@ struct Space {
     allowance: u64,
     /// The most bytes that the blocks in use and the large objects may take.
     limit: u64,
+    /// How many of those the host's limiter has allowed so far.
+    granted: u64,
     is_stressed: bool,
 }
 
 impl Heap {
     pub fn new(config: &Config) -> Self {
         let (limit, is_stressed) = (config.max_heap_size, config.gc_stress);
-        let space =
-            Space { blocks: Blocks::new(), large: Large::default(), allowance: LEAST_ALLOWANCE, limit, is_stressed };
+        let space = Space {
+            blocks: Blocks::new(),
+            large: Large::default(),
+            allowance: LEAST_ALLOWANCE,
+            limit,
+            granted: 0,
+            is_stressed,
+        };
         Self { runs: std::array::from_fn(|_| Run::default()), space: RefCell::new(space), is_paused: Cell::new(false) }
     }
 
@@ -89,12 +97,6 @@ impl Run {
     }
 }
 
-impl Space {
-    fn has_room(&self, size: u64) -> bool {
-        self.blocks.occupied() + self.large.occupied() + size <= self.limit
-    }
-}
-
 /// Each of these may collect, so every reference that is still needed must be in a root or on a stack.
 impl Runtime {
     /// A new object, all zeros but for its header and, if it is an array, its length.
@@ -102,7 +104,7 @@ impl Runtime {
         let size = Object::size_for(descriptor, length);
         if size > LARGEST_SMALL as u64 {
             let start =
-                self.find_room(size, |space| space.has_room(size).then(|| space.large.allocate(size)).flatten())?;
+                self.find_room(size, |space| self.has_room(space, size).then(|| space.large.allocate(size)).flatten())?;
             self.spend(size);
             // SAFETY: that is room for the object, and it is zeroed.
             return Ok(unsafe { Object::start(start, descriptor, length) });
@@ -127,13 +129,30 @@ impl Runtime {
         let class = Class::of(size as usize);
         let found = self.find_room(0, |space| {
             let most_cells = if space.is_stressed { 1 } else { BLOCK };
-            space.blocks.next_run(class, most_cells, space.has_room(BLOCK as u64))
+            let run = space.blocks.next_run(class, most_cells, false);
+            run.or_else(|| {
+                self.has_room(space, BLOCK as u64).then(|| space.blocks.next_run(class, most_cells, true))?
+            })
         })?;
         self.spend(found.len() as u64);
         let run = &self.heap.runs[class.index()];
         run.start.set(found.start);
         run.end.set(found.end);
         Ok(())
+    }
+
+    /// Whether the heap may take `size` more bytes.
+    fn has_room(&self, space: &mut Space, size: u64) -> bool {
+        let desired = space.blocks.occupied() + space.large.occupied() + size;
+        let is_allowed = || self.limiter.allows_memory(space.granted, desired, Some(space.limit));
+        if desired > space.granted
+            && desired <= space.limit
+            && self.is_catchable()
+            && self.limited(is_allowed) == Ok(true)
+        {
+            space.granted = desired;
+        }
+        desired <= space.granted
     }
 
     fn spend(&self, bytes: u64) {
@@ -152,7 +171,8 @@ impl Runtime {
         let mut space = space.borrow_mut();
         // In a heap that is all but full, a program would do little else than collect.
         let is_choked = live > space.limit - space.limit / 32;
-        (!is_choked).then(|| attempt(&mut space)).flatten().ok_or(Trap::AllocationTooLarge)
+        // The limiter may have started unwinding.
+        (!is_choked && self.is_catchable()).then(|| attempt(&mut space)).flatten().ok_or(Trap::AllocationTooLarge)
     }
 
     /// Frees all that cannot be reached, and gives the size of the rest.
@@ -189,8 +209,21 @@ impl Runtime {
 
 /// Marks all that these references lead to, and gives its size.
 fn trace(mut pending: Vec<u64>) -> u64 {
-    let mut live = 0;
-    while let Some(reference) = pending.pop() {
+    /// References wait their turn in a queue of this length, while the processor fetches their objects.
+    const AHEAD: usize = 16;
+    let (mut queue, mut first, mut end, mut live) = ([0; AHEAD], 0, 0, 0);
+    loop {
+        while end - first < AHEAD
+            && let Some(reference) = pending.pop()
+        {
+            prefetch(reference);
+            (queue[end % AHEAD], end) = (reference, end + 1);
+        }
+        if first == end {
+            return live;
+        }
+        let reference = queue[first % AHEAD];
+        first += 1;
         // SAFETY: a root is a reference, and so is each reference field of an object that was not freed.
         let Some(object) = (unsafe { Object::of(reference) }) else { continue };
         if matches!(object.descriptor().kind(), Kind::Function | Kind::Host) {
@@ -210,5 +243,13 @@ fn trace(mut pending: Vec<u64>) -> u64 {
             });
         }
     }
-    live
+}
+
+#[inline(always)]
+fn prefetch(_address: u64) {
+    // SAFETY: a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address as *const i8)
+    };
 }

@@ -20,6 +20,8 @@ pub(crate) struct Roots {
     pinned: RefCell<HashSet<u64>>,
     /// What the host was given in the scopes that are open, each with a number that tells it from its successors.
     scoped: RefCell<Vec<(u64, u32)>>,
+    /// How many of those still count.
+    held: Cell<usize>,
     serial: Cell<u32>,
 }
 
@@ -58,14 +60,16 @@ impl Roots {
     pub fn hold(&self, reference: u64) -> Held {
         let (mut scoped, serial) = (self.scoped.borrow_mut(), self.serial.get());
         self.serial.set(serial.wrapping_add(1));
+        scoped.truncate(self.held.get());
         scoped.push((reference, serial));
+        self.held.set(scoped.len());
         Held::Scoped { index: scoped.len() - 1, serial }
     }
 
     pub fn get(&self, held: Held) -> Result<u64> {
         match held {
             Held::Lasting(reference) => Ok(reference),
-            Held::Scoped { index, serial } => match self.scoped.borrow().get(index) {
+            Held::Scoped { index, serial } => match self.scoped.borrow()[..self.held.get()].get(index) {
                 Some(&(reference, own)) if own == serial => Ok(reference),
                 _ => bail!("a reference was used after the end of the `RootScope` or the host function that got it"),
             },
@@ -75,12 +79,12 @@ impl Roots {
     /// Gives what [`Roots::close_scope`] needs.
     #[inline]
     pub fn open_scope(&self) -> usize {
-        self.scoped.borrow().len()
+        self.held.get()
     }
 
     #[inline]
     pub fn close_scope(&self, scope: usize) {
-        self.scoped.borrow_mut().truncate(scope);
+        self.held.set(scope.min(self.held.get()));
     }
 
     pub(super) fn scan(&self, mut visit: impl FnMut(u64)) {
@@ -88,7 +92,7 @@ impl Roots {
         self.tables.borrow().iter().for_each(|table| table.each_element(&mut visit));
         self.globals.borrow().iter().for_each(|global| visit(global.get()));
         self.pinned.borrow().iter().for_each(|&reference| visit(reference));
-        self.scoped.borrow().iter().for_each(|&(reference, _)| visit(reference));
+        self.scoped.borrow()[..self.held.get()].iter().for_each(|&(reference, _)| visit(reference));
         visit(self.thrown.get());
     }
 }

@@ -1,0 +1,127 @@
+//! The code cache changes nothing but speed.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use patchpoint::Tier;
+use patchpoint_tests::{Mode, Vm};
+use tempfile::TempDir;
+
+const FUNCTIONS: i32 = 24;
+
+/// Many hot functions, which take in `$step`. It runs for as many rounds as it is told, and gives the last one's sum.
+fn program(step: i32) -> String {
+    let body = "(local.set 0 (i32.add (call $step (local.get 0)) (i32.load (i32.and (local.get 0) (i32.const 252)))))";
+    let functions = format!("(func (param i32) (result i32) {} (local.get 0))", body.repeat(100));
+    let calls: String = (1..=FUNCTIONS).map(|index| format!("(call {index})")).collect();
+    format!(
+        r#"(module (memory 1)
+            (func $step (param i32) (result i32) (i32.add (local.get 0) (i32.const {step})))
+            {}
+            (func (export "run") (param $n i32) (result i32) (local $sum i32)
+              (loop (local.set $sum (block (result i32) (i32.const 0) {calls}))
+                (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+              (local.get $sum)))"#,
+        functions.repeat(FUNCTIONS as usize)
+    )
+}
+
+struct Home(TempDir);
+
+impl Home {
+    /// A home whose cache has an entry for `program(1)`; `None` where there is no native code.
+    fn warm() -> Option<Self> {
+        let home = (Mode::top_tier() == Tier::Native).then(|| Self(TempDir::new().unwrap()))?;
+        // How soon enough is compiled depends on the machine.
+        let is_written = |power: u32| home.cached(1, 10_000 << power, &[]) == 0 && home.entry().is_some();
+        assert!((0..12).any(is_written));
+        Some(home)
+    }
+
+    fn vm(&self, arguments: &[&str]) -> Vm {
+        Vm::new(arguments).env("HOME", self.0.path().to_str().unwrap()).current_dir(&self.0)
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.0.path().join(".cache/patchpoint")
+    }
+
+    fn entry(&self) -> Option<PathBuf> {
+        Some(self.folder().read_dir().ok()?.next()?.unwrap().path())
+    }
+
+    /// Checks the answer of one run, and gives the number of functions whose code came from the cache.
+    fn cached(&self, step: i32, rounds: u32, options: &[&str]) -> usize {
+        fs::write(self.0.path().join("program.wat"), program(step)).unwrap();
+        let vm = self.vm(&["run", "--stats", "stats.json", "--invoke", "run"]).args(options);
+        vm.args(["program.wat", &rounds.to_string()]).run().assert_prints(&format!("{}\n", 100 * FUNCTIONS * step));
+        let stats: serde_json::Value =
+            serde_json::from_slice(&fs::read(self.0.path().join("stats.json")).unwrap()).unwrap();
+        stats["functions"].as_array().unwrap().iter().filter(|function| function["cached"] == true).count()
+    }
+}
+
+#[test]
+fn a_second_run_starts_hot_unless_anything_differs() {
+    let Some(home) = Home::warm() else { return };
+    let all = home.cached(1, 1, &[]);
+    assert!(all > 0);
+    for options in ["--no-cache", "-O5", "--no-ssa", "-Wfuel=99999999", "--max-tier=1", "--tier-up-after=5"] {
+        assert_eq!(home.cached(1, 1, &[options]), 0, "{options}");
+    }
+    // Only the inlined function is rewritten, in place.
+    assert_eq!(home.cached(2, 1, &[]), 0);
+    assert_eq!(home.cached(1, 1, &[]), all);
+
+    assert_eq!(
+        [home.folder(), home.entry().unwrap()].map(|path| path.metadata().unwrap().permissions().mode() & 0o777),
+        [0o700, 0o600]
+    );
+    for path in [home.folder(), home.entry().unwrap()] {
+        let private = path.metadata().unwrap().permissions();
+        fs::set_permissions(&path, Permissions::from_mode(0o777)).unwrap();
+        assert_eq!(home.cached(1, 1, &[]), 0);
+        fs::set_permissions(&path, private).unwrap();
+    }
+
+    home.vm(&["cache", "dir"]).run().assert_prints(&format!("{}\n", home.folder().display()));
+    home.vm(&["cache", "clear"]).run().assert_prints("");
+    assert_eq!((home.cached(1, 1, &[]), home.entry()), (0, None));
+}
+
+#[test]
+fn a_damaged_entry_is_passed_over() {
+    let Some(home) = Home::warm() else { return };
+    let (path, all) = (home.entry().unwrap(), home.cached(1, 1, &[]));
+    let sound = fs::read(&path).unwrap();
+    let places = (0..16).chain((1..12).map(|part| sound.len() * part / 12)).chain([sound.len() - 1]);
+    for at in places {
+        let mut changed = sound.clone();
+        changed[at] ^= 0x41;
+        for damaged in [&changed, &sound[..at]] {
+            fs::write(&path, damaged).unwrap();
+            assert!(home.cached(1, 1, &[]) <= all);
+        }
+        assert!(home.cached(1, 1, &[]) < all, "cut off at {at}");
+    }
+}
+
+#[test]
+fn runs_go_on_where_nothing_can_be_written_and_beside_each_other() {
+    let Some(home) = Home::warm() else { return };
+    let expected = format!("{}\n", 100 * FUNCTIONS);
+    let arguments = ["run", "--invoke", "run", "program.wat", "40000"];
+    home.vm(&["cache", "clear"]).run().assert_prints("");
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "ulimit -f 1 && exec \"$@\"", "sh"]).arg(Vm::path()).args(arguments).current_dir(&home.0);
+    Vm::from(shell).env("HOME", home.0.path().to_str().unwrap()).run().assert_prints(&expected);
+    assert_eq!(home.entry(), None);
+    home.vm(&arguments).env("XDG_CACHE_HOME", "/dev/null/cache").run().assert_prints(&expected);
+
+    std::thread::scope(|scope| {
+        (0..3).for_each(|_| _ = scope.spawn(|| home.vm(&arguments).run().assert_prints(&expected)))
+    });
+    assert!(home.folder().read_dir().unwrap().count() <= 1);
+    home.cached(1, 1, &[]);
+}

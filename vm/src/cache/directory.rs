@@ -1,0 +1,123 @@
+//! The folder of entries. Whoever can write one can run code as the user, so nothing is used that anyone else could have.
+
+use std::fs::{self, DirBuilder, DirEntry, File, Metadata, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
+
+/// The most bytes that all entries take together. Past that, those go that were used longest ago.
+pub(super) const LARGEST: u64 = 512 << 20;
+
+const EXTENSION: &str = "native";
+
+fn path(directory: &Path, name: &str) -> PathBuf {
+    directory.join(format!("{name}.{EXTENSION}"))
+}
+
+fn check_private(metadata: &Metadata) -> io::Result<()> {
+    // SAFETY: it has no preconditions.
+    let is_private = metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0;
+    if is_private { Ok(()) } else { Err(io::Error::other("others can write to it")) }
+}
+
+pub(super) fn open(directory: &Path, name: &blake3::Hash) -> io::Result<File> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let file = OpenOptions::new().read(true).custom_flags(flags).open(path(directory, &name.to_hex()))?;
+    check_private(&file.metadata()?)?;
+    check_private(&directory.metadata()?)?;
+    // Only the order of eviction depends on this.
+    let _ = file.set_modified(SystemTime::now());
+    Ok(file)
+}
+
+/// Writes an entry under a name of its own and then renames it, so that a reader sees all of one or of the other.
+pub(super) fn replace(
+    directory: &Path,
+    name: &blake3::Hash,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    static DRAFTS: AtomicU32 = AtomicU32::new(0);
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    check_private(&directory.metadata()?)?;
+    let draft = path(directory, &format!("{name}-{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+    let mut out = BufWriter::with_capacity(256 << 10, Limited { file, room: largest_file() });
+    let written = write(&mut out).and_then(|()| out.flush());
+    if let Err(error) = written.and_then(|()| fs::rename(&draft, path(directory, &name.to_hex()))) {
+        return fs::remove_file(&draft).and(Err(error));
+    }
+    evict(directory, LARGEST)
+}
+
+/// A file that is not written past `ulimit -f`, which would end the process.
+struct Limited {
+    file: File,
+    room: u64,
+}
+
+impl Write for Limited {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.room = self.room.checked_sub(bytes.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
+        self.file.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn largest_file() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: it writes only the structure that it is given.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
+
+/// Removes entries, and drafts that were left behind, until the rest take at most `room` bytes.
+fn evict(directory: &Path, mut room: u64) -> io::Result<()> {
+    let is_ours = |file: &DirEntry| file.path().extension().is_some_and(|extension| extension == EXTENSION);
+    let files = fs::read_dir(directory)?.flatten().filter(is_ours);
+    let mut files: Vec<_> = files.filter_map(|file| Some((file.metadata().ok()?, file.path()))).collect();
+    files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
+    for (metadata, path) in files {
+        // However small they are, there are never so many that listing them is slow.
+        let left = room.checked_sub(metadata.len().max(LARGEST / 256));
+        room = left.unwrap_or(0);
+        if left.is_none() {
+            fs::remove_file(path).or_else(unless_gone)?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes every entry, and nothing else.
+pub(crate) fn clear(directory: &Path) -> io::Result<()> {
+    evict(directory, 0).or_else(unless_gone)
+}
+
+fn unless_gone(error: io::Error) -> io::Result<()> {
+    if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_entries_that_were_used_last_stay() {
+        let directory = std::env::temp_dir().join(format!("patchpoint-eviction-{}", std::process::id()));
+        fs::create_dir_all(&directory).unwrap();
+        for (age, name) in (1..).zip(["new.native", "old.native", "older.native", "notes.txt"]) {
+            let file = File::create(directory.join(name)).unwrap();
+            file.set_len(LARGEST / 2).unwrap();
+            file.set_modified(SystemTime::now() - std::time::Duration::from_secs(60 * age)).unwrap();
+        }
+        evict(&directory, LARGEST).unwrap();
+        let mut left: Vec<_> = fs::read_dir(&directory).unwrap().map(|file| file.unwrap().file_name()).collect();
+        fs::remove_dir_all(&directory).unwrap();
+        left.sort();
+        assert_eq!(left, ["new.native", "notes.txt", "old.native"]);
+    }
+}

@@ -1,0 +1,160 @@
+//! One function's code as bytes: a hash, the indices of the functions that it was compiled from, and its fields.
+//!
+//! The hash covers the rest and those functions' bodies. Only the list of indices is read before it is checked.
+
+use patchpoint_optimizer::Statistics;
+use patchpoint_optimizer::ir::{InlinedCall, Position};
+use patchpoint_optimizer::wasm::TrapCode;
+use patchpoint_optimizer::x64::{CallSite, NativeCode, Relocation, TrapSite};
+
+pub(crate) struct Record {
+    pub code: NativeCode,
+    pub statistics: Statistics,
+    /// How often the function's profile had proved wrong.
+    pub recompilations: u32,
+}
+
+impl Record {
+    pub(super) fn encode(&self, mut seal: blake3::Hasher, sources: &[(u32, blake3::Hash)]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(2 * self.code.bytes.len());
+        bytes.extend([0; blake3::OUT_LEN]);
+        sources.iter().map(|&(function, _)| function).collect::<Vec<_>>().write(&mut bytes);
+        self.write(&mut bytes);
+        sources.iter().for_each(|(_, fingerprint)| _ = seal.update(fingerprint.as_bytes()));
+        let (hash, rest) = bytes.split_at_mut(blake3::OUT_LEN);
+        hash.copy_from_slice(seal.update(rest).finalize().as_bytes());
+        bytes.shrink_to_fit();
+        bytes
+    }
+
+    pub(super) fn decode(
+        bytes: &[u8],
+        mut seal: blake3::Hasher,
+        fingerprint: impl Fn(u32) -> Option<blake3::Hash>,
+    ) -> Option<Self> {
+        let (hash, sealed) = bytes.split_first_chunk()?;
+        let mut rest = sealed;
+        for function in Vec::<u32>::read(&mut rest)? {
+            seal.update(fingerprint(function)?.as_bytes());
+        }
+        (seal.update(sealed).finalize() == *hash).then(|| Self::read(&mut rest))?
+    }
+}
+
+trait Encoding: Sized {
+    fn write(&self, out: &mut Vec<u8>);
+    fn read(bytes: &mut &[u8]) -> Option<Self>;
+
+    fn write_all(items: &[Self], out: &mut Vec<u8>) {
+        items.iter().for_each(|item| item.write(out));
+    }
+
+    /// Every item takes at least a byte.
+    fn read_all(count: usize, bytes: &mut &[u8]) -> Option<Vec<Self>> {
+        let mut items = Vec::with_capacity(count.min(bytes.len()));
+        for _ in 0..count {
+            items.push(Self::read(bytes)?);
+        }
+        Some(items)
+    }
+}
+
+impl Encoding for u8 {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.push(*self);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        bytes.split_off_first().copied()
+    }
+
+    fn write_all(items: &[Self], out: &mut Vec<u8>) {
+        out.extend_from_slice(items);
+    }
+
+    fn read_all(count: usize, bytes: &mut &[u8]) -> Option<Vec<Self>> {
+        bytes.split_off(..count).map(Vec::from)
+    }
+}
+
+/// Seven bits to a byte, the lowest first, since most numbers are small.
+impl Encoding for u32 {
+    fn write(&self, out: &mut Vec<u8>) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+    }
+
+    #[inline]
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let mut number = 0;
+        for shift in [0, 7, 14, 21, 28] {
+            let byte = u8::read(bytes)?;
+            number |= Self::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+}
+
+impl Encoding for Option<u32> {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.map_or(0, |number| number + 1).write(out);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        u32::read(bytes).map(|number| number.checked_sub(1))
+    }
+}
+
+impl Encoding for TrapCode {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.push(*self as u8);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        Self::ALL.get(usize::from(u8::read(bytes)?)).copied()
+    }
+}
+
+impl<T: Encoding> Encoding for Vec<T> {
+    fn write(&self, out: &mut Vec<u8>) {
+        (self.len() as u32).write(out);
+        T::write_all(self, out);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        T::read_all(u32::read(bytes)? as usize, bytes)
+    }
+}
+
+/// A field that is added to one of these and not here does not compile.
+macro_rules! structures {
+    ($($name:ident { $($field:ident)* })*) => {$(
+        impl Encoding for $name {
+            fn write(&self, out: &mut Vec<u8>) {
+                $(self.$field.write(out);)*
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: Encoding::read(bytes)?),* })
+            }
+        }
+    )*};
+}
+
+structures! {
+    Record { code statistics recompilations }
+    NativeCode { bytes instruction_bytes instructions traps calls relocations inlined spills vectorized_loops }
+    Statistics { free fixed no_ssa indirect phis dead_phis ssa_rounds }
+    TrapSite { pc code position }
+    CallSite { return_pc position landing }
+    Relocation { at function }
+    InlinedCall { function call }
+    Position { offset inlined }
+}
