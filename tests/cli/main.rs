@@ -3,6 +3,7 @@
 mod bad_files;
 mod cache;
 mod explain;
+mod manual;
 mod plugins;
 mod report;
 mod running;

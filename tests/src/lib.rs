@@ -9,7 +9,7 @@
 //! | `bx` | BX scripts: results, errors, faults, random scripts, and what the optimizer makes of them |
 //! | `api` | the library's public API |
 //! | `wasi` | WASI, call by call and through small programs |
-//! | `cli` | the command line |
+//! | `cli` | the command line, and the manual's commands |
 
 mod binary;
 mod mode;
@@ -20,3 +20,7 @@ pub use binary::{Finished, Vm};
 pub use mode::Mode;
 pub use random::Random;
 pub use script::ScriptReport;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Manual;

@@ -71,7 +71,7 @@ impl Module {
         stats
     }
 
-    /// Writes the native code that it has by now to the [cache](crate::Config::cache_directory), and tells whether it
+    /// Writes the code that it has by now to the [cache](crate::Config::cache_directory), and tells whether it
     /// did. It does not if little was compiled, or if writing would take more than 3% of the time since it first ran.
     pub fn save_to_cache(&self) -> Result<bool> {
         Ok(self.0.code[1].get().map_or(Ok(false), |code| code.save_to_cache())?)

@@ -1,4 +1,4 @@
-//! Native code that outlives the process.
+//! Compiled code that outlives the process.
 //!
 //! A module has one *entry*: a file, named by a hash of the build, the CPU, the options and the module's outline, which
 //! is cheap however large its code and data are. Each function in it has a [`record`] with a hash of itself and of every
@@ -22,11 +22,11 @@ use std::time::{Duration, Instant};
 use patchpoint_optimizer::Entry;
 
 pub(crate) use directory::clear;
-pub(crate) use record::Record;
+pub(crate) use record::{Compiled, Record};
 
-use crate::Config;
 use crate::decode::Decoded;
 use crate::engine::lock;
+use crate::{Config, Tier};
 
 /// An entry is written only if that saves at least this much compiling.
 const WORTH_KEEPING: Duration = Duration::from_millis(10);
@@ -39,11 +39,11 @@ const TIME_TO_CREATE: Duration = Duration::from_micros(1000);
 const TIME_PER_KIB: Duration = Duration::from_micros(2);
 
 /// An entry begins with the number of its records, then lists them as this many 32-bit words each: the function, the
-/// patchpoint's offset or 0, and the record's length. The records follow in that order.
-const LISTING_WORDS: usize = 3;
+/// patchpoint's offset or 0, the tier, and the record's length. The records follow in that order.
+const LISTING_WORDS: usize = 4;
 
-/// A function, and the offset of a patchpoint or 0 for its calls.
-type Key = (u32, u32);
+/// A function, the offset of a patchpoint or 0 for its calls, and a tier.
+type Key = [u32; 3];
 
 /// A module's entry.
 pub(crate) struct Cache {
@@ -87,21 +87,21 @@ impl Cache {
 
     /// The sound records of a function. `fingerprint` gives the hash of a function's body, if that is valid.
     pub fn load(&self, function: u32, fingerprint: impl Fn(u32) -> Option<blake3::Hash>) -> Vec<(Entry, Record)> {
-        let first = self.listing.partition_point(|&((listed, _), _)| listed < function);
-        let own = self.listing[first..].iter().take_while(|&&((listed, _), _)| listed == function);
+        let first = self.listing.partition_point(|(key, _)| key[0] < function);
+        let own = self.listing[first..].iter().take_while(|(key, _)| key[0] == function);
         let load = |(key, range): &(Key, Range<u64>)| {
             let record = self.read(range).ok().and_then(|bytes| Record::decode(&bytes, self.seal(*key), &fingerprint));
             if record.is_none() {
                 lock(&self.changes).records.entry(*key).or_insert(None);
             }
-            Some((if key.1 == 0 { Entry::Call } else { Entry::Patchpoint(key.1) }, record?))
+            Some((if key[1] == 0 { Entry::Call } else { Entry::Patchpoint(key[1]) }, record?))
         };
         own.filter_map(load).collect()
     }
 
     /// Notes new code, which took `time` to compile from these bodies.
     pub fn add(&self, function: u32, entry: Entry, record: &Record, sources: &[(u32, blake3::Hash)], time: Duration) {
-        let key = (function, if let Entry::Patchpoint(offset) = entry { offset } else { 0 });
+        let key = [function, if let Entry::Patchpoint(offset) = entry { offset } else { 0 }, record.tier() as u32];
         let bytes = record.encode(self.seal(key), sources);
         let mut changes = lock(&self.changes);
         changes.records.insert(key, Some(bytes));
@@ -122,9 +122,11 @@ impl Cache {
         let old = self.listing.iter().filter(|(key, _)| !changes.records.contains_key(key));
         let mut records: BTreeMap<_, _> = old.map(|(key, range)| (*key, Place::Old(range))).collect();
         records.extend(changes.records.iter().filter_map(|(key, bytes)| Some((*key, Place::New(bytes.as_ref()?)))));
-        // A call that starts in native code passes no patchpoint.
-        let called: Vec<Key> = records.keys().copied().filter(|&(_, offset)| offset == 0).collect();
-        records.retain(|&(function, offset), _| offset == 0 || called.binary_search(&(function, 0)).is_err());
+        // A call that starts in native code needs no other.
+        let native: Vec<Key> = records.keys().copied().filter(|key| key[1..] == [0, Tier::Native as u32]).collect();
+        records.retain(|key, _| {
+            native.binary_search_by_key(&key[0], |own| own[0]).is_err() || native.binary_search(key).is_ok()
+        });
 
         let length = |place: &Place| match place {
             Place::Old(range) => (range.end - range.start) as u32,
@@ -136,7 +138,7 @@ impl Cache {
             return Ok(false);
         }
         directory::replace(&self.directory, &self.name, |out| {
-            let listing = records.iter().flat_map(|(&(function, offset), place)| [function, offset, length(place)]);
+            let listing = records.iter().flat_map(|(key, place)| key.iter().copied().chain([length(place)]));
             [records.len() as u32]
                 .into_iter()
                 .chain(listing)
@@ -151,9 +153,9 @@ impl Cache {
     }
 
     /// Starts the hash of a record, so that it is good only in its own place of its own entry.
-    fn seal(&self, (function, offset): Key) -> blake3::Hasher {
+    fn seal(&self, key: Key) -> blake3::Hasher {
         let mut seal = blake3::Hasher::new_keyed(self.name.as_bytes());
-        seal.update(&function.to_le_bytes()).update(&offset.to_le_bytes());
+        seal.update(key.map(u32::to_le_bytes).as_flattened());
         seal
     }
 
@@ -175,10 +177,10 @@ fn read_listing(file: &File) -> io::Result<Vec<(Key, Range<u64>)>> {
     let mut end = 4 + 4 * LISTING_WORDS as u64 * u64::from(u32::from_le_bytes(count));
     let bytes = read_range(file, &(4..if end <= size { end } else { 4 }))?;
     let listed = bytes.as_chunks::<4>().0.as_chunks::<LISTING_WORDS>().0.iter().map(|words| {
-        let [function, offset, length] = words.map(u32::from_le_bytes);
+        let [key @ .., length] = words.map(u32::from_le_bytes);
         let start = end;
         end += u64::from(length);
-        ((function, offset), start..end)
+        (key, start..end)
     });
     let mut listing: Vec<_> = listed.take_while(|(_, range)| range.end <= size).collect();
     listing.sort_by_key(|&(key, _)| key);

@@ -3,21 +3,33 @@
 //! The hash covers the rest and those functions' bodies. Only the list of indices is read before it is checked.
 
 use patchpoint_optimizer::Statistics;
+use patchpoint_optimizer::bytecode::{Counted, Counters, Location};
 use patchpoint_optimizer::ir::{InlinedCall, Position};
 use patchpoint_optimizer::wasm::TrapCode;
 use patchpoint_optimizer::x64::{CallSite, NativeCode, Relocation, TrapSite};
 
+use crate::Tier;
+use crate::interpreter::PortableBytecode;
+
 pub(crate) struct Record {
-    pub code: NativeCode,
+    pub code: Compiled,
     pub statistics: Statistics,
     /// How often the function's profile had proved wrong.
     pub recompilations: u32,
 }
 
+pub(crate) enum Compiled {
+    Bytecode(PortableBytecode),
+    Native(NativeCode),
+}
+
 impl Record {
+    pub(super) fn tier(&self) -> Tier {
+        if let Compiled::Native(_) = self.code { Tier::Native } else { Tier::Bytecode }
+    }
+
     pub(super) fn encode(&self, mut seal: blake3::Hasher, sources: &[(u32, blake3::Hash)]) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(2 * self.code.bytes.len());
-        bytes.extend([0; blake3::OUT_LEN]);
+        let mut bytes = vec![0; blake3::OUT_LEN];
         sources.iter().map(|&(function, _)| function).collect::<Vec<_>>().write(&mut bytes);
         self.write(&mut bytes);
         sources.iter().for_each(|(_, fingerprint)| _ = seal.update(fingerprint.as_bytes()));
@@ -133,6 +145,67 @@ impl<T: Encoding> Encoding for Vec<T> {
     }
 }
 
+impl<A: Encoding, B: Encoding> Encoding for (A, B) {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.write(out);
+        self.1.write(out);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        Some((A::read(bytes)?, B::read(bytes)?))
+    }
+}
+
+impl Encoding for u64 {
+    fn write(&self, out: &mut Vec<u8>) {
+        (*self as u32, (*self >> 32) as u32).write(out);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        <(u32, u32)>::read(bytes).map(|(low, high)| Self::from(high) << 32 | Self::from(low))
+    }
+}
+
+impl Encoding for bool {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.push((*self).into());
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        u8::read(bytes).map(|byte| byte != 0)
+    }
+}
+
+/// Each variant has a number, and at most one field.
+macro_rules! enums {
+    ($($name:ident { $($number:literal $variant:ident { $($field:tt)? })* })*) => {$(
+        impl Encoding for $name {
+            fn write(&self, out: &mut Vec<u8>) {
+                match self {$(
+                    Self::$variant { $($field: value)? } => {
+                        out.push($number);
+                        $(enums!(@with $field value).write(out);)?
+                    }
+                )*}
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                match u8::read(bytes)? {
+                    $($number => Some(Self::$variant { $($field: Encoding::read(bytes)?)? }),)*
+                    _ => None,
+                }
+            }
+        }
+    )*};
+    (@with $field:tt $value:ident) => { $value };
+}
+
+enums! {
+    Compiled { 0 Bytecode { 0 } 1 Native { 0 } }
+    Counted { 0 Branch { jumps_when } 1 Switch { 0 } 2 Targets {} }
+    Location { 0 Slot { 0 } 1 Constant { 0 } }
+}
+
 /// A field that is added to one of these and not here does not compile.
 macro_rules! structures {
     ($($name:ident { $($field:ident)* })*) => {$(
@@ -151,6 +224,8 @@ macro_rules! structures {
 structures! {
     Record { code statistics recompilations }
     NativeCode { bytes instruction_bytes instructions traps calls relocations inlined spills vectorized_loops }
+    PortableBytecode { words sites landings inlined counters patchpoints }
+    Counters { offset at kind }
     Statistics { free fixed no_ssa indirect phis dead_phis ssa_rounds }
     TrapSite { pc code position }
     CallSite { return_pc position landing }

@@ -26,6 +26,32 @@ pub(crate) struct LinkedBytecode {
     tallies: Vec<(usize, Opcode)>,
 }
 
+/// Linked bytecode whose handlers are distances from [`handler_base`].
+#[cfg(native)]
+pub(crate) struct PortableBytecode {
+    pub words: Vec<u32>,
+    pub sites: Vec<(u32, patchpoint_optimizer::ir::Position)>,
+    pub landings: Vec<(u32, u32)>,
+    pub inlined: Vec<patchpoint_optimizer::ir::InlinedCall>,
+    pub counters: Vec<Counters>,
+    pub patchpoints: Vec<Vec<(u32, Location)>>,
+}
+
+/// An address that moves with the handlers from one process to the next.
+#[cfg(native)]
+fn handler_base() -> u64 {
+    crate::native::interpreter_stub() as u64
+}
+
+#[cfg(native)]
+fn move_handlers(words: &mut [u32], sites: &[(u32, patchpoint_optimizer::ir::Position)], distance: u64) {
+    for &(at, _) in sites {
+        let [low, high] = words[at as usize / size_of::<u32>()..].first_chunk_mut().expect("a site is an instruction");
+        let moved = (u64::from(*high) << 32 | u64::from(*low)).wrapping_add(distance);
+        (*low, *high) = (moved as u32, (moved >> 32) as u32);
+    }
+}
+
 impl Drop for LinkedBytecode {
     fn drop(&mut self) {
         let counts = self.tallies.iter().map(|&(at, opcode)| format!("{} {opcode:?};", self.words[at].load(Relaxed)));
@@ -54,6 +80,35 @@ impl LinkedBytecode {
             inlined,
         };
         Self { words, map, counters, patchpoints, cells, tallies }
+    }
+
+    /// The code, before it has run, in a form that another process of this build can use. Code that allocates as it leaves
+    /// has none.
+    #[cfg(native)]
+    pub fn to_portable(&self) -> Option<PortableBytecode> {
+        let mut words: Vec<u32> = self.words.iter().map(|word| word.load(Relaxed)).collect();
+        move_handlers(&mut words, &self.map.sites, handler_base().wrapping_neg());
+        let is_plain = self.tallies.is_empty() && self.cells.iter().all(|cells| cells.removed.is_empty());
+        is_plain.then(|| PortableBytecode {
+            words,
+            sites: self.map.sites.clone(),
+            landings: self.map.landings.clone(),
+            inlined: self.map.inlined.clone(),
+            counters: self.counters.clone(),
+            patchpoints: self.patchpoints.clone(),
+        })
+    }
+
+    /// # Safety
+    /// [`LinkedBytecode::to_portable`] must have given `code`, in this build and for this function.
+    #[cfg(native)]
+    pub unsafe fn from_portable(code: PortableBytecode) -> Self {
+        let PortableBytecode { mut words, sites, landings, inlined, counters, patchpoints } = code;
+        move_handlers(&mut words, &sites, handler_base());
+        let words: Box<[AtomicU32]> = words.into_iter().map(AtomicU32::new).collect();
+        let map = SourceMap { start: words.as_ptr().addr(), length: size_of_val(&*words), sites, landings, inlined };
+        let cells = vec![Cells { removed: Vec::new(), fields: Vec::new() }; patchpoints.len()];
+        Self { words, map, counters, patchpoints, cells, tallies: Vec::new() }
     }
 
     /// Whether the log wants to know how often each instruction ran, which code tells as it is dropped.

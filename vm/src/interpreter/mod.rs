@@ -22,5 +22,7 @@ pub(crate) use activation::call_from_host;
 #[cfg(native)]
 pub(crate) use activation::{Outcome, call_from_native};
 pub(crate) use link::LinkedBytecode;
+#[cfg(native)]
+pub(crate) use link::PortableBytecode;
 pub(crate) use machine::{EntryPoint, Stopped};
 pub(crate) use stack_code::StackCode;

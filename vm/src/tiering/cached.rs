@@ -1,14 +1,16 @@
-//! Native code on its way into the cache and out of it.
+//! Code on its way into the cache and out of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use patchpoint_optimizer::Entry;
+use patchpoint_optimizer::{Entry, Statistics};
 
 use super::function::{Attempt, Stage};
 use super::{Code, Function, Version};
-use crate::cache::{Cache, Record};
+use crate::Config;
+use crate::cache::{Cache, Compiled, Record};
 use crate::decode::Decoded;
-use crate::{Config, Tier};
+use crate::interpreter::LinkedBytecode;
 
 /// The module's entry, unless the settings ask for a run that is the same every time or that compiles all by itself.
 pub(super) fn open(config: &Config, module: &Decoded) -> Option<Cache> {
@@ -21,23 +23,35 @@ impl Code {
     pub(super) fn restore(&self, function: &Function) {
         let (Some(cache), index) = (&self.cache, self.index(function)) else { return };
         for (entry, Record { code, statistics, recompilations }) in cache.load(index, |index| self.fingerprint(index)) {
-            let Ok(native) = self.native.add(self, index, entry, code) else { return };
-            let mut progress = function.state().progress();
+            let version = match code {
+                // SAFETY: its hash has shown that it is what this build compiled from these bodies.
+                Compiled::Bytecode(code) => Version::Bytecode(Arc::new(unsafe { LinkedBytecode::from_portable(code) })),
+                Compiled::Native(code) => match self.native.add(self, index, entry, code) {
+                    Ok(native) => Version::Native(native),
+                    Err(_) => continue,
+                },
+            };
+            let (mut progress, tier) = (function.state().progress(), version.tier());
             // Another thread may have been here first.
-            if progress.attempt(Tier::Native, entry).is_none() {
-                progress.attempts.push(Attempt {
-                    tier: Tier::Native,
-                    entry,
-                    stage: Stage::Done(Version::Native(native)),
-                });
+            if progress.attempt(tier, entry).is_none() {
+                progress.attempts.push(Attempt { tier, entry, stage: Stage::Done(version) });
                 (progress.statistics, progress.recompilations, progress.is_cached) = (statistics, recompilations, true);
             }
         }
     }
 
-    /// Offers the cache code whose compilation took `time`, and looked at the bodies of these functions.
-    pub(super) fn remember(&self, index: u32, entry: Entry, record: &Record, mut sources: Vec<u32>, time: Duration) {
-        let Some(cache) = &self.cache else { return };
+    /// Offers the cache new code, whose compilation took `time` and looked at the bodies of the functions in `sources`.
+    pub(super) fn remember(
+        &self,
+        (index, entry): (u32, Entry),
+        code: impl FnOnce() -> Option<Compiled>,
+        statistics: Statistics,
+        mut sources: Vec<u32>,
+        time: Duration,
+    ) {
+        let Some((cache, code)) = self.cache.as_ref().and_then(|cache| Some((cache, code()?))) else { return };
+        let recompilations = self.functions[index as usize].state().progress().recompilations;
+        let record = &Record { code, statistics, recompilations };
         sources.sort_unstable();
         sources.dedup();
         let sources: Option<Vec<_>> =

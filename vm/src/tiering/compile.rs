@@ -11,6 +11,8 @@ use patchpoint_optimizer::{Body, Budget, Entry, Error, Job, Observer, Profile, P
 use super::function::Stage;
 use super::{Code, Function, Version};
 use crate::Tier;
+#[cfg(native)]
+use crate::cache::Compiled;
 use crate::interpreter::{EntryPoint, LinkedBytecode};
 
 /// Compiling a larger body is likely to be when the process needs most memory.
@@ -72,19 +74,32 @@ impl Code {
         let view = View::of(self, function);
         view.with_job(self, tier, entry, None, |job| {
             #[cfg(native)]
+            let (start, key) = (Instant::now(), (job.function, entry));
+            #[cfg(native)]
             if tier == Tier::Native {
-                let start = Instant::now();
                 let (code, statistics) = patchpoint_optimizer::x64::compile(job, &crate::native::layout(&self.module))?;
-                let recompilations = function.state().progress().recompilations;
-                let record = crate::cache::Record { code, statistics, recompilations };
-                self.remember(job.function, entry, &record, view.seen.take(), start.elapsed());
-                let native = self.native.add(self, job.function, entry, record.code);
+                self.remember(
+                    key,
+                    || Some(Compiled::Native(code.clone())),
+                    statistics,
+                    view.seen.take(),
+                    start.elapsed(),
+                );
+                let native = self.native.add(self, job.function, entry, code);
                 let native = native.map_err(|error| Setback::Refused(format!("no memory for its code: {error}")))?;
                 return Ok((Version::Native(native), statistics));
             }
             let tally = self.rerun.as_ref().map_or_else(LinkedBytecode::is_watched, |rerun| rerun.tally);
             let (code, statistics) = bytecode::compile(job, tally)?;
             let linked = LinkedBytecode::new(code, job.options.runs("superinstructions"));
+            #[cfg(native)]
+            self.remember(
+                key,
+                || linked.to_portable().map(Compiled::Bytecode),
+                statistics,
+                view.seen.take(),
+                start.elapsed(),
+            );
             Ok((Version::Bytecode(Arc::new(linked)), statistics))
         })
     }

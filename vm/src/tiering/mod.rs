@@ -75,7 +75,7 @@ impl Code {
         })
     }
 
-    /// Writes its native code to the cache if that pays, and tells whether it did.
+    /// Writes its code to the cache if that pays, and tells whether it did.
     pub fn save_to_cache(&self) -> std::io::Result<bool> {
         #[cfg(native)]
         if let Some(cache) = &self.cache {

@@ -36,7 +36,7 @@ pub struct FunctionStats {
     pub vectorized_loops: u32,
     /// How often its native code was given up, to be profiled and compiled again, since it kept leaving its profile.
     pub recompilations: u32,
-    /// Whether it got native code from the [cache](crate::Config::cache_directory).
+    /// Whether it got code from the [cache](crate::Config::cache_directory).
     pub cached: bool,
     /// Why it did not move up a tier although it was hot.
     pub held_back: Option<String>,

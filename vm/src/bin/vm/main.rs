@@ -63,7 +63,7 @@ enum Command {
     Wast(wast::Options),
     /// List the optimizer's passes in order, with the level that turns each on
     Passes,
-    /// Show or clear the cache of native code
+    /// Show or clear the cache of compiled code
     #[command(subcommand)]
     Cache(cache::Action),
     /// Print a script that lets a shell complete vm's commands and options

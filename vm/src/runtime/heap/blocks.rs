@@ -44,11 +44,12 @@ impl Class {
         self.0
     }
 
-    /// The size of its cells.
+    /// The size of its cells. A large one is an odd number of cache lines, or the rows of a matrix would all compete for
+    /// a few sets of the cache.
     pub fn size(self) -> usize {
         match self.0.checked_sub(EXACT_CLASSES) {
             None => self.0 * WORD,
-            Some(step) => (LARGEST_INLINE as usize / 4 * (5 + step % 4)) << (step / 4),
+            Some(step) => (LARGEST_INLINE as usize / 4 * (5 + step % 4)) << (step / 4) | if step < 4 { 0 } else { 64 },
         }
     }
 }
@@ -58,6 +59,7 @@ struct Head {
     marks: [u64; BLOCK / WORD / 64],
     /// The size of its cells; 0 if it is empty.
     size: usize,
+    class: Class,
     /// The offset below which every cell holds an object.
     frontier: usize,
 }
@@ -82,7 +84,7 @@ impl Block {
 }
 
 impl Head {
-    const EMPTY: Self = Self { marks: [0; _], size: 0, frontier: FIRST_CELL };
+    const EMPTY: Self = Self { marks: [0; _], size: 0, class: Class(0), frontier: FIRST_CELL };
 
     fn end(&self) -> usize {
         BLOCK - (BLOCK - FIRST_CELL) % self.size
@@ -178,7 +180,7 @@ impl Blocks {
         loop {
             let Some(mut block) = self.open[class.0].last().copied() else {
                 let mut block = may_grow.then(|| self.empty.pop().or_else(|| self.new_block())).flatten()?;
-                block.head().size = class.size();
+                (block.head().size, block.head().class) = (class.size(), class);
                 self.open[class.0].push(block);
                 self.in_use += 1;
                 continue;
@@ -268,7 +270,7 @@ impl Blocks {
         self.in_use += 1;
         // The few cells of a block that is nearly full would each cost a run.
         if marked * size < BLOCK / 8 * 7 {
-            self.open[Class::of(size).0].push(block);
+            self.open[head.class.0].push(block);
         }
     }
 }
@@ -278,10 +280,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_size_has_the_least_class_that_holds_it() {
+    fn each_size_has_a_class_that_holds_it_and_wastes_little() {
         for size in (WORD..=LARGEST_SMALL).step_by(WORD) {
             let class = Class::of(size);
-            assert!(class.0 < CLASSES && Class(class.0 - 1).size() < size && size <= class.size(), "{size}");
+            assert!(class.0 < CLASSES && size <= class.size() && class.size() <= size + size * 2 / 5, "{size}");
         }
     }
 
