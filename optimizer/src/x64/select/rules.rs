@@ -92,8 +92,11 @@ impl Selector<'_> {
         let (Term::Apply(_, operands) | Term::Machine(_, _, operands)) = term else {
             unreachable!("a rule that needs no instruction belongs to simplification")
         };
-        let first = self.value_of(&operands[0], bindings);
-        let second = operands.get(1).map(|operand| self.value_of(operand, bindings));
+        let [first, second] = [operands.first(), operands.get(1)].map(|operand| {
+            let value = self.value_of(operand?, bindings);
+            Some(if let Term::Machine(_, ty, _) = term { self.narrowed(value, Size::of(*ty)) } else { value })
+        });
+        let first = first.expect("an operation has an operand");
         match (term, second) {
             (&Term::Apply(Operation::Binary(op), _), Some(second)) => {
                 self.integer_binary(op, Size::of(op.operand()), dest, first, second);

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use clap::Args;
@@ -144,19 +146,20 @@ impl Prove {
         let files: Vec<(String, String, _)> =
             if self.files.is_empty() { shipped.collect::<Result<_>>() } else { given.collect() }?;
         Solver::require()?;
+        let lines =
+            files.iter().flat_map(|(path, text, selects)| rules::lines(text).map(move |line| (path, line, *selects)));
+        let lines: Vec<_> = lines.collect();
+        let time = self.seconds.unwrap_or(PATIENCE);
+        let outcomes =
+            in_parallel(&lines, |&(_, (_, line), selects), solver| prove::prove_line(line, selects, solver, time));
         let (solver, mut standings) = (&mut Solver::default(), Vec::new());
-        for (path, text, selects) in &files {
-            for (number, line) in rules::lines(text) {
-                let at = |text: &dyn std::fmt::Display| {
-                    format!("{path}:{number}: {}", text.to_string().replace(char::is_control, " "))
-                };
-                let standing = prove::prove_line(line, *selects, solver, self.seconds.unwrap_or(PATIENCE));
-                let standing = standing.map_err(|error| Error::new(at(&error)))?;
-                if self.verbose || standing != Standing::Proved {
-                    print(format!("{}\n    {standing}\n", at(&shortened(line, &standing))))?;
-                }
-                standings.push(standing);
+        for (&(path, (number, line), _), outcome) in lines.iter().zip(outcomes) {
+            let at = |text: &str| format!("{path}:{number}: {}", text.replace(char::is_control, " "));
+            let standing = outcome.map_err(|error| Error::new(at(&error.to_string())))?;
+            if self.verbose || standing != Standing::Proved {
+                print(format!("{}\n    {standing}\n", at(shortened(line, &standing))))?;
             }
+            standings.push(standing);
         }
         let mut summary = format!("rules: {}\n", summarize(&standings));
         let rules = standings.len();
@@ -175,6 +178,23 @@ impl Prove {
         }
         print(summary).map(|()| ExitCode::from(u8::from(standings.iter().any(Standing::is_failure))))
     }
+}
+
+/// What `work` makes of each item, with a thread and a solver for each core.
+fn in_parallel<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T, &mut Solver) -> R + Sync) -> Vec<R> {
+    let (next, results) = (AtomicUsize::new(0), Vec::from_iter(items.iter().map(|_| OnceLock::new())));
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                let solver = &mut Solver::default();
+                let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                for place in places.take_while(|&place| place < items.len()) {
+                    results[place].get_or_init(|| work(&items[place], solver));
+                }
+            });
+        }
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
 /// A rule that is in order is known by its pattern.

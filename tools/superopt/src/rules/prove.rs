@@ -16,8 +16,8 @@ use crate::random::Random;
 use crate::solver::{Answer, Limit, Solver};
 use crate::{Error, Result};
 
-/// How long the solver gets for a shipped rule. None needs a tenth of it.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// How long the solver gets for a shipped rule. The hardest needs a few seconds.
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A rule that multiplies, and applies to no more constants than this, is proved for each of them.
 const MOST_CASES: usize = 130;

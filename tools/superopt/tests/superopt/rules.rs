@@ -55,7 +55,7 @@ const PROGRAM: &str = r#"(module (memory (export "memory") 1)
 fn a_harvested_expression_becomes_a_general_rule() {
     let run = superopt("harvest program.wat", &[("program.wat", PROGRAM)]);
     assert!(run.status == 0 && run.stdout.contains("\t(i32.add (i32.or x 12) -12)\n"), "{run:?}");
-    assert!(run.stdout.contains("algebra.rules:14 (int.add (int.add x C) D)"), "{run:?}");
+    assert!(run.stdout.contains(" (int.add (int.add x C) D) => "), "{run:?}");
     if skips("learning") {
         return;
     }

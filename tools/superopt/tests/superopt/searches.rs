@@ -35,9 +35,8 @@ fn the_symbolic_search_finds_a_constant() {
 #[test]
 fn the_enumerative_search_widens_what_it_finds_at_four_bits() {
     if !skips("the enumerative search") {
-        // The absolute value, in a form of which no part can be shortened.
-        let program = "s = i32.shr_s x, 31; d = i32.add x, x; a = i32.and d, s; n = i32.sub x, a; m = i32.shr_s y, 31; \
-                       k = i32.sub n, m; r = i32.add k, m";
+        // The absolute value takes three instructions, which is more than are enumerated at full width.
+        let program = "s = i32.shr_s x, 31; d = i32.add x, x; a = i32.and d, s; r = i32.sub x, a";
         solve("enumerative", "ir", "r", program, 3);
     }
 }
