@@ -61,7 +61,7 @@ pub(super) fn print(form: &Form, inst: &Inst) -> String {
 fn print_number(number: i64) -> String {
     match number {
         -256..=256 => number.to_string(),
-        ..0 => format!("-{:#x}", number.unsigned_abs()),
+        ..-256 => format!("-{:#x}", number.unsigned_abs()),
         _ => format!("{number:#x}"),
     }
 }
