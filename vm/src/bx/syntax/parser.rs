@@ -10,6 +10,8 @@ use crate::bx::source::Span;
 /// How deep blocks, expressions and types may nest, together. Every later stage recurses over the tree.
 pub const DEEPEST: u32 = 1000;
 
+pub const COMMENTS: &str = "a comment runs from `//` to the end of the line";
+
 /// A mistake that has been reported.
 pub struct Reported;
 
@@ -64,9 +66,15 @@ impl<'s, 'e> Parser<'s, 'e> {
             }
             _ => {
                 let meant = self.errors.closest(self.spelling(), ["def", "var", "type", "exception"].into_iter());
-                return Err(self.expected_with("`def`, `var`, `type` or `exception`", |error| {
-                    error.help("statements belong in a procedure, such as `def main() { … }`").suggest(meant)
-                }));
+                let is_comment = self.text[self.span().start as usize..].starts_with("/*");
+                let help = if is_comment {
+                    COMMENTS
+                } else {
+                    "statements belong in a procedure, such as `def main() { … }`"
+                };
+                return Err(
+                    self.expected_with("`def`, `var`, `type` or `exception`", |error| error.help(help).suggest(meant))
+                );
             }
         }
         Ok(())

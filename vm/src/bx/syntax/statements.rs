@@ -1,7 +1,7 @@
 //! Parses statements.
 
 use super::lexer::{RESERVED, Token};
-use super::parser::{Parsed, Parser};
+use super::parser::{COMMENTS, Parsed, Parser};
 use super::tree::{BinaryOp, Block, Expression, Statement, StatementKind};
 
 impl<'s> Parser<'s, '_> {
@@ -91,9 +91,7 @@ impl<'s> Parser<'s, '_> {
             }
             (Token::Int | Token::Bool, ..) => Some("a variable is declared as in `var count = 0 : int;`"),
             (Token::Type | Token::Exception, ..) => Some("types and exceptions are declared outside procedures"),
-            (Token::Operator(BinaryOp::Divide), Token::Operator(BinaryOp::Multiply), _) => {
-                Some("a comment runs from `//` to the end of the line")
-            }
+            (Token::Operator(BinaryOp::Divide), Token::Operator(BinaryOp::Multiply), _) => Some(COMMENTS),
             _ => None,
         };
         if let Some(help) = habit {
