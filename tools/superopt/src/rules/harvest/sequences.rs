@@ -36,7 +36,7 @@ fn gather_stretch(stretch: &[Inst], reads_flags: bool, heat: f64, items: &mut It
         let live = &live[start + run.len()];
         start += run.len() + 1;
         if LENGTHS.contains(&run.len()) {
-            // A search may write any register that is not listed, so all that the run mentions and keeps are.
+            // Only the cells that the run uses are listed, so a shorter one may count on a spare register.
             let effects: Vec<_> = run.iter().map(|inst| Effects::of(&isa, inst)).map(|it| (it.reads(), it)).collect();
             let is_used = |cell: usize| effects.iter().any(|(reads, effects)| reads[cell] != 0 || effects.writes(cell));
             let names = isa.cells().iter().enumerate().filter(|&(cell, _)| live[cell] != 0 && is_used(cell));
