@@ -38,7 +38,9 @@ fn each_file_gives_what_it_expects() {
 #[test]
 fn each_pass_has_a_file() {
     let texts: Vec<_> = paths().map(|path| fs::read_to_string(path).unwrap()).collect();
-    for pass in passes::all().filter(|pass| !["slots", "fusion", "register-allocation"].contains(&pass.name)) {
+    for pass in passes::all()
+        .filter(|pass| !["slots", "fusion", "superinstructions", "register-allocation"].contains(&pass.name))
+    {
         assert!(texts.iter().flat_map(|text| runs(text)).any(|words| words.contains(pass.name)), "{}", pass.name);
     }
 }

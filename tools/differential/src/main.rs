@@ -35,7 +35,7 @@ fn main() -> ExitCode {
         let mut entered = false;
         for setting in Setting::others(seed, &mut random) {
             let Some(seen) = observe(&module, &setting) else { continue };
-            entered |= seen.entered_native_in_mid_loop;
+            entered |= seen.moved_up_in_mid_loop;
             if seen.events != reference.events {
                 report(seed, entropy, &setting);
                 different += 1;
@@ -44,7 +44,7 @@ fn main() -> ExitCode {
         }
         (compared, in_mid_loop) = (compared + 1, in_mid_loop + u64::from(entered));
     }
-    println!("{compared} modules compared, {in_mid_loop} entered native code in mid-loop, {different} differed");
+    println!("{compared} modules compared, {in_mid_loop} moved up in mid-loop, {different} differed");
     if different == 0 && compared > 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use patchpoint::{Engine, Extern, Instance, Module, Result, Store, Tier, Trap, Val, ValType};
+use patchpoint::{Engine, Extern, Instance, Module, Result, Store, Trap, Val, ValType};
 
 use crate::generate::Random;
 use crate::setting::Setting;
@@ -12,7 +12,7 @@ const ROUNDS: usize = 4;
 
 pub struct Observation {
     pub events: Vec<String>,
-    pub entered_native_in_mid_loop: bool,
+    pub moved_up_in_mid_loop: bool,
 }
 
 /// `None` if it ran out of stack or heap, where tiers may differ.
@@ -55,9 +55,8 @@ pub fn observe(bytes: &[u8], setting: &Setting) -> Option<Observation> {
             events.push(format!("{name:?}: {}", outcome.unwrap_or_else(|error| error.to_string())));
         }
     }
-    let entered =
-        module.stats().iter().any(|function| function.tier == Tier::Native && function.patchpoint_entries > 1);
-    Some(Observation { events, entered_native_in_mid_loop: entered })
+    let entered = module.stats().iter().any(|function| function.patchpoint_entries > 0);
+    Some(Observation { events, moved_up_in_mid_loop: entered })
 }
 
 fn argument(ty: &ValType, random: &mut Random) -> Option<Val> {
