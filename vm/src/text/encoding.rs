@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 /// A file's text, without its byte order mark.
+#[cfg_attr(not(feature = "wat"), allow(dead_code))]
 pub(crate) struct Decoded<'a> {
     pub text: Cow<'a, str>,
     /// The encoding that it was read in.
