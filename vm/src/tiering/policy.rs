@@ -4,7 +4,7 @@
 //! is a sample of where the function spends its time. The compiler only publishes code: it points the function's entry
 //! at a stub that leads to [`Code::resolve`], and the next call installs the new version.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use patchpoint_optimizer::Entry;
 
@@ -20,6 +20,13 @@ const PERIOD: u32 = 61;
 /// See [`Progress::reluctance`]. At the most, a loop has run for a few times as long as compiling its function takes.
 const RELUCTANCE: u64 = 16;
 const MOST_RELUCTANCE: u64 = 512;
+
+/// What thresholds are multiplied by. On one core the compiler takes its time from the program, so a function must be
+/// hotter to pay for it. Much more than this slows jobs of a few tenths of a second.
+static THRIFT: LazyLock<u64> = LazyLock::new(|| {
+    let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
+    if has_one_core { 8 } else { 1 }
+});
 
 /// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`. They grow
 /// with its size as compiling does, and those in tier 1 also have to fill a profile.
@@ -171,7 +178,7 @@ impl Code {
 impl Progress {
     /// A new profile is added to the one that proved wrong, and has to outweigh it.
     fn threshold(&self, tier: Tier, bytes: usize) -> u64 {
-        threshold(tier, bytes) << if tier == Tier::Native { 2 * self.recompilations } else { 0 }
+        (threshold(tier, bytes) * *THRIFT) << if tier == Tier::Native { 2 * self.recompilations } else { 0 }
     }
 
     /// How many times the usual threshold a patchpoint needs. Each version is the whole function compiled again, and a
