@@ -66,7 +66,10 @@ impl Variables {
 /// An array's length is written just after it is allocated.
 fn find(function: &Function, module: &ModuleInfo) -> Cells {
     let mut cells = Cells::new();
-    for block in function.blocks.iter().filter(|_| module.has_objects()) {
+    if !module.has_objects() {
+        return cells;
+    }
+    for block in function.blocks.iter() {
         for [inst, next] in block.insts.array_windows() {
             let (Op::Allocate { ty, .. }, Some(dest)) = (inst.op, inst.dest) else { continue };
             let shape = module.shape(ty);

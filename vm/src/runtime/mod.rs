@@ -1,7 +1,8 @@
 //! What running code works on: instances, memories, tables, the heap and stacks.
 //!
 //! A [`Runtime`] owns all of these until it is dropped, and they refer to each other by [`Handle`]; only the objects in
-//! its heap are freed sooner. They change through shared references, since Wasm and the host call each other to any depth, and compiled code writes them directly.
+//! its heap are freed sooner. They change through shared references, since Wasm and the host call each other to any
+//! depth, and compiled code writes them directly.
 
 mod arrays;
 mod builtins;
