@@ -1,80 +1,135 @@
-//! Runs generated modules in tier 0 and in other settings, and compares their results, traps, memories and globals.
-//!
-//! ```text
-//! differential FIRST..END
-//! ```
-//!
-//! Each seed gives one module and its settings, so any range can be run again or resumed. A module that differs is made
-//! smaller and written to `SEED.wasm`, and the passes are named without which it agrees.
+//! Runs generated modules in tier 0, in other settings and in Wasmtime, and compares their results, traps, memories and
+//! globals. `docs/testing.md` tells how to use it.
 
-mod generate;
+mod case;
+mod compare;
+mod diagnose;
+mod isolate;
 mod observe;
+mod program;
 mod setting;
+mod shrink;
+mod smith;
+mod tiers;
+mod wasmtime;
 
+use std::ops::Range;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use crate::generate::Random;
-use crate::observe::observe;
-use crate::setting::Setting;
+use clap::Parser;
+
+use crate::case::Case;
+use crate::compare::{Coverage, rivals};
+use crate::isolate::{allow_seconds, isolate};
+use crate::wasmtime::Wasmtime;
+
+/// How many seeds share a process.
+const BATCH: u64 = 50;
+
+/// Compares the tiers on generated modules. One that differs is made small and written to SEED.wat.
+#[derive(Parser)]
+struct Arguments {
+    /// FIRST..END. A seed always gives the same module and settings, so a range can be split or resumed
+    #[arg(value_parser = range)]
+    seeds: Range<u64>,
+    /// Compare with Wasmtime too, given its shared library
+    #[arg(long, value_name = "LIBRARY")]
+    wasmtime: Option<PathBuf>,
+    /// Stop after about this long
+    #[arg(long)]
+    seconds: Option<u64>,
+    /// Stop after this many differences
+    #[arg(long, default_value_t = 5)]
+    differences: usize,
+    /// Print the modules, and run nothing
+    #[arg(long)]
+    print: bool,
+}
+
+fn range(text: &str) -> Result<Range<u64>, &'static str> {
+    let range = text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    range.filter(|range| !range.is_empty()).ok_or("write a range such as 0..1000")
+}
 
 fn main() -> ExitCode {
-    let range = std::env::args().nth(1).and_then(|text| {
-        let (first, end) = text.split_once("..")?;
-        Some(first.parse::<u64>().ok()?..end.parse().ok()?)
-    });
-    let Some(range) = range else {
-        eprintln!("usage: differential FIRST..END");
-        return ExitCode::from(2);
+    let Arguments { seeds, wasmtime, seconds, differences, print } = Arguments::parse();
+    if print {
+        seeds.for_each(|seed| println!("{}", Case::new(seed).text()));
+        return ExitCode::SUCCESS;
+    }
+    let wasmtime = match wasmtime.as_deref().map(Wasmtime::load).transpose() {
+        Ok(wasmtime) => wasmtime,
+        Err(error) => {
+            eprintln!("cannot load Wasmtime: {error}");
+            return ExitCode::from(2);
+        }
     };
-    let (mut compared, mut in_mid_loop, mut different) = (0, 0, 0);
-    for seed in range {
-        let mut random = Random(seed);
-        let entropy = random.bytes();
-        let Some(module) = generate::module(seed, &entropy) else { continue };
-        let Some(reference) = observe(&module, &Setting::reference(seed)) else { continue };
-        let mut entered = false;
-        for setting in Setting::others(seed, &mut random) {
-            let Some(seen) = observe(&module, &setting) else { continue };
-            entered |= seen.moved_up_in_mid_loop;
-            if seen.events != reference.events {
-                report(seed, entropy, &setting);
-                different += 1;
+    tracing::subscriber::set_global_default(tiers::PatchpointWatcher).expect("nothing else logs");
+
+    let deadline = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let (mut tally, mut next, mut last_line) = (Tally::default(), seeds.start, Instant::now());
+    while next < seeds.end && tally.differed < differences && deadline.is_none_or(|end| Instant::now() < end) {
+        if last_line.elapsed().as_secs() >= 60 {
+            println!("{}..{next}: {tally}", seeds.start);
+            last_line = Instant::now();
+        }
+        for verdict in judge(next..seeds.end.min(next.saturating_add(BATCH)), wasmtime.as_ref()) {
+            tally.add(verdict);
+            next += 1;
+            if verdict.is_none() {
+                diagnose::diagnose(next - 1, wasmtime.as_ref());
                 break;
             }
         }
-        (compared, in_mid_loop) = (compared + 1, in_mid_loop + u64::from(entered));
     }
-    println!("{compared} modules compared, {in_mid_loop} moved up in mid-loop, {different} differed");
-    if different == 0 && compared > 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    println!("{}..{next}: {tally}", seeds.start);
+    if tally.differed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// The first event in which a setting differs from tier 0, as each has it.
-fn difference(seed: u64, module: &[u8], setting: &Setting) -> Option<[String; 2]> {
-    let (expected, seen) = (observe(module, &Setting::reference(seed))?, observe(module, setting)?);
-    expected.events.into_iter().zip(seen.events).find(|(expected, seen)| expected != seen).map(Into::into)
-}
-
-fn report(seed: u64, mut entropy: Vec<u8>, setting: &Setting) {
-    let failing = |entropy: &[u8]| generate::module(seed, entropy).filter(|it| difference(seed, it, setting).is_some());
-    let Some(mut module) = failing(&entropy) else { return println!("seed {seed} differed only once, with {setting}") };
-    // Less entropy gives a smaller module.
-    let mut length = entropy.len() / 2;
-    while length >= 8 {
-        for start in (0..entropy.len().saturating_sub(length)).rev().step_by(length) {
-            let shorter = [&entropy[..start], &entropy[(start + length).min(entropy.len())..]].concat();
-            if let Some(smaller) = failing(&shorter).filter(|smaller| smaller.len() <= module.len()) {
-                (entropy, module) = (shorter, smaller);
-            }
+/// For each seed, what it exercised, or `None` if it differed.
+fn judge(seeds: Range<u64>, wasmtime: Option<&Wasmtime>) -> Vec<Option<Coverage>> {
+    let judge_one = |seed| {
+        allow_seconds(20);
+        let (case, mut coverage) = (Case::new(seed), Coverage::default());
+        let reference = tiers::run(&case.module, &case.reference).expect("the module is valid");
+        let agrees = rivals(&case, wasmtime).all(|it| it.difference(&case.module, &reference, &mut coverage).is_none());
+        [agrees, coverage.native_code_in_mid_loop, coverage.vectorized, coverage.wasmtime].map(u8::from)
+    };
+    let verdict = |flags: &[u8; 4]| {
+        let [agrees, native_code_in_mid_loop, vectorized, wasmtime] = flags.map(|flag| flag == 1);
+        agrees.then_some(Coverage { native_code_in_mid_loop, vectorized, wasmtime })
+    };
+    match isolate(|| seeds.clone().flat_map(judge_one).collect()) {
+        Ok(flags) => flags.as_chunks().0.iter().map(verdict).collect(),
+        Err(_) if seeds.end - seeds.start == 1 => vec![None],
+        Err(death) => {
+            let singly: Vec<_> = seeds.clone().flat_map(|seed| judge(seed..seed + 1, wasmtime)).collect();
+            assert!(singly.iter().any(Option::is_none), "each of {seeds:?} agrees, but in one process {death}");
+            singly
         }
-        length /= 2;
     }
-    let passes = patchpoint::passes().map(|pass| pass.name());
-    let guilty: Vec<_> = passes.filter(|&pass| difference(seed, &module, &setting.without(pass)).is_none()).collect();
-    let [expected, seen] = difference(seed, &module, setting).unwrap_or_default();
-    println!(
-        "seed {seed} with {setting}\n  tier 0: {expected}\n  here:   {seen}\n  it agrees without any of: {guilty:?}"
-    );
-    if let Err(error) = std::fs::write(format!("{seed}.wasm"), module) {
-        eprintln!("cannot write {seed}.wasm: {error}");
+}
+
+#[derive(Default)]
+struct Tally {
+    differed: usize,
+    agreed: Vec<Coverage>,
+}
+
+impl Tally {
+    fn add(&mut self, verdict: Option<Coverage>) {
+        self.differed += usize::from(verdict.is_none());
+        self.agreed.extend(verdict);
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let count = |has: fn(&Coverage) -> bool| self.agreed.iter().filter(|coverage| has(coverage)).count();
+        write!(f, "{} differed and {} agreed; of those, ", self.differed, self.agreed.len())?;
+        write!(f, "{} entered native code in mid-loop, ", count(|it| it.native_code_in_mid_loop))?;
+        write!(f, "{} were vectorized, {} ran in Wasmtime too", count(|it| it.vectorized), count(|it| it.wasmtime))
     }
 }

@@ -1,82 +1,93 @@
-//! Runs a module, and notes all that can be seen of it.
+//! Calls all that a module exports, and notes all that can be seen of it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use fastrand::Rng;
+use patchpoint::{ExternType, FuncType, Module, Trap, Val, ValType};
 
-use patchpoint::{Engine, Extern, Instance, Module, Result, Store, Trap, Val, ValType};
+/// How often each function is called, which lets it climb through the tiers and then leave its profile.
+const ROUNDS: usize = 5;
 
-use crate::generate::Random;
-use crate::setting::Setting;
-
-/// How often each function is called, which lets it climb through the tiers.
-const ROUNDS: usize = 4;
-
-pub struct Observation {
-    pub events: Vec<String>,
-    pub moved_up_in_mid_loop: bool,
+/// An instance of the module, in some engine.
+pub trait Subject {
+    /// Each argument is a number's bits, or zero for a null reference.
+    fn call(&mut self, name: &str, ty: &FuncType, arguments: &[u128]) -> Outcome;
+    fn global(&mut self, name: &str, ty: &ValType) -> Outcome;
+    fn table_size(&mut self, name: &str) -> u64;
+    fn memory(&mut self, name: &str) -> &[u8];
 }
 
-/// `None` if it ran out of stack or heap, where tiers may differ.
-pub fn observe(bytes: &[u8], setting: &Setting) -> Option<Observation> {
-    let engine = Engine::new(&setting.config()).expect("every setting is valid");
-    let module = Module::new(&engine, bytes).expect("the generator keeps to the features that run");
-    let (mut store, mut events, mut random) = (Store::new(&engine, ()), Vec::new(), Random(0));
-    let Ok(instance) = Instance::new(&mut store, &module, &[]) else { return None };
-    let exports: Vec<_> =
-        module.exports().filter_map(|it| Some((it.name(), instance.get_export(&store, it.name())?))).collect();
-    for _ in 0..ROUNDS {
-        for (name, export) in &exports {
-            let outcome = match export {
-                Extern::Func(function) => {
-                    let ty = function.ty(&store);
-                    let Some(arguments) = ty.params().map(|ty| argument(&ty, &mut random)).collect::<Option<Vec<_>>>()
-                    else {
-                        continue;
-                    };
-                    let mut results = vec![Val::I32(0); ty.results().len()];
-                    if setting.has_fuel {
-                        store.set_fuel(50_000).expect("the engine has fuel");
-                    }
-                    function.call(&mut store, &arguments, &mut results).and_then(|()| describe(&store, &results))
-                }
-                Extern::Global(global) => describe(&store, &[global.get(&store)]),
-                Extern::Table(table) => Ok(table.size(&store).to_string()),
-                Extern::Memory(memory) => {
-                    let mut hasher = DefaultHasher::new();
-                    memory.data(&store).hash(&mut hasher);
-                    Ok(format!("{:x}", hasher.finish()))
-                }
-                _ => continue,
-            };
-            if let Some(Trap::StackOverflow | Trap::AllocationTooLarge) =
-                outcome.as_ref().err().and_then(|it| it.downcast_ref())
-            {
-                return None;
-            }
-            events.push(format!("{name:?}: {}", outcome.unwrap_or_else(|error| error.to_string())));
-        }
-    }
-    let entered = module.stats().iter().any(|function| function.patchpoint_entries > 0);
-    Some(Observation { events, moved_up_in_mid_loop: entered })
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    /// The bits of numbers, and for a reference whether it is not null.
+    Values(Vec<u128>),
+    Trap(Trap),
+    Exception,
+    Error(String),
 }
 
-fn argument(ty: &ValType, random: &mut Random) -> Option<Val> {
-    let bits = random.next() >> [0, 48, 60, 63][random.below(4) as usize];
-    match ty {
-        ValType::I32 => Some(Val::I32(bits as i32)),
-        ValType::I64 => Some(Val::I64(bits as i64)),
-        ValType::F32 => Some((bits as i16 as f32 / 4.0).into()),
-        ValType::F64 => Some((f64::from(bits as i32) / 4.0).into()),
-        ValType::V128 => Some(Val::V128((u128::from(bits) << 32).into())),
-        _ => Val::default_for_ty(ty),
+#[derive(Debug, PartialEq)]
+pub struct Outcome {
+    pub ending: Ending,
+    /// What only our tiers must agree on, such as a backtrace or the fuel that is left.
+    pub detail: String,
+}
+
+impl From<Ending> for Outcome {
+    fn from(ending: Ending) -> Self {
+        Self { ending, detail: String::new() }
     }
 }
 
-fn describe(store: &Store<()>, values: &[Val]) -> Result<String> {
-    let describe = |value: &Val| match value {
-        Val::AnyRef(Some(reference)) => Ok(format!("any {:?} ", reference.as_i31(store)?)),
-        Val::FuncRef(Some(function)) => Ok(format!("{} ", function.ty(store))),
-        Val::ExternRef(Some(_)) | Val::ExnRef(Some(_)) => Ok("reference ".into()),
-        _ => Ok(format!("{value:?} ")),
+pub struct Event {
+    pub cause: String,
+    pub outcome: Outcome,
+}
+
+/// It stops after `most` events, or where the stack or the heap runs out, which may come sooner in one tier than in another.
+pub fn observe(module: &Module, subject: Result<&mut dyn Subject, Ending>, most: usize) -> Vec<Event> {
+    let is_exhausted = |ending: &Ending| matches!(ending, Ending::Trap(Trap::StackOverflow | Trap::AllocationTooLarge));
+    let started = |ending: Ending| Event { cause: "instantiating".into(), outcome: ending.into() };
+    let subject = match subject {
+        Ok(subject) => subject,
+        Err(ending) => return Some(ending).filter(|ending| !is_exhausted(ending)).map(started).into_iter().collect(),
     };
-    values.iter().map(describe).collect()
+    let (mut events, mut random) = (vec![started(Ending::Values(Vec::new()))], Rng::with_seed(0));
+    for export in (0..ROUNDS).flat_map(|_| module.exports()) {
+        if events.len() >= most {
+            break;
+        }
+        let (name, mut arguments) = (export.name(), Vec::new());
+        let outcome = match export.ty() {
+            ExternType::Func(ty) if ty.params().all(|ty| Val::default_for_ty(&ty).is_some()) => {
+                arguments.extend(ty.params().map(|ty| argument(&ty, &mut random)));
+                subject.call(name, &ty, &arguments)
+            }
+            ExternType::Global(ty) => subject.global(name, ty.content()),
+            ExternType::Table(_) => Ending::Values(vec![subject.table_size(name).into()]).into(),
+            ExternType::Memory(_) => Ending::Values(vec![digest(subject.memory(name)).into()]).into(),
+            _ => continue,
+        };
+        if is_exhausted(&outcome.ending) {
+            break;
+        }
+        events.push(Event { cause: format!("{name:?} {arguments:x?}"), outcome });
+    }
+    events
+}
+
+fn argument(ty: &ValType, random: &mut Rng) -> u128 {
+    let bits = random.u64(..) >> [0, 48, 58, 63][random.usize(..4)];
+    match ty {
+        ValType::I32 => (bits as u32).into(),
+        ValType::I64 => bits.into(),
+        ValType::F32 => (f32::from(bits as i16) / 4.0).to_bits().into(),
+        ValType::F64 => (f64::from(bits as i32) / 4.0).to_bits().into(),
+        ValType::V128 => u128::from(bits) << 32,
+        _ => 0,
+    }
+}
+
+/// Each step is a bijection of the sum so far, so a change in any one word shows.
+fn digest(memory: &[u8]) -> u64 {
+    let step = |sum: u64, word: &[u8; 8]| (sum.rotate_left(23) ^ u64::from_le_bytes(*word)).wrapping_mul(0x9e37_79b9);
+    memory.as_chunks().0.iter().fold(memory.len() as u64, step)
 }

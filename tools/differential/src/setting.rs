@@ -1,56 +1,103 @@
 //! The ways in which a module is run.
 
 use std::fmt;
+use std::ops::Range;
 
+use fastrand::Rng;
 use patchpoint::{Config, Tier};
-
-use crate::generate::{Random, uses_fuel};
 
 #[derive(Clone)]
 pub struct Setting {
-    pub has_fuel: bool,
+    /// What each call gets.
+    pub fuel: Option<u64>,
     max_tier: Tier,
-    /// `None` to compile at once.
-    tier_up_after: Option<u32>,
+    timing: Timing,
     ssa: bool,
     level: u8,
+    /// The checkers find a fault sooner, but users run without them.
+    verify: bool,
     gc_stress: bool,
-    disabled: Option<&'static str>,
+    only_functions: Option<Range<u32>>,
+    disabled: Vec<&'static str>,
+}
+
+/// When code is compiled.
+#[derive(Clone, Copy)]
+enum Timing {
+    Eager,
+    After(u32),
+    /// As in real runs, so the moments of change do not repeat exactly.
+    Background,
 }
 
 impl Setting {
-    pub fn reference(seed: u64) -> Self {
-        let (has_fuel, max_tier) = (uses_fuel(seed), Tier::Stack);
-        Self { has_fuel, max_tier, tier_up_after: None, ssa: true, level: 6, gc_stress: false, disabled: None }
+    pub fn reference(fuel: Option<u64>) -> Self {
+        Self {
+            fuel,
+            max_tier: Tier::Stack,
+            timing: Timing::Background,
+            ssa: true,
+            level: 6,
+            verify: false,
+            gc_stress: false,
+            only_functions: None,
+            disabled: Vec::new(),
+        }
     }
 
-    /// Both optimized tiers, a climb through all, and one more with other options.
-    pub fn others(seed: u64, random: &mut Random) -> [Self; 4] {
-        let native = Self { max_tier: Tier::Native, ..Self::reference(seed) };
-        let climbing = Self { tier_up_after: Some(1 + random.below(4) as u32), ..native.clone() };
-        let odd = Self {
-            tier_up_after: (random.below(2) == 0).then(|| 1 + random.below(12) as u32),
-            ssa: random.below(3) > 0,
-            level: random.below(10).min(6) as u8,
-            gc_stress: true,
-            ..native.clone()
+    pub fn eager(&self, max_tier: Tier) -> Self {
+        Self { max_tier, timing: Timing::Eager, ..self.clone() }
+    }
+
+    /// A climb through all tiers with all passes, at a random pace.
+    pub fn climbing(&self, random: &mut Rng) -> Self {
+        let longest = 1 << random.u32(1..=6);
+        let timing = Timing::After(random.u32(1..=longest));
+        Self { max_tier: Tier::Native, timing, verify: random.bool(), ..self.clone() }
+    }
+
+    /// Any mix of options.
+    pub fn varied(&self, random: &mut Rng) -> Self {
+        let timing = match random.u8(..10) {
+            0 => Timing::Background,
+            1..4 => Timing::After(random.u32(1..200)),
+            _ => Timing::Eager,
         };
-        [Self { max_tier: Tier::Bytecode, ..native.clone() }, native, climbing, odd]
+        let [bytecode, no_ssa, lower, verify, gc_stress, few_functions, few_passes] =
+            [3, 6, 5, 2, 3, 8, 4].map(|one_in| random.u8(..one_in) == 0);
+        let first = random.u32(..3);
+        let passes = patchpoint::passes().map(|pass| pass.name());
+        Self {
+            fuel: self.fuel,
+            max_tier: if bytecode { Tier::Bytecode } else { Tier::Native },
+            timing,
+            ssa: !no_ssa,
+            level: if lower { random.u8(..6) } else { 6 },
+            verify,
+            gc_stress,
+            only_functions: few_functions.then(|| first..first + random.u32(1..3)),
+            disabled: passes.filter(|_| few_passes && random.u8(..12) == 0).collect(),
+        }
     }
 
     pub fn without(&self, pass: &'static str) -> Self {
-        Self { disabled: Some(pass), ..self.clone() }
+        Self { disabled: [&self.disabled[..], &[pass]].concat(), ..self.clone() }
     }
 
     pub fn config(&self) -> Config {
         let mut config = Config::new();
-        config.verify(true).max_tier(self.max_tier).ssa(self.ssa).optimization_level(self.level);
-        config.consume_fuel(self.has_fuel).gc_stress(self.gc_stress).max_heap_size(16 << 20).max_wasm_stack(512 << 10);
-        match self.tier_up_after {
-            Some(count) => config.tier_up_after(count),
-            None => config.eager(true),
-        };
-        self.disabled.into_iter().for_each(|pass| _ = config.disable_pass(pass));
+        config.verify(self.verify).max_tier(self.max_tier).ssa(self.ssa).optimization_level(self.level);
+        config.consume_fuel(self.fuel.is_some()).gc_stress(self.gc_stress);
+        config.max_heap_size(16 << 20).max_wasm_stack(512 << 10);
+        match self.timing {
+            Timing::Eager => _ = config.eager(true),
+            Timing::After(count) => _ = config.tier_up_after(count),
+            Timing::Background => {}
+        }
+        if let Some(indices) = &self.only_functions {
+            config.only_functions(indices.clone());
+        }
+        self.disabled.iter().for_each(|pass| _ = config.disable_pass(pass));
         config
     }
 }
@@ -58,9 +105,16 @@ impl Setting {
 /// The options of `vm`.
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let when = self.tier_up_after.map_or("--eager".into(), |count| format!("--tier-up-after {count}"));
-        write!(f, "--verify --max-tier {} {when} -O{}", self.max_tier as u8, self.level)?;
-        let switches = [(!self.ssa, "--no-ssa"), (self.gc_stress, "--gc-stress"), (self.has_fuel, "-W fuel=50000")];
-        switches.into_iter().filter(|&(is_on, _)| is_on).try_for_each(|(_, switch)| write!(f, " {switch}"))
+        write!(f, "--max-tier {} -O{}", self.max_tier as u8, self.level)?;
+        match self.timing {
+            Timing::Eager => write!(f, " --eager")?,
+            Timing::After(count) => write!(f, " --tier-up-after {count}")?,
+            Timing::Background => {}
+        }
+        let switches = [(!self.ssa, "--no-ssa"), (self.verify, "--verify"), (self.gc_stress, "--gc-stress")];
+        switches.into_iter().filter(|&(is_on, _)| is_on).try_for_each(|(_, switch)| write!(f, " {switch}"))?;
+        self.only_functions.iter().try_for_each(|indices| write!(f, " --only-functions {indices:?}"))?;
+        self.fuel.iter().try_for_each(|fuel| write!(f, " -W fuel={fuel}"))?;
+        self.disabled.iter().try_for_each(|pass| write!(f, " --disable-pass {pass}"))
     }
 }

@@ -1,0 +1,63 @@
+//! What a seed stands for: a module, and the settings in which it is run.
+
+use fastrand::Rng;
+use patchpoint::Tier;
+
+use crate::setting::Setting;
+use crate::{program, smith};
+
+/// What a module may use. One with everything would have little of each.
+#[derive(Clone, Copy)]
+pub struct Features {
+    pub objects: bool,
+    pub vectors: bool,
+    pub handlers: bool,
+    pub far_memories: bool,
+    /// Legacy handlers, which Wasmtime refuses, and relaxed vector operations, for which it may choose other answers.
+    pub beyond_wasmtime: bool,
+    /// Whether it runs on fuel. Most do not, and so get the code that has no checks for it.
+    pub fuel: bool,
+}
+
+pub struct Case {
+    pub module: Vec<u8>,
+    /// What our own generator wrote.
+    text: Option<String>,
+    pub features: Features,
+    pub reference: Setting,
+    pub settings: [Setting; 4],
+}
+
+impl Case {
+    pub fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let [objects, vectors, handlers, far_memories, beyond, fuel] =
+            [3, 3, 2, 5, 5, 6].map(|one_in| random.u8(..one_in) == 0);
+        let is_ours = seed % 5 < 3;
+        let beyond_wasmtime = beyond && (vectors || handlers && is_ours);
+        let features = Features { objects, vectors, handlers, far_memories, beyond_wasmtime, fuel };
+        let text = is_ours.then(|| program::write(&mut random, features));
+        let module = match &text {
+            Some(text) => assemble(text).unwrap_or_else(|error| panic!("{text}\nseed {seed}: {error}")),
+            None => std::iter::repeat_with(|| smith::module(&mut random, features)).flatten().next().unwrap(),
+        };
+        let reference = Setting::reference(fuel.then(|| random.u64(..40_000)));
+        let [bytecode, native] = [Tier::Bytecode, Tier::Native].map(|tier| reference.eager(tier));
+        let settings = [bytecode, native, reference.climbing(&mut random), reference.varied(&mut random)];
+        Self { module, text, features, reference, settings }
+    }
+
+    /// The module in the folded text format.
+    pub fn text(&self) -> String {
+        self.text.clone().unwrap_or_else(|| {
+            let mut text = String::new();
+            let mut printer = wasmprinter::Config::new();
+            printer.fold_instructions(true).print(&self.module, &mut wasmprinter::PrintFmtWrite(&mut text)).unwrap();
+            text
+        })
+    }
+}
+
+pub fn assemble(text: &str) -> Result<Vec<u8>, wast::Error> {
+    wast::parser::parse::<wast::Wat>(&wast::parser::ParseBuffer::new(text)?)?.encode()
+}
