@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 /// How many sequences are made, and the most instructions in one.
-const JOINS: usize = 700;
+const JOINS: usize = 760;
 const LONGEST: usize = 4;
 
 /// How many handlers, from the hottest on, get how many copies.
