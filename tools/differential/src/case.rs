@@ -29,7 +29,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, is_unchecked: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         let [objects, vectors, handlers, far_memories, beyond, fuel] =
             [3, 3, 2, 5, 5, 6].map(|one_in| random.u8(..one_in) == 0);
@@ -44,6 +44,7 @@ impl Case {
         let reference = Setting::reference(fuel.then(|| random.u64(..40_000)));
         let [bytecode, native] = [Tier::Bytecode, Tier::Native].map(|tier| reference.eager(tier));
         let settings = [bytecode, native, reference.climbing(&mut random), reference.varied(&mut random)];
+        let settings = settings.map(|setting| if is_unchecked { setting.unchecked() } else { setting });
         Self { module, text, features, reference, settings }
     }
 

@@ -15,12 +15,11 @@ use crate::wasmtime::Wasmtime;
 const TIME_TO_SHRINK: Duration = Duration::from_secs(60);
 
 /// Prints what differs, and writes `SEED.wat`.
-pub fn diagnose(seed: u64, wasmtime: Option<&Wasmtime>) {
-    let case = Case::new(seed);
-    let differs = |rival: &Rival| difference(&case, &case.module, rival).is_some();
-    let text = match rivals(&case, wasmtime).find(differs) {
+pub fn diagnose(seed: u64, case: &Case, wasmtime: Option<&Wasmtime>) {
+    let differs = |rival: &Rival| difference(case, &case.module, rival).is_some();
+    let text = match rivals(case, wasmtime).find(differs) {
         None => {
-            let rivals: Vec<_> = rivals(&case, wasmtime).map(|rival| rival.to_string()).collect();
+            let rivals: Vec<_> = rivals(case, wasmtime).map(|rival| rival.to_string()).collect();
             println!("seed {seed} differs only at times, with {}", rivals.join(" or "));
             case.text()
         }
@@ -28,14 +27,14 @@ pub fn diagnose(seed: u64, wasmtime: Option<&Wasmtime>) {
             let (engine, deadline) = (Engine::default(), Instant::now() + TIME_TO_SHRINK);
             let still_differs = |text: &str| {
                 let module = assemble(text).ok().filter(|module| Module::validate(&engine, module).is_ok());
-                module.is_some_and(|module| ends(&case, &module) && difference(&case, &module, &rival).is_some())
+                module.is_some_and(|module| ends(case, &module) && difference(case, &module, &rival).is_some())
             };
             let text = shrink(&case.text(), deadline, still_differs);
             let module = assemble(&text).expect("only valid modules are kept");
-            let difference = difference(&case, &module, &rival).unwrap_or("it differs only at times".into());
+            let difference = difference(case, &module, &rival).unwrap_or("it differs only at times".into());
             println!("seed {seed} with {rival}: {difference}");
             if let Rival::Setting(setting) = rival {
-                println!("  {}", blame(&case, &module, setting));
+                println!("  {}", blame(case, &module, setting));
             }
             text
         }

@@ -43,6 +43,9 @@ struct Arguments {
     /// Stop after this many differences
     #[arg(long, default_value_t = 5)]
     differences: usize,
+    /// Leave the checkers off, so that only what a program can see counts
+    #[arg(long)]
+    unchecked: bool,
     /// Print the modules, and run nothing
     #[arg(long)]
     print: bool,
@@ -54,9 +57,9 @@ fn range(text: &str) -> Result<Range<u64>, &'static str> {
 }
 
 fn main() -> ExitCode {
-    let Arguments { seeds, wasmtime, seconds, differences, print } = Arguments::parse();
+    let Arguments { seeds, wasmtime, seconds, differences, unchecked, print } = Arguments::parse();
     if print {
-        seeds.for_each(|seed| println!("{}", Case::new(seed).text()));
+        seeds.for_each(|seed| println!("{}", Case::new(seed, unchecked).text()));
         return ExitCode::SUCCESS;
     }
     let wasmtime = match wasmtime.as_deref().map(Wasmtime::load).transpose() {
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
     };
     tracing::subscriber::set_global_default(tiers::PatchpointWatcher).expect("nothing else logs");
 
+    let case = |seed| Case::new(seed, unchecked);
     let deadline = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let (mut tally, mut next, mut last_line) = (Tally::default(), seeds.start, Instant::now());
     while next < seeds.end && tally.differed < differences && deadline.is_none_or(|end| Instant::now() < end) {
@@ -75,11 +79,11 @@ fn main() -> ExitCode {
             println!("{}..{next}: {tally}", seeds.start);
             last_line = Instant::now();
         }
-        for verdict in judge(next..seeds.end.min(next.saturating_add(BATCH)), wasmtime.as_ref()) {
+        for verdict in judge(next..seeds.end.min(next.saturating_add(BATCH)), &case, wasmtime.as_ref()) {
             tally.add(verdict);
             next += 1;
             if verdict.is_none() {
-                diagnose::diagnose(next - 1, wasmtime.as_ref());
+                diagnose::diagnose(next - 1, &case(next - 1), wasmtime.as_ref());
                 break;
             }
         }
@@ -89,10 +93,10 @@ fn main() -> ExitCode {
 }
 
 /// For each seed, what it exercised, or `None` if it differed.
-fn judge(seeds: Range<u64>, wasmtime: Option<&Wasmtime>) -> Vec<Option<Coverage>> {
+fn judge(seeds: Range<u64>, case: &impl Fn(u64) -> Case, wasmtime: Option<&Wasmtime>) -> Vec<Option<Coverage>> {
     let judge_one = |seed| {
         allow_seconds(20);
-        let (case, mut coverage) = (Case::new(seed), Coverage::default());
+        let (case, mut coverage) = (case(seed), Coverage::default());
         let reference = tiers::run(&case.module, &case.reference).expect("the module is valid");
         let agrees = rivals(&case, wasmtime).all(|it| it.difference(&case.module, &reference, &mut coverage).is_none());
         [agrees, coverage.native_code_in_mid_loop, coverage.vectorized, coverage.wasmtime].map(u8::from)
@@ -105,7 +109,7 @@ fn judge(seeds: Range<u64>, wasmtime: Option<&Wasmtime>) -> Vec<Option<Coverage>
         Ok(flags) => flags.as_chunks().0.iter().map(verdict).collect(),
         Err(_) if seeds.end - seeds.start == 1 => vec![None],
         Err(death) => {
-            let singly: Vec<_> = seeds.clone().flat_map(|seed| judge(seed..seed + 1, wasmtime)).collect();
+            let singly: Vec<_> = seeds.clone().flat_map(|seed| judge(seed..seed + 1, case, wasmtime)).collect();
             assert!(singly.iter().any(Option::is_none), "each of {seeds:?} agrees, but in one process {death}");
             singly
         }

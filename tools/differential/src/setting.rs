@@ -80,6 +80,10 @@ impl Setting {
         }
     }
 
+    pub fn unchecked(self) -> Self {
+        Self { verify: false, ..self }
+    }
+
     pub fn without(&self, pass: &'static str) -> Self {
         Self { disabled: [&self.disabled[..], &[pass]].concat(), ..self.clone() }
     }

@@ -1,4 +1,4 @@
-//! The tester finds bugs that are planted in a copy of the workspace.
+//! The tester finds bugs that are planted in a copy of the workspace, with no help from the checkers.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,7 +19,7 @@ const BUGS: [Bug; 5] = [
         file: "optimizer/src/ssa/limits.rs",
         right: "add_dead_phi(function, join, variable);",
         wrong: "",
-        blamed: "copy-propagation",
+        blamed: "ssa",
     },
     Bug {
         name: "a handler's variable kept in a register until after a call",
@@ -78,8 +78,16 @@ fn each_bug_is_found() {
         let source = fs::read_to_string(copy.join(file)).unwrap();
         fs::write(copy.join(file), source.replace(right, wrong)).unwrap();
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["run", "--package=differential", "--target-dir=target", "--", "--differences=1", "0..20000"]);
-        cargo.arg("--wasmtime").arg(&wasmtime);
+        cargo.args([
+            "run",
+            "--release",
+            "--package=differential",
+            "--target-dir=target",
+            "--",
+            "--differences=1",
+            "0..20000",
+        ]);
+        cargo.args(["--unchecked", "--wasmtime"]).arg(&wasmtime);
         let output = cargo.current_dir(&copy).output().unwrap();
         fs::write(copy.join(file), source).unwrap();
 
