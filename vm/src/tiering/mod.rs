@@ -7,6 +7,7 @@
 mod cached;
 mod compile;
 mod function;
+mod pace;
 mod policy;
 mod queue;
 #[cfg(feature = "inspect")]

@@ -4,11 +4,12 @@
 //! is a sample of where the function spends its time. The compiler only publishes code: it points the function's entry
 //! at a stub that leads to [`Code::resolve`], and the next call installs the new version.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use patchpoint_optimizer::Entry;
 
 use super::function::{Attempt, Progress, Stage};
+use super::pace::HAS_ONE_CORE;
 use super::queue::Request;
 use super::{Code, Function, Version};
 use crate::interpreter::EntryPoint;
@@ -21,12 +22,9 @@ const PERIOD: u32 = 61;
 const RELUCTANCE: u64 = 16;
 const MOST_RELUCTANCE: u64 = 512;
 
-/// What thresholds are multiplied by. On one core the compiler takes its time from the program, so a function must be
-/// hotter to pay for it. Much more than this slows jobs of a few tenths of a second.
-static THRIFT: LazyLock<u64> = LazyLock::new(|| {
-    let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
-    if has_one_core { 8 } else { 1 }
-});
+/// What thresholds are multiplied by on one core. There the compiler takes its time from the program, so a function must
+/// be hotter to pay for it. Much more than this slows jobs of a few tenths of a second.
+const THRIFT: u64 = 16;
 
 /// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`. They grow
 /// with its size as compiling does, and those in tier 1 also have to fill a profile.
@@ -131,7 +129,7 @@ impl Code {
             // The hottest for the cost of compiling it goes first.
             let cost = (bytes as u64 + 100) * if tier == Tier::Native { 3 } else { 1 };
             let (priority, function) = (heat.saturating_mul(1024) / cost, self.index(function));
-            self.engine.queue().push(Request { priority, code: Arc::downgrade(self), function, tier, entry });
+            self.engine.queue().push(Request { priority, cost, code: Arc::downgrade(self), function, tier, entry });
         }
     }
 
@@ -178,7 +176,8 @@ impl Code {
 impl Progress {
     /// A new profile is added to the one that proved wrong, and has to outweigh it.
     fn threshold(&self, tier: Tier, bytes: usize) -> u64 {
-        (threshold(tier, bytes) * *THRIFT) << if tier == Tier::Native { 2 * self.recompilations } else { 0 }
+        let thrift = if *HAS_ONE_CORE { THRIFT } else { 1 };
+        (threshold(tier, bytes) * thrift) << if tier == Tier::Native { 2 * self.recompilations } else { 0 }
     }
 
     /// How many times the usual threshold a patchpoint needs. Each version is the whole function compiled again, and a

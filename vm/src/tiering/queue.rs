@@ -4,10 +4,12 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::thread;
+use std::time::Duration;
 
 use patchpoint_optimizer::Entry;
 
 use super::Code;
+use super::pace::Pace;
 use crate::Tier;
 use crate::engine::lock;
 
@@ -32,6 +34,8 @@ struct Waiting {
 
 pub(super) struct Request {
     pub priority: u64,
+    /// About what compiling so many bytes for tier 1 takes.
+    pub cost: u64,
     pub code: Weak<Code>,
     pub function: u32,
     pub tier: Tier,
@@ -67,18 +71,30 @@ impl Drop for Queue {
 
 impl Shared {
     fn serve(&self) {
-        while let Some(request) = self.next() {
+        let mut pace = Pace::starting_now();
+        while let Some(request) = self.next(&pace) {
+            pace.spend(request.cost);
             request.run();
         }
     }
 
-    fn next(&self) -> Option<Request> {
+    fn next(&self, pace: &Pace) -> Option<Request> {
         let mut waiting = lock(&self.waiting);
-        while waiting.requests.is_empty() && !waiting.is_closed {
-            waiting.is_asleep = true;
-            waiting = self.changed.wait(waiting).unwrap_or_else(PoisonError::into_inner);
+        while !waiting.is_closed {
+            waiting = match waiting.requests.peek().map(|first| pace.delay(first.cost)) {
+                Some(None) => return waiting.requests.pop(),
+                // Something cheaper may come first meanwhile.
+                Some(Some(delay)) => {
+                    let delay = delay.min(Duration::from_millis(4));
+                    self.changed.wait_timeout(waiting, delay).unwrap_or_else(PoisonError::into_inner).0
+                }
+                None => {
+                    waiting.is_asleep = true;
+                    self.changed.wait(waiting).unwrap_or_else(PoisonError::into_inner)
+                }
+            };
         }
-        waiting.requests.pop()
+        None
     }
 }
 
