@@ -1,10 +1,15 @@
 //! What a seed stands for: a module, and the settings in which it is run.
 
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use patchpoint::Tier;
 
 use crate::setting::Setting;
 use crate::{program, smith};
+
+/// The module whose exports a program may import.
+pub static NEIGHBOUR: LazyLock<Vec<u8>> = LazyLock::new(|| assemble(include_str!("neighbour.wat")).unwrap());
 
 /// What a module may use. One with everything would have little of each.
 #[derive(Clone, Copy)]
@@ -13,6 +18,8 @@ pub struct Features {
     pub vectors: bool,
     pub handlers: bool,
     pub far_memories: bool,
+    /// Calls to the host and to another instance, and back.
+    pub imports: bool,
     /// Legacy handlers, which Wasmtime refuses, and relaxed vector operations, for which it may choose other answers.
     pub beyond_wasmtime: bool,
     /// Whether it runs on fuel. Most do not, and so get the code that has no checks for it.
@@ -31,11 +38,11 @@ pub struct Case {
 impl Case {
     pub fn new(seed: u64, is_unchecked: bool) -> Self {
         let mut random = Rng::with_seed(seed);
-        let [objects, vectors, handlers, far_memories, beyond, fuel] =
-            [3, 3, 2, 5, 5, 6].map(|one_in| random.u8(..one_in) == 0);
+        let [objects, vectors, handlers, far_memories, imports, beyond, fuel] =
+            [3, 3, 2, 5, 4, 5, 6].map(|one_in| random.u8(..one_in) == 0);
         let is_ours = seed % 5 < 3;
         let beyond_wasmtime = beyond && (vectors || handlers && is_ours);
-        let features = Features { objects, vectors, handlers, far_memories, beyond_wasmtime, fuel };
+        let features = Features { objects, vectors, handlers, far_memories, imports, beyond_wasmtime, fuel };
         let text = is_ours.then(|| program::write(&mut random, features));
         let module = match &text {
             Some(text) => assemble(text).unwrap_or_else(|error| panic!("{text}\nseed {seed}: {error}")),

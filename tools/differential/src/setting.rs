@@ -17,6 +17,8 @@ pub struct Setting {
     /// The checkers find a fault sooner, but users run without them.
     verify: bool,
     gc_stress: bool,
+    /// Whether it watches a deadline, which never comes.
+    has_deadline: bool,
     only_functions: Option<Range<u32>>,
     disabled: Vec<&'static str>,
 }
@@ -40,6 +42,7 @@ impl Setting {
             level: 6,
             verify: false,
             gc_stress: false,
+            has_deadline: false,
             only_functions: None,
             disabled: Vec::new(),
         }
@@ -63,8 +66,8 @@ impl Setting {
             1..4 => Timing::After(random.u32(1..200)),
             _ => Timing::Eager,
         };
-        let [bytecode, no_ssa, lower, verify, gc_stress, few_functions, few_passes] =
-            [3, 6, 5, 2, 3, 8, 4].map(|one_in| random.u8(..one_in) == 0);
+        let [bytecode, no_ssa, lower, verify, gc_stress, has_deadline, few_functions, few_passes] =
+            [3, 6, 5, 2, 3, 5, 8, 4].map(|one_in| random.u8(..one_in) == 0);
         let first = random.u32(..3);
         let passes = patchpoint::passes().map(|pass| pass.name());
         Self {
@@ -75,6 +78,7 @@ impl Setting {
             level: if lower { random.u8(..6) } else { 6 },
             verify,
             gc_stress,
+            has_deadline,
             only_functions: few_functions.then(|| first..first + random.u32(1..3)),
             disabled: passes.filter(|_| few_passes && random.u8(..12) == 0).collect(),
         }
@@ -91,7 +95,7 @@ impl Setting {
     pub fn config(&self) -> Config {
         let mut config = Config::new();
         config.verify(self.verify).max_tier(self.max_tier).ssa(self.ssa).optimization_level(self.level);
-        config.consume_fuel(self.fuel.is_some()).gc_stress(self.gc_stress);
+        config.consume_fuel(self.fuel.is_some()).gc_stress(self.gc_stress).epoch_interruption(self.has_deadline);
         config.max_heap_size(16 << 20).max_wasm_stack(512 << 10);
         match self.timing {
             Timing::Eager => _ = config.eager(true),
@@ -115,7 +119,12 @@ impl fmt::Display for Setting {
             Timing::After(count) => write!(f, " --tier-up-after {count}")?,
             Timing::Background => {}
         }
-        let switches = [(!self.ssa, "--no-ssa"), (self.verify, "--verify"), (self.gc_stress, "--gc-stress")];
+        let switches = [
+            (!self.ssa, "--no-ssa"),
+            (self.verify, "--verify"),
+            (self.gc_stress, "--gc-stress"),
+            (self.has_deadline, "-W timeout=100"),
+        ];
         switches.into_iter().filter(|&(is_on, _)| is_on).try_for_each(|(_, switch)| write!(f, " {switch}"))?;
         self.only_functions.iter().try_for_each(|indices| write!(f, " --only-functions {indices:?}"))?;
         self.fuel.iter().try_for_each(|fuel| write!(f, " -W fuel={fuel}"))?;

@@ -4,11 +4,13 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use patchpoint::{
-    Engine, Error, FuncType, Instance, Module, Store, ThrownException, Tier, Trap, Val, ValType, WasmBacktrace,
+    Caller, Engine, Error, Func, FuncType, Instance, Linker, Module, Store, ThrownException, Tier, Trap, Val, ValType,
+    WasmBacktrace,
 };
 use tracing::field::Field;
 use tracing::{Metadata, Subscriber, span};
 
+use crate::case::NEIGHBOUR;
 use crate::observe::{Ending, Event, Outcome, Subject, observe};
 use crate::setting::Setting;
 
@@ -26,8 +28,13 @@ pub fn run(bytes: &[u8], setting: &Setting) -> patchpoint::Result<Run> {
     let engine = Engine::new(&setting.config())?;
     let (module, mut store) = (Module::new(&engine, bytes)?, Store::new(&engine, ()));
     setting.fuel.into_iter().try_for_each(|fuel| store.set_fuel(fuel))?;
+    store.set_epoch_deadline(1);
+    let mut linker = Linker::new(&engine);
+    if module.imports().len() > 0 {
+        define_neighbour(&mut linker, &mut store)?;
+    }
     ENTERED.store(false, Ordering::Relaxed);
-    let events = match Instance::new(&mut store, &module, &[]) {
+    let events = match linker.instantiate(&mut store, &module) {
         Ok(instance) => observe(&module, Ok(&mut Ours { store, instance, fuel: setting.fuel }), usize::MAX),
         Err(error) => observe(&module, Err(ending(&error)), 1),
     };
@@ -39,6 +46,24 @@ pub fn run(bytes: &[u8], setting: &Setting) -> patchpoint::Result<Run> {
         vectorized: stats.iter().any(|function| function.vectorized_loops > 0),
         held_back: stats.into_iter().find_map(|function| function.held_back),
     })
+}
+
+fn define_neighbour(linker: &mut Linker<()>, store: &mut Store<()>) -> patchpoint::Result<()> {
+    let module = Module::new(store.engine(), &*NEIGHBOUR)?;
+    let instance = Instance::new(&mut *store, &module, &[])?;
+    linker.instance(store, "neighbour", instance)?.allow_shadowing(true);
+    linker.func_wrap(
+        "neighbour",
+        "mix",
+        |a: u32, b: u64, c: f64, d: u32, e: u64, f: f32, g: u32, h: u64, i: u32| {
+            ((b ^ e.wrapping_mul(h)).wrapping_add((a ^ d).wrapping_sub(g.wrapping_mul(i)).into()), c + f64::from(f))
+        },
+    )?;
+    linker.func_wrap("neighbour", "relay", |mut caller: Caller<'_, ()>, value: i32, callback: Option<Func>| {
+        let callback = callback.ok_or(Trap::CastFailure)?.typed::<i32, i32>(&caller)?;
+        Ok(callback.call(&mut caller, value)?.wrapping_add(1))
+    })?;
+    Ok(())
 }
 
 struct Ours {

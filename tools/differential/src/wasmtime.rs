@@ -2,6 +2,7 @@
 //!
 //! Building Wasmtime as a crate would take longer than all our tests.
 
+use std::cell::LazyCell;
 use std::ffi::c_void;
 use std::path::Path;
 use std::ptr::{null, null_mut};
@@ -9,6 +10,7 @@ use std::ptr::{null, null_mut};
 use libloading::Library;
 use patchpoint::{FuncType, Module, Trap, ValType};
 
+use crate::case::NEIGHBOUR;
 use crate::observe::{Ending, Event, Outcome, Subject, observe};
 
 type Pointer = *mut c_void;
@@ -121,29 +123,42 @@ impl Wasmtime {
         Ok(Self { c, engine })
     }
 
-    /// `ours` is the same module, which tells the types of its exports.
+    /// `ours` is the same module, which tells its imports and the types of its exports.
     pub fn run(&self, bytes: &[u8], ours: &Module, most_events: usize) -> Vec<Event> {
-        let (c, mut module, mut trap) = (&self.c, null_mut(), null_mut());
-        // SAFETY: the store and the module are deleted last, and the module is used only if it was made.
-        unsafe {
+        let c = &self.c;
+        // SAFETY: the store is live until the end.
+        let (store, context) = unsafe {
             let store = (c.wasmtime_store_new)(self.engine, null_mut(), null_mut());
             // Its heap counts as a memory. The other limits stay as they are.
             (c.wasmtime_store_limiter)(store, 32 << 20, -1, -1, -1, -1);
-            let mut subject = Theirs { c, context: (c.wasmtime_store_context)(store), instance: Handle::default() };
+            (store, (c.wasmtime_store_context)(store))
+        };
+        let neighbour = LazyCell::new(|| self.instantiate(context, &NEIGHBOUR, &[]).expect("it is valid"));
+        let imports: Vec<_> = ours.imports().map(|import| neighbour.item(import.name())).collect();
+        let events = match self.instantiate(context, bytes, &imports) {
+            Ok(mut subject) => observe(ours, Ok(&mut subject), most_events),
+            Err(ending) => observe(ours, Err(ending), 1),
+        };
+        // SAFETY: nothing of it is used again.
+        unsafe { (c.wasmtime_store_delete)(store) };
+        events
+    }
+
+    fn instantiate(&self, context: Pointer, bytes: &[u8], imports: &[Tagged]) -> Result<Theirs<'_>, Ending> {
+        let (c, mut module, mut trap) = (&self.c, null_mut(), null_mut());
+        let mut theirs = Theirs { c, context, instance: Handle::default() };
+        // SAFETY: the module is used only if it was made, and an instance keeps its own share of it.
+        let failure = unsafe {
             let mut error = (c.wasmtime_module_new)(self.engine, bytes.as_ptr(), bytes.len(), &mut module);
             if error.is_null() {
-                error = (c.wasmtime_instance_new)(subject.context, module, null(), 0, &mut subject.instance, &mut trap);
-            }
-            let events = match subject.failure(error, trap) {
-                Some(ending) => observe(ours, Err(ending), 1),
-                None => observe(ours, Ok(&mut subject), most_events),
-            };
-            (c.wasmtime_store_delete)(store);
-            if !module.is_null() {
+                let instance = &mut theirs.instance;
+                error =
+                    (c.wasmtime_instance_new)(context, module, imports.as_ptr(), imports.len(), instance, &mut trap);
                 (c.wasmtime_module_delete)(module);
             }
-            events
-        }
+            theirs.failure(error, trap)
+        };
+        failure.map_or(Ok(theirs), Err)
     }
 }
 
@@ -156,13 +171,17 @@ struct Theirs<'c> {
 
 impl Theirs<'_> {
     fn export(&self, name: &str) -> Handle {
+        self.item(name).of
+    }
+
+    fn item(&self, name: &str) -> Tagged {
         let mut item = Tagged::default();
         // SAFETY: the instance is of this store.
         let found = unsafe {
             (self.c.wasmtime_instance_export_get)(self.context, &self.instance, name.as_ptr(), name.len(), &mut item)
         };
         assert!(found, "Wasmtime lacks the export {name:?}");
-        item.of
+        item
     }
 
     /// # Safety

@@ -41,6 +41,12 @@ impl Writer<'_> {
             (6 | 7, ..) if self.features.objects => format!("(struct.get $cell ${ty} {})", self.cell()),
             (6, ..) if !is_float(ty) => format!("(global.get ${ty})"),
             (8, ..) if self.one_in(3) => self.block(ty, inner),
+            (8, ..) if self.features.imports && matches!(ty, Type::I64 | Type::F64) => {
+                use Type::*;
+                let arguments = [I32, I64, F64, I32, I64, F32, I32, I64, I32].map(|ty| self.expression(ty, 0)).concat();
+                let rest = if ty == I64 { "(drop)" } else { "(local.set $f64) (drop) (local.get $f64)" };
+                format!("(block (result {ty}) (call $mix {arguments}) {rest})")
+            }
             (9 | 10, ..) => self.load(ty, inner),
             (11 | 12, ..) if let Some(callee) = self.callee(ty) => self.call(callee, "call", inner / 2),
             (choice, ..) if ty == Type::V128 || self.features.vectors && choice == 13 => self.vector(ty, inner),
@@ -163,7 +169,15 @@ impl Writer<'_> {
     pub(super) fn call(&mut self, callee: usize, how: &str, depth: usize) -> String {
         let parameters = self.signatures[callee].0.clone();
         let arguments: String = parameters.into_iter().map(|ty| self.expression(ty, depth)).collect();
+        let has_twin = self.signatures.get(callee + 1) == Some(&self.signatures[callee]);
         match self.below(6) {
+            0..3 if self.features.imports && callee == 0 => {
+                format!("({how} ${} {arguments} (ref.func $f0))", self.pick(["relay", "visit"]).unwrap())
+            }
+            0..4 if has_twin => {
+                let choice = format!("(i32.add (i32.const {callee}) (i32.eqz {}))", self.masked(7));
+                format!("({how}_indirect (type $t{callee}) {arguments} {choice})")
+            }
             0 | 1 => format!("({how}_indirect (type $t{callee}) {arguments} (i32.const {callee}))"),
             2 => format!("({how}_ref $t{callee} {arguments} (ref.func $f{callee}))"),
             _ => format!("({how} $f{callee} {arguments})"),

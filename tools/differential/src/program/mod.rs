@@ -25,6 +25,11 @@ const OBJECTS: &str = "(type $cell (struct (field $i32 (mut i32)) (field $i64 (m
   (global $cell (mut (ref $cell)) (struct.new_default $cell))
   (global $list (mut (ref $list)) (array.new $list (i32.const 3) (i32.const 100)))";
 
+/// Each callback is the first function.
+const IMPORTS: &str = r#"(import "neighbour" "relay" (func $relay (param i32 funcref) (result i32)))
+  (import "neighbour" "visit" (func $visit (param i32 funcref) (result i32)))
+  (import "neighbour" "mix" (func $mix (param i32 i64 f64 i32 i64 f32 i32 i64 i32) (result i64 f64)))"#;
+
 struct Writer<'r> {
     random: &'r mut Rng,
     features: Features,
@@ -43,7 +48,7 @@ struct Writer<'r> {
 pub fn write(random: &mut Rng, features: Features) -> String {
     let (signatures, parameters, locals, labels, counters) = Default::default();
     let mut writer = Writer { random, features, signatures, parameters, locals, labels, counters, named: 0 };
-    let count = [1, 1, 2, 2, 2, 3, 3, 5][writer.below(8)];
+    let count = [1, 1, 2, 2, 2, 3, 3, 5][writer.below(8)] + usize::from(features.imports);
     let functions: String = (0..count).map(|index| writer.function(count - 1 - index)).collect();
     let table: String = (0..count).map(|index| format!(" $f{index}")).collect();
     let data: String = (0..kernels::DATA).map(|_| format!("\\{:02x}", writer.random.u8(..))).collect();
@@ -55,6 +60,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
         r#"(module
   {}
   {}
+  {}
   (memory $near 1 2) {}
   (table funcref (elem{table})) (data (i32.const 0) "{data}")
   (global $v128 (mut v128) (v128.const i64x2 1 2)) (global $fuel (mut i32) (i32.const 0))
@@ -64,6 +70,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
     (global.set $fuel (i32.const 200)) {call})
   (export "near" (memory $near)) (export "v128" (global $v128)) (export "fuel" (global $fuel))
   (export "i32" (global $i32)) (export "i64" (global $i64)))"#,
+        when(features.imports, IMPORTS),
         when(features.objects, OBJECTS),
         when(features.handlers, "(tag $a (param i32)) (tag $b)"),
         when(features.far_memories, r#"(memory $far (export "far") i64 1 1)"#),
@@ -131,9 +138,15 @@ impl Writer<'_> {
 
     /// The last function is the largest, and the first ones are small enough to be inlined.
     fn function(&mut self, followers: usize) -> String {
-        let (index, result) = (self.signatures.len(), self.ty());
+        let (index, mut result) = (self.signatures.len(), self.ty());
         let (most_parameters, most_locals) = ([4, 4, 12][self.below(3)], [5, 5, 12, 36][self.below(4)]);
         self.parameters = (0..self.below(most_parameters)).map(|_| self.ty()).collect();
+        match self.signatures.last().cloned() {
+            None if self.features.imports => (self.parameters, result) = (vec![Type::I32], Type::I32),
+            // An indirect call can then choose between them.
+            Some(last) if self.one_in(3) => (self.parameters, result) = last,
+            _ => {}
+        }
         let most_locals = if followers > 1 { 4 } else { most_locals };
         let locals: Vec<_> = (0..=self.below(most_locals)).map(|_| self.ty()).collect();
         self.locals = [&self.parameters[..], &locals].concat();
