@@ -83,8 +83,8 @@ impl<T> Store<T> {
     }
 
     /// Makes its code trap with [`Trap::Interrupt`](crate::Trap::Interrupt) once [`Engine::increment_epoch`] has been
-    /// called `ticks` more times, if the engine has [interruption](crate::Config::epoch_interruption). Until this is
-    /// called, the deadline has passed.
+    /// called `ticks` more times, if the engine has [interruption](crate::Config::epoch_interruption). So does a WASI
+    /// call that is waiting. Until this is called, the deadline has passed.
     pub fn set_epoch_deadline(&mut self, ticks: u64) {
         let now = self.engine().epoch().load(std::sync::atomic::Ordering::Relaxed);
         runtime_mut(self).deadline.set(now.saturating_add(ticks));

@@ -1,16 +1,18 @@
 //! The table of calls, and the one way from WebAssembly into them.
 
+use super::deadline::Deadline;
 use super::failure::{Failure, I32Exit, Outcome};
 use super::guest_memory::GuestMemory;
 use super::{WasiP1Ctx, clocks, descriptors, files, filestat, listing, paths, poll, process, sockets, transfer};
-use crate::{Caller, Error, Extern, Linker, Result};
+use crate::{AsContext, Caller, Error, Extern, Linker, Result, Trap};
 
 const MODULE: &str = "wasi_snapshot_preview1";
 
 /// Defines every function of `wasi_snapshot_preview1` in `linker`. `context` finds the WASI state in a store's data.
 ///
 /// A call ends the program with an error if it is given a pointer outside the memory that its caller exports as
-/// `memory`. `proc_exit` ends it with [`I32Exit`], and so does writing to a pipe that nobody reads any more.
+/// `memory`. `proc_exit` ends it with [`I32Exit`], and so does writing to a pipe that nobody reads any more. A call
+/// that waits ends with [`Trap::Interrupt`] once the store's [deadline](crate::Store::set_epoch_deadline) has passed.
 ///
 /// # Errors
 ///
@@ -19,8 +21,10 @@ pub fn add_to_linker<T: 'static>(linker: &mut Linker<T>, context: fn(&mut T) -> 
     macro_rules! define {
         ($($file:ident::$call:ident($($argument:ident: $type:ty),*);)*) => {$(
             linker.func_wrap(MODULE, stringify!($call), move |mut caller: Caller<'_, T>, $($argument: $type),*| {
+                let deadline = Deadline::of(&caller.as_context().runtime());
                 let (mut memory, data) = memory_and_data(&mut caller);
                 let (context, name, arguments) = (context(data), stringify!($call), [$($argument as u64),*]);
+                context.deadline = deadline;
                 let outcome = context.journal.before(name, &arguments, &mut memory).unwrap_or_else(|| {
                     let outcome = $file::$call(context, &mut memory, $($argument),*);
                     context.journal.after(name, &arguments, &memory, &outcome);
@@ -111,6 +115,7 @@ fn answer(call: &str, outcome: Outcome) -> Result<u32> {
         Ok(()) => Ok(0),
         Err(Failure::Errno(errno)) => Ok(errno.number().into()),
         Err(Failure::Exit(exit)) => Err(Error::new(exit)),
+        Err(Failure::Interrupted) => Err(Trap::Interrupt.into()),
         Err(Failure::NotRecorded) => Err(Error::msg(format!("this call of {call} is not the one that was recorded"))),
         Err(Failure::OutOfBounds { address, len }) => Err(Error::msg(format!(
             "out of bounds memory access: {call} was given {len} bytes at {address:#x}, \

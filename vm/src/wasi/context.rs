@@ -10,6 +10,7 @@ use std::{fmt, mem};
 use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags};
 
+use super::deadline::Deadline;
 use super::descriptors::{Descriptor, Descriptors};
 use super::journal::Journal;
 use super::pipes::Stream;
@@ -22,6 +23,8 @@ pub struct WasiP1Ctx {
     pub(super) environment: Strings,
     pub(super) descriptors: Descriptors,
     pub(super) journal: Journal,
+    /// That of the call which is being made.
+    pub(super) deadline: Deadline,
 }
 
 impl WasiP1Ctx {
@@ -87,6 +90,7 @@ impl WasiCtxBuilder {
     }
 
     /// Gives the program this as its standard input, such as a [`MemoryInputPipe`](super::MemoryInputPipe).
+    /// A deadline cannot end a read or a write that blocks in a stream which is supplied in this way.
     pub fn stdin(&mut self, input: impl Read + Send + 'static) -> &mut Self {
         self.streams[0] = Stream::Reader(Mutex::new(Box::new(input)));
         self
@@ -132,6 +136,7 @@ impl WasiCtxBuilder {
             ),
             descriptors: Descriptors::new(streams.into_iter().chain(directories)),
             journal: Journal::Off,
+            deadline: Deadline::default(),
         }
     }
 }

@@ -24,6 +24,8 @@ pub(super) enum Failure {
         len: u64,
     },
     Exit(I32Exit),
+    /// The store's deadline passed while the call was waiting.
+    Interrupted,
     /// A replayed program made another call than the recorded one did.
     NotRecorded,
 }

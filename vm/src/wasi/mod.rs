@@ -33,6 +33,7 @@
 mod calls;
 mod clocks;
 mod context;
+mod deadline;
 mod descriptors;
 mod failure;
 mod files;

@@ -8,12 +8,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt};
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, FileTypeExt, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 
 use super::WasiP1Ctx;
+use super::deadline::Deadline;
 use super::descriptors::{Descriptor, Flags, Resource};
-use super::failure::{Errno, Outcome};
+use super::failure::{Errno, Failure, Outcome};
 use super::filestat::FileType;
 use super::guest_memory::GuestMemory;
 use super::rights::Rights;
@@ -43,7 +44,12 @@ pub(super) fn path_open(
         return Err(Errno::NOTCAPABLE.into());
     }
 
-    let fd = open(dir, memory.path(path, len)?, follows_links(lookup)?, access, how | flags.to_host())?;
+    let (path, follow, host_flags) = (memory.path(path, len)?, follows_links(lookup)?, how | flags.to_host());
+    let fd = if wasi.deadline.is_set() && !flags.contains(Flags::NONBLOCK) {
+        open_in_time(&wasi.deadline, dir, path, follow, access, host_flags)?
+    } else {
+        open(dir, path, follow, access, host_flags)?
+    };
     let file_type = if how.contains(OFlags::DIRECTORY) { FileType::Directory } else { FileType::of(fd.as_fd())? };
     let descriptor = if file_type == FileType::Directory {
         let resource = Resource::Directory { dir: fd.into(), preopened_as: None, listing: None };
@@ -74,6 +80,26 @@ fn open(dir: &Dir, path: &Path, follow: bool, access: Rights, flags: OFlags) -> 
         // The named options refuse what POSIX allows, such as creating a file for reading or truncating it to append.
         .custom_flags((flags | OFlags::NOCTTY).bits() as i32);
     Ok(dir.open_with(path, &options)?.into())
+}
+
+/// Opening a named pipe blocks until its other end is open. This does not: a writer tries again, and a reader does its
+/// waiting in its first read.
+fn open_in_time(
+    deadline: &Deadline,
+    dir: &Dir,
+    path: &Path,
+    follow: bool,
+    access: Rights,
+    flags: OFlags,
+) -> Outcome<OwnedFd> {
+    let is_pipe = || dir.metadata(path).is_ok_and(|metadata| metadata.file_type().is_fifo());
+    loop {
+        match open(dir, path, follow, access, flags | OFlags::NONBLOCK) {
+            Ok(fd) => return Ok(rustix::fs::fcntl_setfl(&fd, flags).map(|()| fd)?),
+            Err(Failure::Errno(Errno::NXIO)) if is_pipe() => deadline.wait(&mut [], None)?,
+            failure => return failure,
+        };
+    }
 }
 
 /// Whether WASI's `lookupflags` ask to follow a symbolic link at the end of a path.

@@ -4,7 +4,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::time::ClockId;
 
 use super::WasiP1Ctx;
-use super::clocks::{host_clock, now, timespec};
+use super::clocks::{host_clock, now};
 use super::descriptors::Descriptors;
 use super::failure::{Errno, Outcome};
 use super::guest_memory::{GuestMemory, Record};
@@ -57,7 +57,7 @@ pub(super) fn poll_oneoff(
         let timeout = deadline.map(|deadline| deadline.saturating_sub(time));
         // Go's scheduler asks this often with nothing to wait for.
         if !watched.is_empty() || timeout != Some(0) {
-            wait(&mut watched, timeout)?;
+            wasi.deadline.wait(&mut watched, timeout)?;
             time = now(ClockId::Monotonic);
         }
         let events: Vec<_> = subscriptions.iter().filter_map(|each| each.event(time, &watched)).collect();
@@ -65,15 +65,6 @@ pub(super) fn poll_oneoff(
             memory.write(events_out, events.as_flattened())?;
             return memory.write_size(count_out, events.len());
         }
-    }
-}
-
-/// Waits until one of `watched` is ready, `timeout` nanoseconds have passed or a signal arrives, and returns how many
-/// are ready.
-pub(super) fn wait(watched: &mut [PollFd<'_>], timeout: Option<u64>) -> Outcome<usize> {
-    match rustix::event::poll(watched, timeout.map(timespec).as_ref()) {
-        Err(rustix::io::Errno::INTR) => Ok(0),
-        ready => Ok(ready?),
     }
 }
 

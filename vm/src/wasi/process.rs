@@ -62,8 +62,15 @@ pub(super) fn proc_raise(_: &mut WasiP1Ctx, _: &mut GuestMemory, _signal: u32) -
     Err(Errno::NOTSUP.into())
 }
 
-pub(super) fn random_get(_: &mut WasiP1Ctx, memory: &mut GuestMemory, buffer: u32, len: u32) -> Outcome {
-    memory.fill(buffer, len, |bytes| getrandom::fill(bytes).map_err(|_| Errno::IO.into()))
+pub(super) fn random_get(wasi: &mut WasiP1Ctx, memory: &mut GuestMemory, buffer: u32, len: u32) -> Outcome {
+    /// A whole memory would take seconds, so the deadline is looked at after this many bytes.
+    const PART: usize = 1 << 20;
+    memory.fill(buffer, len, |bytes| {
+        bytes.chunks_mut(PART).try_for_each(|part| {
+            getrandom::fill(part).map_err(|_| Errno::IO)?;
+            if part.len() == PART { wasi.deadline.check() } else { Ok(()) }
+        })
+    })
 }
 
 pub(super) fn sched_yield(_: &mut WasiP1Ctx, _: &mut GuestMemory) -> Outcome {

@@ -82,6 +82,7 @@ const INPUT_END: u32 = 7;
 // The memory is one page, and holds only these.
 const IOVEC: i32 = 0;
 const ANSWER: i32 = 8;
+const WRITTEN: i32 = 32;
 const DIGITS_END: i32 = 64;
 const INPUT: i32 = DIGITS_END + LONGEST_LINE;
 const OUTPUT: i32 = INPUT + BUFFER;
@@ -107,17 +108,18 @@ fn begin(code: &mut InstructionSink) {
     code.i32_const(OUTPUT).global_set(OUTPUT_FULL);
 }
 
-/// It notes its progress in a global, so that it can be stopped at any point and called again.
+/// It notes its progress, so that it can be stopped at any point, even within a write, and called again.
 fn flush(code: &mut InstructionSink) {
-    code.loop_(Empty).global_get(OUTPUT_START).global_get(OUTPUT_END).i32_lt_u().if_(Empty);
+    code.loop_(Empty).global_get(OUTPUT_START).i32_const(WRITTEN).i32_load(AT).i32_add().global_set(OUTPUT_START);
+    code.i32_const(WRITTEN).i32_const(0).i32_store(AT);
+    code.global_get(OUTPUT_START).global_get(OUTPUT_END).i32_lt_u().if_(Empty);
     code.i32_const(IOVEC).global_get(OUTPUT_START).i32_store(AT);
     code.i32_const(IOVEC + 4).global_get(OUTPUT_END).global_get(OUTPUT_START).i32_sub().i32_store(AT);
-    code.i32_const(1).i32_const(IOVEC).i32_const(1).i32_const(ANSWER).call(FD_WRITE);
+    code.i32_const(1).i32_const(IOVEC).i32_const(1).i32_const(WRITTEN).call(FD_WRITE);
     code.local_tee(0).i32_const(TRY_AGAIN).i32_eq().br_if(1);
     code.local_get(0).if_(Empty).global_get(OUTPUT_START).global_set(OUTPUT_END);
     fault(code, Cause::Output);
-    code.end().global_get(OUTPUT_START).i32_const(ANSWER).i32_load(AT).i32_add().global_set(OUTPUT_START);
-    code.br(1).end().end();
+    code.end().br(1).end().end();
     code.i32_const(OUTPUT).global_set(OUTPUT_START).i32_const(OUTPUT).global_set(OUTPUT_END);
 }
 
