@@ -31,7 +31,7 @@ impl Module {
     }
 
     /// Loads a file, as [`Module::new`] does its bytes. Under [lazy validation](crate::Config::lazy_validation) the file
-    /// is mapped, and must not be made shorter while the module lives.
+    /// is mapped, and must not change while the module lives. If it is made shorter, the process may get `SIGBUS`.
     pub fn from_file(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
         Self::load(engine, Source::open(path.as_ref(), engine.config().lazy_validation)?.into_binary()?)
     }

@@ -39,7 +39,9 @@ pub fn after_trap(mut store: impl AsContextMut, instance: Instance, error: &Erro
         Some(Trap::UnreachableCodeReached) => noted.and_then(describe),
         Some(Trap::IntegerDivisionByZero) => Some("division by zero".into()),
         Some(Trap::IntegerOverflow) => Some("overflow: the lowest integer was divided by -1".into()),
-        Some(Trap::StackOverflow) => Some("stack overflow: the recursion is endless, or too deep".into()),
+        Some(Trap::StackOverflow) => {
+            Some("stack overflow: the recursion is endless, or too deep (max-wasm-stack)".into())
+        }
         Some(Trap::NullReference) => Some("null pointer".into()),
         _ => None,
     };

@@ -16,6 +16,17 @@ const MISSING: [(WasmFeatures, &str, &str); 3] = [
     (WasmFeatures::CUSTOM_PAGE_SIZES, "custom page sizes", "link it without --page-size"),
 ];
 
+/// The validator's words for the limits that it does not name, and ours.
+const LIMITS: [(&str, &str); 7] = [
+    ("too many locals", "a function's locals, 50000"),
+    ("function params size is out of bounds", "a function's parameters, 1000"),
+    ("function returns size is out of bounds", "a function's results, 1000"),
+    ("struct fields size is out of bounds", "a struct's fields, 10000"),
+    ("catches size is out of bounds", "the clauses of a `try_table`, 10000"),
+    ("string size out of bounds", "a name's length, 100000 bytes"),
+    ("number of elements is out of bounds", "a segment's elements, 10000000"),
+];
+
 /// Refuses what is plainly not a core module, in better words than the parser's.
 pub(super) fn check_header(bytes: &[u8]) -> Result<()> {
     if bytes.is_empty() {
@@ -25,11 +36,17 @@ pub(super) fn check_header(bytes: &[u8]) -> Result<()> {
     } else if Parser::is_component(bytes) {
         let advice = "this is a component, and only core modules run: build for WASI preview 1 (wasm32-wasip1)";
         Err(Unsupported(advice.into()).into())
-    } else if u32::try_from(bytes.len()).is_err() {
-        Err(InvalidModule("the module is larger than the limit of 4 GiB".into()).into())
     } else {
-        Ok(())
+        check_size(bytes.len() as u64)
     }
+}
+
+/// Offsets in a module have 32 bits.
+pub(super) fn check_size(bytes: u64) -> Result<()> {
+    if bytes > u32::MAX.into() {
+        return Err(InvalidModule("the module is larger than the limit of 4 GiB".into()).into());
+    }
+    Ok(())
 }
 
 pub(super) fn explain_module(error: wasmparser::Error, bytes: &[u8]) -> Error {
@@ -58,5 +75,7 @@ pub(super) fn explain(error: wasmparser::Error, validate: impl Fn(WasmFeatures) 
 }
 
 fn invalid(error: &wasmparser::Error) -> Error {
-    InvalidModule(format!("{} (at offset {:#x})", Printable(error.message()), error.offset())).into()
+    let limit = LIMITS.iter().find(|(words, _)| error.message().starts_with(words));
+    let limit = limit.map(|(_, limit)| format!(": it exceeds the limit on {limit}")).unwrap_or_default();
+    InvalidModule(format!("{}{limit} (at offset {:#x})", Printable(error.message()), error.offset())).into()
 }

@@ -5,29 +5,44 @@ use std::ops::Range;
 use hashbrown::HashMap;
 use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, Type, VectorInstruction};
 use wasmparser::{
-    BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind, Parser, Payload, Result,
-    TableInit, TypeRef, Validator,
+    BinaryReader, Chunk, CodeSectionReader, DataKind, DataSectionReader, ElementItems, ElementKind, ExternalKind,
+    Parser, Payload, Result, TableInit, TypeRef, Validator,
 };
 
 use super::types::{reference_type, value_type};
-use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Term};
+use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Source, Term};
 use crate::types::Limits;
 use crate::{Engine, FuncType, GlobalType, MemoryType, Mutability, TableType, ValType};
 
 /// The most bytes that the validator allows a body.
 const LARGEST_BODY: usize = 7_654_321;
 
-pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Result<()> {
+/// The most data segments that it allows.
+const MOST_SEGMENTS: usize = 100_000;
+
+pub(super) fn read(engine: &Engine, bytes: &Source, module: &mut Decoded) -> Result<()> {
     let mut validator = Validator::new_with_features(FEATURES);
     let mut parser = Parser::new(0);
     parser.set_features(FEATURES);
     let mut position = 0;
     loop {
-        let Chunk::Parsed { consumed, payload } = parser.parse(&bytes[position..], true)? else {
-            unreachable!("the parser was given the whole module")
-        };
+        let before = parser.clone();
+        let (mut consumed, mut payload) = next(&mut parser, &bytes[position..])?;
+        // A section is read twice, by the validator and then here, and both must see the same bytes.
+        let copy: Vec<u8>;
+        let plain_data =
+            if let Payload::DataSection(section) = &payload { plain_segments(section, module) } else { None };
+        let is_only_located = matches!(payload, Payload::CodeSectionStart { .. } | Payload::CustomSection(_));
+        if bytes.may_change() && !is_only_located && plain_data.is_none() {
+            (copy, parser) = (bytes[position..position + consumed].to_vec(), before);
+            (consumed, payload) = next(&mut parser, &copy)?;
+        }
         position += consumed;
         validator.payload(&payload)?;
+        if let Some(segments) = plain_data {
+            module.data = segments;
+            continue;
+        }
         match payload {
             Payload::End(_) => break,
             Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
@@ -53,6 +68,30 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
         config.epoch_interruption.then(|| [hidden_global(), hidden_global()]),
     );
     Ok(())
+}
+
+/// The next part of a module, and how many bytes it takes.
+fn next<'b>(parser: &mut Parser, rest: &'b [u8]) -> Result<(usize, Payload<'b>)> {
+    match parser.parse(rest, true)? {
+        Chunk::Parsed { consumed, payload } => Ok((consumed, payload)),
+        Chunk::NeedMoreData(_) => unreachable!("the parser was told that no more follows"),
+    }
+}
+
+/// The segments of a data section, if all are harmless whatever the validator finds: each is passive, or goes to a constant
+/// address in a memory that exists. So this section, which may be most of a module, seldom needs a copy.
+fn plain_segments(section: &DataSectionReader, module: &Decoded) -> Option<Vec<Segment<Range<u32>>>> {
+    let mut segments = Vec::with_capacity((section.count() as usize).min(MOST_SEGMENTS));
+    for segment in section.clone().into_iter().take(MOST_SEGMENTS + 1) {
+        let segment = data_segment(segment.ok()?).ok()?;
+        match segment.mode {
+            Mode::Active(memory, Expression::Term(Term::Constant(_))) if (memory as usize) < module.memories.len() => {}
+            Mode::Passive => {}
+            _ => return None,
+        }
+        segments.push(segment);
+    }
+    Some(segments)
 }
 
 /// Appends an entry, and gives its index.
@@ -162,15 +201,7 @@ fn keep(section: Payload, module: &mut Decoded) -> Result<()> {
         Payload::DataSection(segments) => {
             module.data.reserve_exact(segments.count() as usize);
             for segment in segments {
-                let segment = segment?;
-                let mode = match segment.kind {
-                    DataKind::Passive => Mode::Passive,
-                    DataKind::Active { memory_index, offset_expr } => {
-                        Mode::Active(memory_index, expression(&offset_expr)?)
-                    }
-                };
-                let end = segment.range.end as u32;
-                module.data.push(Segment { mode, contents: end - segment.data.len() as u32..end });
+                module.data.push(data_segment(segment?)?);
             }
         }
         Payload::CustomSection(section) => {
@@ -211,6 +242,15 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
             Item::Global(add(&mut module.globals, GlobalType::new(content, mutability)))
         }
     }
+}
+
+fn data_segment(segment: wasmparser::Data) -> Result<Segment<Range<u32>>> {
+    let mode = match segment.kind {
+        DataKind::Passive => Mode::Passive,
+        DataKind::Active { memory_index, offset_expr } => Mode::Active(memory_index, expression(&offset_expr)?),
+    };
+    let end = segment.range.end as u32;
+    Ok(Segment { mode, contents: end - segment.data.len() as u32..end })
 }
 
 fn element_segment(segment: wasmparser::Element) -> Result<Segment<Elements>> {

@@ -1,10 +1,11 @@
 //! The bytes of a module: owned, or mapped from a file so that only the pages that are read are loaded.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Deref;
 use std::path::Path;
 
+use super::features::check_size;
 use crate::Result;
 #[cfg(unix)]
 use crate::runtime::Mapping;
@@ -17,12 +18,13 @@ pub(crate) enum Source {
 
 impl Source {
     /// The contents of a file, which are mapped if `map` allows it and the file is large.
-    pub fn open(path: &Path, map: bool) -> io::Result<Self> {
+    pub fn open(path: &Path, map: bool) -> Result<Self> {
         /// Below this, one read costs less than a mapping and its faults.
         const WORTH_MAPPING: u64 = 64 << 10;
 
-        let mut file = File::open(path)?;
+        let file = File::open(path)?;
         let metadata = file.metadata()?;
+        check_size(metadata.len())?;
         if map && metadata.is_file() && metadata.len() >= WORTH_MAPPING {
             #[cfg(unix)]
             if let Ok(Ok(mapping)) = usize::try_from(metadata.len()).map(|length| Mapping::of_file(&file, length)) {
@@ -30,8 +32,16 @@ impl Source {
             }
         }
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
+        bytes.try_reserve_exact(metadata.len() as usize)?;
+        // A pipe or a device has no length, and may have no end.
+        file.take(1 << u32::BITS).read_to_end(&mut bytes)?;
+        check_size(bytes.len() as u64)?;
         Ok(Self::Owned(bytes))
+    }
+
+    /// Whether another program can change the bytes, by rewriting their file.
+    pub fn may_change(&self) -> bool {
+        !matches!(self, Self::Owned(_))
     }
 
     /// Says that what was read so far will hardly be read again, and need not stay in memory.
@@ -65,7 +75,8 @@ impl Deref for Source {
         match self {
             Self::Owned(bytes) => bytes,
             // SAFETY: the mapping is readable for its whole length while it lives. If another program rewrites the
-            // file the bytes may change, so nothing is trusted that was not copied before it was validated.
+            // file the bytes may change, so sections and bodies are copied before they are validated. What is read in place
+            // is checked wherever it is used: data, its constant addresses, names and DWARF.
             #[cfg(unix)]
             Self::Mapped(mapping) => unsafe { std::slice::from_raw_parts(mapping.start(), mapping.len()) },
         }

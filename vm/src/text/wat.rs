@@ -4,6 +4,7 @@ use wast::lexer::{Lexer, TokenKind};
 use wast::parser::{self, ParseBuffer};
 
 use super::encoding::{self, Decoded};
+use super::labels;
 use crate::error::Printable;
 use crate::{Error, InvalidModule, Result};
 
@@ -18,7 +19,11 @@ pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
         let message = format!("this is neither a binary module nor valid text in {}", file.encoding);
         return Err(invalid(&message, &file.text, offset));
     }
-    let binary = ParseBuffer::new_with_lexer(lexer).and_then(|buffer| parser::parse::<wast::Wat>(&buffer)?.encode());
+    let binary = ParseBuffer::new_with_lexer(lexer).and_then(|buffer| {
+        let mut text = parser::parse::<wast::Wat>(&buffer)?;
+        labels::resolve(&mut text)?;
+        text.encode()
+    });
     binary.map_err(|error| invalid(&error.message(), &file.text, start + error.span().offset()))
 }
 

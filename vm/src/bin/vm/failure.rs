@@ -63,7 +63,7 @@ impl Failure {
         } else if error.is::<InvalidModule>() || error.is::<Unsupported>() {
             Self::input(format!("{file}: {error}"))
         } else if error.is::<Trap>() || error.is::<ThrownException>() || backtrace.is_some() {
-            let mut failure = Self::new(ABORTED, error);
+            let mut failure = Self::new(ABORTED, format!("{error}{}", limit_behind(error)));
             failure.lines.extend(backtrace.map(ToString::to_string).unwrap_or_default().lines().map(String::from));
             failure
         } else if let Some(import) = error.downcast_ref::<UnknownImportError>() {
@@ -86,6 +86,15 @@ impl Failure {
     pub fn report(self) -> i32 {
         self.lines.iter().for_each(terminal::complain);
         self.status
+    }
+}
+
+/// The key of `-W` for the limit that a trap ran into, where the trap's own words do not give it.
+fn limit_behind(error: &Error) -> &'static str {
+    match error.downcast_ref() {
+        Some(Trap::StackOverflow) => " (max-wasm-stack)",
+        Some(Trap::Interrupt) => " (timeout)",
+        _ => "",
     }
 }
 

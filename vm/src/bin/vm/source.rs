@@ -10,6 +10,9 @@ use patchpoint::{Engine, Module, bx};
 
 use crate::failure::Failure;
 
+/// No more than this is read, since a pipe or a device may have no end.
+const TOO_LARGE: u64 = 4 << 30;
+
 /// A FILE argument. It displays as messages should name it.
 #[derive(Clone)]
 pub struct Source(PathBuf);
@@ -21,12 +24,19 @@ impl Source {
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
-        if let Some(path) = self.path() {
-            return std::fs::read(path);
-        }
-        let mut bytes = Vec::new();
-        io::stdin().read_to_end(&mut bytes)?;
-        Ok(bytes)
+        let check = |length: u64| match length {
+            ..TOO_LARGE => Ok(length as usize),
+            _ => Err(io::Error::other("the file is larger than the limit of 4 GiB")),
+        };
+        let (mut bytes, file) = (Vec::new(), self.path().map(File::open).transpose()?);
+        match file {
+            Some(file) => {
+                bytes.try_reserve_exact(check(file.metadata()?.len())?)?;
+                file.take(TOO_LARGE).read_to_end(&mut bytes)?
+            }
+            None => io::stdin().take(TOO_LARGE).read_to_end(&mut bytes)?,
+        };
+        check(bytes.len() as u64).map(|_| bytes)
     }
 
     pub fn module(&self, engine: &Engine) -> Result<Module, Failure> {
