@@ -8,7 +8,8 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::mem::offset_of;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
@@ -25,7 +26,10 @@ use crate::tiering::{Code, Function, SourceMap};
 
 /// Mapped when the first function is compiled.
 #[derive(Default)]
-pub(crate) struct CodeSpace(Mutex<Option<Space>>);
+pub(crate) struct CodeSpace {
+    space: Mutex<Option<Space>>,
+    is_denied: AtomicBool,
+}
 
 struct Space {
     // Fields are dropped in order: the range stops being ours to the signal handler before it is unmapped.
@@ -67,16 +71,23 @@ impl NativeFunction {
 }
 
 impl CodeSpace {
+    /// Whether the system has refused to make memory executable, so that compiling more would be in vain.
+    pub fn is_denied(&self) -> bool {
+        self.is_denied.load(Relaxed)
+    }
+
     /// Makes compiled code runnable. Nothing calls it before it is [installed](CodeSpace::install).
     pub fn add(&self, owner: &Code, index: u32, entry: Entry, mut code: NativeCode) -> io::Result<Arc<NativeFunction>> {
         let mut sites: Vec<_> = code.traps.iter().map(|trap| (trap.pc, trap.position)).collect();
         sites.extend(code.calls.iter().map(|call| (call.return_pc - 1, call.position)));
         sites.sort_by_key(|&(at, _)| at);
 
-        let mut space = lock(&self.0);
+        let mut space = lock(&self.space);
         let space = match &mut *space {
             Some(space) => space,
-            empty => empty.insert(Space::new(owner)?),
+            empty => empty.insert(Space::new(owner).inspect_err(|error| {
+                self.is_denied.store(error.kind() == io::ErrorKind::PermissionDenied, Relaxed);
+            })?),
         };
         let start = space.free.start.next_multiple_of(64);
         if start + code.bytes.len() + code.relocations.len() * THUNK > space.free.end {
@@ -119,7 +130,7 @@ impl CodeSpace {
 
     /// Makes `native` the code that native calls of `function` run.
     pub fn install(&self, function: &Function, native: &NativeFunction) {
-        let mut space = lock(&self.0);
+        let mut space = lock(&self.space);
         let space = space.as_mut().expect("the code is in this space");
         function.native.store(native.address(), Release);
         let target = native.address() - space.executable.start().addr();
@@ -131,7 +142,7 @@ impl CodeSpace {
 
     /// Sends native calls of the function with this index to the interpreter again, if there is room for its thunk.
     pub fn withdraw(&self, function: &Function, index: u32) -> bool {
-        let mut space = lock(&self.0);
+        let mut space = lock(&self.space);
         let Some(space) = space.as_mut().filter(|space| space.free.len() >= THUNK) else { return false };
         function.native.store(super::interpreter_stub(), Release);
         let thunk = space.thunk(index);
@@ -142,7 +153,7 @@ impl CodeSpace {
 
     /// The function that holds `pc`, an address inside an instruction or just past it.
     pub(super) fn find(&self, pc: usize) -> Option<Arc<NativeFunction>> {
-        let space = lock(&self.0);
+        let space = lock(&self.space);
         let functions = &space.as_ref()?.functions;
         let before = &functions[..functions.partition_point(|function| function.address() < pc)];
         before.last().filter(|function| function.map.contains(pc)).cloned()

@@ -6,11 +6,12 @@
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
 
 use super::stubs;
+use crate::engine::lock;
 use crate::runtime::{Context, RESERVATION};
 
 const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
@@ -40,14 +41,11 @@ impl Registration {
         if let Some(node) = nodes().find(|node| node.range.compare_exchange(0, range, Release, Relaxed).is_ok()) {
             return Self(node);
         }
-        loop {
-            let next = nodes().next();
-            let node = Box::leak(Box::new(Node { range: AtomicUsize::new(range), next }));
-            let head = next.map_or(ptr::null(), ptr::from_ref).cast_mut();
-            if RANGES.compare_exchange(head, node, Release, Relaxed).is_ok() {
-                return Self(node);
-            }
-        }
+        static ADDING: Mutex<()> = Mutex::new(());
+        let _turn = lock(&ADDING);
+        let node: &Node = Box::leak(Box::new(Node { range: AtomicUsize::new(range), next: nodes().next() }));
+        RANGES.store(ptr::from_ref(node).cast_mut(), Release);
+        Self(node)
     }
 }
 
@@ -112,6 +110,9 @@ unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void,
     let Some((_, previous)) = found else { return };
     // SAFETY: an action holds a function of the type that its flags say, unless it is one of the two constants.
     unsafe {
+        if !matches!(previous.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {
+            prepare_for(signal, previous);
+        }
         match previous.sa_sigaction {
             libc::SIG_IGN if !from_cpu => {}
             // A fault comes again when its instruction is retried, and a signal that was sent is sent again.
@@ -128,5 +129,23 @@ unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void,
             }
             handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
         }
+    }
+}
+
+/// Does what the kernel would before it ran the handler of `action`. The mask is put back when ours returns.
+fn prepare_for(signal: c_int, action: &libc::sigaction) {
+    // SAFETY: these calls are safe in a handler, and read only the sets, of which one is emptied first.
+    unsafe {
+        // Such a handler may just return, and count on the fault to end the process when it comes again.
+        if action.sa_flags & libc::SA_RESETHAND != 0 {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        if action.sa_flags & libc::SA_NODEFER != 0 {
+            let mut own = MaybeUninit::uninit();
+            libc::sigemptyset(own.as_mut_ptr());
+            libc::sigaddset(own.as_mut_ptr(), signal);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, own.as_ptr(), ptr::null_mut());
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &action.sa_mask, ptr::null_mut());
     }
 }

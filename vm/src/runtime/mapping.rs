@@ -50,12 +50,14 @@ impl Mapping {
         Ok(Self { start: start.cast(), length })
     }
 
-    /// Lets a range of whole pages be read and written.
+    /// Lets a range of whole pages that were closed be read and written: all of them, or none.
     pub fn open(&self, range: std::ops::Range<usize>) -> io::Result<()> {
         assert!(range.start <= range.end && range.end <= self.length);
-        let access = mm::MprotectFlags::READ | mm::MprotectFlags::WRITE;
-        // SAFETY: the range is inside this mapping, and only gains rights.
-        unsafe { Ok(mm::mprotect(self.start.add(range.start).cast(), range.len(), access)?) }
+        // SAFETY: the range is inside this mapping, and nothing uses it yet.
+        let protect = |access| unsafe { mm::mprotect(self.start.add(range.start).cast(), range.len(), access) };
+        // The system may run into a limit when it has opened a part.
+        let opened = protect(mm::MprotectFlags::READ | mm::MprotectFlags::WRITE);
+        Ok(opened.inspect_err(|_| _ = protect(mm::MprotectFlags::empty()))?)
     }
 
     /// Replaces a range of whole pages by a private view of a file of that size.

@@ -45,10 +45,13 @@ impl LinearMemory {
         if ty.maximum().is_some_and(|maximum| maximum < ty.minimum() || maximum > allowed) {
             bail!("a memory's maximum must lie between its minimum and {allowed} pages");
         }
+        if ty.minimum() > allowed {
+            bail!("a memory of {} pages exceeds the limit of its addresses, {allowed} pages", ty.minimum());
+        }
         let most_pages = ty.maximum().unwrap_or(allowed).min(limit / PAGE);
         if ty.minimum() > limit / PAGE {
             let bytes = u128::from(ty.minimum()) * u128::from(PAGE);
-            bail!("a memory of {bytes} bytes exceeds the limit on a memory's size, {limit}");
+            bail!("a memory of {bytes} bytes exceeds the limit on a memory's size, {limit} (max-memory-size)");
         }
         let (base, length, backing) = (ptr::dangling_mut(), 0, Backing::Heap(Cell::new(0)));
         #[cfg(native)]
@@ -107,7 +110,8 @@ impl LinearMemory {
             // Room to spare keeps growth by single pages linear.
             Backing::Heap(capacity) => {
                 let roomy = length.max(capacity.get().saturating_add(capacity.get() / 2));
-                self.move_to_heap(capacity, roomy).or_else(|| self.move_to_heap(capacity, length))?;
+                let moved = self.move_to_heap(capacity, roomy).or_else(|| self.move_to_heap(capacity, length));
+                moved.or_else(|| self.extend_on_heap(capacity, length))?;
             }
         }
         self.length.set(length as u64);
@@ -123,6 +127,22 @@ impl LinearMemory {
             base
         };
         self.free_heap();
+        self.base.set(base);
+        capacity.set(wanted);
+        Some(())
+    }
+
+    /// For when there is no room for the old bytes beside the new, as under `ulimit -v`. It touches all that it adds.
+    fn extend_on_heap(&self, capacity: &Cell<usize>, wanted: usize) -> Option<()> {
+        let old = Layout::array::<u8>(capacity.get()).ok().filter(|old| old.size() > 0)?;
+        let added = Layout::array::<u8>(wanted).ok()?.size().checked_sub(old.size())?;
+        // SAFETY: `base` was allocated with the old layout, the new size is one that a layout can have, and the bytes that
+        // are zeroed end there.
+        let base = unsafe {
+            let base = ptr::NonNull::new(alloc::realloc(self.base.get(), old, wanted))?.as_ptr();
+            base.add(old.size()).write_bytes(0, added);
+            base
+        };
         self.base.set(base);
         capacity.set(wanted);
         Some(())

@@ -3,6 +3,7 @@
 //! A large program lists thousands of functions in its table, and a short run calls few of them. So such a list is only
 //! noted, and an entry is filled in when it is first read. All are, before any is written or native code runs.
 
+use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
@@ -34,10 +35,16 @@ pub(super) struct Pending {
 
 impl TableData {
     pub fn new(ty: &TableType, fill: u64) -> Result<Self> {
-        if ty.minimum() > ty.maximum().unwrap_or(u64::MAX).min(MOST_ELEMENTS) {
-            bail!("a table of {} elements exceeds its maximum or the limit of {MOST_ELEMENTS}", ty.minimum());
+        let count = ty.minimum();
+        if count > MOST_ELEMENTS {
+            bail!("a table of {count} elements exceeds the limit on a table's size, {MOST_ELEMENTS}");
+        } else if ty.maximum().is_some_and(|maximum| count > maximum) {
+            bail!("a table of {count} elements exceeds its maximum");
         }
-        let elements = vec![fill; ty.minimum() as usize];
+        let Some(mut elements) = nulls(count as usize) else { bail!("cannot allocate a table of {count} elements") };
+        if fill != 0 {
+            elements.fill(fill);
+        }
         let (entries, length) = (Cell::new(elements.as_ptr()), Cell::new(ty.minimum()));
         Ok(Self { entries, length, elements: RefCell::new(elements), declared: ty.clone(), pending: Cell::new(None) })
     }
@@ -142,5 +149,17 @@ impl TableData {
     fn range(&self, start: u64, count: u64) -> Result<Range<usize>, Trap> {
         let end = start.checked_add(count).filter(|&end| end <= self.length.get()).ok_or(Trap::TableOutOfBounds)?;
         Ok(start as usize..end as usize)
+    }
+}
+
+/// `vec![0; count]`, which touches no page, but without ending the process if there is no room.
+fn nulls(count: usize) -> Option<Vec<u64>> {
+    if count == 0 {
+        return Some(Vec::new());
+    }
+    // SAFETY: the layout is not empty, and is that of a vector with this capacity. Zeros are numbers.
+    unsafe {
+        let start = std::ptr::NonNull::new(alloc::alloc_zeroed(Layout::array::<u64>(count).ok()?))?;
+        Some(Vec::from_raw_parts(start.as_ptr().cast(), count, count))
     }
 }

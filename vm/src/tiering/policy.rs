@@ -156,7 +156,14 @@ impl Code {
     /// The highest tier that a function may reach.
     pub(super) fn ceiling(&self, function: &Function) -> Tier {
         let only = self.engine.config().only_functions.as_ref();
-        if only.is_none_or(|only| only.contains(&self.index(function))) { self.max_tier } else { Tier::Stack }
+        if only.is_some_and(|only| !only.contains(&self.index(function))) {
+            return Tier::Stack;
+        }
+        #[cfg(native)]
+        if self.native.is_denied() {
+            return Tier::Bytecode;
+        }
+        self.max_tier
     }
 
     /// Whether a running program may move a function up to `tier`.
