@@ -49,7 +49,9 @@ pub fn parse<'a>(arena: &'a Bump, text: &str) -> Result<Function<'a>, ParseError
     }
     let last = lines.last().map_or(1, |line| line.number);
     for mut line in lines {
-        parser.line(&mut line).map_err(|message| ParseError { line: line.number, message })?;
+        // A message quotes the line, which may hold anything.
+        let outcome = parser.line(&mut line).map_err(|message| message.escape_debug().to_string());
+        outcome.map_err(|message| ParseError { line: line.number, message })?;
     }
     parser.block.ok_or_else(|| ParseError { line: last, message: "expected a block, such as `b0:`".into() })?;
     parser.finish()
@@ -167,6 +169,9 @@ impl<'a> Parser<'a> {
     }
 
     fn instruction(&mut self, line: &mut Line, block: Block) -> Parse {
+        if self.function.blocks[block].insts.last().is_some_and(|last| last.op.is_terminator()) {
+            return Err(format!("{block} has ended, so a new block must come first"));
+        }
         let dest = if line.words.contains(&"=") { Some(self.destination(line)?) } else { None };
         let name = line.take("an operation", Some)?;
         if let ("phi" | "dead_phi", Some(dest)) = (name, dest) {
@@ -194,7 +199,7 @@ impl<'a> Parser<'a> {
         while !matches!(line.peek(), None | Some("->" | "@")) {
             args.push(self.value(line)?);
         }
-        if line.accept("->") {
+        if op.is_terminator() && line.accept("->") {
             self.successors(line, block)?;
         }
         let inst = self.function.inst(op, dest, &args, line.position()?);

@@ -111,7 +111,9 @@ impl Diagnostic {
             Snippet::source(text).path(&source.name).line_start(line).annotations(annotations)
         });
         let group = Group::with_title(Level::ERROR.primary_title(&self.message)).elements(snippets);
-        Renderer::plain().render(&[group.elements(self.help.iter().map(|help| Level::HELP.message(help)))])
+        let text = Renderer::plain().render(&[group.elements(self.help.iter().map(|help| Level::HELP.message(help)))]);
+        // The renderer replaces only the control characters of ASCII.
+        text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}")
     }
 }
 

@@ -125,7 +125,9 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// The rules that a line stands for: one for each width if it mentions `int`, and otherwise one.
 pub fn parse(line: &str) -> Result<Vec<Rule>, String> {
-    widths(line).iter().map(|&int| parse_with(line, int)).collect()
+    let rules: Result<_, _> = widths(line).iter().map(|&int| parse_with(line, int)).collect();
+    // A message quotes the line, which may hold anything.
+    rules.map_err(|message| message.escape_debug().to_string())
 }
 
 /// The types that `int` stands for in a line.
