@@ -49,6 +49,15 @@ fn cycles_and_exceptions_are_freed() {
 }
 
 #[test]
+fn many_short_calls_do_not_fill_the_heap() {
+    for mode in Mode::main() {
+        let (mut store, instance) = start(mode.config());
+        let garbage = instance.get_typed_func::<(i32, i32), ()>(&mut store, "garbage").unwrap();
+        (0..5000).for_each(|_| garbage.call(&mut store, (1, 1000)).unwrap_or_else(|error| panic!("{mode}: {error}")));
+    }
+}
+
+#[test]
 fn a_full_heap_traps_and_the_store_goes_on() {
     for mode in Mode::main() {
         let (mut store, instance) = start(mode.config());

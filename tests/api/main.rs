@@ -1,14 +1,21 @@
 //! The library's public API.
 
 mod backtraces;
+mod edges;
 mod externals;
+#[cfg(target_os = "linux")]
+mod faults;
+mod fuzzing;
 mod heap;
 mod host_functions;
 mod instances;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod leaks;
 mod limits;
 mod linking;
 mod modules;
 mod profiles;
+mod sizes;
 
 use patchpoint::{Engine, Extern, Instance, Module, Store};
 
@@ -24,4 +31,17 @@ fn in_every_mode(test: impl Fn(&Engine)) {
         println!("{mode}");
         test(&mode.engine());
     }
+}
+
+/// For a test that needs a process to itself. It runs the calling test again in a new one, where [`own_process`] gives `case`.
+#[cfg(target_os = "linux")]
+fn run_in_own_process(case: &str) -> std::process::Output {
+    let mut suite = std::process::Command::new(std::env::current_exe().unwrap());
+    suite.args([std::thread::current().name().unwrap(), "--exact", "--nocapture", "--test-threads=2"]);
+    suite.env("OWN_PROCESS", case).output().unwrap()
+}
+
+#[cfg(target_os = "linux")]
+fn own_process() -> Option<String> {
+    std::env::var("OWN_PROCESS").ok()
 }

@@ -108,6 +108,16 @@ fn text_may_begin_with_a_byte_order_mark_or_a_shebang_line() {
 }
 
 #[test]
+fn a_file_past_the_limit_is_not_read() {
+    for start in [&b"\0asm\x01\0\0\0"[..], b"(module"] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, start).unwrap();
+        file.as_file().set_len(4 << 30).unwrap();
+        Vm::new([file.path()]).run().assert_fails(1, &["limit of 4 GiB"]);
+    }
+}
+
+#[test]
 fn a_file_that_cannot_be_mapped_is_read() {
     let text = r#"(module (func (export "one") (result i32) (i32.const 1)))"#;
     Vm::new(["run", "--invoke", "one", "/dev/stdin"]).input(text).run().assert_prints("1\n");

@@ -2,6 +2,8 @@
 
 mod bad_files;
 mod cache;
+#[cfg(target_os = "linux")]
+mod confined;
 mod explain;
 mod manual;
 mod plugins;
@@ -9,6 +11,7 @@ mod report;
 mod running;
 mod scripts;
 mod tiers;
+mod timeouts;
 
 /// The path of one of the modules in `programs/`.
 fn program(name: &str) -> String {

@@ -49,6 +49,24 @@ fn the_examples_work_in_every_tier() {
 }
 
 #[test]
+fn a_plugins_own_fault_is_no_trap() {
+    use std::os::unix::process::ExitStatusExt;
+    let folder = in_c("(void)call;", "call->read(call, 0, (void *)(uintptr_t)arguments[0].i64, 1);");
+    for mode in Mode::tiers() {
+        let vm = Vm::new(["run", "--plugin", "libhost.so", "--invoke", "mean"]).args(mode.flags());
+        let child = vm.args([example("greeting.wat")]).args(["8", "0"]).current_dir(&folder).spawn();
+        assert_eq!(child.wait_with_output().unwrap().status.signal(), Some(libc::SIGSEGV), "{mode}");
+    }
+}
+
+#[test]
+fn a_timeout_ends_a_plugin_that_never_returns() {
+    let folder = in_c("(void)call;", "for (volatile int yes = 1; call && yes;) {}");
+    let vm = Vm::new(["run", "--plugin", "libhost.so", "-Wtimeout=10ms", "--invoke", "mean"]);
+    vm.args([example("greeting.wat")]).args(["8", "0"]).current_dir(&folder).run().assert_fails(134, &["timeout"]);
+}
+
+#[test]
 fn a_wrong_plugin_is_named_with_its_fault() {
     for (old, new, message) in [
         ("{PATCHPOINT_PLUGIN_VERSION,", "{7,", "version 7 of the plug-in interface"),

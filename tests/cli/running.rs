@@ -1,8 +1,6 @@
 //! What a program is given, and how it ends.
 
-use std::process::Command;
-
-use patchpoint_tests::Vm;
+use patchpoint_tests::{Mode, Vm};
 
 use crate::{program, run_text};
 
@@ -63,6 +61,18 @@ fn the_exit_status_is_the_programs_own() {
         let caught = format!("(block (try_table (catch_all 0) {exit}))");
         run_text(&[], format!(r#"(module {EXIT} (func (export "_start") {caught} unreachable))"#))
             .assert_exits(status, "");
+    }
+}
+
+#[test]
+fn a_start_function_may_exit_in_any_tier() {
+    let text = format!(
+        "(module {EXIT} (start $start) (func $start (local $turn i32)
+           (loop (br_if 0 (i32.lt_u (local.tee $turn (i32.add (local.get $turn) (i32.const 1))) (i32.const 42))))
+           (call $exit (local.get $turn))))"
+    );
+    for mode in Mode::tiers() {
+        Vm::new(mode.flags()).args(["-"]).input(&*text).run().assert_exits(42, "");
     }
 }
 
@@ -164,23 +174,9 @@ fn max_wasm_stack_bounds_recursion_in_every_tier() {
             Vm::new(options).args(["--invoke", "depth", &program("reactor"), depth]).run()
         };
         depth("65536", "100").assert_prints("100\n");
-        depth("65536", "20000").assert_fails(134, &["call stack exhausted"]);
+        depth("65536", "20000").assert_fails(134, &["call stack exhausted", "max-wasm-stack"]);
         depth("268435456", "1000000").assert_prints("1000000\n");
     }
-}
-
-#[test]
-fn it_runs_under_limits_on_address_space_and_stack() {
-    let limited = |limit: &str, arguments: [&str; 3]| {
-        let mut shell = Command::new("sh");
-        shell.arg("-c").arg(format!(r#"ulimit {limit} && exec "$@""#)).arg("sh").arg(Vm::path());
-        let [name, file, argument] = arguments;
-        Vm::from(shell).args(["run", "--tier-up-after=100", "--invoke", name, &program(file), argument]).run()
-    };
-    limited("-v 500000", ["spin", "hot", "0"]).assert_prints("49995000\n");
-    limited("-v 500000", ["spin", "hot", "1"]).assert_fails(134, &["out of bounds memory access"]);
-    limited("-s 512", ["depth", "reactor", "500"]).assert_prints("500\n");
-    limited("-s 512", ["depth", "reactor", "-1"]).assert_fails(134, &["call stack exhausted"]);
 }
 
 #[test]
@@ -189,25 +185,23 @@ fn text_from_a_module_cannot_steer_the_terminal() {
         r#"(module (func (@name "a\1b[2Jb\0d\u{9b}") (export "_start") unreachable))"#,
         r#"(module (import "a\1b[2Jb\0d" "\u{9b}\u{202e}" (func)))"#,
         r#"(module (func (export "a\1b[2Jb\0d")) (func (export "a\1b[2Jb\0d")))"#,
+        r#"(module (func (call $"a\1b[2Jb\0d")))"#,
     ];
-    for text in cases {
-        let stderr = run_text(&[], text).stderr;
-        assert!(stderr.contains("[2Jb"), "{stderr:?}");
-        assert!(stderr.chars().all(|character| character == '\n' || (' '..='~').contains(&character)), "{stderr:?}");
-    }
-}
+    let assert_plain = |text: &str| {
+        assert!(text.contains("[2Jb"), "{text:?}");
+        assert!(text.chars().all(|character| character == '\n' || (' '..='~').contains(&character)), "{text:?}");
+    };
+    cases.iter().for_each(|&text| assert_plain(&run_text(&[], text).stderr));
 
-#[test]
-fn a_timeout_ends_a_loop_and_a_sleep_but_not_a_quick_program() {
-    const SLEEP: &str = r#"(module
-        (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
-        (memory (export "memory") 1)
-        (func (export "_start") (i32.store (i32.const 16) (i32.const 1)) (i64.store (i32.const 24) (i64.const 3600_000_000_000))
-          (drop (call $poll (i32.const 0) (i32.const 64) (i32.const 1) (i32.const 128)))))"#;
-    run_text(&["-W", "timeout=50ms"], r#"(func $spin (export "_start") (loop (br 0)))"#)
-        .assert_fails(134, &["deadline"]);
-    run_text(&["-W", "timeout=0.05"], SLEEP).assert_fails(134, &["deadline"]);
-    run_text(&["-W", "timeout=1h"], r#"(func (export "_start"))"#).assert_prints("");
+    let called = r#"(module (import "a\1b[2Jb\0d" "c" (func $f)) (func (export "_start") call $f))"#;
+    assert_plain(&run_text(&["-Wunknown-imports-trap"], called).stderr);
+    assert_plain(&run_text(&["--invoke", "other"], r#"(func (export "a\1b[2Jb\0d"))"#).stderr);
+    assert_plain(&Vm::new(["run", "a\x1b[2Jb\r.wasm"]).run().stderr);
+    assert_plain(&Vm::new(["wast", "-"]).input(r#"(module) (invoke "a\1b[2Jb\0d")"#).run().stderr);
+
+    // Nor can a name start a line that seems to be ours.
+    let forged = run_text(&[], r#"(func (@name "a\0aerror: forged") (export "_start") unreachable)"#).stderr;
+    assert!(forged.contains("forged") && !forged.contains("\nerror"), "{forged:?}");
 }
 
 #[test]
@@ -216,5 +210,9 @@ fn fuel_and_the_size_of_memory_are_limited() {
     run_text(&["-W", "fuel=3", "--invoke", "grow"], GROW).assert_prints("2\n");
     run_text(&["-W", "fuel=2", "--invoke", "grow"], GROW).assert_fails(134, &["all fuel consumed", "grow"]);
     run_text(&["-W", "max-memory-size=0x20000", "--invoke", "grow"], GROW).assert_prints("-1\n");
-    run_text(&["-W", "max-memory-size=65536", "--invoke", "grow"], GROW).assert_fails(1, &["limit", "65536"]);
+    run_text(&["-W", "max-memory-size=65536", "--invoke", "grow"], GROW).assert_fails(1, &["max-memory-size", "65536"]);
+
+    let hoard = "def main() { var big = alloc int[1000000] : int*; print(big[1]); }";
+    run_text(&["-W", "max-heap-size=9000000"], hoard).assert_prints("0\n");
+    run_text(&["-W", "max-heap-size=7000000"], hoard).assert_fails(134, &["max-heap-size"]);
 }

@@ -219,7 +219,12 @@ fn every_shape_of_loop_is_vectorized() {
         VECTORIZED[..2].iter().flat_map(|statement| shapes().into_iter().map(move |it| (statement, it)))
     {
         let runner = compare(statement, shape);
-        assert_eq!(runner.vectorized_loops(), has_native_code().into(), "{statement}\n{shape:?}: {}", verdict(&runner));
+        assert_eq!(
+            runner.vectorized_loops(),
+            u32::from(has_native_code()),
+            "{statement}\n{shape:?}: {}",
+            verdict(&runner)
+        );
     }
 }
 
@@ -228,7 +233,7 @@ fn every_kind_of_statement_is_vectorized() {
     let shapes = shapes();
     for (index, statement) in VECTORIZED.iter().enumerate() {
         let runner = compare(statement, PLAIN);
-        assert_eq!(runner.vectorized_loops(), has_native_code().into(), "{statement}: {}", verdict(&runner));
+        assert_eq!(runner.vectorized_loops(), u32::from(has_native_code()), "{statement}: {}", verdict(&runner));
         (0..3).for_each(|other| drop(compare(statement, shapes[(7 * index + 19 * other) % shapes.len()])));
     }
 }
@@ -241,7 +246,7 @@ fn long_vectors_can_live_in_the_frame() {
         let text = module(statement, PLAIN);
         let (mut reference, mut native) = (Runner::new(&plain, &text), Runner::new(&engine, &text));
         assert!(reference.run(&data, PLACEMENTS[0], 171) == native.run(&data, PLACEMENTS[0], 171), "{statement}");
-        assert_eq!(native.vectorized_loops(), has_native_code().into());
+        assert_eq!(native.vectorized_loops(), u32::from(has_native_code()));
     }
 }
 
@@ -274,7 +279,7 @@ fn a_loop_is_vectorized_when_it_is_entered_at_its_patchpoint() {
         let mut climber = Runner::new(&Mode::tier_up_after(10 + index as u32 % 9).engine(), &text);
         assert!(reference.run(&data, PLACEMENTS[0], 70) == climber.run(&data, PLACEMENTS[0], 70), "{shape:?}");
         assert_eq!(climber.module.stats()[0].patchpoint_entries, Mode::top_tier() as u64);
-        assert_eq!(climber.vectorized_loops(), has_native_code().into(), "{shape:?}: {}", verdict(&climber));
+        assert_eq!(climber.vectorized_loops(), u32::from(has_native_code()), "{shape:?}: {}", verdict(&climber));
     }
 }
 
@@ -377,6 +382,6 @@ fn counters_near_their_limits_make_the_same_turns() {
         for bounds in edges.into_iter().flat_map(|from| edges.map(|to| [from, to, 0])) {
             assert_eq!(native.run(&[], bounds, 200).0, reference.run(&[], bounds, 200).0, "{ty}.{test}, {bounds:?}");
         }
-        assert_eq!(native.vectorized_loops(), has_native_code().into(), "{ty}.{test}: {}", verdict(&native));
+        assert_eq!(native.vectorized_loops(), u32::from(has_native_code()), "{ty}.{test}: {}", verdict(&native));
     }
 }

@@ -32,7 +32,7 @@ impl Expected {
         if report.skipped == 0 && report.passed > 0 && report.failed_lines == self.failed_lines {
             return Ok(());
         }
-        let ScriptReport { passed, skipped, failed_lines, reasons } = report;
+        let ScriptReport { passed, skipped, failed_lines, reasons, .. } = report;
         Err(format!("{passed} passed, {skipped} skipped, failed at {failed_lines:?}: not as expected\n{reasons}")
             .into())
     }

@@ -47,7 +47,12 @@ fn main() {
         let expected = expectations.of(&name);
         let trial = |mode: Mode| {
             let (text, expected) = (Arc::clone(&text), expected.clone());
-            Trial::test(format!("{name} {mode}"), move || expected.check(&ScriptReport::of(&text, &mode)))
+            Trial::test(format!("{name} {mode}"), move || {
+                let report = ScriptReport::of(&text, &mode);
+                // A tier that gave up on an instruction would still pass, only slowly.
+                assert_eq!(report.left_behind, [""; 0]);
+                expected.check(&report)
+            })
         };
         trials.extend(Mode::main().into_iter().map(trial));
         if COLLECTED.iter().any(|folder| name.starts_with(folder)) {

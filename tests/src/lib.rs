@@ -7,16 +7,18 @@
 //! | `operators` | every numeric operator with every form of operand, and that no opcode leaks native stack |
 //! | `generated` | random programs, against tier 0 |
 //! | `bx` | BX scripts: results, errors, faults, random scripts, and what the optimizer makes of them |
-//! | `api` | the library's public API |
+//! | `api` | the library's public API, the edges of the sandbox, and damaged input for each parser |
 //! | `wasi` | WASI, call by call and through small programs |
 //! | `cli` | the command line, and the manual's commands |
 
 mod binary;
+mod fuzz;
 mod mode;
 mod random;
 mod script;
 
 pub use binary::{Finished, Vm};
+pub use fuzz::{fuzz, seeds};
 pub use mode::Mode;
 pub use random::Random;
 pub use script::ScriptReport;

@@ -48,10 +48,14 @@ impl Mode {
         modes
     }
 
-    /// Each tier alone and a quick climb through all, with a collection at every allocation.
+    /// Each tier alone, and a quick climb through all.
+    pub fn tiers() -> [Self; 4] {
+        [Self::only(Tier::Stack), Self::only(Tier::Bytecode), Self::only(Tier::Native), Self::tier_up_after(3)]
+    }
+
+    /// Those, with a collection at every allocation.
     pub fn stressed() -> Vec<Self> {
-        let alone = [Tier::Stack, Tier::Bytecode, Tier::Native].map(Self::only);
-        alone.into_iter().chain([Self::tier_up_after(3)]).map(|mode| Self { gc_stress: true, ..mode }).collect()
+        Self::tiers().map(|mode| Self { gc_stress: true, ..mode }).into()
     }
 
     /// The main modes, then tier changes at other moments, each optimization level, mixes of tiers, and the stressed.
@@ -77,6 +81,11 @@ impl Mode {
             levels.chain(passes).collect::<Vec<_>>()
         };
         [Self::only(Tier::Native), Self::tier_up_after(3)].into_iter().flat_map(vary).collect()
+    }
+
+    /// The tier of every function, if all are compiled before their first call.
+    pub fn eager_tier(&self) -> Option<Tier> {
+        self.max_tier.filter(|_| self.eager && self.only_functions.is_none()).map(|tier| tier.min(Self::top_tier()))
     }
 
     /// The options for `vm`.

@@ -26,39 +26,43 @@ fn list(guest: &mut Guest, fd: u32, capacity: u32, mut visit: impl FnMut(&mut Gu
     }
 }
 
-/// A directory of files whose names differ in length, and what a listing of it should hold.
-fn guest_with_files() -> (Guest, Vec<String>) {
-    let guest = Guest::new();
+/// Makes files whose names differ in length, and gives what a listing should hold.
+fn create_files(guest: &Guest) -> Vec<String> {
     let mut names: Vec<_> = (0..60).map(|number| format!("{number}{}", "x".repeat(number % 7))).collect();
     names.iter().for_each(|name| guest.create_on_host(name, ""));
     names.extend([".".into(), "..".into()]);
     names.sort();
-    (guest, names)
+    names
 }
 
 #[test]
 fn a_listing_has_each_name_once_through_a_buffer_of_any_size() {
-    let (mut guest, names) = guest_with_files();
-    for capacity in [32, 33, 48, 55, 56, 57, 100, 4096] {
-        assert_eq!(list(&mut guest, ROOT, capacity, |_, _| {}), names, "through {capacity} bytes");
+    for mut guest in Guest::in_every_tier() {
+        let names = create_files(&guest);
+        for capacity in [32, 33, 48, 55, 56, 57, 100, 4096] {
+            assert_eq!(list(&mut guest, ROOT, capacity, |_, _| {}), names, "through {capacity} bytes");
+        }
     }
 }
 
 #[test]
 fn deleting_while_listing_skips_nothing() {
-    let (mut guest, names) = guest_with_files();
-    let delete = |guest: &mut Guest, name: &str| {
-        if !name.starts_with('.') {
-            guest.call("path_unlink_file", &[&ROOT, &name]).unwrap();
-        }
-    };
-    assert_eq!(list(&mut guest, ROOT, 64, delete), names);
-    assert_eq!(list(&mut guest, ROOT, 64, |_, _| {}), [".", ".."]);
+    for mut guest in Guest::in_every_tier() {
+        let names = create_files(&guest);
+        let delete = |guest: &mut Guest, name: &str| {
+            if !name.starts_with('.') {
+                guest.call("path_unlink_file", &[&ROOT, &name]).unwrap();
+            }
+        };
+        assert_eq!(list(&mut guest, ROOT, 64, delete), names);
+        assert_eq!(list(&mut guest, ROOT, 64, |_, _| {}), [".", ".."]);
+    }
 }
 
 #[test]
 fn a_listing_fills_a_tiny_buffer_and_ends_at_any_cookie() {
-    let (mut guest, _) = guest_with_files();
+    let mut guest = Guest::new();
+    create_files(&guest);
     guest.call("fd_readdir", &[&ROOT, &8u32, &5u32, &0u64, &OUT]).unwrap();
     assert_eq!(guest.u32_at(OUT), 5);
     guest.call("fd_readdir", &[&ROOT, &8u32, &100u32, &u64::MAX, &OUT]).unwrap();
@@ -103,18 +107,19 @@ fn making_moving_and_removing() {
 
 #[test]
 fn relative_links_work_while_they_stay_inside() {
-    let mut guest = Guest::new();
-    guest.create_on_host("top", "at the top");
-    guest.create_on_host("a/b/deep", "deep down");
-    for (target, link) in [("../../top", "a/b/up"), ("..", "a/parent"), ("b/deep", "a/down"), ("a/b/up", "chain")] {
-        guest.call("path_symlink", &[&target, &ROOT, &link]).unwrap();
+    for mut guest in Guest::in_every_tier() {
+        guest.create_on_host("top", "at the top");
+        guest.create_on_host("a/b/deep", "deep down");
+        for (target, link) in [("../../top", "a/b/up"), ("..", "a/parent"), ("b/deep", "a/down"), ("a/b/up", "chain")] {
+            guest.call("path_symlink", &[&target, &ROOT, &link]).unwrap();
+        }
+        for path in ["a/b/up", "a/parent/top", "chain", "a/b/../../top"] {
+            assert_eq!(guest.read_file(path).unwrap(), "at the top", "{path}");
+        }
+        assert_eq!(guest.read_file("a/parent/a/down").unwrap(), "deep down");
+        let parent = guest.open("a/parent", DIRECTORY, READ).unwrap();
+        assert_eq!(list(&mut guest, parent, 100, |_, _| {}), [".", "..", "a", "chain", "top"]);
     }
-    for path in ["a/b/up", "a/parent/top", "chain", "a/b/../../top"] {
-        assert_eq!(guest.read_file(path).unwrap(), "at the top", "{path}");
-    }
-    assert_eq!(guest.read_file("a/parent/a/down").unwrap(), "deep down");
-    let parent = guest.open("a/parent", DIRECTORY, READ).unwrap();
-    assert_eq!(list(&mut guest, parent, 100, |_, _| {}), [".", "..", "a", "chain", "top"]);
 }
 
 #[test]

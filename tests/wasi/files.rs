@@ -19,10 +19,12 @@ fn guest_with_file(contents: &str, rights: u64) -> (Guest, u32) {
 
 #[test]
 fn a_gathered_write_writes_every_buffer() {
-    let (mut guest, fd) = guest_with_file("", WRITE);
-    assert_eq!(guest.write(fd, &["", "one ", "", "two ", "three"]), Ok(13));
-    assert_eq!(guest.write(fd, &[]), Ok(0));
-    assert_eq!(guest.read_on_host("file"), "one two three");
+    for mut guest in Guest::in_every_tier() {
+        let fd = guest.open("file", CREATE, WRITE).unwrap();
+        assert_eq!(guest.write(fd, &["", "one ", "", "two ", "three"]), Ok(13));
+        assert_eq!(guest.write(fd, &[]), Ok(0));
+        assert_eq!(guest.read_on_host("file"), "one two three");
+    }
 }
 
 #[test]
@@ -53,21 +55,24 @@ fn a_read_into_overlapping_buffers_loses_nothing() {
 
 #[test]
 fn append_mode_never_overwrites() {
-    let (mut guest, plain) = guest_with_file("1", WRITE);
-    let appending = guest.open_at(ROOT, FOLLOW, "file", 0, WRITE, APPEND).unwrap();
-    guest.write(appending, &["2"]).unwrap();
-    seek(&mut guest, appending, 0, 0).unwrap();
-    guest.write(appending, &["3"]).unwrap();
-    guest.call("fd_fdstat_set_flags", &[&plain, &APPEND]).unwrap();
-    guest.write(plain, &["4"]).unwrap();
-    assert_eq!(guest.read_on_host("file"), "1234");
+    for mut guest in Guest::in_every_tier() {
+        guest.create_on_host("file", "1");
+        let plain = guest.open("file", 0, WRITE).unwrap();
+        let appending = guest.open_at(ROOT, FOLLOW, "file", 0, WRITE, APPEND).unwrap();
+        guest.write(appending, &["2"]).unwrap();
+        seek(&mut guest, appending, 0, 0).unwrap();
+        guest.write(appending, &["3"]).unwrap();
+        guest.call("fd_fdstat_set_flags", &[&plain, &APPEND]).unwrap();
+        guest.write(plain, &["4"]).unwrap();
+        assert_eq!(guest.read_on_host("file"), "1234");
 
-    guest.call("fd_fdstat_get", &[&plain, &OUT]).unwrap();
-    assert_eq!(guest.bytes(OUT, 4), [4, 0, 1, 0], "a regular file in append mode");
-    guest.call("fd_fdstat_set_flags", &[&plain, &0u32]).unwrap();
-    seek(&mut guest, plain, 0, 0).unwrap();
-    guest.write(plain, &["0"]).unwrap();
-    assert_eq!(guest.read_on_host("file"), "0234");
+        guest.call("fd_fdstat_get", &[&plain, &OUT]).unwrap();
+        assert_eq!(guest.bytes(OUT, 4), [4, 0, 1, 0], "a regular file in append mode");
+        guest.call("fd_fdstat_set_flags", &[&plain, &0u32]).unwrap();
+        seek(&mut guest, plain, 0, 0).unwrap();
+        guest.write(plain, &["0"]).unwrap();
+        assert_eq!(guest.read_on_host("file"), "0234");
+    }
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! A program that a test steers one call at a time. Its numbers are taken from the WASI text, not from the library.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use patchpoint::wasi::{self, WasiCtxBuilder, WasiP1Ctx};
 use patchpoint::{Engine, Linker, Memory, Module, Store, Val};
+use patchpoint_tests::Mode;
 use tempfile::TempDir;
 
 pub type Errno = u32;
@@ -18,6 +20,7 @@ pub const NOTDIR: Errno = 54;
 pub const NOTEMPTY: Errno = 55;
 pub const NOTSOCK: Errno = 57;
 pub const NOTSUP: Errno = 58;
+pub const OVERFLOW: Errno = 61;
 pub const PERM: Errno = 63;
 pub const NOTCAPABLE: Errno = 76;
 
@@ -64,9 +67,11 @@ impl Argument for &str {
 }
 
 pub struct Guest {
-    store: Store<WasiP1Ctx>,
+    pub store: Store<WasiP1Ctx>,
     linker: Linker<WasiP1Ctx>,
-    memory: Memory,
+    /// Those that make calls, by their text.
+    modules: HashMap<String, Module>,
+    pub memory: Memory,
     free: u32,
     parent: TempDir,
 }
@@ -77,20 +82,29 @@ impl Guest {
         Self::with(&mut WasiCtxBuilder::new())
     }
 
+    /// One for each tier, and one whose calls come after a change of tier in mid-loop.
+    pub fn in_every_tier() -> impl Iterator<Item = Self> {
+        Mode::tiers().into_iter().map(|mode| Self::in_engine(&mode.engine(), &mut WasiCtxBuilder::new()))
+    }
+
     pub fn with(builder: &mut WasiCtxBuilder) -> Self {
+        Self::in_engine(&Engine::default(), builder)
+    }
+
+    pub fn in_engine(engine: &Engine, builder: &mut WasiCtxBuilder) -> Self {
         let parent = TempDir::new().unwrap();
         std::fs::create_dir(parent.path().join("granted")).unwrap();
-        let engine = Engine::default();
         let context = builder.preopened_dir(parent.path().join("granted"), "/granted").unwrap().build_p1();
-        let mut store = Store::new(&engine, context);
-        let mut linker = Linker::new(&engine);
+        let mut store = Store::new(engine, context);
+        store.set_epoch_deadline(1);
+        let mut linker = Linker::new(engine);
         wasi::add_to_linker(&mut linker, |context| context).unwrap();
 
-        let module = Module::new(&engine, r#"(module (memory (export "memory") 4))"#).unwrap();
+        let module = Module::new(engine, r#"(module (memory (export "memory") 4))"#).unwrap();
         let instance = linker.instantiate(&mut store, &module).unwrap();
         linker.instance(&mut store, "guest", instance).unwrap();
         let memory = instance.get_memory(&mut store, "memory").unwrap();
-        Self { store, linker, memory, free: 1 << 16, parent }
+        Self { store, linker, modules: HashMap::new(), memory, free: 1 << 16, parent }
     }
 
     /// The host's path for `path` in the granted directory.
@@ -119,10 +133,13 @@ impl Guest {
             r#"(module
                 (import "wasi_snapshot_preview1" "{name}" (func $call (param {types}) (result i32)))
                 (memory (export "memory") (import "guest" "memory") 0)
-                (func (export "call") (param {types}) (result i32) (call $call {operands})))"#
+                (func (export "call") (param {types}) (result i32) (local $turn i32)
+                  (loop (br_if 0 (i32.lt_u (local.tee $turn (i32.add (local.get $turn) (i32.const 1))) (i32.const 10))))
+                  (call $call {operands})))"#
         );
-        let module = Module::new(self.store.engine(), text).unwrap();
-        let instance = self.linker.instantiate(&mut self.store, &module).unwrap();
+        let module =
+            self.modules.entry(text).or_insert_with_key(|text| Module::new(self.store.engine(), text).unwrap());
+        let instance = self.linker.instantiate(&mut self.store, module).unwrap();
         let mut results = [Val::I32(0)];
         instance.get_func(&mut self.store, "call").unwrap().call(&mut self.store, &values, &mut results)?;
         let [Val::I32(errno)] = results else { unreachable!("the function above returns an i32") };

@@ -5,11 +5,15 @@ use std::io::{Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
-use patchpoint_tests::Vm;
+use patchpoint_tests::{Mode, Vm};
 
 fn invoke(name: &str, arguments: &[&str]) -> Vm {
+    invoke_in(&Mode::default(), name, arguments)
+}
+
+fn invoke_in(mode: &Mode, name: &str, arguments: &[&str]) -> Vm {
     let program = concat!(env!("CARGO_MANIFEST_DIR"), "/wasi/programs/streams.wat");
-    Vm::new(["run", "--invoke", name, program]).args(arguments)
+    Vm::new(mode.flags()).args(["--invoke", name, program]).args(arguments)
 }
 
 fn file_with(contents: &str) -> File {
@@ -21,21 +25,25 @@ fn file_with(contents: &str) -> File {
 
 #[test]
 fn standard_input_is_read_to_its_end() {
-    let text = "a line of text\n".repeat(50_000);
-    invoke("copy_all", &[]).input(text.clone()).run().assert_prints(&text);
-    invoke("copy_all", &[]).run().assert_prints("");
-    invoke("copy_all", &[]).stdin(file_with("no newline")).run().assert_prints("no newline");
+    for mode in Mode::tiers() {
+        let text = "a line of text\n".repeat(50_000);
+        invoke_in(&mode, "copy_all", &[]).input(text.clone()).run().assert_prints(&text);
+        invoke_in(&mode, "copy_all", &[]).run().assert_prints("");
+        invoke_in(&mode, "copy_all", &[]).stdin(file_with("no newline")).run().assert_prints("no newline");
+    }
 }
 
 #[test]
 fn standard_input_is_read_no_further_than_asked() {
-    let (mut reader, mut writer) = std::io::pipe().unwrap();
-    writer.write_all(b"first second").unwrap();
-    drop(writer);
-    invoke("copy_once", &["5"]).stdin(reader.try_clone().unwrap()).run().assert_prints("first");
-    let mut rest = String::new();
-    reader.read_to_string(&mut rest).unwrap();
-    assert_eq!(rest, " second");
+    for mode in Mode::tiers() {
+        let (mut reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(b"first second").unwrap();
+        drop(writer);
+        invoke_in(&mode, "copy_once", &["5"]).stdin(reader.try_clone().unwrap()).run().assert_prints("first");
+        let mut rest = String::new();
+        reader.read_to_string(&mut rest).unwrap();
+        assert_eq!(rest, " second");
+    }
 }
 
 #[test]
@@ -74,14 +82,18 @@ fn a_closed_pipe_ends_the_program_quietly() {
 
 #[test]
 fn output_goes_on_after_memory_grows() {
-    invoke("write_from_new_memory", &[]).run().assert_prints("yes\nfile");
+    for mode in Mode::tiers() {
+        invoke_in(&mode, "write_from_new_memory", &[]).run().assert_prints("yes\nfile");
+    }
 }
 
 #[test]
 fn standard_streams_have_attributes() {
-    invoke("filestat", &["0"]).stdin(file_with("12345")).run().assert_prints("0\n4\n5\n");
-    for pipe in ["0", "1", "2"] {
-        invoke("filestat", &[pipe]).run().assert_prints("0\n0\n0\n");
+    for mode in Mode::tiers() {
+        invoke_in(&mode, "filestat", &["0"]).stdin(file_with("12345")).run().assert_prints("0\n4\n5\n");
+        for pipe in ["0", "1", "2"] {
+            invoke_in(&mode, "filestat", &[pipe]).run().assert_prints("0\n0\n0\n");
+        }
     }
 }
 

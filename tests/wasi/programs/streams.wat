@@ -32,6 +32,7 @@
 
   (func (export "write_from_new_memory") (local $address i32)
     (call $write (i32.const 16) (i32.const 4))
+    (loop $again (br_if $again (i32.lt_u (memory.grow (i32.const 1)) (i32.const 20))))
     (drop (memory.grow (i32.const 1000)))
     (local.set $address (i32.const 60_000_000))
     (memory.copy (local.get $address) (i32.const 20) (i32.const 4))

@@ -24,13 +24,17 @@ impl Packed {
 }
 
 macro_rules! opcodes {
-    ($($prefix:ident $map:ident: $($name:ident $byte:literal $($wide:ident)?),*;)*) => {$($(
-        pub const $name: Packed = Packed {
-            opcode: Opcode(Prefix::$prefix, Map::$map, $byte),
-            wide: !concat!($(stringify!($wide))?).is_empty(),
-            long: false,
-        };
-    )*)*};
+    ($($prefix:ident $map:ident: $($name:ident $byte:literal $($wide:ident)?),*;)*) => {
+        #[cfg(test)]
+        pub(super) const ALL: &[(&str, Packed)] = &[$($((stringify!($name), $name),)*)*];
+        $($(
+            pub const $name: Packed = Packed {
+                opcode: Opcode(Prefix::$prefix, Map::$map, $byte),
+                wide: !concat!($(stringify!($wide))?).is_empty(),
+                long: false,
+            };
+        )*)*
+    };
 }
 
 opcodes! {

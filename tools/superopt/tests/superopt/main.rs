@@ -2,6 +2,7 @@
 
 mod check;
 mod cpu;
+mod fuzzing;
 mod rules;
 mod searches;
 mod semantics;

@@ -1,5 +1,7 @@
 //! The encoder against a disassembler: every form, with every register and every kind of address.
 
+mod fuzzing;
+
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, MemorySizeOptions, Mnemonic};
 
 use super::*;
