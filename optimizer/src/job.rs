@@ -1,11 +1,10 @@
-//! What one compilation is asked to do, and what it may spend.
+//! What one compilation is asked to do, and how it can end.
 
-use std::cell::Cell;
 use std::fmt;
 
 use crate::ir::Function;
 use crate::wasm::ModuleInfo;
-use crate::{Profile, passes};
+use crate::{Budget, Profile, passes};
 
 /// One compilation.
 pub struct Job<'j> {
@@ -25,6 +24,21 @@ pub struct Job<'j> {
     pub observer: Option<Observer<'j>>,
 }
 
+impl Job<'_> {
+    /// Takes `steps` from the budget, at a point where the compilation can also be abandoned.
+    pub fn spend(&self, steps: usize) -> Result<(), Error> {
+        /// A compilation is not worth abandoning before it has taken this many steps, which is about a millisecond.
+        const SHORT: u64 = 1_000_000;
+        self.budget.spend(steps)?;
+        if self.budget.spent() < SHORT || self.program.is_wanted() { Ok(()) } else { Err(Error::Abandoned) }
+    }
+
+    /// [`Job::spend`] for a stage that visits each part of the function a few times.
+    pub fn spend_on(&self, function: &Function) -> Result<(), Error> {
+        self.spend(function.values.count() + function.blocks.len())
+    }
+}
+
 /// Receives the name of a pass that has just run, and the function as that pass left it.
 pub type Observer<'j> = &'j dyn Fn(&str, &Function);
 
@@ -38,6 +52,11 @@ pub trait Program {
     fn profile(&self, function: u32) -> Profile;
     /// How often a function was called while calls were counted.
     fn calls(&self, function: u32) -> u32;
+
+    /// Whether the compilation should go on. A long one asks between any two stages, and within the decoder.
+    fn is_wanted(&self) -> bool {
+        true
+    }
 }
 
 /// A validated function body: its locals, then its instructions.
@@ -99,28 +118,6 @@ impl Default for Options {
     }
 }
 
-/// The work that a compilation may still do, in steps of a few nanoseconds and at most a few bytes. Whatever can grow
-/// faster than the function is charged here.
-pub struct Budget(Cell<u64>);
-
-impl Budget {
-    /// A budget of this many steps.
-    pub fn new(steps: u64) -> Self {
-        Self(Cell::new(steps))
-    }
-
-    /// The budget for a body of this size, which is linear in it.
-    pub fn for_body(bytes: usize) -> Self {
-        Self::new((20_000_000 + 200 * bytes as u64).min(400_000_000))
-    }
-
-    /// Takes `steps` from the budget.
-    pub fn spend(&self, steps: usize) -> Result<(), Error> {
-        self.0.set(self.0.get().checked_sub(steps as u64).ok_or(Error::OverBudget)?);
-        Ok(())
-    }
-}
-
 /// What a compilation found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
@@ -145,6 +142,8 @@ pub struct Statistics {
 pub enum Error {
     /// It needed more work than its [`Budget`] allows.
     OverBudget,
+    /// Its [`Program`] no longer wanted it.
+    Abandoned,
     /// A checker found a broken invariant: a fault in the optimizer.
     Broken(String),
 }
@@ -153,6 +152,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OverBudget => f.write_str("compiling it would exceed its work budget"),
+            Self::Abandoned => f.write_str("compiling it was abandoned"),
             Self::Broken(fault) => write!(f, "fault in the optimizer: {fault}"),
         }
     }

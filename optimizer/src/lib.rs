@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+mod budget;
 pub mod bytecode;
 pub mod decode;
 pub mod ir;
@@ -21,5 +22,6 @@ pub mod wasm;
 #[cfg(feature = "x64")]
 pub mod x64;
 
-pub use job::{Body, Budget, Entry, Error, Job, Observer, Options, Program, Statistics, Target};
+pub use budget::{Allowance, Budget};
+pub use job::{Body, Entry, Error, Job, Observer, Options, Program, Statistics, Target};
 pub use profile::Profile;

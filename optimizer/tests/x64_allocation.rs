@@ -75,12 +75,12 @@ fn shuffle(random: &mut Random, locals: usize, calls: bool) -> Module {
 type Graph = BTreeMap<Value, BTreeSet<Value>>;
 
 /// Two values interfere if one is live where the other is defined.
-fn interference(function: &Function, job: &Job) -> Graph {
+fn interference(function: &Function) -> Graph {
     let is_wanted = |value| !function.values.is_constant(value);
     let mut liveness = Liveness::new(function, is_wanted);
     let mut live_in = function.block_table(BTreeSet::new());
     for value in function.values.ids() {
-        for &block in liveness.live_in(value, &job.budget).unwrap() {
+        for &block in liveness.live_in(value) {
             live_in[block].insert(value);
         }
     }
@@ -135,7 +135,7 @@ fn nothing_is_spilled_unless_the_graph_needs_more_colours() {
         let job = module.job(1, Entry::Call, Target::Native, &options);
         let mut function = decode::decode(&arena, &job).unwrap();
         passes::optimize(&mut function, &job).unwrap();
-        let colours = chromatic_number(&interference(&function, &job));
+        let colours = chromatic_number(&interference(&function));
         let spills = compile(&module, &module, &options).spills;
         assert!(spills == 0 || colours > REGISTERS, "round {round}: {spills} spills with {colours} colours");
         seen.insert((colours, spills > 0));

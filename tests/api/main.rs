@@ -1,6 +1,7 @@
 //! The library's public API.
 
 mod backtraces;
+mod compiling;
 mod edges;
 mod externals;
 #[cfg(target_os = "linux")]

@@ -1,4 +1,4 @@
-//! Scripts in which a count, a slot number or a distance outgrows 8 or 16 bits.
+//! Scripts in which a count, a slot number or a distance outgrows 8 or 16 bits, or a function the optimizer's allowances.
 
 /// `each(0)`, `each(1)` and so on, joined by spaces.
 fn repeat(count: usize, each: impl Fn(usize) -> String) -> String {
@@ -132,6 +132,63 @@ pub fn long_branches() -> String {
       (br_if $again (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
     (local.get $hash)))
 (assert_return (invoke "hash" (i32.const 10) (i32.const 1)) (i32.const {expected}))
+"#
+    )
+}
+
+/// More values live across more edges than the allocator is allowed. With `nest`, that many loops in one another also
+/// make the frontiers, the phis and the states of the patchpoints too large.
+pub fn crowded(nest: usize) -> String {
+    const LOCALS: usize = 520;
+    const TURNS: usize = 14;
+    let declarations = "i64 ".repeat(LOCALS);
+    let updates = repeat(LOCALS, |index| {
+        let (local, bit) = (index + 1, 1 << (index % 4));
+        let add = format!("(local.set {local} (i64.add (local.get {local}) (i64.const {local})))");
+        format!("(if (i32.and (local.get $turns) (i32.const {bit})) (then {add}))")
+    });
+    let loops = "loop ".repeat(nest)
+        + &"(br_if 0 (local.tee $turns (i32.shr_u (local.get $turns) (i32.const 1)))) end ".repeat(nest);
+    let sum = repeat(LOCALS, |index| format!("(i64.mul (i64.const 3)) (i64.add (local.get {}))", index + 1));
+    let last = |index: usize| (index + 1) * (1..=TURNS).filter(|turn| turn >> (index % 4) & 1 == 1).count();
+    let expected = (0..LOCALS).fold(0u64, |hash, index| hash.wrapping_mul(3).wrapping_add(last(index) as u64));
+    format!(
+        r#"
+(module
+  (func (export "hash") (param $turns i32) (result i64) (local {declarations})
+    (loop $again
+      {updates}
+      (if (i32.lt_s (local.get $turns) (i32.const 0)) (then {loops}))
+      (br_if $again (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
+    (i64.const 0) {sum}))
+(assert_return (invoke "hash" (i32.const {TURNS})) (i64.const {expected}))
+(assert_return (invoke "hash" (i32.const {TURNS})) (i64.const {expected}))
+"#
+    )
+}
+
+/// A label's depth, a `br_table`'s length and a field's offset above 65,535.
+pub fn deep_labels_and_far_fields() -> String {
+    const DEPTH: usize = 66_000;
+    const FIELDS: usize = 9000;
+    let (open, close, arms) = ("block ".repeat(DEPTH), "end ".repeat(DEPTH), "0 ".repeat(DEPTH));
+    let (fields, last) = ("(field (mut i64)) ".repeat(FIELDS), FIELDS - 1);
+    format!(
+        r#"
+(module
+  (type $long (struct {fields}))
+  (func (export "count") (param $arm i32) (result i64) (local $object (ref $long))
+    (local.set $object (struct.new_default $long))
+    loop $again
+      block $done
+        {open} (br_table {arms} $done (local.get $arm)) {close}
+        (struct.set $long {last} (local.get $object) (i64.add (struct.get $long {last} (local.get $object)) (i64.const 1)))
+        (local.set $arm (i32.add (local.get $arm) (i32.const 100)))
+        br $again
+      end
+    end
+    (struct.get $long {last} (local.get $object))))
+(assert_return (invoke "count" (i32.const 64000)) (i64.const 20))
 "#
     )
 }

@@ -29,6 +29,9 @@ fn main() {
     add("deep operand stack", large::deep_operand_stack(), Mode::main());
     add("many arms", large::many_arms(), Mode::main());
     add("long branches", large::long_branches(), Mode::main());
+    add("crowded", large::crowded(0), Mode::main());
+    add("crowded and nested", large::crowded(750), Mode::main());
+    add("deep labels and far fields", large::deep_labels_and_far_fields(), Mode::main());
     add("many functions", large::many_functions(), Mode::main());
 
     let mut arguments = Arguments::from_args();

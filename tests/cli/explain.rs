@@ -43,6 +43,28 @@ fn says_why_a_function_stayed_where_it_was() {
     }
 }
 
+/// Each pair of calls in its loop takes four bytes, and would be a thousand instructions of the IR.
+#[test]
+fn a_function_past_its_budget_runs_on_in_its_tier() {
+    let (types, zeros, calls) =
+        ("i32 ".repeat(1000), "i32.const 0 ".repeat(1000), "call $many call $sink ".repeat(200));
+    let text = format!(
+        r#"(module (func $many (result {types}) {zeros}) (func $sink (param {types}))
+          (func (export "f") (result i32) (local i32)
+            (loop {calls} (br_if 0 (i32.ne (local.tee 0 (i32.add (local.get 0) (i32.const 1))) (i32.const 7))))
+            (local.get 0)))"#
+    );
+    for setting in ["--eager", "--tier-up-after=2"] {
+        let run = Vm::new(["explain", "--function=f", "--invoke=f", "--verify", setting, "-"]).input(&*text).run();
+        assert_eq!((run.status, run.stderr.as_str()), (0, "7\n"));
+        let reason = "compiling it would exceed its work budget";
+        assert_in_order(
+            &run.stdout,
+            &["It reached tier 0", "It did not reach tier 1", reason, "Tier 1, from a call", reason],
+        );
+    }
+}
+
 #[test]
 fn without_ssa_no_variable_is_renamed() {
     let run = explain(&["--function", "kinds", "--max-tier", "1", "--no-ssa"], "4");

@@ -102,6 +102,20 @@ fn a_backtrace_is_the_same_in_every_tier() {
 }
 
 #[test]
+fn a_function_that_would_swell_is_refused_by_name() {
+    let types = "i32 ".repeat(1000);
+    let (operands, throws) =
+        ("call $many ".repeat(17_000), "(if (i32.const 0) (then call $many throw $tag))".repeat(20_000));
+    for (body, limit) in [(operands, "16,777,216 operands"), (throws, "256 MiB of stack code")] {
+        let text = format!(
+            r#"(module (tag $tag (param {types})) (func $many (result {types}) unreachable)
+              (func (export "_start") {body} unreachable))"#
+        );
+        run_text(&[], text).assert_fails(1, &["function 1 is past the limit of", limit]);
+    }
+}
+
+#[test]
 fn each_listed_pass_can_be_disabled() {
     let listing = Vm::new(["passes"]).run();
     let names: Vec<_> = listing.stdout.lines().map(|line| line.split(' ').next().unwrap()).collect();

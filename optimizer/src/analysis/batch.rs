@@ -1,11 +1,12 @@
 //! Liveness for 64 values at once, a bit for each. Most functions have no more variables than that, and a larger one
 //! pays for each batch only in the blocks where one of its values is live.
 
+use std::collections::BinaryHeap;
 use std::ops::Index;
 
 use super::Liveness;
+use crate::Allowance;
 use crate::ir::{Block, Function, Id, IdVec, Value};
-use crate::{Budget, Error};
 
 /// A set of the values of one batch for each block. It is cleared in time proportional to what was added.
 pub struct Masks {
@@ -69,6 +70,8 @@ pub struct Batch {
     pub live_in: Masks,
     /// A bit for each block whose predecessors have not yet seen all of its `live_in`.
     pending: Vec<u64>,
+    /// The words of `pending` that have become other than zero.
+    new_words: Vec<u32>,
 }
 
 impl Batch {
@@ -78,17 +81,18 @@ impl Batch {
     /// Room for the batches of a function.
     pub fn new(function: &Function) -> Self {
         let pending = vec![0; function.blocks.len().div_ceil(64)];
-        Self { defined: Masks::new(function), live_in: Masks::new(function), pending }
+        Self { defined: Masks::new(function), live_in: Masks::new(function), pending, new_words: Vec::new() }
     }
 
-    /// Replaces the last batch by `values`, each of which has the bit of its position.
+    /// Replaces the last batch by `values`, each of which has the bit of its position. Tells whether the allowance
+    /// was enough; the answer is right even if not.
     pub fn solve(
         &mut self,
         function: &Function,
         liveness: &Liveness,
         values: &[Value],
-        budget: &Budget,
-    ) -> Result<(), Error> {
+        allowance: &mut Allowance,
+    ) -> bool {
         self.defined.clear();
         self.live_in.clear();
         for (position, &value) in values.iter().enumerate() {
@@ -100,20 +104,24 @@ impl Batch {
             }
         }
         // Sweeping from the last block to the first leaves only what crossed a backward edge for the next sweep.
-        while let Some(last) = self.pending.iter().rposition(|&word| word != 0) {
-            let mut steps = self.pending.len();
-            for word in (0..=last).rev() {
-                while let Some(bit) = self.pending[word].checked_ilog2() {
-                    self.pending[word] ^= 1 << bit;
-                    let block = Block::new(word * 64 + bit as usize);
+        let (mut sweep, mut next_sweep, mut steps) = (BinaryHeap::new(), Vec::new(), 0);
+        while !self.new_words.is_empty() {
+            sweep.extend(self.new_words.drain(..));
+            while let Some(word) = sweep.pop() {
+                while let Some(bit) = self.pending[word as usize].checked_ilog2() {
+                    self.pending[word as usize] ^= 1 << bit;
+                    let block = Block::new((word * 64 + bit) as usize);
                     let (live, preds) = (self.live_in[block], &function.blocks[block].preds);
                     preds.iter().for_each(|edge| self.make_live(edge.block, live & !self.defined[edge.block]));
                     steps += preds.len();
                 }
+                for new in self.new_words.drain(..).filter(|&new| new != word) {
+                    if new < word { sweep.push(new) } else { next_sweep.push(new) }
+                }
             }
-            budget.spend(steps)?;
+            std::mem::swap(&mut self.new_words, &mut next_sweep);
         }
-        Ok(())
+        allowance.take(steps)
     }
 
     /// The values that are live at the end of a block, leaving aside the arguments of phis.
@@ -124,7 +132,11 @@ impl Batch {
     #[inline]
     fn make_live(&mut self, block: Block, mask: u64) {
         if self.live_in.add(block, mask) {
-            self.pending[block.index() / 64] |= 1 << (block.index() % 64);
+            let word = &mut self.pending[block.index() / 64];
+            if *word == 0 {
+                self.new_words.push(block.index() as u32 / 64);
+            }
+            *word |= 1 << (block.index() % 64);
         }
     }
 }

@@ -4,7 +4,7 @@
 //! enters it by `1 / (1 - p)`, and `p` is found by letting one unit flow through that loop alone, inner loops first.
 
 use super::{Lists, Loop, Loops};
-use crate::ir::{Block, Callee, Function, IdVec, Op};
+use crate::ir::{Block, Callee, Function, IdVec, Op, Value};
 
 /// How much less likely an edge is than it says, if all that it can lead to is a trap or a throw.
 const DOOMED: f32 = 1e-3;
@@ -61,6 +61,16 @@ impl Frequencies {
     #[inline]
     pub fn block(&self, block: Block) -> f32 {
         self.blocks[block]
+    }
+
+    /// Puts the values that are read and written most often first.
+    pub fn rank(&self, function: &Function, values: &mut [Value]) {
+        let mut weights = function.values.table(0.0);
+        for (block, data) in function.blocks.entries() {
+            let mentioned = data.insts.iter().flat_map(|inst| inst.args.iter().chain(&inst.dest));
+            mentioned.for_each(|&value| weights[value] += self.blocks[block]);
+        }
+        values.sort_by_key(|&value| std::cmp::Reverse(f32::to_bits(weights[value])));
     }
 
     /// The chance that a block is left for its successor at `index`.

@@ -1,15 +1,16 @@
 //! Dominance frontiers, as lists.
 
 use super::{Dominators, Lists};
+use crate::Budget;
 use crate::ir::{Block, Function};
-use crate::{Budget, Error};
 
 /// For each block, the joins where its dominance ends: it dominates a predecessor of each, but not strictly the join.
 pub type Frontiers = Lists<Block, Block>;
 
 /// Finds the frontiers, by climbing the dominator tree from each predecessor of a join. The work is the size of the
-/// answer, which deeply nested loops make quadratic.
-pub fn frontiers(function: &Function, dominators: &Dominators, budget: &Budget) -> Result<Frontiers, Error> {
+/// answer, which deeply nested loops make quadratic, and there is none if that is beyond an allowance.
+pub fn frontiers(function: &Function, dominators: &Dominators, budget: &Budget) -> Option<Frontiers> {
+    let mut allowance = budget.allowance(function, "frontiers");
     let mut pairs = Vec::with_capacity(2 * function.blocks.len());
     let mut last_join = function.block_table(None);
     for (join, data) in function.blocks.entries().filter(|(_, data)| data.preds.len() > 1) {
@@ -22,7 +23,9 @@ pub fn frontiers(function: &Function, dominators: &Dominators, budget: &Budget) 
                 climber = dominators.parent(block);
             }
         }
-        budget.spend(4 * (pairs.len() - before))?;
+        if !allowance.take(8 * (pairs.len() - before)) {
+            return None;
+        }
     }
-    Ok(Lists::new(function.blocks.len(), &pairs))
+    Some(Lists::new(function.blocks.len(), &pairs))
 }

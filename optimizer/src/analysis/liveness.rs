@@ -2,8 +2,11 @@
 //! and nothing is kept for every pair of a block and a value.
 
 use super::Lists;
+use crate::Allowance;
 use crate::ir::{Block, Function, IdVec, Value};
-use crate::{Budget, Error};
+
+/// For each block that reads a value, it may be live across this many edges whatever is left of an allowance.
+const OWN_EDGES: usize = 16;
 
 /// Where the chosen values of a function are live. A phi reads each argument at the end of its predecessor.
 pub struct Liveness {
@@ -76,7 +79,20 @@ impl Liveness {
     }
 
     /// The blocks on whose entry `value` is live, in no order.
-    pub fn live_in(&mut self, value: Value, budget: &Budget) -> Result<&[Block], Error> {
+    pub fn live_in(&mut self, value: Value) -> &[Block] {
+        self.search(value, usize::MAX);
+        &self.found
+    }
+
+    /// The same, unless its life is long and the allowance cannot pay `price` for each edge of it.
+    pub fn live_in_within(&mut self, value: Value, price: usize, allowance: &mut Allowance) -> Option<&[Block]> {
+        let own = OWN_EDGES * self.exposed[value].len();
+        let edges = self.search(value, own + allowance.left() / price);
+        allowance.take(price * edges.saturating_sub(own)).then_some(&self.found)
+    }
+
+    /// Counts the edges across which `value` is live, but stops past `most`.
+    fn search(&mut self, value: Value, most: usize) -> usize {
         self.round += 1;
         self.found.clear();
         for &block in &self.definitions[value] {
@@ -90,6 +106,9 @@ impl Liveness {
         while let Some(&block) = self.found.get(next) {
             next += 1;
             steps += self.preds[block].len();
+            if steps > most {
+                break;
+            }
             for &pred in &self.preds[block] {
                 if self.live[pred] != self.round && self.defined[pred] != self.round {
                     self.live[pred] = self.round;
@@ -97,8 +116,7 @@ impl Liveness {
                 }
             }
         }
-        budget.spend(steps)?;
-        Ok(&self.found)
+        steps
     }
 
     /// Whether `block` was in the last answer of [`Liveness::live_in`].

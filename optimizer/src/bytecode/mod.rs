@@ -47,8 +47,11 @@ fn lower<T>(
     let mut function = decode::decode(&arena, job)?;
     let statistics = passes::optimize(&mut function, job)?;
     let _span = tracing::debug_span!("bytecode").entered();
+    job.spend_on(&function)?;
     let selection = select::select(&mut function, job);
-    let slots = slots::assign(&function, &selection, job)?;
+    job.spend(selection.operands.len())?;
+    let slots = slots::assign(&function, &selection, job);
+    job.spend(selection.operands.len())?;
     Ok((write(&function, &selection, &slots)?, statistics))
 }
 

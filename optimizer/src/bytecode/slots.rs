@@ -6,9 +6,9 @@ use std::collections::BinaryHeap;
 
 use super::select::{Instruction, Operand, Selection};
 use super::{Opcode, Source};
+use crate::Job;
 use crate::analysis::Liveness;
 use crate::ir::{Block, BlockData, Function, IdVec, Value};
-use crate::{Error, Job};
 
 pub(super) struct Slots {
     /// The slot of each value that an operand names.
@@ -38,15 +38,16 @@ struct Stretch {
 
 impl Stretch {
     const NEVER: Self = Self { first: u32::MAX, last: 0 };
+    const ALWAYS: Self = Self { first: 0, last: u32::MAX };
 
     fn cover(&mut self, point: u32) {
         (self.first, self.last) = (self.first.min(point), self.last.max(point));
     }
 }
 
-pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> Result<Slots, Error> {
+pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> Slots {
     let shares = job.options.runs("slots");
-    let stretches = stretches(function, selection, job)?;
+    let stretches = stretches(function, selection, job);
     let mut slots = Slots { of: function.values.table(u32::MAX), count: 0 };
     let mut cells = Pool::default();
     for &(value, slot) in &selection.params {
@@ -80,7 +81,7 @@ pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> R
         slots.count = slots.count.max(slots.of[value] + width as u32);
         ends.push(Reverse((last, slots.of[value])));
     }
-    Ok(slots)
+    slots
 }
 
 /// The slots for values of one width.
@@ -100,7 +101,7 @@ fn copied_at(selection: &Selection, point: u32) -> Option<Value> {
     }
 }
 
-fn stretches(function: &Function, selection: &Selection, job: &Job) -> Result<IdVec<Value, Stretch>, Error> {
+fn stretches(function: &Function, selection: &Selection, job: &Job) -> IdVec<Value, Stretch> {
     let mut stretches = function.values.table(Stretch::NEVER);
     selection.params.iter().for_each(|&(value, _)| stretches[value].cover(0));
     for (index, instruction) in (0..).zip(&selection.instructions) {
@@ -123,13 +124,19 @@ fn stretches(function: &Function, selection: &Selection, job: &Job) -> Result<Id
         stretch
     };
     let entries: IdVec<Block, Stretch> = function.blocks.entries().map(around).collect();
+    let mut allowance = job.budget.allowance(function, "sharing slots");
     for value in function.values.ids() {
-        if liveness.crosses_blocks(value) {
-            for &block in liveness.live_in(value, &job.budget)? {
-                stretches[value].cover(entries[block].first);
-                stretches[value].cover(entries[block].last);
-            }
+        if !liveness.crosses_blocks(value) {
+            continue;
+        }
+        let Some(blocks) = liveness.live_in_within(value, 1, &mut allowance) else {
+            stretches[value] = Stretch::ALWAYS;
+            continue;
+        };
+        for &block in blocks {
+            stretches[value].cover(entries[block].first);
+            stretches[value].cover(entries[block].last);
         }
     }
-    Ok(stretches)
+    stretches
 }

@@ -12,10 +12,16 @@ use super::limits::Charge;
 use super::patchpoints::Root;
 use crate::ir::{Block, Callee, Function, Op, Position, Value};
 use crate::wasm::{BinaryOp, Instruction, ModuleInfo, Reader, TrapCode, Type, UnaryOp, VectorOp};
-use crate::{Entry, Error, Profile, Program};
+use crate::{Budget, Entry, Error, Job, Profile};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
 const MOST_UNSETTLED: usize = 64;
+
+/// The steps for each operand of an instruction or a label.
+const OPERAND: usize = 32;
+
+/// The budget is charged whenever this many steps are owed.
+const MOST_OWED: usize = 1000 * Budget::PART;
 
 pub(super) struct Builder<'a, 'm> {
     pub function: Function<'a>,
@@ -39,17 +45,20 @@ pub(super) struct Builder<'a, 'm> {
     /// The variable of each local that was mentioned.
     locals: Vec<Option<Value>>,
     operands: HashMap<(usize, Type), Value>,
+    job: &'m Job<'m>,
+    /// The steps for the instructions that were added since the budget was last charged.
+    owed: usize,
 }
 
 /// The blocks of a function, not yet ordered, and the loop where it is to be entered, if any.
 pub(super) fn build<'a>(
     arena: &'a Bump,
-    program: &dyn Program,
+    job: &Job,
     index: u32,
     entry: Entry,
     profiling: bool,
 ) -> Result<(Function<'a>, Option<Root>), Error> {
-    let module = program.module();
+    let (program, module) = (job.program, job.program.module());
     let signature = module.function_signature(index);
     let body = program.body(index).ok_or_else(|| Error::Broken(format!("function {index} has no valid body")))?;
     let mut declared = Vec::new();
@@ -76,6 +85,8 @@ pub(super) fn build<'a>(
         locals: vec![None; local_types.len()],
         local_types,
         operands: HashMap::new(),
+        job,
+        owed: declared.len(),
     };
     builder.check_deadline();
     while let Some((offset, instruction)) = reader.read()? {
@@ -84,11 +95,13 @@ pub(super) fn build<'a>(
             builder.charge_fuel(&instruction);
             builder.add(instruction)?;
         } else {
-            builder.skip(&instruction);
+            builder.skip(&instruction)?;
         }
+        builder.keep_to_budget()?;
     }
     builder.offset = body.offset;
     builder.fill_entry(signature.params.len(), start)?;
+    job.spend(builder.owed + body.bytes.len() + Budget::PART * builder.function.blocks.len())?;
     Ok((builder.function, builder.root))
 }
 
@@ -103,12 +116,12 @@ impl Builder<'_, '_> {
             Instruction::TryTable(table) => self.open_try(table.ty, table.catches),
             Instruction::Try(ty) => self.open_try(ty, Vec::new()),
             Instruction::Catch(tag) => self.open_catch(tag),
-            Instruction::Delegate(depth) => self.close(depth),
+            Instruction::Delegate(depth) => self.close(depth)?,
             Instruction::Rethrow(depth) => {
                 self.rethrow(self.constructs[self.constructs.len() - 1 - depth as usize].height)
             }
             Instruction::Else => self.open_else(),
-            Instruction::End => self.close(0),
+            Instruction::End => self.close(0)?,
             Instruction::Br(depth) => self.branch(depth),
             Instruction::BrIf(depth) => self.branch_if(depth),
             Instruction::BrTable(table) => self.branch_table(&table)?,
@@ -175,6 +188,12 @@ impl Builder<'_, '_> {
             Instruction::Unsupported => return Err(Error::Broken(format!("unknown operator at {:#x}", self.offset))),
         }
         Ok(())
+    }
+
+    /// One Wasm instruction can become thousands, so whatever repeats within one calls this too.
+    #[inline]
+    pub fn keep_to_budget(&mut self) -> Result<(), Error> {
+        if self.owed > MOST_OWED { self.job.spend(std::mem::take(&mut self.owed)) } else { Ok(()) }
     }
 
     /// Makes the entry block, which gives each variable its first value.
@@ -297,6 +316,7 @@ impl Builder<'_, '_> {
     /// Makes the stack as a label leaves it: `height` settled entries, then the variables for `types`.
     pub fn reset(&mut self, height: usize, types: &[Type]) {
         self.truncate(height);
+        self.owed += OPERAND * types.len();
         for (index, &ty) in types.iter().enumerate() {
             let variable = self.operand(height + index, ty);
             self.stack.push(variable);
@@ -358,6 +378,7 @@ impl Builder<'_, '_> {
         let height = self.stack.len() - operands;
         let dest = result.map(|ty| self.function.values.temporary(ty));
         let inst = self.function.inst(op, dest, &self.stack[height..], self.position());
+        self.owed += Budget::PART + OPERAND * operands;
         let block = self.current();
         self.function.blocks[block].insts.push(inst);
         self.truncate(height);
@@ -366,11 +387,13 @@ impl Builder<'_, '_> {
 
     pub fn emit(&mut self, op: Op, dest: Option<Value>, args: &[Value]) {
         let inst = self.function.inst(op, dest, args, self.position());
+        self.owed += Budget::PART + OPERAND * args.len();
         let block = self.current();
         self.function.blocks[block].insts.push(inst);
     }
 
     pub fn emit_copy(&mut self, variable: Value, value: Value) {
+        self.owed += OPERAND;
         if variable != value {
             self.emit(Op::Copy, Some(variable), &[value]);
         }

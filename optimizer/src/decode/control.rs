@@ -63,17 +63,18 @@ impl<'m> Construct<'m> {
 
 impl Builder<'_, '_> {
     /// Follows the nesting of code that cannot be reached, to find where it ends.
-    pub fn skip(&mut self, instruction: &Instruction) {
+    pub fn skip(&mut self, instruction: &Instruction) -> Result<(), Error> {
         use Instruction::*;
         match instruction {
             Block(_) | Loop(_) | If(_) | TryTable(_) | Try(_) => self.skipped += 1,
             End | Delegate(_) if self.skipped > 0 => self.skipped -= 1,
-            End => self.close(0),
-            Delegate(depth) => self.close(*depth),
+            End => self.close(0)?,
+            Delegate(depth) => self.close(*depth)?,
             Catch(tag) if self.skipped == 0 => self.open_catch(*tag),
             Else if self.skipped == 0 => self.open_else(),
             _ => {}
         }
+        Ok(())
     }
 
     pub fn open(&mut self, kind: Kind, ty: BlockType, label: Option<Block>) {
@@ -134,13 +135,18 @@ impl Builder<'_, '_> {
     }
 
     /// Ends a construct. If it is a `try`, what it does not catch goes to the handler of the label at `delegate` outside it.
-    pub fn close(&mut self, delegate: u32) {
+    pub fn close(&mut self, delegate: u32) -> Result<(), Error> {
         let innermost = self.constructs.len() - 1;
         match self.constructs[innermost].kind {
-            Kind::Function if self.block.is_some() => return self.branch(0),
-            Kind::Function => return,
+            Kind::Function => {
+                self.fall_to_label();
+                return Ok(());
+            }
             Kind::If { .. } => self.open_else(),
-            Kind::Loop { offset, holds_root } => return self.close_loop(offset, holds_root),
+            Kind::Loop { offset, holds_root } => {
+                self.close_loop(offset, holds_root);
+                return Ok(());
+            }
             Kind::Catching { .. } => self.fall_to_label(),
             Kind::Block | Kind::Try { .. } => {}
         }
@@ -149,7 +155,7 @@ impl Builder<'_, '_> {
         }
         let construct = self.constructs.pop().expect("validation matched this `end`");
         match construct.kind {
-            Kind::Try { catches, landing: Some(landing) } => self.land(landing, &catches, delegate),
+            Kind::Try { catches, landing: Some(landing) } => self.land(landing, &catches, delegate)?,
             Kind::Catching { unmatched: Some(unmatched) } => {
                 self.start(unmatched);
                 self.rethrow(construct.height);
@@ -160,6 +166,7 @@ impl Builder<'_, '_> {
             self.reset(construct.height, construct.results);
             self.start(label);
         }
+        Ok(())
     }
 
     /// No block and no temporary spans the end of a loop that may be peeled.
@@ -278,6 +285,7 @@ impl Builder<'_, '_> {
             if position == next {
                 let target = self.edge_target(depth);
                 self.function.add_edge(block, target, UNSEEN);
+                self.keep_to_budget()?;
             }
             arms.push(position);
         }

@@ -10,6 +10,7 @@ use wasmparser::{BlockType, Catch};
 
 use super::builder::Builder;
 use super::control::Kind;
+use crate::Error;
 use crate::ir::{Block, Callee, Op, Value};
 use crate::wasm::BuiltinKind::{self, *};
 use crate::wasm::{Field, TrapCode, Type};
@@ -92,7 +93,7 @@ impl Builder<'_, '_> {
     }
 
     /// Fills the landing block of the `try` that has just been closed.
-    pub fn land(&mut self, landing: Block, catches: &[Catch], delegate: u32) {
+    pub fn land(&mut self, landing: Block, catches: &[Catch], delegate: u32) -> Result<(), Error> {
         let after = self.block;
         let exception = self.start_landing(landing);
         for catch in catches {
@@ -109,6 +110,7 @@ impl Builder<'_, '_> {
             self.carry_to(self.constructs.len() - 1 - depth as usize);
             self.truncate(height);
             self.block = unmatched;
+            self.keep_to_budget()?;
             if unmatched.is_none() {
                 break;
             }
@@ -118,6 +120,7 @@ impl Builder<'_, '_> {
             self.throw(delegate);
         }
         self.block = after;
+        Ok(())
     }
 
     /// Goes on in a landing block, and gives its exception.

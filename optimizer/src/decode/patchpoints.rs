@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use crate::analysis::Liveness;
-use crate::ir::{Block, BlockData, Edge, Function, IdVec, Op, Value};
-use crate::{Budget, Error};
+use crate::analysis::{Batch, Liveness, members};
+use crate::ir::{Block, BlockData, Edge, Function, IdVec, Op, Patchpoint, Value};
+use crate::{Budget, Entry};
 
 /// Peeling copies at most about this many instructions.
 const MOST_PEELED: usize = 2000;
@@ -86,21 +86,8 @@ fn copy_block(
 }
 
 /// Makes each patchpoint read every variable that is live there, before any pass has changed what that is.
-pub(super) fn attach_state(function: &mut Function, budget: &Budget) -> Result<(), Error> {
-    let mut liveness = Liveness::new(function, |value| function.values.is_variable(value));
-    let patchpoint = |data: &BlockData| if let Op::Patchpoint(index) = data.insts[0].op { Some(index) } else { None };
-    let leading: IdVec<Block, _> = function.blocks.iter().map(patchpoint).collect();
-    let mut states = vec![Vec::new(); function.patchpoints.len()];
-    for variable in function.values.ids() {
-        if !liveness.crosses_blocks(variable) {
-            continue;
-        }
-        for &block in liveness.live_in(variable, budget)? {
-            if let Some(index) = leading[block] {
-                states[index as usize].push(variable);
-            }
-        }
-    }
+pub(super) fn attach_state(function: &mut Function, budget: &Budget) {
+    let states = live_states(function, budget).unwrap_or_else(|| root_states(function));
     for block in function.blocks.iter_mut() {
         if let Op::Patchpoint(index) = block.insts[0].op {
             let state = &states[index as usize];
@@ -109,5 +96,37 @@ pub(super) fn attach_state(function: &mut Function, budget: &Budget) -> Result<(
                 state.iter().filter_map(|&variable| function.values[variable].slot).collect();
         }
     }
-    Ok(())
+}
+
+/// The state of each patchpoint, unless they are too large for an allowance.
+fn live_states(function: &Function, budget: &Budget) -> Option<Vec<Vec<Value>>> {
+    let liveness = Liveness::new(function, |value| function.values.is_variable(value));
+    let patchpoint = |data: &BlockData| if let Op::Patchpoint(index) = data.insts[0].op { Some(index) } else { None };
+    let leading: IdVec<Block, _> = function.blocks.iter().map(patchpoint).collect();
+    let variables: Vec<Value> = function.values.ids().filter(|&value| liveness.crosses_blocks(value)).collect();
+    let (mut batch, mut allowance) = (Batch::new(function), budget.allowance(function, "patchpoints"));
+    let mut states = vec![Vec::new(); function.patchpoints.len()];
+    for variables in variables.chunks(Batch::SIZE) {
+        batch.solve(function, &liveness, variables, &mut allowance).then_some(())?;
+        for (&block, index) in batch.live_in.blocks().iter().filter_map(|block| Some((block, leading[*block]?))) {
+            let live = batch.live_in[block];
+            allowance.take(8 * live.count_ones() as usize).then_some(())?;
+            states[index as usize].extend(members(live).map(|position| variables[position]));
+        }
+    }
+    Some(states)
+}
+
+/// Leaves only the loop where the code is entered with a state, which is all that the entry assigns. The others just count.
+fn root_states(function: &mut Function) -> Vec<Vec<Value>> {
+    let assigned = function.blocks[Block::ENTRY].insts.iter().filter_map(|inst| inst.dest);
+    let variables: Vec<Value> = assigned.filter(|&value| function.values.is_variable(value)).collect();
+    let state = |patchpoint: &mut Patchpoint| {
+        if function.entry == Entry::Patchpoint(patchpoint.offset) {
+            return variables.clone();
+        }
+        patchpoint.offset = Patchpoint::ONLY_COUNTS;
+        Vec::new()
+    };
+    function.patchpoints.iter_mut().map(state).collect()
 }

@@ -15,7 +15,6 @@
 use hashbrown::HashSet;
 
 use super::{Block, BlockData, Callee, Edge, Function, IdVec, Inst, Op, Value};
-use crate::Budget;
 use crate::analysis::{Dominators, Lists, Liveness};
 use crate::wasm::{ModuleInfo, Part, Type};
 
@@ -253,7 +252,7 @@ fn check_liveness(function: &Function) -> Check {
     let mut pairs = Vec::new();
     for value in values.ids() {
         if liveness.crosses_blocks(value) {
-            let blocks = liveness.live_in(value, &Budget::new(u64::MAX)).map_err(|error| error.to_string())?;
+            let blocks = liveness.live_in(value);
             require!(!blocks.contains(&Block::ENTRY), "{} is read before it is assigned", function.show_value(value));
             pairs.extend(blocks.iter().filter(|_| !values.is_variable(value)).map(|&block| (block, value)));
         }

@@ -94,7 +94,7 @@ pub struct Phi<'a> {
 /// A loop header at which profiling bytecode can be left.
 #[derive(Clone, Debug)]
 pub struct Patchpoint {
-    /// The offset of the `loop`.
+    /// The offset of the `loop`, or [`Patchpoint::ONLY_COUNTS`].
     pub offset: u32,
     /// The tier-0 slot of each of the first arguments of the [`Op::Patchpoint`].
     pub slots: Vec<u32>,
@@ -118,6 +118,9 @@ pub struct RemovedCell {
 }
 
 impl Patchpoint {
+    /// The offset of one that has no state, and so cannot be left. No `loop` has it.
+    pub const ONLY_COUNTS: u32 = 0;
+
     /// How many arguments its instruction has.
     pub fn arity(&self) -> usize {
         self.slots.len() + self.cells.iter().map(|cell| cell.fields.len()).sum::<usize>()

@@ -20,10 +20,14 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         numbers[value] = Some(number as u32);
     }
     let liveness = Liveness::new(function, |value| numbers[value].is_some());
-    let mut batch = Batch::new(function);
+    let (mut batch, mut allowance) = (Batch::new(function), context.job.budget.allowance(function, "coalescing"));
     let mut names: IdVec<Value, Value> = function.values.ids().collect();
     for (values, events) in candidates.chunks(Batch::SIZE).zip(events(function, &numbers, candidates.len())) {
-        batch.solve(function, &liveness, values, &context.job.budget)?;
+        let successors = |events: &[Event]| function.blocks[events[0].block].succs.len();
+        let edges = events.chunk_by(|first, second| first.block == second.block).map(successors).sum();
+        if !(batch.solve(function, &liveness, values, &mut allowance) && allowance.take(edges)) {
+            break;
+        }
         let classes = merge(conflicts(function, &batch, &events), &events);
         for (&value, class) in values.iter().zip(classes).filter(|(_, class)| !class.is_power_of_two()) {
             names[value] = values[class.trailing_zeros() as usize];

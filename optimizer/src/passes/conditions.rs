@@ -14,17 +14,23 @@ const MOST_REPEATED: usize = 3;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     let (mut duplicator, mut changed_edges) = (Duplicator::default(), 0);
+    let mut allowance = context.job.budget.allowance(function, "known conditions");
     let originals = function.blocks.ids();
     let headers: Vec<bool> = originals.clone().map(|block| function.is_header(block)).collect();
     for (block, is_header) in originals.zip(headers) {
         let is_branch = matches!(function.blocks[block].terminator().op, Op::Branch { .. });
         let fork = (is_branch && !is_header).then(|| Fork::find(function, block)).flatten();
         let Some(fork) = fork.filter(|fork| fork.cost(function) <= MOST_REPEATED) else { continue };
-        context.job.budget.spend(32 * function.blocks[block].preds.len())?;
+        if !allowance.take(16 * function.blocks[block].preds.len()) {
+            break;
+        }
         // An edge that leaves takes the place of the last, which has been seen.
         for index in (0..function.blocks[block].preds.len()).rev() {
             let edge = function.blocks[block].preds[index];
             if let Some(target) = fork.target(function, edge) {
+                if !allowance.take(fork.price(function)) {
+                    break;
+                }
                 fork.bypass(function, &mut duplicator, edge, target, true);
                 changed_edges += 1;
             }

@@ -22,7 +22,7 @@ pub(super) struct Context<'c> {
     has_stale_limits: Cell<bool>,
     has_new_variables: Cell<bool>,
     dominators: OnceCell<Dominators>,
-    frontiers: OnceCell<Frontiers>,
+    frontiers: OnceCell<Option<Frontiers>>,
     profiles: RefCell<HashMap<u32, Rc<Profile>>>,
     changed_edges: usize,
     statistics: Statistics,
@@ -107,12 +107,9 @@ impl<'c> Context<'c> {
         self.dominators.get_or_init(|| Dominators::new(function))
     }
 
-    pub fn frontiers(&self, function: &Function) -> Result<&Frontiers, Error> {
-        if let Some(frontiers) = self.frontiers.get() {
-            return Ok(frontiers);
-        }
-        let frontiers = analysis::frontiers(function, self.dominators(function), &self.job.budget)?;
-        Ok(self.frontiers.get_or_init(|| frontiers))
+    fn frontiers(&self, function: &Function) -> Option<&Frontiers> {
+        let find = || analysis::frontiers(function, self.dominators(function), &self.job.budget);
+        self.frontiers.get_or_init(find).as_ref()
     }
 
     /// Says that a phi is gone, which may have been all that ended a version's life.
@@ -130,18 +127,22 @@ impl<'c> Context<'c> {
         self.has_new_variables.take()
     }
 
-    /// Places the dead phis again if they are stale, and counts those that it placed.
-    pub fn restore_live_limits(&self, function: &mut Function) -> Result<u32, Error> {
-        if !(self.has_fixed && self.has_stale_limits.replace(false)) {
-            return Ok(0);
+    /// Places the dead phis again if they are stale, and counts those that it placed; `None` if they are too many.
+    pub fn restore_live_limits(&self, function: &mut Function) -> Option<u32> {
+        if !(self.has_fixed && self.has_stale_limits.get()) {
+            return Some(0);
         }
-        ssa::place_dead_phis(function, self.dominators(function), self.frontiers(function)?, &self.job.budget)
+        let (dominators, frontiers) = (self.dominators(function), self.frontiers(function)?);
+        ssa::place_dead_phis(function, dominators, frontiers, &self.job.budget)
+            .inspect(|_| self.has_stale_limits.set(false))
     }
 
     /// Whoever watches is shown what each pass adds to the walk, on a copy that is walked without the later ones.
     fn walk(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<(), Error> {
+        if self.restore_live_limits(function).is_none() {
+            self.leave_ssa(function)?;
+        }
         if self.job.observer.is_some() || self.job.options.verify {
-            self.restore_live_limits(function)?;
             for (last, pass) in passes[..passes.len() - 1].iter().enumerate() {
                 let mut copy = function.clone();
                 if simplification::run(&mut copy, self, &passes[..=last])?.changed_edges > 0 {
@@ -156,10 +157,10 @@ impl<'c> Context<'c> {
     }
 
     fn build_ssa(&mut self, function: &mut Function) -> Result<Statistics, Error> {
-        let found = ssa::build(function, self.dominators(function), self.frontiers(function)?, self.job)?;
+        let found = ssa::build(function, self.dominators(function), self.frontiers(function), self.job)?;
         (self.in_ssa, self.has_fixed) = (true, found.fixed > 0);
         self.invalidate_live_limits();
-        Ok(Statistics { dead_phis: self.restore_live_limits(function)?, ..found })
+        Ok(Statistics { dead_phis: self.restore_live_limits(function).unwrap_or(0), ..found })
     }
 
     fn step(
@@ -169,6 +170,7 @@ impl<'c> Context<'c> {
         work: impl FnOnce(&mut Function, &mut Self) -> Result<Outcome, Error>,
     ) -> Result<(), Error> {
         let span = tracing::debug_span!("pass", name).entered();
+        self.job.spend_on(function)?;
         let Outcome { changed_edges, keeps_order } = work(function, self)?;
         if changed_edges > 0 {
             self.changed_edges += changed_edges;

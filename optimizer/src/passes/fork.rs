@@ -48,6 +48,11 @@ impl Fork {
         insts.filter(|(index, inst)| self.steps >> index & 1 == 0 && inst.op != Op::Copy).count() - 1
     }
 
+    /// The steps of an allowance that a way past it takes. A patchpoint may have any number of operands.
+    pub fn price(&self, function: &Function) -> usize {
+        function.blocks[self.block].insts.iter().map(|inst| 8 + 4 * inst.args.len()).sum()
+    }
+
     /// Where the fork goes when it is entered by `edge`, if that is known.
     pub fn target(&self, function: &Function, edge: Edge) -> Option<Block> {
         let data = &function.blocks[self.block];

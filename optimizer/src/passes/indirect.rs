@@ -16,6 +16,9 @@ use crate::Error;
 use crate::ir::{Function, IdVec, Inst, Location, Op, Patchpoint, RemovedCell, Value, Values};
 use crate::wasm::{BinaryOp, Field, ModuleInfo, Storage, Type, UnaryOp};
 
+/// A patchpoint takes the fields of no more cells than this in a round, since each is a search of its arguments.
+const MOST_AT_PATCHPOINT: usize = 64;
+
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     let mut cells = find(function, context.job.program.module());
     if cells.is_empty() {
@@ -30,8 +33,8 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         let mut insts = function.take_insts(block);
         insts.retain(|inst| !inst.dest.is_some_and(|dest| cells.contains_key(&dest)));
         for inst in insts.iter_mut().filter(|inst| inst.args.iter().any(|arg| cells.contains_key(arg))) {
-            context.job.budget.spend(inst.args.len())?;
             replace(function, inst, &cells, &mut variables);
+            context.job.budget.spend(32 * inst.args.len())?;
         }
         function.blocks[block].insts = insts;
     }
@@ -66,7 +69,7 @@ impl Variables {
 /// An array's length is written just after it is allocated.
 fn find(function: &Function, module: &ModuleInfo) -> Cells {
     let mut cells = Cells::new();
-    if !module.has_objects() {
+    if !module.has_objects {
         return cells;
     }
     for block in function.blocks.iter() {
@@ -91,8 +94,12 @@ fn keep_unseen(function: &Function, cells: &mut Cells) {
     for block in function.blocks.iter() {
         block.phis.iter().flat_map(|phi| &phi.args).for_each(|&arg| is_cell[arg] = false);
         for inst in &block.insts {
+            let mut named = 0;
             for (position, &arg) in inst.args.iter().enumerate() {
-                is_cell[arg] = is_cell[arg] && !sees(inst, position, &cells[&arg], &function.values);
+                named += usize::from(is_cell[arg]);
+                is_cell[arg] = is_cell[arg]
+                    && named <= MOST_AT_PATCHPOINT
+                    && !sees(inst, position, &cells[&arg], &function.values);
             }
         }
     }

@@ -13,7 +13,7 @@ use super::{Context, Outcome, targets};
 use crate::analysis::{self, Frequencies, Loops};
 use crate::decode::decode_callee;
 use crate::ir::{Block, Callee, Function, Id, IdVec, InlinedCall, Inst, Op, Position, Successor, Value};
-use crate::{Error, Job, Target};
+use crate::{Budget, Error, Job, Target};
 
 /// A body of this many bytes is about as large as the call to it.
 const TINY_BYTES: usize = 24;
@@ -29,6 +29,9 @@ const BYTES_PER_CALL: usize = 2;
 
 /// Native code takes in a body of this size where the site runs as often as the function's average instruction.
 const BYTES_AT_AVERAGE: f32 = 250.0;
+
+/// An instruction with more operands than this counts as one more for each eight.
+const MOST_OPERANDS: usize = 32;
 
 /// Calls are inlined this many levels deep.
 const MOST_DEPTH: usize = 3;
@@ -92,7 +95,6 @@ fn choose<'a>(
     sites.retain(|site| site.worth >= 1.0);
     for site in &sites {
         if !callees.contains_key(&site.callee) {
-            job.budget.spend(16 * site.bytes)?;
             callees.insert(site.callee, decode(function, job, site.callee)?);
         }
     }
@@ -103,6 +105,7 @@ fn choose<'a>(
         let left = room.checked_sub(callee.size).filter(|_| callee.can_be_inlined);
         left.map(|left| *room = left).is_some()
     });
+    job.spend(sites.iter().map(|site| Budget::PART * callees[&site.callee].size).sum())?;
     sites.sort_unstable_by_key(|site| (site.block, site.index));
     Ok(sites)
 }
@@ -151,10 +154,14 @@ fn decode<'a>(caller: &Function<'a>, job: &Job, callee: u32) -> Result<Decoded<'
     let function = decode_callee(caller.arena, job, callee)?;
     let has =
         |wanted: fn(Op) -> bool| function.blocks.iter().flat_map(|block| &block.insts).any(|inst| wanted(inst.op));
+    // A call or a `br_table` may have hundreds, and each copy repeats them.
+    let is_long = |length: &usize| *length > MOST_OPERANDS;
+    let lengths = function.blocks.iter().flat_map(|block| &block.insts).map(|inst| inst.args.len());
+    let operands: usize = lengths.chain(function.switches.iter().map(Vec::len)).filter(is_long).sum();
     let is_leaf = !has(|op| matches!(op, Op::Call(_) | Op::Invoke(_)));
     let can_be_inlined =
         !has(|op| matches!(op, Op::TailCall(_))) && (job.target == Target::Native || !function.has_cycles());
-    Ok(Decoded { size: function.size(), function, is_leaf, can_be_inlined })
+    Ok(Decoded { size: function.size() + operands / 8, function, is_leaf, can_be_inlined })
 }
 
 fn inline<'a>(function: &mut Function<'a>, site: &Site, callee: &Function) {

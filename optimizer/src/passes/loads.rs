@@ -189,7 +189,7 @@ impl<'m> Loads<'m> {
 /// left out, and with it every module that has no objects.
 fn loop_writes(function: &Function, context: &Context) -> HashMap<Block, LoopWrites> {
     let mut found = HashMap::new();
-    if !(context.in_ssa && context.job.program.module().has_objects() && function.has_cycles()) {
+    if !(context.in_ssa && context.job.program.module().has_objects && function.has_cycles()) {
         return found;
     }
     let loops = Loops::new(function);

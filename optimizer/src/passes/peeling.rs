@@ -19,7 +19,7 @@ const LEAST_ROOM: usize = 500;
 const FEWEST_TURNS: f32 = 2.0;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    if context.job.target != Target::Native || !context.job.program.module().has_objects() || !function.has_cycles() {
+    if context.job.target != Target::Native || !context.job.program.module().has_objects || !function.has_cycles() {
         return Ok(Outcome::SAME_EDGES);
     }
     let loops = Loops::new(function);

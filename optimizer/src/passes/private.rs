@@ -23,7 +23,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     });
     let references: HashMap<u32, Value> = params.collect();
     let can_remove = job.options.ssa && SSA.is_on(job.options) && INDIRECT.is_on(job.options);
-    if can_remove && job.program.module().has_objects() && !references.is_empty() {
+    if can_remove && job.program.module().has_objects && !references.is_empty() {
         match private_cells(job, offset) {
             Err(Error::OverBudget) => {}
             cells => reallocate(function, job.program.module(), &cells?, &references),

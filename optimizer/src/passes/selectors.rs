@@ -22,12 +22,14 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     // Every cycle has a backward edge. If each of those leads to a patchpoint, a forward jump needs none.
     let has_patchpoint = |block: Block| matches!(function.blocks[block].insts[0].op, Op::Patchpoint(_));
     let headers_count = function.blocks.ids().filter(|&block| function.is_header(block)).all(has_patchpoint);
+    let mut allowance = context.job.budget.allowance(function, "selector jumps");
     for block in function.blocks.ids() {
         let is_switch = matches!(function.blocks[block].terminator().op, Op::Switch(_));
         let fork = is_switch.then(|| Fork::find(function, block)).flatten();
         let Some(fork) = fork.filter(|fork| fork.cost(function) <= MOST_REPEATED) else { continue };
-        let operands: usize = function.blocks[block].insts.iter().map(|inst| inst.args.len()).sum();
-        context.job.budget.spend((32 + 4 * operands) * function.blocks[block].preds.len())?;
+        if !allowance.take((16 + fork.price(function)) * function.blocks[block].preds.len()) {
+            break;
+        }
         // An edge that leaves takes the place of the last, which has been seen.
         for index in (0..function.blocks[block].preds.len()).rev() {
             let edge = function.blocks[block].preds[index];

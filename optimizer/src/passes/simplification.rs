@@ -10,8 +10,8 @@ use super::{ALGEBRA, COPIES, Context, LOADS, NUMBERING, Outcome, Pass, RANGES};
 use crate::Error;
 use crate::ir::{Block, Function, Inst};
 
+/// Needs the live limits.
 pub(super) fn run(function: &mut Function, context: &Context, passes: &[&Pass]) -> Result<Outcome, Error> {
-    context.restore_live_limits(function)?;
     let has = |wanted: &Pass| passes.iter().any(|pass| pass.name == wanted.name);
     let mut visitors = Visitors {
         ranges: has(RANGES).then(|| Ranges::new(function, context)),

@@ -17,10 +17,9 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         return Ok(Outcome::SAME_EDGES);
     }
     let unserved = candidates(function);
-    if unserved.iter().all(Option::is_none) {
+    if unserved.iter().all(Option::is_none) || context.restore_live_limits(function).is_none() {
         return Ok(Outcome::SAME_EDGES);
     }
-    context.restore_live_limits(function)?;
     let mut readers = Readers { unserved, found: Vec::new() };
     walk(function, context, &mut readers);
 

@@ -12,9 +12,9 @@
 
 use bumpalo::collections::Vec as ArenaVec;
 
+use crate::Budget;
 use crate::analysis::{Dominators, Frontiers, Lists, Scoped};
 use crate::ir::{Block, Function, Phi, Value, ValueData, ValueFlags, Values};
-use crate::{Budget, Error};
 
 /// The version that each fixed variable holds, as a walk goes down the dominator tree.
 pub struct Versions(Scoped<Value, Option<Value>>);
@@ -52,13 +52,15 @@ impl Versions {
 }
 
 /// Replaces the dead phis by those that the function needs now, and counts them. Only a join that some version
-/// dominates needs one, so they must be placed again when an edge or a phi is gone.
+/// dominates needs one, so they must be placed again when an edge or a phi is gone. If they are too many for an
+/// allowance it gives `None`, and the function has no live limits.
 pub fn place_dead_phis(
     function: &mut Function,
     dominators: &Dominators,
     frontiers: &Frontiers,
     budget: &Budget,
-) -> Result<u32, Error> {
+) -> Option<u32> {
+    let mut allowance = budget.allowance(function, "dead phis");
     function.blocks.iter_mut().for_each(|block| block.phis.truncate(block.live_phis().count()));
     let definitions = definitions(function, dominators);
     let (mut has_phi, mut visited) = (function.block_table(None), function.block_table(None));
@@ -94,10 +96,12 @@ pub fn place_dead_phis(
                     pending.push(join);
                 }
             }
-            budget.spend(frontiers[block].len() + 32 * (count - before) as usize)?;
+            if !allowance.take(frontiers[block].len() + 16 * (count - before) as usize) {
+                return None;
+            }
         }
     }
-    Ok(count)
+    Some(count)
 }
 
 #[derive(Clone, Copy)]

@@ -7,16 +7,18 @@
 //! | --- | --- | --- |
 //! | free | the rest | anything |
 //! | fixed | in bytecode, those with a phi or with a value at the entry patchpoint | use a version only where it is current; never move a definition or replace a phi's argument |
-//! | no-SSA | those with a phi in a landing block, on whose edges nothing can be moved | know it within a block |
+//! | no-SSA | those with a phi in a landing block, on whose edges nothing can be moved; and those whose phis were too many to place | know it within a block |
 //!
 //! A fixed web becomes one variable again when SSA is left, so its phis cost no instruction.
 
+mod demotion;
 mod leaving;
 mod limits;
 mod placement;
 mod renaming;
 mod webs;
 
+pub use demotion::demote;
 pub use leaving::leave;
 pub use limits::{Versions, place_dead_phis};
 
@@ -29,11 +31,12 @@ use crate::{Error, Job, Statistics};
 pub fn build(
     function: &mut Function,
     dominators: &Dominators,
-    frontiers: &Frontiers,
+    frontiers: Option<&Frontiers>,
     job: &Job,
 ) -> Result<Statistics, Error> {
-    placement::place_phis(function, frontiers, &job.budget)?;
+    let left_out = placement::place_phis(function, frontiers, &job.budget);
     let first_version = function.values.count();
-    renaming::rename(function, dominators)?;
-    Ok(webs::classify(function, first_version, job.target))
+    renaming::rename(function, dominators, &left_out)?;
+    let found = webs::classify(function, first_version, job.target);
+    Ok(Statistics { no_ssa: found.no_ssa + left_out.len() as u32, ..found })
 }

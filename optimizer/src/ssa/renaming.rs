@@ -4,11 +4,12 @@ use crate::Error;
 use crate::analysis::{Dominators, Scoped};
 use crate::ir::{Function, Value, ValueData, ValueFlags, Values};
 
-/// Renames every variable. All the values that this adds are versions, and so far free.
-pub(super) fn rename(function: &mut Function, dominators: &Dominators) -> Result<(), Error> {
+/// Renames every variable but those `left_out`. All the values that this adds are versions, and so far free.
+pub(super) fn rename(function: &mut Function, dominators: &Dominators, left_out: &[Value]) -> Result<(), Error> {
     // What to read in place of each value: itself, unless it is a variable.
     let unassigned = |value: Value| (!function.values.is_variable(value)).then_some(value);
     let mut current = Scoped::new(function.values.ids().map(unassigned).collect());
+    left_out.iter().for_each(|&variable| current.set_for_good(variable, Some(variable)));
     let Function { blocks, values, .. } = function;
     for &block in dominators.preorder() {
         current.enter(dominators.depth(block));
@@ -17,7 +18,7 @@ pub(super) fn rename(function: &mut Function, dominators: &Dominators) -> Result
         }
         for inst in blocks[block].insts.iter_mut() {
             inst.args.iter_mut().try_for_each(|arg| read(arg, &current))?;
-            if let Some(dest) = inst.dest.as_mut().filter(|dest| values.is_variable(**dest)) {
+            if let Some(dest) = inst.dest.as_mut().filter(|dest| current[**dest] != Some(**dest)) {
                 assign(dest, &mut current, values);
             }
         }

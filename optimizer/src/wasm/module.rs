@@ -103,6 +103,8 @@ pub struct ModuleInfo {
     pub signatures: Vec<Signature>,
     /// The shape of each type.
     pub shapes: Vec<Shape>,
+    /// Whether any of those is of a struct or an array that holds anything.
+    pub has_objects: bool,
     /// For each type, the first type of the module that is equal to it.
     pub canonical: Vec<u32>,
     /// The type of each function, imports first.
@@ -139,9 +141,10 @@ impl ModuleInfo {
         &self.shapes[ty as usize]
     }
 
-    /// Whether it has a type of struct or array that holds anything.
-    pub fn has_objects(&self) -> bool {
-        self.shapes.iter().any(|shape| !shape.fields.is_empty())
+    /// Adds the shape of the next type.
+    pub fn add_shape(&mut self, shape: Shape) {
+        self.has_objects |= !shape.fields.is_empty();
+        self.shapes.push(shape);
     }
 
     /// The entry in [`ModuleInfo::object_globals`] for a cell.

@@ -15,7 +15,7 @@ use crate::analysis::{Frequencies, Loops};
 use crate::ir::{InlinedCall, Position, Verdict};
 use crate::layout::Layout;
 use crate::wasm::TrapCode;
-use crate::{Error, Job, Statistics, decode, passes};
+use crate::{Error, Job, Statistics, decode, passes, ssa};
 
 /// Compiles the job's function to machine code that follows the conventions of [`crate::layout`].
 pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), Error> {
@@ -24,11 +24,14 @@ pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), E
     let statistics = passes::optimize(&mut function, job)?;
     let loops = Loops::new(&function);
     let frequencies = Frequencies::new(&function, &loops);
+    ssa::demote(&mut function, &frequencies, &job.budget);
+    job.spend_on(&function)?;
     let uses_rules = job.options.runs("found-rules");
     let code = tracing::debug_span!("selection")
         .in_scope(|| select::select(&mut function, job.program.module(), layout, &loops, &frequencies, uses_rules));
     let input = allocate::Input { function: &function, code: &code, loops: &loops, frequencies: &frequencies };
-    let allocation = allocate::allocate(input, job.options, &job.budget)?;
+    let allocation = allocate::allocate(input, job)?;
+    job.spend(code.insts.len())?;
     let surprises = surprises::Surprises::new(&function, &job.program.profile(job.function));
     let native = emit::emit(input, &allocation, &surprises, layout);
     let vectorized_loops =

@@ -3,7 +3,7 @@
 
 use bumpalo::Bump;
 use patchpoint_optimizer::ir::Function;
-use patchpoint_optimizer::{Entry, Options, Target, decode, passes};
+use patchpoint_optimizer::{Entry, Job, Options, Target, decode, passes};
 
 use crate::generator;
 use crate::interpreter::Machine;
@@ -32,9 +32,14 @@ fn optimizing_changes_no_behaviour() {
                     let mut options = options(&mut random);
                     // The interpreter here has no vectors; the `operators` suite runs those loops.
                     options.disabled.push("vectorization".into());
-                    let job = module.job(index, entry, target, &options);
+                    let mut job = module.job(index, entry, target, &options);
+                    // One case in four has allowances that run out.
+                    let allowed = random.below(4 * 12);
+                    if allowed < 12 {
+                        job = Job { budget: job.budget.with_allowances(0, allowed), ..job };
+                    }
                     let mut function = decode::decode(&arena, &job).unwrap();
-                    let case = format!("seed {seed}, {target:?}, {options:?}");
+                    let case = format!("seed {seed}, {target:?}, {options:?}, {allowed} allowed");
                     let outcome = passes::optimize(&mut function, &job);
                     let statistics = outcome.unwrap_or_else(|fault| panic!("{case}: {fault}\n{function}"));
                     rebuilt += usize::from(statistics.ssa_rounds > 1);

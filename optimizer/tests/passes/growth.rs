@@ -1,59 +1,103 @@
-//! Functions that are large in one way stay within their budget, which is linear in their size.
+//! The work and the memory of a compilation grow no faster than its function. Both are counted, so nothing is timed.
 
-use bumpalo::Bump;
-use patchpoint_optimizer::{Entry, Error, Options, Target, decode, passes};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use patchpoint_optimizer::{Budget, Entry, Error, Job, Options, Target, bytecode};
 
 use crate::program::Module;
+use crate::shapes::{self, SHAPES};
 
-const COUNT: usize = 10_000;
+/// The one is a power of two times the other, since vectors grow by doubling. A square would grow by 64.
+const SIZES: [usize; 2] = [160, 1280];
+const MOST_GROWTH: f64 = 12.0;
+
+const TARGETS: &[Target] = &[
+    Target::Bytecode { profiling: true },
+    #[cfg(feature = "x64")]
+    Target::Native,
+];
 
 #[test]
-fn large_functions_stay_within_their_budget() {
-    let each = |part: fn(usize) -> String| (0..COUNT).map(part).collect::<String>();
-    let (open, close) = ("block ".repeat(COUNT), "end ".repeat(COUNT));
-    let arms =
-        each(|arm| format!("end call $get if i32.const {} local.set 0 br {} end ", arm * 7 % COUNT, COUNT - arm));
-    for (shape, body) in [
-        (
-            "diamonds",
-            each(|local| format!("call $get if call $get local.set {local} end local.get {local} call $use ")),
+fn every_shape_costs_in_proportion_to_its_size() {
+    let mut faults = Vec::new();
+    for &(name, shape) in SHAPES {
+        let modules = SIZES.map(|size| Module::from_text(&shapes::module(shape, size)));
+        for &target in TARGETS {
+            let [small, large] = modules.each_ref().map(|module| {
+                let (outcome, costs) = compile(module, target);
+                outcome.unwrap_or_else(|error| panic!("{name}, {target:?}: {error}"));
+                costs
+            });
+            if small.iter().zip(large).any(|(&small, large)| large as f64 > MOST_GROWTH * small as f64) {
+                faults.push(format!("{name}, {target:?}: steps and bytes grow from {small:?} to {large:?}"));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// Each of these bodies has a few thousand bytes, and would decode to millions of instructions.
+#[test]
+fn the_decoder_keeps_to_the_budget() {
+    let (count, types) = (2000, "i32 ".repeat(1000));
+    let (open, close) = ("block (type $results) ".repeat(count), "end ".repeat(count));
+    let labels: String = (0..count).map(|label| format!("{label} ")).collect();
+    for body in [
+        "call $many call $sink ".repeat(count),
+        format!("{open} call $many call $many local.get 0 br_table {labels} {close}"),
+        format!("block (type $results) call $many call $many {} br 0 end", "local.get 0 br_if 0 ".repeat(count)),
+        format!(
+            "block (type $results) try_table {} call $many br 1 end unreachable end",
+            "(catch $tag 0)".repeat(count)
         ),
-        (
-            "nested blocks",
-            format!("{open} {}", each(|_| "call $get local.tee 1 br_if 0 local.get 1 call $use end ".into())),
-        ),
-        ("one exit", format!("block {} end local.get 1 call $use", each(|_| "call $get local.tee 1 br_if 0 ".into()))),
-        ("copies", each(|local| format!("local.get {local} local.tee {} call $use ", local + 1))),
-        (
-            "handlers",
-            each(|_| {
-                "block try_table (catch_all 0) call $get local.tee 1 call $use end end local.get 1 call $use ".into()
-            }),
-        ),
-        ("inlined calls", each(|_| "local.get 1 call $small local.set 1 ".into()) + "local.get 1 call $use"),
-        ("selector jumps", format!("loop {open} local.get 0 br_table {} {arms} end", each(|arm| format!("{arm} ")))),
-        ("empty blocks", format!("{open} local.get 0 br_table {} {close}", each(|arm| format!("{arm} ")))),
     ] {
-        assert_eq!(optimize(&body), [Ok(()), Ok(())], "{shape}");
+        let module = Module::from_text(&format!(
+            r#"(type $results (func (result {types})))
+            (import "host" "many" (func $many (type $results))) (import "host" "sink" (func $sink (param {types})))
+            (tag $tag (param {types})) (func (param i32) {body} return)"#
+        ));
+        let (outcome, [steps, bytes]) = compile(&module, TARGETS[0]);
+        assert_eq!(outcome, Err(Error::OverBudget), "{}", &body[..40]);
+        assert!(steps < 100_000_000 && bytes < steps, "{}: {steps} steps, {bytes} bytes", &body[..40]);
     }
 }
 
-#[test]
-fn quadratic_frontiers_end_in_the_budget() {
-    let body = "loop call $get local.set 1 ".repeat(COUNT) + &"local.get 1 br_if 0 end ".repeat(COUNT);
-    assert_eq!(optimize(&body), [Err(Error::OverBudget), Err(Error::OverBudget)]);
+/// Compiles the last function, and counts the steps and the bytes that it takes. Allowances have no fixed part, so that
+/// a small function behaves like a huge one.
+fn compile(module: &Module, target: Target) -> (Result<(), Error>, [u64; 2]) {
+    let options = Options { verify: false, ..Options::default() };
+    let job = module.job(module.functions().end - 1, Entry::Call, target, &options);
+    let job = Job { budget: job.budget.with_allowances(0, Budget::ALLOWED_PER_PART), ..job };
+    let before = ALLOCATED.get();
+    let outcome = match target {
+        #[cfg(feature = "x64")]
+        Target::Native => patchpoint_optimizer::x64::compile(&job, &Default::default()).map(drop),
+        _ => bytecode::compile(&job, false).map(drop),
+    };
+    (outcome, [job.budget.spent(), ALLOCATED.get() - before])
 }
 
-fn optimize(body: &str) -> [Result<(), Error>; 2] {
-    let module = Module::from_text(&format!(
-        r#"(import "host" "get" (func $get (result i32))) (import "host" "use" (func $use (param i32)))
-        (func $small (param i32) (result i32) (i32.clz (local.get 0)))
-        (func (param i32) (local {}) {body})"#,
-        "i32 ".repeat(COUNT)
-    ));
-    let options = Options { verify: false, ..Options::default() };
-    [Target::Bytecode { profiling: true }, Target::Native].map(|target| {
-        let job = module.job(3, Entry::Call, target, &options);
-        passes::optimize(&mut decode::decode(&Bump::new(), &job)?, &job).map(drop)
-    })
+thread_local! {
+    static ALLOCATED: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Counts the bytes that each thread ever asks for.
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: it passes every request on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED.set(ALLOCATED.get() + layout.size() as u64);
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
 }

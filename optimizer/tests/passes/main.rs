@@ -11,3 +11,4 @@ mod limits;
 mod program;
 mod random;
 mod rules;
+mod shapes;

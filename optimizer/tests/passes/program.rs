@@ -122,5 +122,5 @@ fn add_type(ty: &CompositeInnerType, is_final: bool, info: &mut ModuleInfo) {
     let first = info.signatures.iter().position(|earlier| Some(earlier) == signature.as_ref());
     info.canonical.push(first.unwrap_or(info.signatures.len()) as u32);
     info.signatures.push(signature.unwrap_or_default());
-    info.shapes.push(Shape { is_final, ..shape });
+    info.add_shape(Shape { is_final, ..shape });
 }

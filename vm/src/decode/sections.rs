@@ -121,7 +121,7 @@ fn keep(section: Payload, module: &mut Decoded) -> Result<()> {
                 for ty in super::types::define(&group?, &module.types) {
                     let as_function = FuncType::of(&ty);
                     module.info.signatures.push(as_function.as_ref().map(FuncType::signature).unwrap_or_default());
-                    module.info.shapes.push(ty.shape());
+                    module.info.add_shape(ty.shape());
                     module.info.canonical.push(*firsts.entry(ty.clone()).or_insert(module.types.len() as u32));
                     module.descriptors.push(ty.descriptor().header());
                     module.function_types.push(as_function);

@@ -127,7 +127,7 @@ fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: Entr
         let (stages, variables, loops) = &mut *seen.borrow_mut();
         *loops = describe_loops(function);
         if pass == shown_after && variables.is_empty() {
-            *variables = classify(function, symbols);
+            *variables = classify(function, symbols, pass == "ssa");
         }
         let text = symbols.ir(function, &function.to_string());
         if stages.last().is_none_or(|last| last.text != text) {
@@ -165,7 +165,7 @@ fn graph(function: &Function, text: &str) -> Vec<BasicBlock> {
 }
 
 /// The variables that stand for a local or an operand, by slot, and then the cells.
-fn classify(function: &Function, symbols: &Symbols) -> Vec<Variable> {
+fn classify(function: &Function, symbols: &Symbols, has_ssa: bool) -> Vec<Variable> {
     let values = &function.values;
     let mut first_phi = values.table(None);
     let (mut is_assigned, mut cells) = (values.table(false), Vec::new());
@@ -202,6 +202,7 @@ fn classify(function: &Function, symbols: &Symbols) -> Vec<Variable> {
                 ("fixed", format!("live at the patchpoint at {offset:#x}"))
             }
             (Some(block), _) if flags.contains(ValueFlags::HAS_PHI) => ("fixed", format!("has a phi in {block}")),
+            _ if flags.contains(ValueFlags::NO_SSA) && has_ssa => ("no-SSA", "the function has too many phis".into()),
             _ if flags.contains(ValueFlags::NO_SSA) => ("no-SSA", "SSA is off".into()),
             (Some(block), _) => ("free", format!("its phi in {block} becomes moves, which the allocator coalesces")),
             (None, _) => ("free", "assigned once".into()),

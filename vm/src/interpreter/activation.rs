@@ -1,7 +1,10 @@
 //! One run of the interpreter, from a call by the host or by native code to its return. However deep its calls go, it
 //! takes one frame of the thread's stack.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use patchpoint_optimizer::bytecode::HEADER_CELLS;
+use patchpoint_optimizer::ir::Patchpoint;
 use patchpoint_optimizer::wasm::Type;
 
 use super::machine::{EntryPoint, Machine, Stop};
@@ -114,9 +117,17 @@ impl Activation {
         self.runtime.fail(error)
     }
 
+    /// Tells a compilation that the program waits for whether the store's deadline is still ahead.
+    fn has_time(&self) -> impl Fn() -> bool + use<> {
+        let runtime = self.runtime;
+        move || {
+            !runtime.engine.config().epoch_interruption || runtime.engine.epoch().load(Relaxed) < runtime.deadline.get()
+        }
+    }
+
     fn resolve(&mut self) -> Next {
         let function = self.m.function();
-        let entry = self.m.context().code.resolve(&function).map_err(|error| self.abandon(error))?;
+        let entry = self.m.context().code.resolve(&function, &self.has_time()).map_err(|error| self.abandon(error))?;
         self.enter(&function, entry)
     }
 
@@ -164,7 +175,7 @@ impl Activation {
 
     fn hot_call(&mut self, tier: Tier) -> Next {
         let function = self.m.function();
-        self.m.context().code.warm_up(&function, tier, None).map_err(|error| self.abandon(error))?;
+        self.m.context().code.warm_up(&function, tier, None, &self.has_time()).map_err(|error| self.abandon(error))?;
         // Nothing has touched the arguments yet, so the call can start again in new code.
         if function.entry() == EntryPoint::resolve() { self.resolve() } else { Ok(None) }
     }
@@ -172,7 +183,9 @@ impl Activation {
     fn hot_loop(&mut self, tier: Tier, offset: u32) -> Next {
         let (context, function) = (self.m.context(), self.m.function());
         let code = &context.code;
-        let Some(version) = code.warm_up(&function, tier, Some(offset)).map_err(|error| self.runtime.fail(error))?
+        let patchpoint = (offset != Patchpoint::ONLY_COUNTS).then_some(offset);
+        let Some(version) =
+            code.warm_up(&function, tier, patchpoint, &self.has_time()).map_err(|error| self.runtime.fail(error))?
         else {
             return Ok(None);
         };

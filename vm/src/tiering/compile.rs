@@ -8,7 +8,7 @@ use std::time::Instant;
 use patchpoint_optimizer::wasm::ModuleInfo;
 use patchpoint_optimizer::{Body, Budget, Entry, Error, Job, Observer, Profile, Program, Statistics, Target, bytecode};
 
-use super::function::Stage;
+use super::function::{Attempt, Progress, Stage};
 use super::{Code, Function, Version};
 use crate::Tier;
 #[cfg(native)]
@@ -18,21 +18,25 @@ use crate::interpreter::{EntryPoint, LinkedBytecode};
 /// Compiling a larger body is likely to be when the process needs most memory.
 const LARGE_BODY: usize = 8 << 10;
 
+/// Tells a compilation whether anybody still has a use for its result.
+pub(crate) type IsWanted<'a> = &'a dyn Fn() -> bool;
+
 /// Why a compilation gave no code.
 pub(crate) enum Setback {
     /// Something that the function needs cannot be had.
     Refused(String),
     /// The optimizer is wrong.
     Fault(String),
+    /// It was no longer wanted, and may be asked for again.
+    Abandoned,
 }
 
 impl Code {
     /// Does a compilation that is queued, unless another thread has taken it. If it fails, the function stays as it is.
-    pub(super) fn compile(&self, function: &Function, tier: Tier, entry: Entry) {
+    pub(super) fn compile(&self, function: &Function, tier: Tier, entry: Entry, is_wanted: IsWanted) {
         let state = function.state();
-        match state.progress().attempt(tier, entry) {
-            Some(attempt) if matches!(attempt.stage, Stage::Queued(_)) => attempt.stage = Stage::Taken,
-            _ => return,
+        if !state.progress().take(tier, entry) {
+            return;
         }
         let index = self.index(function);
         let _span = tracing::debug_span!("compile", function = index, tier = tier as u8, ?entry).entered();
@@ -40,9 +44,8 @@ impl Code {
         if state.body().bytes.len() > LARGE_BODY {
             self.module.source.rest();
         }
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.build(function, tier, entry)));
-        let outcome = outcome.unwrap_or_else(|_| Err(Setback::Fault("the optimizer panicked".into())));
-
+        let outcome =
+            contain(|| self.build(function, tier, entry, is_wanted)).unwrap_or_else(|fault| Err(fault.into()));
         let mut progress = state.progress();
         progress.compile_time += start.elapsed();
         match outcome {
@@ -58,20 +61,29 @@ impl Code {
                     function.set_entry(EntryPoint::resolve());
                 }
             }
-            Err(setback) => {
-                let (Setback::Refused(reason) | Setback::Fault(reason)) = &setback;
-                let reason = format!("no code for tier {}: {reason}", tier as u8);
-                tracing::warn!(function = index, "{reason}");
-                if matches!(setback, Setback::Fault(_)) && self.engine.config().optimizer.verify {
-                    progress.fault = Some(format!("function {index} has {reason}"));
+            Err(Setback::Abandoned) => {
+                progress.attempts.retain(|attempt| (attempt.tier, attempt.entry) != (tier, entry))
+            }
+            Err(Setback::Refused(reason)) => progress.hold_back(index, tier, tier, &reason),
+            Err(Setback::Fault(reason)) => {
+                // The tiers share their passes, so either would be likely to meet the same fault.
+                progress.hold_back(index, tier, Tier::Bytecode, &reason);
+                if self.engine.config().optimizer.verify {
+                    progress.fault = Some(format!("function {index} has no code for tier {}: {reason}", tier as u8));
+                    function.set_entry(EntryPoint::resolve());
                 }
-                progress.held_back = Some(reason);
             }
         }
     }
 
-    fn build(&self, function: &Function, tier: Tier, entry: Entry) -> Result<(Version, Statistics), Setback> {
-        let view = View::of(self, function);
+    fn build(
+        &self,
+        function: &Function,
+        tier: Tier,
+        entry: Entry,
+        is_wanted: IsWanted,
+    ) -> Result<(Version, Statistics), Setback> {
+        let view = View::of(self, function, is_wanted);
         view.with_job(self, tier, entry, None, |job| {
             #[cfg(native)]
             let (start, key) = (Instant::now(), (job.function, entry));
@@ -112,9 +124,34 @@ impl Code {
         tier: Tier,
         entry: Entry,
         observer: Option<Observer>,
-        work: impl FnOnce(&Job) -> R,
-    ) -> R {
-        View::of(self, function).with_job(self, tier, entry, observer, work)
+        work: impl FnOnce(&Job) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        contain(|| View::of(self, function, &|| true).with_job(self, tier, entry, observer, work))?
+    }
+}
+
+/// Makes a panic a fault like any other. The optimizer changes nothing that outlives a compilation.
+fn contain<R>(work: impl FnOnce() -> R) -> Result<R, Error> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Error::Broken(format!("it panicked: {}", message.unwrap_or("no message")))
+    })
+}
+
+impl Progress {
+    /// Takes a compilation from the queue, and tells whether it is to be done.
+    fn take(&mut self, tier: Tier, entry: Entry) -> bool {
+        let is_queued = |attempt: &&mut Attempt| matches!(attempt.stage, Stage::Queued(_));
+        let taken = self.attempt(tier, entry).filter(is_queued).map(|attempt| attempt.stage = Stage::Taken);
+        taken.is_some() && self.given_up.is_none_or(|lowest| tier < lowest)
+    }
+
+    /// Reports that there is no code for `tier`. From `lowest` up none is tried again, whatever its entry.
+    fn hold_back(&mut self, function: u32, tier: Tier, lowest: Tier, reason: &str) {
+        let reason = format!("no code for tier {}: {reason}", tier as u8);
+        tracing::warn!(function, "{reason}");
+        self.held_back = Some(reason);
+        self.given_up = Some(self.given_up.map_or(lowest, |earlier| earlier.min(lowest)));
     }
 }
 
@@ -122,6 +159,7 @@ impl From<Error> for Setback {
     fn from(error: Error) -> Self {
         match error {
             Error::OverBudget => Self::Refused(error.to_string()),
+            Error::Abandoned => Self::Abandoned,
             Error::Broken(_) => Self::Fault(error.to_string()),
         }
     }
@@ -133,11 +171,12 @@ struct View<'a> {
     compiled: u32,
     /// The functions whose bodies it was shown.
     seen: RefCell<Vec<u32>>,
+    is_wanted: IsWanted<'a>,
 }
 
 impl<'a> View<'a> {
-    fn of(owner: &'a Code, function: &Function) -> Self {
-        Self { code: owner.teacher(), compiled: owner.index(function), seen: RefCell::default() }
+    fn of(owner: &'a Code, function: &Function, is_wanted: IsWanted<'a>) -> Self {
+        Self { code: owner.teacher(), compiled: owner.index(function), seen: RefCell::default(), is_wanted }
     }
 
     fn with_job<R>(
@@ -202,5 +241,9 @@ impl Program for View<'_> {
 
     fn calls(&self, index: u32) -> u32 {
         self.code.functions[index as usize].calls()
+    }
+
+    fn is_wanted(&self) -> bool {
+        (self.is_wanted)()
     }
 }

@@ -61,6 +61,8 @@ pub(super) struct Progress {
     pub compile_time: Duration,
     pub statistics: Statistics,
     pub held_back: Option<String>,
+    /// The lowest tier for which it is not compiled any more.
+    pub given_up: Option<Tier>,
     /// A fault of the optimizer's that the running program has yet to be told of.
     pub fault: Option<String>,
 }

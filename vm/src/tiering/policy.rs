@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use patchpoint_optimizer::Entry;
 
+use super::compile::IsWanted;
 use super::function::{Attempt, Progress, Stage};
 use super::pace::HAS_ONE_CORE;
 use super::queue::Request;
 use super::{Code, Function, Version};
 use crate::interpreter::EntryPoint;
-use crate::{Error, Result, Tier};
+use crate::{Error, Result, Tier, Trap};
 
 /// The calls and loop turns between two looks at a function. It is prime, so that it does not keep step with a loop.
 const PERIOD: u32 = 61;
@@ -37,13 +38,17 @@ pub(super) fn threshold(tier: Tier, bytes: usize) -> u64 {
 
 impl Code {
     /// Where a call of `function` starts, in the best code that it has. This validates it at its first call.
-    pub fn resolve(self: &Arc<Self>, function: &Function) -> Result<EntryPoint> {
+    pub fn resolve(self: &Arc<Self>, function: &Function, has_time: IsWanted) -> Result<EntryPoint> {
         let state = self.validated(function)?;
         let ceiling = self.ceiling(function);
         if self.engine.config().eager && self.rerun.is_none() {
             for tier in [Tier::Native, Tier::Bytecode].into_iter().filter(|&tier| tier <= ceiling) {
                 if state.progress().best(Entry::Call).is_none() {
-                    self.compile_now(function, tier, Entry::Call);
+                    self.compile_now(function, tier, Entry::Call, has_time);
+                    // Only a compilation that was abandoned is forgotten.
+                    if state.progress().attempt(tier, Entry::Call).is_none() && !has_time() {
+                        return Err(Trap::Interrupt.into());
+                    }
                 }
             }
         }
@@ -80,14 +85,17 @@ impl Code {
         function: &Function,
         tier: Tier,
         patchpoint: Option<u32>,
+        has_time: IsWanted,
     ) -> Result<Option<Version>> {
         let period = self.period(function);
         function.set_countdown(period);
         let state = function.state();
         let Some(next) = tier.next().filter(|&next| self.may_move_to(function, next)) else { return Ok(None) };
         if self.engine.config().tier_up_after.is_some() {
-            self.compile_now(function, next, Entry::Call);
-            patchpoint.into_iter().for_each(|offset| self.compile_now(function, next, Entry::Patchpoint(offset)));
+            self.compile_now(function, next, Entry::Call, has_time);
+            patchpoint
+                .into_iter()
+                .for_each(|offset| self.compile_now(function, next, Entry::Patchpoint(offset), has_time));
         } else {
             self.weigh(function, tier, next, patchpoint);
         }
@@ -133,10 +141,10 @@ impl Code {
         }
     }
 
-    /// Compiles on this thread, unless that was tried before.
-    pub(super) fn compile_now(&self, function: &Function, tier: Tier, entry: Entry) {
+    /// Compiles on this thread, unless that was tried before. A long compilation is abandoned when time is up.
+    pub(super) fn compile_now(&self, function: &Function, tier: Tier, entry: Entry, has_time: IsWanted) {
         if function.state().progress().enqueue(tier, entry, 0) {
-            self.compile(function, tier, entry);
+            self.compile(function, tier, entry, has_time);
         }
     }
 

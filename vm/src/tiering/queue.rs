@@ -101,7 +101,10 @@ impl Shared {
 impl Request {
     fn run(self) {
         if let Some(code) = self.code.upgrade() {
-            code.compile(&code.functions[self.function as usize], self.tier, self.entry);
+            // If the module is dropped meanwhile, this is the last owner of its code.
+            code.compile(&code.functions[self.function as usize], self.tier, self.entry, &|| {
+                Arc::strong_count(&code) > 1
+            });
         }
     }
 }

@@ -28,7 +28,7 @@ impl Code {
             let was_hot = before.try_state().is_some_and(|state| state.progress().tier > Some(Tier::Stack));
             if was_hot && self.ceiling(function) > Tier::Stack {
                 let state = self.validated(function)?;
-                self.compile_now(function, self.max_tier, Entry::Call);
+                self.compile_now(function, self.max_tier, Entry::Call, &|| true);
                 let mut progress = state.progress();
                 progress.report_fault()?;
                 compiled.extend(progress.best(Entry::Call).map(|version| (index, version.clone())));
@@ -42,7 +42,7 @@ impl Code {
         for function in defined {
             let state = self.validated(function)?;
             if self.ceiling(function) == Tier::Native {
-                self.compile_now(function, Tier::Native, Entry::Call);
+                self.compile_now(function, Tier::Native, Entry::Call, &|| true);
             }
             let progress = state.progress();
             if progress.best(Entry::Call).is_none_or(|version| version.tier() < Tier::Native) {

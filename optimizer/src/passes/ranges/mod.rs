@@ -100,7 +100,7 @@ impl Visitor for Ranges<'_> {
 impl<'m> Ranges<'m> {
     pub fn new(function: &Function, context: &Context<'m>) -> Self {
         let module = context.job.program.module();
-        let has_objects = module.has_objects();
+        let has_objects = module.has_objects;
         let counters = (has_objects && context.in_ssa).then(|| counters::find(function, context.dominators(function)));
         Self {
             module,

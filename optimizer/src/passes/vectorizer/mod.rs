@@ -29,7 +29,7 @@ use super::{Context, Outcome};
 use crate::analysis::{Frequencies, Loop, Loops};
 use crate::ir::{Block, Edge, Function, Id, IdVec, Op, Value, Verdict};
 use crate::wasm::VectorOp;
-use crate::{Error, Target};
+use crate::{Budget, Error, Target};
 use body::Body;
 use plan::Plan;
 use terms::Terms;
@@ -69,7 +69,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     for id in loops.ids().rev().filter(|&id| is_innermost[id]) {
         let verdict = match judge(function, context, &loops, &frequencies, &vectors, id) {
             Ok((work, verdict)) => {
-                context.job.budget.spend(64 * work.body.size)?;
+                context.job.spend(Budget::PART * work.body.size)?;
                 works.push(work);
                 verdict
             }

@@ -7,11 +7,12 @@
 use hashbrown::HashSet;
 
 use super::liveness::{Liveness, Span};
+use super::spans::Spans;
 use super::{Input, Policy};
+use crate::Budget;
 use crate::ir::{IdVec, Value};
 use crate::x64::machine::Role;
 use crate::x64::register::Reg;
-use crate::{Budget, Error};
 
 pub struct Groups {
     /// The member that stands for each value's group.
@@ -25,7 +26,7 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn new(input: Input, liveness: &Liveness, policy: Policy, budget: &Budget) -> Result<Self, Error> {
+    pub fn new(input: Input, liveness: &Liveness, policy: Policy, budget: &Budget) -> Self {
         let _span = tracing::debug_span!("coalescing").entered();
         let values = &input.function.values;
         let mut this = Self {
@@ -36,19 +37,19 @@ impl Groups {
         };
         if !policy.coalesces {
             this.followed = this.leaders.clone();
-            return Ok(this);
+            return this;
         }
         let pairs = phi_pairs(input);
         for &(_, phi, arg) in &pairs {
             (this.is_joined[phi], this.is_joined[arg]) = (true, true);
         }
-        let refused = if pairs.is_empty() { Vec::new() } else { this.join(input, liveness, &pairs, budget)? };
+        let refused = if pairs.is_empty() { Vec::new() } else { this.join(input, liveness, &pairs, budget) };
         this.followed = this.leaders.clone();
         for &(phi, arg) in refused.iter().rev() {
             this.followed[arg] = this.leaders[phi];
         }
         this.follow_instructions(input, liveness);
-        Ok(this)
+        this
     }
 
     /// Joins what can be joined. The result has the pairs whose argument was left with no group at all.
@@ -58,8 +59,10 @@ impl Groups {
         liveness: &Liveness,
         pairs: &[(f32, Value, Value)],
         budget: &Budget,
-    ) -> Result<Vec<(Value, Value)>, Error> {
-        let mut spans = self.spans(input, liveness);
+    ) -> Vec<(Value, Value)> {
+        let lists = std::mem::take(&mut *self.spans(input, liveness));
+        let mut spans: IdVec<Value, Spans> = lists.into_iter().map(Spans::List).collect();
+        let mut allowance = budget.allowance(input.function, "groups");
         let mut has_company = input.function.values.table(false);
         let (mut conflicts, mut refused) = (HashSet::new(), Vec::new());
         for &(_, phi, arg) in pairs {
@@ -69,15 +72,15 @@ impl Groups {
             if small == large {
                 continue;
             }
-            budget.spend(spans[small].len() + spans[large].len() / 32)?;
             let is_costly = spans[small].len() > 8;
-            if is_costly && conflicts.contains(&ends) || overlap(&spans[small], &spans[large]) {
+            let is_skipped = is_costly && (conflicts.contains(&ends) || !allowance.take(spans[small].len()));
+            if is_skipped || spans[large].overlaps(&spans[small]) {
                 conflicts.extend(is_costly.then_some(ends));
                 refused.push((phi, arg));
                 continue;
             }
-            let moved = std::mem::take(&mut spans[small]);
-            unite(&mut spans[large], &moved);
+            let moved = std::mem::replace(&mut spans[small], Spans::NONE);
+            spans[large].unite(&moved);
             self.leaders[small] = large;
             (has_company[phi], has_company[arg]) = (true, true);
         }
@@ -85,7 +88,7 @@ impl Groups {
             self.leaders[value] = self.find(value);
         }
         refused.retain(|&(_, arg)| !has_company[arg]);
-        Ok(refused)
+        refused
     }
 
     fn find(&mut self, mut value: Value) -> Value {
@@ -173,23 +176,4 @@ fn phi_pairs(Input { function, frequencies, .. }: Input) -> Vec<(f32, Value, Val
     }
     pairs.sort_by_key(|&(weight, ..)| std::cmp::Reverse(weight.to_bits()));
     pairs
-}
-
-fn overlap(few: &[Span], mut many: &[Span]) -> bool {
-    few.iter().any(|span| {
-        many = &many[many.partition_point(|other| other.end <= span.start)..];
-        many.first().is_some_and(|other| other.start < span.end)
-    })
-}
-
-/// Merges sorted spans from the back, so that each moves once.
-fn unite(many: &mut Vec<Span>, few: &[Span]) {
-    let mut unmoved = many.len();
-    many.extend_from_slice(few);
-    for (before, &span) in few.iter().enumerate().rev() {
-        let place = many[..unmoved].partition_point(|other| other.start < span.start);
-        many.copy_within(place..unmoved, place + before + 1);
-        many[place + before] = span;
-        unmoved = place;
-    }
 }

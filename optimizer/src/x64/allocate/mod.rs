@@ -19,6 +19,7 @@ mod groups;
 mod liveness;
 mod merge;
 mod moves;
+mod spans;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -30,7 +31,7 @@ use super::register::Reg;
 use crate::analysis::{Frequencies, Loops};
 use crate::ir::{Block, Function, IdVec, Value, id};
 use crate::wasm::Type;
-use crate::{Budget, Error, Options};
+use crate::{Error, Job};
 
 id! {
     /// A place in the frame. The most used come first.
@@ -47,11 +48,17 @@ pub struct Input<'i> {
 }
 
 /// Gives every operand a place, and adds the moves that this takes.
-pub fn allocate(input: Input, options: &Options, budget: &Budget) -> Result<Allocation, Error> {
+pub fn allocate(input: Input, job: &Job) -> Result<Allocation, Error> {
+    let Job { options, budget, .. } = job;
+    let next_step = || job.spend(input.code.operands.len());
     let policy = Policy { keeps_registers: options.runs("register-allocation"), coalesces: options.runs("coalescing") };
+    next_step()?;
     let liveness = liveness::Liveness::new(input, budget)?;
-    let groups = groups::Groups::new(input, &liveness, policy, budget)?;
+    next_step()?;
+    let groups = groups::Groups::new(input, &liveness, policy, budget);
+    next_step()?;
     let colouring = colour::colour(input, &liveness, &groups, policy);
+    next_step()?;
     let stores = stores::Stores::new(input, &liveness, &groups, &colouring);
     let allocation = moves::write(input, &liveness, &colouring, &stores);
     if options.verify {

@@ -6,7 +6,7 @@ use super::*;
 use crate::layout::Layout;
 use crate::wasm::{ModuleInfo, Signature};
 use crate::x64::select::select;
-use crate::{Body, Entry, Job, Profile, Program, Target, decode, passes};
+use crate::{Body, Budget, Entry, Job, Options, Profile, Program, Target, decode, passes};
 
 /// One function of six `i32`s, which calls itself with them reversed and multiplies the result by each.
 struct Reversal(ModuleInfo, Vec<u8>);
@@ -56,7 +56,7 @@ fn the_checker_notices_each_lost_move_and_each_misplaced_operand() {
     let frequencies = Frequencies::new(&function, &loops);
     let code = select(&mut function, &program.0, &Layout::default(), &loops, &frequencies, true);
     let input = Input { function: &function, code: &code, loops: &loops, frequencies: &frequencies };
-    let mut allocation = allocate(input, &options, &job.budget).unwrap();
+    let mut allocation = allocate(input, &job).unwrap();
 
     // With one block there is nothing to claim.
     assert_eq!(function.blocks.len(), 1);

@@ -48,8 +48,8 @@ impl Emitter<'_> {
                     self.arrangement.start_of(function.blocks[block].succs[index as usize].block)
                 }
                 PieceKind::Block(block) => {
-                    length +=
-                        code.range(block).map(|position| 1 + self.allocation.before(position).len()).sum::<usize>();
+                    let positions = code.range(block).take(LONGEST + 1);
+                    length += positions.map(|position| 1 + self.allocation.before(position).len()).sum::<usize>();
                     let is_sure = |&index: &usize| frequencies.probability(function, block, index) >= SURE;
                     match code.terminator(block).op {
                         Op::Switch { .. } => {

@@ -21,6 +21,9 @@ mod wasm_options;
 mod wast;
 mod watchdog;
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -71,6 +74,7 @@ enum Command {
 }
 
 fn main() {
+    report_each_panic_once();
     let CommandLine { command, run } = CommandLine::parse();
     let outcome = start_logging().and_then(|()| match command.unwrap_or(Command::Run(run)) {
         Command::Run(options) => run::run(&options),
@@ -84,6 +88,16 @@ fn main() {
         Command::Completions { shell } => complete(shell),
     });
     std::process::exit(outcome.map_or_else(Failure::report, |()| 0));
+}
+
+/// A program goes on after a panic in the optimizer, and may have a thousand functions that meet the same one.
+fn report_each_panic_once() {
+    let (report, seen) = (std::panic::take_hook(), Mutex::new(BTreeSet::new()));
+    std::panic::set_hook(Box::new(move |panic| {
+        if seen.lock().map_or(true, |mut seen| seen.insert(panic.location().map(ToString::to_string))) {
+            report(panic);
+        }
+    }));
 }
 
 fn complete(shell: clap_complete::Shell) -> Result<(), Failure> {

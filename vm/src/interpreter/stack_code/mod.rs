@@ -17,9 +17,9 @@ use std::sync::OnceLock;
 use patchpoint_optimizer::Body;
 
 use super::machine::EntryPoint;
-use crate::Result;
 use crate::decode::Decoded;
 use crate::tiering::SourceMap;
+use crate::{Error, Result};
 
 /// A function in tier 0.
 pub(crate) struct StackCode {
@@ -33,8 +33,10 @@ pub(crate) struct StackCode {
 impl StackCode {
     /// Validates and translates a copy of a function's body.
     pub fn new(module: &Decoded, function: u32, body: Body) -> Result<Self> {
-        let (words, mut map) =
-            visitor::translate(module, function, body, false).map_err(|error| module.explain_body(function, error))?;
+        let translation = visitor::translate(module, function, body, false);
+        let (words, mut map) = translation
+            .map_err(|error| module.explain_body(function, error))?
+            .map_err(|limit| Error::msg(format!("function {function} is past the limit of {limit}")))?;
         map.start = words.as_ptr().addr();
         Ok(Self { words, map, full_map: OnceLock::new() })
     }
@@ -47,7 +49,10 @@ impl StackCode {
     /// The map with its sites. The arguments are those that the code was made from.
     pub fn full_map(&self, module: &Decoded, function: u32, body: Body) -> &SourceMap {
         self.full_map.get_or_init(|| {
-            let (_, map) = visitor::translate(module, function, body, true).expect("it was valid the first time");
+            let (_, map) = visitor::translate(module, function, body, true)
+                .ok()
+                .and_then(Result::ok)
+                .expect("it was translated before");
             SourceMap { start: self.map.start, ..map }
         })
     }

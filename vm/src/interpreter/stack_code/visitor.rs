@@ -18,6 +18,14 @@ thread_local! {
     static SPARE: Cell<(FuncValidatorAllocations, Buffers)> = Cell::default();
 }
 
+/// A call may push a thousand operands, and a `throw` or a clause become thousands of words, each for two bytes of
+/// Wasm. These bound what that can take, and keep every distance within its word.
+const MOST_OPERANDS: u32 = 1 << 24;
+const MOST_WORDS: usize = 1 << 26;
+
+/// A function in stack code, or the limit that it is past.
+type Translation = std::result::Result<(Box<[u32]>, SourceMap), &'static str>;
+
 struct Visitor<'m> {
     validator: FuncValidator<&'m ValidatorResources>,
     emitter: Emitter<'m>,
@@ -25,12 +33,7 @@ struct Visitor<'m> {
 }
 
 /// The words of a function and their map, which has sites only if they are asked for.
-pub(super) fn translate(
-    module: &Decoded,
-    function: u32,
-    body: Body,
-    with_sites: bool,
-) -> Result<(Box<[u32]>, SourceMap)> {
+pub(super) fn translate(module: &Decoded, function: u32, body: Body, with_sites: bool) -> Result<Translation> {
     let (allocations, buffers) = SPARE.try_with(Cell::take).unwrap_or_default();
     let mut reader = BinaryReader::new_features(body.bytes, body.offset.into(), FEATURES);
     let mut validator = module.validator(function, FEATURES, allocations);
@@ -41,11 +44,17 @@ pub(super) fn translate(
     while !reader.eof() {
         visitor.offset = reader.original_position();
         reader.visit_operator(&mut visitor)??;
+        if visitor.validator.operand_stack_height() > MOST_OPERANDS {
+            return Ok(Err("16,777,216 operands"));
+        }
+        if visitor.emitter.words.len() > MOST_WORDS {
+            return Ok(Err("256 MiB of stack code"));
+        }
     }
     reader.finish_expression(&visitor)?;
     let (words, map, buffers) = visitor.emitter.finish();
     let _ = SPARE.try_with(|spare| spare.set((visitor.validator.into_allocations(), buffers)));
-    Ok((words, map))
+    Ok(Ok((words, map)))
 }
 
 impl Visitor<'_> {
