@@ -92,7 +92,7 @@ fn affordable_loops(function: &Function, loops: &Loops) -> (usize, Lists<Loop, B
     let mut work = 0;
     let is_affordable = |&id: &Loop| {
         work += loops[id].size as usize;
-        work <= 24 * function.blocks.len()
+        work <= (24 * function.blocks.len()).min(200_000 + 2 * function.blocks.len())
     };
     let measured = loops.ids().take_while(is_affordable).count();
     let first_guessed = loops.ids().nth(measured);

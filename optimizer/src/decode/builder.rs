@@ -5,17 +5,21 @@
 //! *settled* on entering any construct, so that only straight-line code ever sees anything else.
 
 use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
 use hashbrown::HashMap;
 
 use super::control::Construct;
 use super::limits::Charge;
 use super::patchpoints::Root;
-use crate::ir::{Block, Callee, Function, Op, Position, Value};
+use crate::ir::{Block, Callee, Function, Inst, Op, Position, Value};
 use crate::wasm::{BinaryOp, Instruction, ModuleInfo, Reader, TrapCode, Type, UnaryOp, VectorOp};
 use crate::{Budget, Entry, Error, Job, Profile};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
 const MOST_UNSETTLED: usize = 64;
+
+/// A longer block keeps the room in which it was filled.
+const LONGEST_MOVED: usize = 1024;
 
 /// The steps for each operand of an instruction or a label.
 const OPERAND: usize = 32;
@@ -45,6 +49,8 @@ pub(super) struct Builder<'a, 'm> {
     /// The variable of each local that was mentioned.
     locals: Vec<Option<Value>>,
     operands: HashMap<(usize, Type), Value>,
+    /// Room for the instructions of a block that is being filled.
+    spare: Vec<ArenaVec<'a, Inst<'a>>>,
     job: &'m Job<'m>,
     /// The steps for the instructions that were added since the budget was last charged.
     owed: usize,
@@ -85,6 +91,7 @@ pub(super) fn build<'a>(
         locals: vec![None; local_types.len()],
         local_types,
         operands: HashMap::new(),
+        spare: Vec::new(),
         job,
         owed: declared.len(),
     };
@@ -105,7 +112,7 @@ pub(super) fn build<'a>(
     Ok((builder.function, builder.root))
 }
 
-impl Builder<'_, '_> {
+impl<'a> Builder<'a, '_> {
     fn add(&mut self, instruction: Instruction) -> Result<(), Error> {
         match instruction {
             Instruction::Nop => {}
@@ -378,18 +385,33 @@ impl Builder<'_, '_> {
         let height = self.stack.len() - operands;
         let dest = result.map(|ty| self.function.values.temporary(ty));
         let inst = self.function.inst(op, dest, &self.stack[height..], self.position());
-        self.owed += Budget::PART + OPERAND * operands;
-        let block = self.current();
-        self.function.blocks[block].insts.push(inst);
+        self.push(inst);
         self.truncate(height);
         self.stack.extend(dest);
     }
 
     pub fn emit(&mut self, op: Op, dest: Option<Value>, args: &[Value]) {
         let inst = self.function.inst(op, dest, args, self.position());
-        self.owed += Budget::PART + OPERAND * args.len();
-        let block = self.current();
-        self.function.blocks[block].insts.push(inst);
+        self.push(inst);
+    }
+
+    /// The arena never frees what a vector outgrows. So a block is filled in spare room, and then gets just what it needs.
+    #[inline]
+    fn push(&mut self, inst: Inst<'a>) {
+        self.owed += Budget::PART + OPERAND * inst.args.len();
+        let (block, is_last) = (self.current(), inst.op.is_terminator());
+        let insts = &mut self.function.blocks[block].insts;
+        if insts.is_empty()
+            && !is_last
+            && let Some(spare) = self.spare.pop()
+        {
+            *insts = spare;
+        }
+        insts.push(inst);
+        if is_last && (2..=LONGEST_MOVED).contains(&insts.len()) {
+            let exact = ArenaVec::from_iter_in(insts.drain(..), self.function.arena);
+            self.spare.push(std::mem::replace(insts, exact));
+        }
     }
 
     pub fn emit_copy(&mut self, variable: Value, value: Value) {

@@ -57,6 +57,9 @@ struct Graph<'f> {
     definitions: IdVec<Value, Option<Node>>,
     /// For each read of a variable, the assignment before it in its block.
     reaching: Vec<Option<Node>>,
+    /// The sweep has yet to reach the nodes before this one.
+    swept: usize,
+    /// The nodes that were marked behind the sweep.
     pending: Vec<Node>,
 }
 
@@ -67,8 +70,9 @@ impl<'f> Graph<'f> {
             nodes: Vec::with_capacity(size).into(),
             marks: Vec::with_capacity(size),
             definitions: function.values.table(None),
-            reaching: Vec::with_capacity(size),
-            pending: Vec::with_capacity(size),
+            reaching: Vec::new(),
+            swept: 0,
+            pending: Vec::new(),
         };
         for block in function.blocks.iter() {
             let first = Node::new(graph.nodes.len());
@@ -96,13 +100,11 @@ impl<'f> Graph<'f> {
         };
         self.nodes.push(NodeData { args, first_read, earlier });
         self.marks.push(mark);
-        if mark == Mark::Runs {
-            self.pending.push(node);
-        }
     }
 
     fn mark(mut self, function: &Function) -> Vec<Mark> {
-        while let Some(node) = self.pending.pop() {
+        self.swept = self.marks.len();
+        while let Some(node) = self.pending.pop().or_else(|| self.sweep()) {
             let mut read = self.nodes[node].first_read as usize;
             for &arg in self.nodes[node].args {
                 if function.values.is_variable(arg) {
@@ -122,9 +124,17 @@ impl<'f> Graph<'f> {
         self.marks
     }
 
+    /// The next marked node, going backwards. A search along the phis would instead miss the cache at every step.
+    #[inline]
+    fn sweep(&mut self) -> Option<Node> {
+        self.swept = self.marks[..self.swept].iter().rposition(|&mark| mark != Mark::Unneeded)?;
+        Some(Node::new(self.swept))
+    }
+
     #[inline]
     fn need(&mut self, node: Node) {
-        if std::mem::replace(&mut self.marks[node.index()], Mark::Read) == Mark::Unneeded {
+        if std::mem::replace(&mut self.marks[node.index()], Mark::Read) == Mark::Unneeded && node.index() >= self.swept
+        {
             self.pending.push(node);
         }
     }

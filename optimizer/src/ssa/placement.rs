@@ -9,6 +9,10 @@ use crate::analysis::{Batch, Frequencies, Frontiers, Liveness, Loops, Masks, mem
 use crate::ir::{Block, Function, Phi, Value};
 use crate::{Allowance, Budget};
 
+/// The steps for a phi and for each of its arguments, which every later stage has to visit.
+const PHI: usize = 32;
+const ARGUMENT: usize = 6;
+
 /// Adds the phis, each with the variable itself as its destination and as every argument. Gives the variables that it
 /// could not afford.
 pub(super) fn place_phis(function: &mut Function, frontiers: Option<&Frontiers>, budget: &Budget) -> Vec<Value> {
@@ -68,7 +72,11 @@ impl Search<'_> {
             let first_few = |count: usize| u64::MAX.unbounded_shr((Batch::SIZE - count) as u32);
             let cost = |count: usize| -> usize {
                 let phis = |join: Block| (self.phis[join] & first_few(count)).count_ones() as usize;
-                self.phis.blocks().iter().map(|&join| phis(join) * (16 + 2 * function.blocks[join].preds.len())).sum()
+                self.phis
+                    .blocks()
+                    .iter()
+                    .map(|&join| phis(join) * (PHI + ARGUMENT * function.blocks[join].preds.len()))
+                    .sum()
             };
             let (whole, left) = (cost(variables.len()), allowance.left());
             let count = match allowance.take(whole) {
