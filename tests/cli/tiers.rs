@@ -106,12 +106,14 @@ fn a_function_that_would_swell_is_refused_by_name() {
     let types = "i32 ".repeat(1000);
     let (operands, throws) =
         ("call $many ".repeat(17_000), "(if (i32.const 0) (then call $many throw $tag))".repeat(20_000));
-    for (body, limit) in [(operands, "16,777,216 operands"), (throws, "256 MiB of stack code")] {
+    for (command, body, limit) in
+        [("run", &operands, "operands"), ("validate", &operands, "operands"), ("run", &throws, "stack code")]
+    {
         let text = format!(
             r#"(module (tag $tag (param {types})) (func $many (result {types}) unreachable)
               (func (export "_start") {body} unreachable))"#
         );
-        run_text(&[], text).assert_fails(1, &["function 1 is past the limit of", limit]);
+        Vm::new([command, "-"]).input(text).run().assert_fails(1, &["function 1 exceeds the limit on", limit]);
     }
 }
 

@@ -74,6 +74,15 @@ pub(super) fn explain(error: wasmparser::Error, validate: impl Fn(WasmFeatures) 
     invalid(&error)
 }
 
+/// A call of two bytes may push a thousand operands, and the validator keeps each.
+pub(crate) const MOST_OPERANDS: u32 = 1 << 24;
+pub(crate) const OPERAND_LIMIT: &str = "operands, 16,777,216 at once";
+
+/// The error for a function that is past one of our own limits.
+pub(crate) fn past_limit(function: u32, limit: &str) -> Error {
+    InvalidModule(format!("function {function} exceeds the limit on {limit}")).into()
+}
+
 fn invalid(error: &wasmparser::Error) -> Error {
     let limit = LIMITS.iter().find(|(words, _)| error.message().starts_with(words));
     let limit = limit.map(|(_, limit)| format!(": it exceeds the limit on {limit}")).unwrap_or_default();

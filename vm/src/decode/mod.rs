@@ -19,6 +19,7 @@ use wasmparser::{
 };
 
 pub(crate) use features::FEATURES;
+pub(crate) use features::{MOST_OPERANDS, OPERAND_LIMIT, past_limit};
 pub(crate) use source::Source;
 
 use crate::types::Header;
@@ -124,20 +125,30 @@ impl Decoded {
         read?;
         module.source.rest();
         if !lazily {
-            module.validate_bodies().map_err(|error| features::explain_module(error, &module.source))?;
+            let too_deep = module.validate_bodies().map_err(|error| features::explain_module(error, &module.source))?;
+            too_deep.map_or(Ok(()), |function| Err(past_limit(function, OPERAND_LIMIT)))?;
         }
         Ok(module)
     }
 
-    fn validate_bodies(&self) -> wasmparser::Result<()> {
+    /// It stops at a function that has too many operands, and gives that.
+    fn validate_bodies(&self) -> wasmparser::Result<Option<u32>> {
         let mut allocations = FuncValidatorAllocations::default();
         for function in self.info.imported_functions..self.info.functions.len() as u32 {
             let mut validator = self.validator(function, FEATURES, allocations);
             let (bytes, offset) = self.body(function);
-            validator.validate(&FunctionBody::new(BinaryReader::new_features(bytes, offset.into(), FEATURES)))?;
+            let mut reader = BinaryReader::new_features(bytes, offset.into(), FEATURES);
+            validator.read_locals(&mut reader)?;
+            while !reader.eof() {
+                reader.visit_operator(&mut validator.visitor(reader.original_position()))??;
+                if validator.operand_stack_height() > MOST_OPERANDS {
+                    return Ok(Some(function));
+                }
+            }
+            reader.finish_expression(&validator.visitor(reader.original_position()))?;
             allocations = validator.into_allocations();
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The bytes of a function's body, which may change if they are mapped from a file, and their offset.

@@ -17,9 +17,9 @@ use std::sync::OnceLock;
 use patchpoint_optimizer::Body;
 
 use super::machine::EntryPoint;
-use crate::decode::Decoded;
+use crate::Result;
+use crate::decode::{Decoded, past_limit};
 use crate::tiering::SourceMap;
-use crate::{Error, Result};
 
 /// A function in tier 0.
 pub(crate) struct StackCode {
@@ -36,7 +36,7 @@ impl StackCode {
         let translation = visitor::translate(module, function, body, false);
         let (words, mut map) = translation
             .map_err(|error| module.explain_body(function, error))?
-            .map_err(|limit| Error::msg(format!("function {function} is past the limit of {limit}")))?;
+            .map_err(|limit| past_limit(function, limit))?;
         map.start = words.as_ptr().addr();
         Ok(Self { words, map, full_map: OnceLock::new() })
     }

@@ -10,7 +10,7 @@ use wasmparser::{
 };
 
 use super::emitter::{Buffers, Emitter};
-use crate::decode::{Decoded, FEATURES};
+use crate::decode::{Decoded, FEATURES, MOST_OPERANDS, OPERAND_LIMIT};
 use crate::tiering::SourceMap;
 
 thread_local! {
@@ -18,9 +18,7 @@ thread_local! {
     static SPARE: Cell<(FuncValidatorAllocations, Buffers)> = Cell::default();
 }
 
-/// A call may push a thousand operands, and a `throw` or a clause become thousands of words, each for two bytes of
-/// Wasm. These bound what that can take, and keep every distance within its word.
-const MOST_OPERANDS: u32 = 1 << 24;
+/// A `throw` or a clause may become thousands of words. This bounds their memory, and keeps each distance within a word.
 const MOST_WORDS: usize = 1 << 26;
 
 /// A function in stack code, or the limit that it is past.
@@ -45,10 +43,10 @@ pub(super) fn translate(module: &Decoded, function: u32, body: Body, with_sites:
         visitor.offset = reader.original_position();
         reader.visit_operator(&mut visitor)??;
         if visitor.validator.operand_stack_height() > MOST_OPERANDS {
-            return Ok(Err("16,777,216 operands"));
+            return Ok(Err(OPERAND_LIMIT));
         }
         if visitor.emitter.words.len() > MOST_WORDS {
-            return Ok(Err("256 MiB of stack code"));
+            return Ok(Err("stack code, 256 MiB"));
         }
     }
     reader.finish_expression(&visitor)?;
