@@ -15,6 +15,8 @@ use crate::case::Features;
 
 const TYPES: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
 
+const SEGMENT: usize = 32;
+
 /// What every function has besides its random locals. Each depth of nesting has a counter.
 const SCRATCH: &str = "(local $f32 f32) (local $f64 f64) (local $selector i32) (local $i0 i32) (local $i1 i32) \
     (local $i2 i32) (local $i3 i32) (local $k i32) (local $n i32) (local $a i32) (local $b i32) (local $c i32)";
@@ -38,6 +40,8 @@ struct Writer<'r> {
     /// The parameters of the function being written.
     parameters: Vec<Type>,
     locals: Vec<Type>,
+    /// The local that is chosen more often than others here.
+    favourite: Option<usize>,
     /// The blocks that carry no value and can be branched to.
     labels: Vec<usize>,
     /// The depths of the counted loops around this place.
@@ -47,11 +51,17 @@ struct Writer<'r> {
 
 pub fn write(random: &mut Rng, features: Features) -> String {
     let (signatures, parameters, locals, labels, counters) = Default::default();
-    let mut writer = Writer { random, features, signatures, parameters, locals, labels, counters, named: 0 };
+    let mut writer =
+        Writer { random, features, signatures, parameters, locals, labels, counters, favourite: None, named: 0 };
     let count = [1, 1, 2, 2, 2, 3, 3, 5][writer.below(8)] + usize::from(features.imports);
     let functions: String = (0..count).map(|index| writer.function(count - 1 - index)).collect();
     let table: String = (0..count).map(|index| format!(" $f{index}")).collect();
-    let data: String = (0..kernels::DATA).map(|_| format!("\\{:02x}", writer.random.u8(..))).collect();
+    // Shrinking can drop a segment, but not a part of one.
+    let segment = |start: usize| {
+        let bytes: String = (0..SEGMENT).map(|_| format!("\\{:02x}", writer.random.u8(..))).collect();
+        format!("\n  (data (i32.const {start}) \"{bytes}\")")
+    };
+    let data: String = (0..kernels::DATA).step_by(SEGMENT).map(segment).collect();
     let (parameters, result) = writer.signatures[count - 1].clone();
     let arguments: String = parameters.iter().enumerate().map(|(index, _)| format!(" (local.get {index})")).collect();
     let call = bits(result, &format!("(call $f{}{arguments})", count - 1));
@@ -62,7 +72,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
   {}
   {}
   (memory $near 1 2) {}
-  (table funcref (elem{table})) (data (i32.const 0) "{data}")
+  (table funcref (elem{table})){data}
   (global $v128 (mut v128) (v128.const i64x2 1 2)) (global $fuel (mut i32) (i32.const 0))
   (global $i32 (mut i32) (i32.const 5)) (global $i64 (mut i64) (i64.const 9))
 {functions}
@@ -128,6 +138,9 @@ impl Writer<'_> {
     }
 
     fn local(&mut self, ty: Type) -> Option<usize> {
+        if self.favourite.is_some_and(|local| self.locals[local] == ty) && self.one_in(2) {
+            return self.favourite;
+        }
         self.pick((0..self.locals.len()).filter(|&index| self.locals[index] == ty).collect::<Vec<_>>())
     }
 
@@ -186,8 +199,9 @@ impl Writer<'_> {
     /// Keeps most locals alive to the end, and lets them be seen.
     fn digest(&mut self) -> String {
         let mut sum = "(i64.load (i32.const 0))".to_string();
+        let rarity_of_dead = [2, 4, 16][self.below(3)];
         for local in 0..self.locals.len() {
-            if !self.one_in(4) {
+            if !self.one_in(rarity_of_dead) {
                 let value = bits(self.locals[local], &format!("(local.get {local})"));
                 sum = format!("(i64.add (i64.rotl {sum} (i64.const 7)) {value})");
             }

@@ -2,7 +2,7 @@
 
 use patchpoint_optimizer::wasm::{StoreOp, Type, spelling};
 
-use super::{Writer, canonical, is_float};
+use super::{Writer, bits, canonical, is_float};
 
 /// Spends some fuel, and tells whether any is left.
 fn spend(fuel: usize) -> String {
@@ -19,7 +19,8 @@ impl Writer<'_> {
 
     pub(super) fn statement(&mut self, depth: usize) -> String {
         match self.below(if depth == 0 { 1 } else { 20 }) {
-            0..10 => self.simple_statement(),
+            0..8 => self.simple_statement(),
+            8 | 9 => self.backup(depth),
             10..13 => self.any_loop(depth),
             13..16 if self.features.handlers => self.handler(depth),
             16 => {
@@ -70,6 +71,23 @@ impl Writer<'_> {
         let gets = locals.iter().map(|local| format!("(local.get {local})"));
         let sets = locals.iter().map(|local| format!("(local.set {local})"));
         format!("(block {})", gets.chain(sets).collect::<String>())
+    }
+
+    /// A local's old value is kept in another, and read after the local may have changed but before it dies.
+    fn backup(&mut self, depth: usize) -> String {
+        let ty = self.ty();
+        let [Some(original), Some(copy)] = [(); 2].map(|()| self.local(ty)) else { return self.simple_statement() };
+        let (label, outer) = (self.label(), self.favourite.replace(original));
+        let (condition, value) = (self.condition(), self.expression(ty, 1));
+        let (body, leaves) = (self.statements(depth - 1, 2), self.condition());
+        self.favourite = outer;
+        let kept = bits(ty, &format!("(local.get {copy})"));
+        format!(
+            "(block $l{label} (local.set {copy} (local.get {original})) \
+             (if {condition} (then (local.set {original} {value}) {body} (br_if $l{label} {leaves}))) \
+             (global.set $i64 (i64.add (global.get $i64) {kept})) (local.set {original} {}))",
+            self.expression(ty, 0)
+        )
     }
 
     fn recursion(&mut self) -> String {
