@@ -332,6 +332,11 @@ pub(super) trait Float {
     fn quiet(self) -> Self;
     fn lesser(self, other: Self) -> Self;
     fn greater(self, other: Self) -> Self;
+    /// Any NaN becomes the positive canonical one.
+    fn canonical(self) -> Self;
+    /// What x86 gives for an operation on `left` and `right` whose value this is: the first of them that is a NaN. Rust
+    /// may swap the operands, and so pass on the other.
+    fn of_operands(self, left: Self, right: Self) -> Self;
 }
 
 macro_rules! float {
@@ -340,6 +345,17 @@ macro_rules! float {
             #[inline(always)]
             fn quiet(self) -> Self {
                 if self.is_nan() { Self::from_bits(self.to_bits() | 1 << (Self::MANTISSA_DIGITS - 2)) } else { self }
+            }
+
+            #[inline(always)]
+            fn canonical(self) -> Self {
+                // On the bits, since to the compiler one NaN is as good as another.
+                Self::from_bits(if self.is_nan() { Self::NAN.to_bits() } else { self.to_bits() })
+            }
+
+            #[inline(always)]
+            fn of_operands(self, left: Self, right: Self) -> Self {
+                if left.is_nan() { left } else if right.is_nan() { right } else { self }.quiet()
             }
 
             #[inline(always)]

@@ -1,6 +1,9 @@
 //! The vector operations. Each line of the table gives one's types and its meaning.
 //!
-//! A relaxed operation has one answer in every tier. Those that are not here are read as their strict counterparts.
+//! A relaxed operation has one answer in every tier, down to the bits of a NaN. Those that are not here are read as
+//! their strict counterparts.
+
+use std::ops::{Add, Mul, Sub};
 
 use super::numeric::{Bits, Float};
 use super::{Type, operations};
@@ -268,12 +271,12 @@ vectors! {
     F32x4Sub(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| a - b);
     F32x4Mul(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| a * b);
     F32x4Div(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| a / b);
-    F32x4Min(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, f32::lesser);
-    F32x4Max(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, f32::greater);
+    F32x4Min(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = map(zip(a, b, f32::lesser), f32::canonical);
+    F32x4Max(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = map(zip(a, b, f32::greater), f32::canonical);
     F32x4PMin(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| if b < a { b } else { a });
     F32x4PMax(a: [f32; 4], b: [f32; 4]) -> [f32; 4] = zip(a, b, |a, b| if a < b { b } else { a });
-    F32x4RelaxedMadd(a: [f32; 4], b: [f32; 4], c: [f32; 4]) -> [f32; 4] = from_fn(|i| c[i] + a[i] * b[i]);
-    F32x4RelaxedNmadd(a: [f32; 4], b: [f32; 4], c: [f32; 4]) -> [f32; 4] = from_fn(|i| c[i] - a[i] * b[i]);
+    F32x4RelaxedMadd(a: [f32; 4], b: [f32; 4], c: [f32; 4]) -> [f32; 4] = multiply_add(a, b, c, f32::add);
+    F32x4RelaxedNmadd(a: [f32; 4], b: [f32; 4], c: [f32; 4]) -> [f32; 4] = multiply_add(a, b, c, f32::sub);
 
     // f64x2.
     F64x2Splat(a: f64) -> [f64; 2] = [a; 2];
@@ -296,12 +299,12 @@ vectors! {
     F64x2Sub(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| a - b);
     F64x2Mul(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| a * b);
     F64x2Div(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| a / b);
-    F64x2Min(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, f64::lesser);
-    F64x2Max(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, f64::greater);
+    F64x2Min(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = map(zip(a, b, f64::lesser), f64::canonical);
+    F64x2Max(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = map(zip(a, b, f64::greater), f64::canonical);
     F64x2PMin(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| if b < a { b } else { a });
     F64x2PMax(a: [f64; 2], b: [f64; 2]) -> [f64; 2] = zip(a, b, |a, b| if a < b { b } else { a });
-    F64x2RelaxedMadd(a: [f64; 2], b: [f64; 2], c: [f64; 2]) -> [f64; 2] = from_fn(|i| c[i] + a[i] * b[i]);
-    F64x2RelaxedNmadd(a: [f64; 2], b: [f64; 2], c: [f64; 2]) -> [f64; 2] = from_fn(|i| c[i] - a[i] * b[i]);
+    F64x2RelaxedMadd(a: [f64; 2], b: [f64; 2], c: [f64; 2]) -> [f64; 2] = multiply_add(a, b, c, f64::add);
+    F64x2RelaxedNmadd(a: [f64; 2], b: [f64; 2], c: [f64; 2]) -> [f64; 2] = multiply_add(a, b, c, f64::sub);
 
     // Conversions.
     I32x4TruncSatF32x4S(a: [f32; 4]) -> [i32; 4] = map(a, |a| a as i32);
@@ -332,6 +335,21 @@ fn map<T: Copy, R: Copy + Default, const N: usize>(a: [T; N], change: impl Fn(T)
     from_fn(
         #[inline(always)]
         |i| change(a[i]),
+    )
+}
+
+/// `c` combined with the rounded product of `a` and `b`.
+#[inline(always)]
+fn multiply_add<T, const N: usize>(a: [T; N], b: [T; N], c: [T; N], combine: impl Fn(T, T) -> T) -> [T; N]
+where
+    T: Copy + Default + Float + Mul<Output = T>,
+{
+    from_fn(
+        #[inline(always)]
+        |i| {
+            let product = (a[i] * b[i]).of_operands(a[i], b[i]);
+            combine(c[i], product).of_operands(c[i], product)
+        },
     )
 }
 

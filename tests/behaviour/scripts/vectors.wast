@@ -75,3 +75,20 @@
 (assert_return (invoke "swizzle" (v128.const i64x2 0x0201 0) (v128.const i64x2 0x8011100001 -1)) (v128.const i64x2 0x0101010000000102 0))
 (assert_return (invoke "dot" (v128.const i16x8 0x8080 0x0302 0 0 0 0 0 0) (v128.const i16x8 0x8080 0xff01 0 0 0 0 0 0))
   (v128.const i16x8 32767 -1 0 0 0 0 0 0))
+
+;; That holds for the bits of a NaN too.
+(module
+  (func (export "min") (param v128 v128) (result v128) (f64x2.relaxed_min (local.get 0) (local.get 1)))
+  (func (export "max") (param v128 v128) (result v128) (f32x4.relaxed_max (local.get 0) (local.get 1)))
+  (func (export "madd") (param v128 v128 v128) (result v128) (f32x4.relaxed_madd (local.get 0) (local.get 1) (local.get 2)))
+  (func (export "nmadd") (param v128 v128 v128) (result v128) (f64x2.relaxed_nmadd (local.get 0) (local.get 1) (local.get 2))))
+
+(assert_return (invoke "min" (v128.const i64x2 0 -2) (v128.const i64x2 -1 -3))
+  (v128.const i64x2 0x7ff8000000000000 0x7ff8000000000000))
+(assert_return (invoke "max" (v128.const i32x4 0 -2 0x7f800001 0) (v128.const i32x4 -1 -3 0 0x3f800000))
+  (v128.const i32x4 0x7fc00000 0x7fc00000 0x7fc00000 0x3f800000))
+(assert_return
+  (invoke "madd" (v128.const i32x4 -1 -1 0 0x7f800001) (v128.const i32x4 -2 -2 -2 0) (v128.const i32x4 -3 0 0 0))
+  (v128.const i32x4 -3 -1 -2 0x7fc00001))
+(assert_return (invoke "nmadd" (v128.const i64x2 -1 -1) (v128.const i64x2 -2 -2) (v128.const i64x2 -3 0))
+  (v128.const i64x2 -3 -1))

@@ -202,7 +202,9 @@ impl Writer<'_> {
         let is_exact = ["eq", "ne", "lt", "gt", "le", "ge", "abs", "neg", "splat", "replace_lane", "pmin", "pmax"];
         match name.split_once('.') {
             // The lanes that hold a NaN become zero.
-            Some((shape @ ("f32x4" | "f64x2"), action)) if ty == Type::V128 && !is_exact.contains(&action) => {
+            Some((shape @ ("f32x4" | "f64x2"), action))
+                if ty == Type::V128 && !is_exact.contains(&action) && !action.starts_with("relaxed") =>
+            {
                 format!("(v128.and (local.tee $v128 {value}) ({shape}.eq (local.get $v128) (local.get $v128)))")
             }
             _ => value,
