@@ -61,9 +61,9 @@ impl Usage {
         }
     }
 
-    /// The allocator keeps a few freed blocks for each thread, and arenas and stacks for those that may come.
+    /// The C library keeps arenas and stacks for threads that may come.
     fn is_level_with(&self, earlier: &Self) -> bool {
-        self.allocated_bytes <= earlier.allocated_bytes + (128 << 10)
+        self.allocated_bytes <= earlier.allocated_bytes + (32 << 10)
             && self.resident_kib <= earlier.resident_kib + (8 << 10)
             && self.mappings <= earlier.mappings + 24
             && self.threads <= earlier.threads

@@ -39,6 +39,8 @@ fn in_every_mode(test: impl Fn(&Engine)) {
 fn run_in_own_process(case: &str) -> std::process::Output {
     let mut suite = std::process::Command::new(std::env::current_exe().unwrap());
     suite.args([std::thread::current().name().unwrap(), "--exact", "--nocapture", "--test-threads=2"]);
+    // The allocator would count the freed blocks that it keeps for each thread as in use.
+    suite.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
     suite.env("OWN_PROCESS", case).output().unwrap()
 }
 

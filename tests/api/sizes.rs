@@ -48,6 +48,14 @@ fn a_function() {
 }
 
 #[test]
+fn the_operands_of_a_function() {
+    let many = format!("(func (result{}) unreachable)", " i32".repeat(1000));
+    let calls = |count| format!("{many} (func {} unreachable)", "call 0 ".repeat(count));
+    load(calls(10_000)).unwrap();
+    assert_refused(load(calls(100_000)), &["limit of 16,777,216 operands"]);
+}
+
+#[test]
 fn types_and_names() {
     assert_limit(10_000, "fields", |count| format!("(type (struct (field{})))", " i8".repeat(count)));
     assert_limit(63, "depth", |depth| {

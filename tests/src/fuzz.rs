@@ -14,6 +14,9 @@ const ODDITIES: [&[u8]; 28] = [
     b"\xe2\x80\xae", b"\xf0\x9f\x99\x82", b"#!",
 ];
 
+/// What was repeated may be repeated again, which would soon make gigabytes.
+const LONGEST_INSERTION: usize = 64 << 10;
+
 /// The seeds that `SEEDS=A..B` names, or else the `usual` ones.
 pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(seeds) = std::env::var("SEEDS") else { return usual };
@@ -52,7 +55,10 @@ fn damage(input: &mut Vec<u8>, other: &[u8], random: &mut Random) {
         (2, Some(byte)) => *byte = random.below(256) as u8,
         (3, _) => input.truncate(place.start),
         (4 | 5, _) => _ = input.drain(place),
-        (6 | 7, _) => _ = input.splice(place.start..place.start, borrowed.repeat([1, 1, 2, 300][random.below(4)])),
+        (6 | 7, _) => {
+            let times = [1, 1, 2, 300][random.below(4)].min(LONGEST_INSERTION / borrowed.len().max(1));
+            input.splice(place.start..place.start, borrowed.repeat(times));
+        }
         (8 | 9, _) => _ = input.splice(place, oddity.iter().copied()),
         // This keeps the length, on which the rest of a binary format depends.
         (10 | 11, _) => input[place.start..].iter_mut().zip(borrowed).for_each(|(byte, new)| *byte = *new),

@@ -1,7 +1,8 @@
 //! Which parts of WebAssembly run, and what to say of a module that needs another.
 
-use wasmparser::{Parser, Validator, WasmFeatures};
+use wasmparser::{Parser, WasmFeatures};
 
+use super::validation::validate_module;
 use crate::error::Printable;
 use crate::{Error, InvalidModule, Result, Unsupported};
 
@@ -50,7 +51,7 @@ pub(super) fn check_size(bytes: u64) -> Result<()> {
 }
 
 pub(super) fn explain_module(error: wasmparser::Error, bytes: &[u8]) -> Error {
-    explain(error, |features| Validator::new_with_features(features).validate_all(bytes).map(drop))
+    explain(error, |features| validate_module(bytes, features))
 }
 
 /// Tells invalid code from code that needs a missing feature, by validating it again with more features.

@@ -7,6 +7,7 @@ mod source;
 #[cfg(feature = "symbols")]
 pub(crate) mod symbols;
 mod types;
+mod validation;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -22,6 +23,7 @@ pub(crate) use features::FEATURES;
 pub(crate) use features::{MOST_OPERANDS, OPERAND_LIMIT, past_limit};
 pub(crate) use source::Source;
 
+use self::validation::validate_body;
 use crate::types::Header;
 use crate::{DefinedType, Engine, Error, ExternType, FuncType, GlobalType, MemoryType, Result, TableType, TagType};
 
@@ -137,15 +139,10 @@ impl Decoded {
         for function in self.info.imported_functions..self.info.functions.len() as u32 {
             let mut validator = self.validator(function, FEATURES, allocations);
             let (bytes, offset) = self.body(function);
-            let mut reader = BinaryReader::new_features(bytes, offset.into(), FEATURES);
-            validator.read_locals(&mut reader)?;
-            while !reader.eof() {
-                reader.visit_operator(&mut validator.visitor(reader.original_position()))??;
-                if validator.operand_stack_height() > MOST_OPERANDS {
-                    return Ok(Some(function));
-                }
+            let body = FunctionBody::new(BinaryReader::new_features(bytes, offset.into(), FEATURES));
+            if !validate_body(&mut validator, &body)? {
+                return Ok(Some(function));
             }
-            reader.finish_expression(&validator.visitor(reader.original_position()))?;
             allocations = validator.into_allocations();
         }
         Ok(None)
@@ -177,7 +174,7 @@ impl Decoded {
         let (bytes, offset) = self.body(function);
         features::explain(error, |features| {
             let body = FunctionBody::new(BinaryReader::new_features(bytes, offset.into(), features));
-            self.validator(function, features, FuncValidatorAllocations::default()).validate(&body)
+            validate_body(&mut self.validator(function, features, FuncValidatorAllocations::default()), &body).map(drop)
         })
     }
 
