@@ -52,7 +52,7 @@ fn the_operands_of_a_function() {
     let many = format!("(func (result{}) unreachable)", " i32".repeat(1000));
     let calls = |count| format!("{many} (func {} unreachable)", "call 0 ".repeat(count));
     load(calls(10_000)).unwrap();
-    assert_refused(load(calls(100_000)), &["limit of 16,777,216 operands"]);
+    assert_refused(load(calls(100_000)), &["limit on operands", "16,777,216"]);
 }
 
 #[test]
