@@ -44,7 +44,7 @@ pub const SHAPES: &[(&str, Shape)] = &[
         wide(n, &format!("block try_table (catch_all 0) {calls} end end"))
     }),
     ("wide-switch", |n| wide(n, &switch(n, |i| format!("{} br {}", mix(local(n, i), i), n - i - 1)))),
-    ("wide-dispatch", |n| wide(n, &dispatch(n, |i| mix(local(n, i), i)))),
+    ("wide-dispatch", |n| wide(n, &dispatch(n / 2, |i| mix(local(n, i), i)))),
     ("wide-cells", |n| {
         let cells = each(n, |_| "local.get 0 ref.null $pair struct.new $pair".into());
         let reads = "struct.get $pair 0 call $use ".repeat(n);
@@ -54,7 +54,9 @@ pub const SHAPES: &[(&str, Shape)] = &[
     ("nested-handlers", |n| {
         "block try_table (catch $tag 0) call $get local.set 1 ".repeat(n) + &"end end local.get 1 call $use ".repeat(n)
     }),
-    ("legacy-handlers", |n| each(n, |i| format!("try call $get local.tee 1 call $use catch $tag {} end", mix(1, i)))),
+    ("legacy-handlers", |n| {
+        each(n / 2, |i| format!("try call $get local.tee 1 call $use catch $tag {} end", mix(1, i)))
+    }),
     ("nested-legacy", |n| {
         let ends = ["delegate 0", "catch_all local.get 1 call $use rethrow 0 end"];
         "try call $get local.set 1 ".repeat(n) + &each(n, |i| ends[i % 2].into())
@@ -69,7 +71,7 @@ pub const SHAPES: &[(&str, Shape)] = &[
         let arms = switch(n, |i| format!("{} br {}", mix(1 + i % 8, i), n - i - 1));
         format!("loop {arms} {} call $get br_if 0 end", each(n, |i| mix(1 + i % 8, i)))
     }),
-    ("state-machine", |n| dispatch(n, |i| mix(1 + i % 4, i))),
+    ("state-machine", |n| dispatch(n / 2, |i| mix(1 + i % 4, i))),
     ("go", go),
     ("memory", |n| {
         let step = |i| format!("local.get 0 local.get 0 i32.load offset={} local.get 1 i32.add local.tee 1", 8 * i);
@@ -143,9 +145,9 @@ fn switch(arms: usize, arm: impl Fn(usize) -> String) -> String {
     format!("{open} call $get br_table {labels} {} end", each(arms, |i| format!("end {}", arm(i))))
 }
 
-/// A loop around a `br_table`, each of whose arms picks one of two others from all over it.
+/// A loop around a `br_table`, each of whose arms picks one of two others from all over it. An arm is two blocks.
 fn dispatch(arms: usize, work: impl Fn(usize) -> String) -> String {
-    let state = locals(arms) + 9;
+    let state = locals(2 * arms) + 9;
     let arm = |i: usize| {
         let go_to = |next: usize, depth: usize| format!("i32.const {} local.set {state} br {depth}", next % (arms + 1));
         format!("end {} call $get if {} end {}", work(i), go_to(i * 7 + 3, arms - i + 1), go_to(i + 1, arms - i))
