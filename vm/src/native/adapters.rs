@@ -6,7 +6,7 @@ use patchpoint_optimizer::wasm::{BuiltinKind, Type};
 use super::stubs;
 use crate::Trap;
 use crate::interpreter::{self, Outcome};
-use crate::runtime::{Cells, Context, Handle, Unwind, run_builtin};
+use crate::runtime::{Cells, Context, Handle, Unwind, copy_elements, run_builtin};
 use crate::tiering::Function;
 
 /// The argument registers. The first of each kind also carries the first result.
@@ -145,6 +145,16 @@ pub(super) extern "sysv64" fn call_interpreter(
 }
 
 pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle<Context>, kind: usize) -> Verdict {
+    if kind != BuiltinKind::ArrayCopy as usize {
+        return any_builtin(registers, context, kind);
+    }
+    let [to, to_start, from, from_start, count, _] = registers.integers;
+    // SAFETY: the operands are those of a validated instruction.
+    verdict(context, unsafe { copy_elements(to, to_start, from, from_start, count) })
+}
+
+#[inline(never)]
+fn any_builtin(registers: &mut Registers, context: Handle<Context>, kind: usize) -> Verdict {
     registers.leave(context);
     let [operands @ .., immediates] = registers.integers;
     let builtin = BuiltinKind::ALL[kind].with(immediates as u32, (immediates >> 32) as u32);

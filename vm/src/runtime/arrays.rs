@@ -6,6 +6,21 @@ use super::heap::Object;
 use super::{Context, Handle};
 use crate::Trap;
 
+/// `array.copy`. Programs copy a few elements at a time, so native code calls this apart from the other builtins.
+///
+/// # Safety
+/// `to` and `from` must be null or refer to arrays of one width.
+#[inline(always)]
+pub(crate) unsafe fn copy_elements(to: u64, to_start: u64, from: u64, from_start: u64, count: u64) -> Result<(), Trap> {
+    if from == 0 {
+        return Err(Trap::NullReference);
+    }
+    // SAFETY: the caller's.
+    let (to, from) = unsafe { (Elements::of(to, to_start, count)?, Elements::of(from, from_start, count)?) };
+    to.copy_from(from);
+    Ok(())
+}
+
 /// Some elements of an array.
 #[derive(Clone, Copy)]
 pub(super) struct Elements {
@@ -16,6 +31,7 @@ pub(super) struct Elements {
 impl Elements {
     /// # Safety
     /// `array` must be null or refer to an array.
+    #[inline(always)]
     pub unsafe fn of(array: u64, start: u64, count: u64) -> Result<Self, Trap> {
         // SAFETY: the caller's.
         let array = unsafe { Object::of(array) }.ok_or(Trap::NullReference)?;
@@ -46,7 +62,8 @@ impl Elements {
         }
     }
 
-    pub fn copy_from(self, source: Self) {
+    #[inline(always)]
+    fn copy_from(self, source: Self) {
         assert_eq!(self.bytes.len(), source.bytes.len());
         // SAFETY: both are within their arrays. They may overlap.
         unsafe { ptr::copy(source.bytes.cast::<u8>(), self.bytes.cast(), self.bytes.len()) };

@@ -2,7 +2,7 @@
 
 use patchpoint_optimizer::wasm::{Builtin, BuiltinKind, Cast};
 
-use super::arrays::Elements;
+use super::arrays::{Elements, copy_elements};
 use super::heap::{descriptor_of, passes_cast};
 use super::{Context, Handle};
 use crate::Trap;
@@ -63,8 +63,8 @@ pub(crate) unsafe fn run_builtin(
             return Elements::all(array).read_elements(context, second, a).map(|()| array.bits());
         }
         ArrayFill => elements(a, b, c)?.fill(u128::from(e) << 64 | u128::from(d)),
-        ArrayCopy if c == 0 => return Err(Trap::NullReference),
-        ArrayCopy => elements(a, b, e)?.copy_from(elements(c, d, e)?),
+        // SAFETY: the caller's.
+        ArrayCopy => unsafe { copy_elements(a, b, c, d, e)? },
         ArrayInitData => elements(a, b, d)?.read_data(context, second, c)?,
         ArrayInitElem => elements(a, b, d)?.read_elements(context, second, c)?,
         ExceptionNew => return Ok(runtime.allocate(&context.tags[first as usize].descriptor, 0)?.bits()),

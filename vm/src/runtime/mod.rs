@@ -27,6 +27,8 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+#[cfg(native)]
+pub(crate) use arrays::copy_elements;
 pub(crate) use builtins::run_builtin;
 #[cfg(native)]
 pub(crate) use context::Offsets;

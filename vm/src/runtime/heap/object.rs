@@ -139,6 +139,7 @@ impl Object {
     }
 
     /// The bytes of `count` elements of an array.
+    #[inline(always)]
     pub fn elements(self, start: u32, count: u32) -> Result<*mut [u8], Trap> {
         if u64::from(start) + u64::from(count) > self.length().into() {
             return Err(Trap::ArrayOutOfBounds);
