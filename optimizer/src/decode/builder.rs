@@ -10,9 +10,10 @@ use hashbrown::HashMap;
 
 use super::control::Construct;
 use super::limits::Charge;
+use super::objects::LONGEST_WRITTEN_OUT;
 use super::patchpoints::Root;
 use crate::ir::{Block, Callee, Function, Inst, Op, Position, Value};
-use crate::wasm::{BinaryOp, Instruction, ModuleInfo, Reader, TrapCode, Type, UnaryOp, VectorOp};
+use crate::wasm::{BinaryOp, Builtin, BuiltinKind, Instruction, ModuleInfo, Reader, TrapCode, Type, UnaryOp, VectorOp};
 use crate::{Budget, Entry, Error, Job, Profile};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
@@ -188,6 +189,11 @@ impl<'a> Builder<'a, '_> {
             Instruction::Binary(op) => self.apply(Op::Binary(op), 2, Some(op.result())),
             Instruction::Load(op, access) => self.load(op, access),
             Instruction::Store(op, access) => self.store(op, access),
+            Instruction::Builtin(Builtin { kind: BuiltinKind::ArrayCopy, first, .. })
+                if let Some(count @ 1..=LONGEST_WRITTEN_OUT) = self.function.values.bits(self.top()) =>
+            {
+                self.short_array_copy(first, count);
+            }
             Instruction::Builtin(builtin) => {
                 let builtin = builtin.in_module(self.module);
                 self.apply(Op::Builtin(builtin), builtin.kind.params().len(), builtin.result(self.module));

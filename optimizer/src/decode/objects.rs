@@ -5,6 +5,9 @@ use crate::ir::{Op, Value};
 use crate::wasm::BuiltinKind::{ArrayFill, New};
 use crate::wasm::{BinaryOp, Field, LARGEST_INLINE, Storage, TrapCode, Type, VectorOp};
 
+/// More elements than this are filled or copied by the runtime.
+pub const LONGEST_WRITTEN_OUT: u64 = 8;
+
 impl Builder<'_, '_> {
     pub fn struct_new(&mut self, ty: u32, is_default: bool) {
         let shape = self.module.shape(ty);
@@ -30,8 +33,6 @@ impl Builder<'_, '_> {
     }
 
     pub fn array_new(&mut self, ty: u32, is_default: bool) {
-        /// A longer array is filled by the runtime.
-        const LONGEST_WRITTEN_OUT: u64 = 8;
         let (length, element) = (self.pop(), self.module.shape(ty).element());
         let value = if is_default { self.zero(element.storage) } else { self.pop_value() };
         if let Some(length @ ..=LONGEST_WRITTEN_OUT) = self.function.values.bits(length) {
@@ -71,6 +72,25 @@ impl Builder<'_, '_> {
         self.fill(array, start, value, count);
     }
 
+    /// All checks come first, since a copy that traps writes nothing. Then all reads, since the two runs may overlap.
+    pub fn short_array_copy(&mut self, ty: u32, count: u64) {
+        let element = self.module.shape(ty).element();
+        let (_, from_start, from) = (self.pop(), self.pop(), self.pop_non_null());
+        let (to_start, to) = (self.pop(), self.pop_non_null());
+        let [sources, targets] = [(from, from_start), (to, to_start)].map(|(array, start)| {
+            let place = |step| {
+                let step = self.constant(Type::I32, step);
+                let index = self.binary(BinaryOp::I32Add, start, step);
+                self.checked_element(array, index)
+            };
+            (0..count).map(place).collect::<Vec<_>>()
+        });
+        let read = |place: &[Value; 2]| self.compute(Op::Read(element), element.storage.ty(), place);
+        for ([array, index], value) in targets.into_iter().zip(sources.iter().map(read).collect::<Vec<_>>()) {
+            self.emit(Op::Write(element), None, &[array, index, value]);
+        }
+    }
+
     fn array_of(&mut self, ty: u32, values: &[Value]) {
         let (shape, length) = (self.module.shape(ty), values.len() as u32);
         let array = self.allocate(ty, shape.array_size(length), length);
@@ -105,6 +125,10 @@ impl Builder<'_, '_> {
     /// Pops an index and its array, and checks both.
     fn pop_element(&mut self) -> [Value; 2] {
         let (index, array) = (self.pop(), self.pop_non_null());
+        self.checked_element(array, index)
+    }
+
+    fn checked_element(&mut self, array: Value, index: Value) -> [Value; 2] {
         let length = self.compute(Op::Read(Field::LENGTH), Type::I32, &[array]);
         let is_outside = self.binary(BinaryOp::I32GeU, index, length);
         self.emit(Op::TrapIf(TrapCode::ArrayOutOfBounds), None, &[is_outside]);

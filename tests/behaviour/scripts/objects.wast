@@ -165,3 +165,35 @@
 (assert_return (invoke "as_sub" (i32.const 2)) (i32.const 3))
 (assert_trap (invoke "as_sub" (i32.const 0)) "indirect call type mismatch")
 (assert_trap (invoke "null") "null function reference")
+
+;; A short copy is written out. Its runs may overlap either way, and one that traps writes nothing.
+(module
+  (type $bytes (array (mut i8)))
+  (type $vectors (array (mut v128)))
+  (global $digits (mut (ref null $bytes)) (ref.null $bytes))
+  (func (export "copy") (param $to i32) (param $from i32)
+    (global.set $digits (array.new_fixed $bytes 5 (i32.const 1) (i32.const 2) (i32.const 3) (i32.const 4) (i32.const 5)))
+    (array.copy $bytes $bytes (global.get $digits) (local.get $to) (global.get $digits) (local.get $from) (i32.const 3)))
+  (func (export "digits") (result i32) (local $i i32) (local $number i32)
+    (loop
+      (local.set $number
+        (i32.add (i32.mul (local.get $number) (i32.const 10)) (array.get_u $bytes (global.get $digits) (local.get $i))))
+      (br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 5))))
+    (local.get $number))
+  (func (export "to null")
+    (array.copy $bytes $bytes (ref.null $bytes) (i32.const 0) (global.get $digits) (i32.const 9) (i32.const 1)))
+  (func (export "vector") (param v128) (result v128) (local $to (ref $vectors))
+    (local.set $to (array.new_default $vectors (i32.const 3)))
+    (array.copy $vectors $vectors (local.get $to) (i32.const 1) (array.new $vectors (local.get 0) (i32.const 2)) (i32.const 0) (i32.const 2))
+    (array.get $vectors (local.get $to) (i32.const 2))))
+
+(invoke "copy" (i32.const 1) (i32.const 0))
+(assert_return (invoke "digits") (i32.const 11235))
+(invoke "copy" (i32.const 0) (i32.const 2))
+(assert_return (invoke "digits") (i32.const 34545))
+(assert_trap (invoke "copy" (i32.const 3) (i32.const 0)) "out of bounds array access")
+(assert_return (invoke "digits") (i32.const 12345))
+(assert_trap (invoke "copy" (i32.const 0) (i32.const -1)) "out of bounds array access")
+(assert_return (invoke "digits") (i32.const 12345))
+(assert_trap (invoke "to null") "null")
+(assert_return (invoke "vector" (v128.const i64x2 7 8)) (v128.const i64x2 7 8))

@@ -96,7 +96,7 @@ impl Writer<'_> {
     }
 
     fn object_statement(&mut self, ty: Type) -> String {
-        match self.below(14) {
+        match self.below(17) {
             0 | 1 => "(local.set $cell (struct.new_default $cell))".into(),
             2 => format!("(if {} (then (global.set $cell (ref.as_non_null (local.get $cell)))))", self.condition()),
             3 => format!("(if {} (then (local.set $cell (global.get $cell))))", self.condition()),
@@ -107,6 +107,16 @@ impl Writer<'_> {
                 format!("(local.set $list (array.new $list {value} (i32.add {length} (i32.const 30))))")
             }
             7 | 8 => format!("(array.set $list (local.get $list) {} {})", self.index(), self.expression(Type::I32, 1)),
+            9..12 => {
+                let count = if self.one_in(3) { self.masked(15) } else { format!("(i32.const {})", self.below(11)) };
+                let (to, from) = (self.index(), self.index());
+                match self.pick(["local", "local", "global", "fill"]).unwrap() {
+                    "fill" => format!("(array.fill $list (local.get $list) {to} {from} {count})"),
+                    kind => {
+                        format!("(array.copy $list $list (local.get $list) {to} ({kind}.get $list) {from} {count})")
+                    }
+                }
+            }
             _ => format!("(struct.set $cell ${ty} {} {})", self.cell(), self.expression(ty, 2)),
         }
     }
