@@ -131,3 +131,20 @@ fn code_whose_profile_proves_wrong_is_compiled_again() {
     assert_eq!((recompilations(&module), module.stats()[0].tier), (2 * has_native, Mode::top_tier()));
     assert!(listing(&module).is_none_or(|code| !code.contains("[r15")));
 }
+
+#[test]
+fn a_short_array_copy_calls_nothing() {
+    let calls = |count: u32| {
+        let text = format!(
+            r#"(module (type $list (array (mut i32))) (global $list (ref $list) (array.new $list (i32.const 7) (i32.const 99)))
+              (func (export "run") (param i32 i32) (result i32)
+                (array.copy $list $list (global.get $list) (local.get 0) (global.get $list) (local.get 1) (i32.const {count}))
+                (array.get $list (global.get $list) (local.get 0))))"#
+        );
+        let module = climb(&text, repeated(3 * SAMPLES, |turn| (turn % 50, turn % 7)));
+        listing(&module).map(|code| code.matches("call").count())
+    };
+    if let [Some(short), Some(long)] = [4, 40].map(calls) {
+        assert_eq!(short + 1, long);
+    }
+}
