@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use patchpoint::Tier;
+use patchpoint::text::assemble;
 
 use crate::setting::Setting;
 use crate::{program, smith};
 
 /// The module whose exports a program may import.
-pub static NEIGHBOUR: LazyLock<Vec<u8>> = LazyLock::new(|| assemble(include_str!("neighbour.wat")).unwrap());
+pub static NEIGHBOUR: LazyLock<Vec<u8>> = LazyLock::new(|| assemble(include_bytes!("neighbour.wat")).unwrap());
 
 /// What a module may use. One with everything would have little of each.
 #[derive(Clone, Copy)]
@@ -45,7 +46,7 @@ impl Case {
         let features = Features { objects, vectors, handlers, far_memories, imports, beyond_wasmtime, fuel };
         let text = is_ours.then(|| program::write(&mut random, features));
         let module = match &text {
-            Some(text) => assemble(text).unwrap_or_else(|error| panic!("{text}\nseed {seed}: {error}")),
+            Some(text) => assemble(text.as_bytes()).unwrap_or_else(|error| panic!("{text}\nseed {seed}: {error}")),
             None => std::iter::repeat_with(|| smith::module(&mut random, features)).flatten().next().unwrap(),
         };
         let reference = Setting::reference(fuel.then(|| random.u64(..40_000)));
@@ -64,8 +65,4 @@ impl Case {
             text
         })
     }
-}
-
-pub fn assemble(text: &str) -> Result<Vec<u8>, wast::Error> {
-    wast::parser::parse::<wast::Wat>(&wast::parser::ParseBuffer::new(text)?)?.encode()
 }

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use patchpoint::text::assemble;
 use patchpoint::{Engine, Module};
 
-use crate::case::{Case, assemble};
+use crate::case::Case;
 use crate::compare::{Coverage, Rival, is_cut_short, rivals};
 use crate::isolate::{allow_seconds, isolate};
 use crate::setting::Setting;
@@ -26,11 +27,11 @@ pub fn diagnose(seed: u64, case: &Case, wasmtime: Option<&Wasmtime>) {
         Some(rival) => {
             let (engine, deadline) = (Engine::default(), Instant::now() + TIME_TO_SHRINK);
             let still_differs = |text: &str| {
-                let module = assemble(text).ok().filter(|module| Module::validate(&engine, module).is_ok());
+                let module = assemble(text.as_bytes()).ok().filter(|module| Module::validate(&engine, module).is_ok());
                 module.is_some_and(|module| ends(case, &module) && difference(case, &module, &rival).is_some())
             };
             let text = shrink(&case.text(), deadline, still_differs);
-            let module = assemble(&text).expect("only valid modules are kept");
+            let module = assemble(text.as_bytes()).expect("only valid modules are kept");
             let difference = difference(case, &module, &rival).unwrap_or("it differs only at times".into());
             println!("seed {seed} with {rival}: {difference}");
             if let Rival::Setting(setting) = rival {

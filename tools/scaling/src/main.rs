@@ -137,8 +137,7 @@ fn write(shape: Shape, sizes: [usize; 3], folder: &Path) -> Result<[PathBuf; 3]>
 }
 
 fn encode(shape: Shape, size: usize) -> Result<Vec<u8>> {
-    let text = shapes::module(shape, size);
-    Ok(wast::parser::parse::<wast::Wat>(&wast::parser::ParseBuffer::new(&text)?)?.encode()?)
+    Ok(patchpoint::text::assemble(shapes::module(shape, size).as_bytes())?)
 }
 
 fn output(command: &mut Command) -> Result<String> {
