@@ -1,4 +1,5 @@
-//! What a host pays: for a call into Wasm, for a call out of it, and for an instance in a new store.
+//! What a host pays: for a call into Wasm, for a call out of it, for an instance in a new store, and for that
+//! with its first call.
 //!
 //! With `--features rivals`, the same code runs on Wasmi and on Wasmtime too.
 
@@ -48,6 +49,14 @@ macro_rules! measure {
             });
         $criterion.benchmark_group("instance").bench_function(name, |bencher| {
             bencher.iter(|| linker.$instantiate(&mut Store::new(&engine, 0), &module).unwrap())
+        });
+        $criterion.benchmark_group("instance and call").bench_function(name, |bencher| {
+            bencher.iter(|| {
+                let mut store = Store::new(&engine, 0);
+                let instance = linker.$instantiate(&mut store, &module).unwrap();
+                let add = instance.get_typed_func::<(i32, i32), i32>(&mut store, "add").unwrap();
+                assert_eq!(add.call(&mut store, black_box((2, 3))).unwrap(), 5)
+            })
         });
     }};
 }

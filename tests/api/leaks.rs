@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use patchpoint::{Engine, Instance, Module, Store};
+use patchpoint::{Config, Engine, Instance, Module, Store, Tier};
 use patchpoint_tests::{Mode, seeds};
 
 use crate::{own_process, run_in_own_process};
@@ -64,7 +64,7 @@ impl Usage {
     /// The C library keeps arenas and stacks for threads that may come.
     fn is_level_with(&self, earlier: &Self) -> bool {
         self.allocated_bytes <= earlier.allocated_bytes + (32 << 10)
-            && self.resident_kib <= earlier.resident_kib + (8 << 10)
+            && self.resident_kib <= earlier.resident_kib + (4 << 10)
             && self.mappings <= earlier.mappings + 24
             && self.threads <= earlier.threads
             && self.descriptors <= earlier.descriptors
@@ -74,9 +74,7 @@ impl Usage {
 #[test]
 fn memory_mappings_and_threads_stay_flat() {
     if own_process().is_none() {
-        let output = run_in_own_process("");
-        print!("{}", String::from_utf8_lossy(&output.stdout));
-        return assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        return assert_passes_in_own_process();
     }
     // Both compile in the background: one engine that lasts, and one with a thread of its own for each round.
     let lasting = Engine::default();
@@ -93,4 +91,35 @@ fn memory_mappings_and_threads_stay_flat() {
     });
     println!("before: {before:?}\nafter:  {:?}", Usage::now());
     assert!(is_flat);
+}
+
+/// An allocator may write every zero of a large block, once it has been given one back.
+#[test]
+fn a_store_keeps_only_the_stack_that_it_used() {
+    const STORES: usize = 100;
+    if own_process().is_none() {
+        return assert_passes_in_own_process();
+    }
+    let text = r#"(module (func $down (export "down") (param i32)
+        (if (local.get 0) (then (call $down (i32.sub (local.get 0) (i32.const 1)))))))"#;
+    let engine = Engine::new(Config::new().max_tier(Tier::Stack)).unwrap();
+    let module = Module::new(&engine, text).unwrap();
+    let store_after = |depth: i32| {
+        let mut store = Store::new(&engine, ());
+        let down = Instance::new(&mut store, &module, &[]).unwrap().get_typed_func::<i32, ()>(&store, "down").unwrap();
+        down.call(&mut store, depth).unwrap();
+        store
+    };
+    drop(store_after(10));
+    let before = Usage::now().resident_kib;
+    drop([100_000; 8].map(store_after));
+    let _shallow = [10; STORES].map(store_after);
+    let grown = Usage::now().resident_kib.saturating_sub(before);
+    assert!(grown < STORES * 100, "{STORES} stores take {grown} KiB");
+}
+
+fn assert_passes_in_own_process() {
+    let output = run_in_own_process("");
+    print!("{}", String::from_utf8_lossy(&output.stdout));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }

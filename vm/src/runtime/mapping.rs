@@ -40,6 +40,28 @@ impl Mapping {
     }
 }
 
+#[cfg(target_os = "linux")]
+impl Mapping {
+    /// Zeros to read and write, which the system is told not to give huge pages.
+    pub fn for_stack(length: usize) -> io::Result<Self> {
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::STACK;
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { mm::mmap_anonymous(ptr::null_mut(), length, ProtFlags::READ | ProtFlags::WRITE, flags)? };
+        Ok(Self { start: start.cast(), length })
+    }
+
+    /// Gives back the pages of a [stack](Mapping::for_stack) from `offset` on, which then read as zeros. It fails
+    /// unless a page starts there.
+    ///
+    /// # Safety
+    /// Nothing may need what they held.
+    pub unsafe fn clear_from(&self, offset: usize) -> io::Result<()> {
+        assert!(offset <= self.length);
+        // SAFETY: the range is inside this mapping.
+        unsafe { Ok(mm::madvise(self.start.add(offset).cast(), self.length - offset, mm::Advice::LinuxDontNeed)?) }
+    }
+}
+
 #[cfg(native)]
 impl Mapping {
     /// Address space that cannot be touched until it is [opened](Mapping::open).

@@ -20,6 +20,7 @@ mod memory;
 mod reservation;
 mod segments;
 mod stack;
+mod stack_space;
 mod table;
 mod tag;
 

@@ -1,9 +1,9 @@
 //! A store's two stacks: the interpreters' own, of cells, and the part of the thread's that Wasm may use.
 
-use std::alloc::{self, Layout};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ptr;
 
+use super::stack_space::StackSpace;
 use crate::Trap;
 
 /// The most parameters or results that a function may have.
@@ -21,8 +21,10 @@ pub(crate) struct Stack {
     pub limit: Cell<*mut u64>,
     /// The first free cell, while the host or native code runs.
     top: Cell<*mut u64>,
-    /// The allocation, made at the first call: native code's buffer, then the frames.
+    /// The start of `space`: native code's buffer, then the frames.
     start: Cell<*mut u64>,
+    /// Made at the first call.
+    space: OnceCell<StackSpace>,
     bytes: usize,
     /// The lowest address of the thread's stack that Wasm may use; 0 until it is needed in a call from the host.
     floor: Cell<usize>,
@@ -52,16 +54,13 @@ impl Stack {
             limit: null(),
             top: null(),
             start: null(),
+            space: OnceCell::new(),
             bytes,
             floor: Cell::new(0),
             depth: Cell::new(0),
             #[cfg(native)]
             native: Cell::new(ptr::null()),
         }
-    }
-
-    fn layout(&self) -> Option<Layout> {
-        Layout::array::<u64>(MOST_CELLS + self.bytes / size_of::<u64>() + SLACK).ok()
     }
 
     /// Prepares for a call from the host, which lasts until the result is dropped.
@@ -79,12 +78,8 @@ impl Stack {
 
     #[cold]
     fn allocate(&self) -> Result<(), Trap> {
-        let layout = self.layout().ok_or(Trap::StackOverflow)?;
-        // SAFETY: the layout is not empty.
-        let start = unsafe { alloc::alloc_zeroed(layout) }.cast::<u64>();
-        if start.is_null() {
-            return Err(Trap::StackOverflow);
-        }
+        let space = StackSpace::new(MOST_CELLS + self.bytes / size_of::<u64>() + SLACK).ok_or(Trap::StackOverflow)?;
+        let start = self.space.get_or_init(|| space).start();
         self.start.set(start);
         self.top.set(start.wrapping_add(MOST_CELLS));
         self.limit.set(self.top.get().wrapping_add(self.bytes / size_of::<u64>()));
@@ -175,15 +170,6 @@ impl Drop for Running<'_> {
         if self.0.depth.get() == 0 {
             // The next call may come from another thread.
             self.0.floor.set(0);
-        }
-    }
-}
-
-impl Drop for Stack {
-    fn drop(&mut self) {
-        if let (false, Some(layout)) = (self.start.get().is_null(), self.layout()) {
-            // SAFETY: `allocate` made it with this layout.
-            unsafe { alloc::dealloc(self.start.get().cast(), layout) };
         }
     }
 }
