@@ -8,6 +8,8 @@ use patchpoint_optimizer::ir::Patchpoint;
 use patchpoint_optimizer::wasm::Type;
 
 use super::machine::{EntryPoint, Machine, Stop};
+#[cfg(native)]
+use crate::native::Entrance;
 use crate::runtime::{Cells, Context, FunctionReference, Handle, Runtime, Target, Unwind};
 use crate::tiering::{Function, Place, Version};
 use crate::{Result, Tier, Trap};
@@ -25,9 +27,13 @@ pub(crate) fn call_from_host(
     let outcome = match function.target() {
         Target::Host(host) => host.call(runtime, None, cells),
         #[cfg(native)]
-        Target::Wasm(context, own) if own.entry() == EntryPoint::native() => {
+        Target::Wasm(context, own) if let Some(is_in_place) = own.entry().native_in_place() => {
             let function = context.function(function.index);
-            crate::native::Entrance { context, function, cells, patchpoint: None }.call()
+            match is_in_place {
+                // SAFETY: its entry says that it fits.
+                true => unsafe { Entrance::call_in_place(context, function, cells) },
+                false => Entrance { context, function, cells, patchpoint: None }.call(),
+            }
         }
         Target::Wasm(context, function) => Activation::run(context, function, cells, false).map(drop),
     };
@@ -61,7 +67,7 @@ pub(crate) enum Outcome {
     /// By handing its only frame to native code, which would otherwise pile one activation on another without end when
     /// tail calls alternate between tiers.
     #[cfg(native)]
-    Jumped(crate::native::Entrance),
+    Jumped(Entrance),
 }
 
 struct Activation {
@@ -97,6 +103,8 @@ impl Activation {
             Stop::Throw => Err(self.runtime.throw(self.m.accumulator(Type::Ref))),
             Stop::Resolve => self.resolve(),
             Stop::Native => self.go_native(None),
+            #[cfg(native)]
+            Stop::Unwind => Err(Unwind),
             Stop::Foreign => self.call_foreign(),
             Stop::StackCall => self.hot_call(Tier::Stack),
             Stop::BytecodeCall => self.hot_call(Tier::Bytecode),
@@ -160,7 +168,7 @@ impl Activation {
     #[cfg(native)]
     fn go_native(&mut self, patchpoint: Option<usize>) -> Next {
         let (context, function) = (self.m.context(), self.m.function());
-        let entrance = crate::native::Entrance { context, function, cells: self.m.cells(), patchpoint };
+        let entrance = Entrance { context, function, cells: self.m.cells(), patchpoint };
         if self.from_native && self.m.is_first_frame() {
             return Ok(Some(Outcome::Jumped(entrance)));
         }

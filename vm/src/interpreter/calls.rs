@@ -10,6 +10,8 @@ use super::compute::steps;
 use super::machine::{Flow, Machine, Step, Stop};
 use super::operands::{Argument, Source, UNTYPED};
 use crate::Trap;
+#[cfg(native)]
+use crate::native::Entrance;
 use crate::runtime::{FunctionReference, Handle};
 use crate::tiering::Function;
 
@@ -170,6 +172,24 @@ steps! {
         let gathered = m.word();
         let count = Results::gather(m, gathered);
         m.return_slots(gathered, count);
+        Ok(Flow::Jumped)
+    }
+}
+
+#[cfg(native)]
+steps! {
+    /// The whole of a function that has native code and [fits in place](Entrance::fits_in_place). Such calls are many
+    /// while a large program warms up, so they do not stop the handlers.
+    CallNative[RESULTS: u32](m) {
+        if m.is_first_frame() {
+            return Err(Stop::Native);
+        }
+        // SAFETY: only a function that fits has this entry.
+        if unsafe { Entrance::call_in_place(m.context(), m.function(), m.cells()) }.is_err() {
+            m.pop_frame();
+            return Err(Stop::Unwind);
+        }
+        m.return_slots(0, RESULTS);
         Ok(Flow::Jumped)
     }
 }

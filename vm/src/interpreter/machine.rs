@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use patchpoint_optimizer::bytecode::{HANDLER_WORDS, HEADER_CELLS};
 use patchpoint_optimizer::wasm::{Type, VectorBytes};
 
+#[cfg(native)]
+use super::calls::CallNative;
 use crate::Trap;
 use crate::runtime::{Cells, Context, Handle};
 use crate::tiering::Function;
@@ -38,6 +40,9 @@ pub(super) enum Stop {
     Resolve,
     /// The frame is for a function that has native code.
     Native,
+    /// A call of native code did not return, and its frame is gone.
+    #[cfg(native)]
+    Unwind,
     /// The frame is for the reference in the accumulator, which is the host's or another instance's.
     Foreign,
     /// The exception in the accumulator is thrown.
@@ -95,6 +100,9 @@ struct Stub(u32, Handler);
 static RESOLVE: Stub = Stub(0, handler::<Stopping<0>>());
 #[cfg(native)]
 static NATIVE: Stub = Stub(0, handler::<Stopping<1>>());
+/// By the number of results.
+#[cfg(native)]
+static NATIVE_IN_PLACE: [Stub; 2] = [Stub(0, handler::<CallNative<0>>()), Stub(0, handler::<CallNative<1>>())];
 static FINISH: Stub = Stub(0, handler::<Stopping<2>>());
 
 struct Stopping<const WHICH: usize>;
@@ -114,8 +122,17 @@ impl EntryPoint {
 
     /// For a function that has native code.
     #[cfg(native)]
-    pub fn native() -> Self {
-        Self(ptr::from_ref(&NATIVE).cast())
+    pub fn native(signature: &patchpoint_optimizer::wasm::Signature) -> Self {
+        let fits = crate::native::Entrance::fits_in_place(signature);
+        Self(ptr::from_ref(if fits { &NATIVE_IN_PLACE[signature.results.len()] } else { &NATIVE }).cast())
+    }
+
+    /// Whether it leads to native code, and if so whether that [is called in place](CallNative).
+    #[cfg(native)]
+    #[inline(always)]
+    pub fn native_in_place(self) -> Option<bool> {
+        let is_in_place = NATIVE_IN_PLACE.as_ptr_range().contains(&self.0.cast());
+        (is_in_place || ptr::eq(self.0.cast(), &NATIVE)).then_some(is_in_place)
     }
 
     /// # Safety

@@ -1,7 +1,7 @@
 //! The Rust side of the stubs: moves arguments and results between registers and cells.
 
 use patchpoint_optimizer::layout::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
-use patchpoint_optimizer::wasm::{BuiltinKind, Type};
+use patchpoint_optimizer::wasm::{BuiltinKind, Signature, Type};
 
 use super::stubs;
 use crate::Trap;
@@ -44,24 +44,61 @@ pub(crate) struct Entrance {
 }
 
 impl Entrance {
+    /// Whether a function has only integers, and each has a register. Its cells can then stand for the [`Registers`].
+    pub fn fits_in_place(Signature { params, results }: &Signature) -> bool {
+        let are_integers = params.iter().chain(results).all(|ty| !ty.is_float());
+        are_integers && params.len() <= INTEGER_ARGUMENTS && results.len() <= 1
+    }
+
     /// Runs it, and leaves the results in its cells.
     #[inline]
     pub fn call(&self) -> Result<(), Unwind> {
         let Self { context, cells, .. } = *self;
-        let stack = &context.runtime.stack;
-        context.native.stack_limit.set(stack.native_floor().map_err(|trap| context.runtime.fail(trap))?);
-        context.runtime.settle_tables();
-        context.native.buffer.set(stack.buffer().pointer());
+        self.begin()?;
         let mut registers = Registers::default();
         let code = self.prepare(&mut registers);
-        // SAFETY: the code is this function's, and gets the arguments of its signature. It has read the cells by the
-        // time that it calls anything which could reuse them.
-        let enter = || unsafe { stubs::enter(&mut registers, context.pointer().as_ptr().cast(), code) };
-        if !stack.with_top(cells, || stack.with_native_frames(enter)) {
-            return Err(Unwind);
-        }
-        registers.take(&context.code.signature(&self.function).results, Passing::Results, stack.buffer(), cells);
+        // SAFETY: `prepare` has put the arguments of that code in place.
+        unsafe { self.enter(&mut registers, code)? };
+        let results = &context.code.signature(&self.function).results;
+        registers.take(results, Passing::Results, context.runtime.stack.buffer(), cells);
         Ok(())
+    }
+
+    /// [`Entrance::call`] without a look at the signature, which would cost more than all the rest.
+    ///
+    /// # Safety
+    /// The function must [fit](Entrance::fits_in_place).
+    #[inline(never)]
+    pub unsafe fn call_in_place(
+        context: Handle<Context>,
+        function: Handle<Function>,
+        cells: Cells,
+    ) -> Result<(), Unwind> {
+        let entrance = Self { context, function, cells, patchpoint: None };
+        entrance.begin()?;
+        // SAFETY: the arguments are the first cells, and all from there on are free for this call. Each cell is some
+        // bits, like each field, and a register beyond the arguments may hold any.
+        unsafe { entrance.enter(cells.pointer().cast(), entrance.own_entry()) }
+    }
+
+    /// Gives the instance what native code expects of the store.
+    #[inline(always)]
+    fn begin(&self) -> Result<(), Unwind> {
+        let Context { native, runtime, .. } = &*self.context;
+        native.stack_limit.set(runtime.stack.native_floor().map_err(|trap| runtime.fail(trap))?);
+        runtime.settle_tables();
+        native.buffer.set(runtime.stack.buffer().pointer());
+        Ok(())
+    }
+
+    /// # Safety
+    /// `code` must be the function's, and its arguments in place.
+    #[inline(always)]
+    unsafe fn enter(&self, registers: *mut Registers, code: usize) -> Result<(), Unwind> {
+        let stack = &self.context.runtime.stack;
+        // SAFETY: the code has read the cells by the time that it calls anything which could reuse them.
+        let enter = || unsafe { stubs::enter(registers, self.context.pointer().as_ptr().cast(), code) };
+        if stack.with_top(self.cells, || stack.with_native_frames(enter)) { Ok(()) } else { Err(Unwind) }
     }
 
     /// Puts the arguments in place, and gives the address of the code.
@@ -73,6 +110,11 @@ impl Entrance {
         }
         let params = &self.context.code.signature(&self.function).params;
         registers.give(params, Passing::Arguments, self.context.runtime.stack.buffer(), self.cells);
+        self.own_entry()
+    }
+
+    #[inline(always)]
+    fn own_entry(&self) -> usize {
         match self.function.native.load(std::sync::atomic::Ordering::Acquire) {
             code if code == super::interpreter_stub() => self.function.withdrawn_entry(),
             code => code,

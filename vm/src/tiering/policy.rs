@@ -67,7 +67,7 @@ impl Code {
             #[cfg(native)]
             Some(Version::Native(native)) => {
                 self.native.install(function, native);
-                (Tier::Native, EntryPoint::native())
+                (Tier::Native, EntryPoint::native(self.signature(function)))
             }
         };
         if tier > Tier::Stack {
