@@ -230,7 +230,7 @@ fn a_cache_entry_changes_no_answer() {
     fuzz(0..150, std::slice::from_ref(&sound), |entry, random| {
         // The listing is a small part of the file, and is read before any hash is checked.
         let mut entry = entry.to_vec();
-        if let Some(byte) = entry.get_mut(random.below(4 + 16 * all)).filter(|_| random.below(3) == 0) {
+        if let Some(byte) = entry.get_mut(random.below(8 + 20 * all)).filter(|_| random.below(3) == 0) {
             *byte ^= 1 << random.below(8);
         }
         count_cached(&entry) > all / 2

@@ -22,7 +22,10 @@ fn program(step: i32) -> String {
             (func (export "run") (param $n i32) (result i32) (local $sum i32)
               (loop (local.set $sum (block (result i32) (i32.const 0) {calls}))
                 (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
-              (local.get $sum)))"#,
+              (local.get $sum))
+            (func (export "idle") (param $n i32) (result i32)
+              (loop (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+              (local.get $n)))"#,
         functions.repeat(FUNCTIONS as usize)
     )
 }
@@ -90,6 +93,16 @@ fn a_second_run_starts_hot_unless_anything_differs() {
     assert_eq!((home.cached(1, 1, &[]), home.entry()), (0, None));
 }
 
+/// The functions that an earlier run called are validated ahead of their calls.
+#[test]
+fn a_function_that_is_no_longer_valid_fails_only_when_it_is_called() {
+    let Some(home) = Home::warm() else { return };
+    fs::write(home.0.path().join("program.wat"), program(1).replacen("i32.add", "i64.add", 1)).unwrap();
+    let invoke = |name, rounds| home.vm(&["run", "--invoke", name, "program.wat", rounds]).run();
+    invoke("idle", "10000000").assert_prints("0\n");
+    invoke("run", "1").assert_fails(1, &["type mismatch"]);
+}
+
 #[test]
 fn a_damaged_entry_is_passed_over() {
     let Some(home) = Home::warm() else { return };
@@ -122,6 +135,7 @@ fn runs_go_on_where_nothing_can_be_written_and_beside_each_other() {
     std::thread::scope(|scope| {
         (0..3).for_each(|_| _ = scope.spawn(|| home.vm(&arguments).run().assert_prints(&expected)))
     });
-    assert!(home.folder().read_dir().unwrap().count() <= 1);
+    let mut names = home.folder().read_dir().unwrap().map(|file| file.unwrap().file_name());
+    assert!(names.all(|name| !name.to_str().unwrap().contains('-')), "a draft was left behind");
     home.cached(1, 1, &[]);
 }

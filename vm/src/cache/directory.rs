@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
-/// The most bytes that all entries take together. Past that, those go that were used longest ago.
+/// The most bytes that all files take together. Past that, those go that were used longest ago.
 pub(super) const LARGEST: u64 = 512 << 20;
 
 const EXTENSION: &str = "native";
@@ -22,9 +22,9 @@ fn check_private(metadata: &Metadata) -> io::Result<()> {
     if is_private { Ok(()) } else { Err(io::Error::other("others can write to it")) }
 }
 
-pub(super) fn open(directory: &Path, name: &blake3::Hash) -> io::Result<File> {
+pub(super) fn open(directory: &Path, name: &str) -> io::Result<File> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let file = OpenOptions::new().read(true).custom_flags(flags).open(path(directory, &name.to_hex()))?;
+    let file = OpenOptions::new().read(true).custom_flags(flags).open(path(directory, name))?;
     check_private(&file.metadata()?)?;
     check_private(&directory.metadata()?)?;
     // Only the order of eviction depends on this.
@@ -32,10 +32,10 @@ pub(super) fn open(directory: &Path, name: &blake3::Hash) -> io::Result<File> {
     Ok(file)
 }
 
-/// Writes an entry under a name of its own and then renames it, so that a reader sees all of one or of the other.
+/// Writes a file under a name of its own and then renames it, so that a reader sees all of one or of the other.
 pub(super) fn replace(
     directory: &Path,
-    name: &blake3::Hash,
+    name: &str,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     static DRAFTS: AtomicU32 = AtomicU32::new(0);
@@ -45,10 +45,14 @@ pub(super) fn replace(
     let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
     let mut out = BufWriter::with_capacity(256 << 10, Limited { file, room: largest_file() });
     let written = write(&mut out).and_then(|()| out.flush());
-    if let Err(error) = written.and_then(|()| fs::rename(&draft, path(directory, &name.to_hex()))) {
+    if let Err(error) = written.and_then(|()| fs::rename(&draft, path(directory, name))) {
         return fs::remove_file(&draft).and(Err(error));
     }
     evict(directory, LARGEST)
+}
+
+pub(super) fn remove(directory: &Path, name: &str) -> io::Result<()> {
+    fs::remove_file(path(directory, name)).or_else(unless_gone)
 }
 
 /// A file that is not written past `ulimit -f`, which would end the process.
@@ -75,7 +79,7 @@ fn largest_file() -> u64 {
     limit.rlim_cur
 }
 
-/// Removes entries, and drafts that were left behind, until the rest take at most `room` bytes.
+/// Removes files, and drafts that were left behind, until the rest take at most `room` bytes.
 fn evict(directory: &Path, mut room: u64) -> io::Result<()> {
     let is_ours = |file: &DirEntry| file.path().extension().is_some_and(|extension| extension == EXTENSION);
     let files = fs::read_dir(directory)?.flatten().filter(is_ours);

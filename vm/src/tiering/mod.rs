@@ -60,7 +60,7 @@ impl Code {
         #[cfg(not(native))]
         let has_native = false;
         let max_tier = engine.config().max_tier.min(if guarded && has_native { Tier::Native } else { Tier::Bytecode });
-        Arc::new(Self {
+        let code = Arc::new(Self {
             #[cfg(native)]
             cache: (max_tier == Tier::Native && rerun.is_none())
                 .then(|| cached::open(engine.config(), module))
@@ -73,7 +73,10 @@ impl Code {
             rerun,
             #[cfg(native)]
             native: crate::native::CodeSpace::default(),
-        })
+        });
+        #[cfg(native)]
+        code.ask_to_prepare();
+        code
     }
 
     /// Writes its code to the cache if that pays, and tells whether it did.

@@ -11,7 +11,7 @@ use patchpoint_optimizer::Entry;
 use super::compile::IsWanted;
 use super::function::{Attempt, Progress, Stage};
 use super::pace::HAS_ONE_CORE;
-use super::queue::Request;
+use super::queue::{Request, Work};
 use super::{Code, Function, Version};
 use crate::interpreter::EntryPoint;
 use crate::{Error, Result, Tier, Trap};
@@ -54,7 +54,7 @@ impl Code {
         }
         #[cfg(native)]
         if self.cache.is_some() && state.progress().tier.is_none() {
-            self.restore(function);
+            self.meet(function);
         }
         let mut progress = state.progress();
         progress.report_fault()?;
@@ -136,8 +136,9 @@ impl Code {
         for (tier, entry, heat) in wanted.into_iter().flatten() {
             // The hottest for the cost of compiling it goes first.
             let cost = (bytes as u64 + 100) * if tier == Tier::Native { 3 } else { 1 };
-            let (priority, function) = (heat.saturating_mul(1024) / cost, self.index(function));
-            self.engine.queue().push(Request { priority, cost, code: Arc::downgrade(self), function, tier, entry });
+            let priority = heat.saturating_mul(1024) / cost;
+            let work = Work::Compile { function: self.index(function), tier, entry };
+            self.engine.queue().push(Request { priority, cost, code: Arc::downgrade(self), work });
         }
     }
 

@@ -37,9 +37,18 @@ pub(super) struct Request {
     /// About what compiling so many bytes for tier 1 takes.
     pub cost: u64,
     pub code: Weak<Code>,
-    pub function: u32,
-    pub tier: Tier,
-    pub entry: Entry,
+    pub work: Work,
+}
+
+pub(super) enum Work {
+    Compile {
+        function: u32,
+        tier: Tier,
+        entry: Entry,
+    },
+    /// See [`Code::prepare`].
+    #[cfg(native)]
+    Prepare,
 }
 
 impl Queue {
@@ -100,11 +109,15 @@ impl Shared {
 
 impl Request {
     fn run(self) {
-        if let Some(code) = self.code.upgrade() {
-            // If the module is dropped meanwhile, this is the last owner of its code.
-            code.compile(&code.functions[self.function as usize], self.tier, self.entry, &|| {
-                Arc::strong_count(&code) > 1
-            });
+        let Some(code) = self.code.upgrade() else { return };
+        // If the module is dropped meanwhile, this is the last owner of its code.
+        let is_wanted = &|| Arc::strong_count(&code) > 1;
+        match self.work {
+            Work::Compile { function, tier, entry } => {
+                code.compile(&code.functions[function as usize], tier, entry, is_wanted)
+            }
+            #[cfg(native)]
+            Work::Prepare => code.prepare(is_wanted),
         }
     }
 }
