@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use patchpoint_optimizer::wasm::ModuleInfo;
-use patchpoint_optimizer::{Body, Budget, Entry, Error, Job, Observer, Profile, Program, Statistics, Target, bytecode};
+use patchpoint_optimizer::{
+    Body, Budget, Entry, Error, Job, Observer, Options, Profile, Program, Statistics, Target, bytecode,
+};
 
 use super::function::{Attempt, Progress, Stage};
 use super::{Code, Function, Version};
@@ -84,7 +86,7 @@ impl Code {
         is_wanted: IsWanted,
     ) -> Result<(Version, Statistics), Setback> {
         let view = View::of(self, function, is_wanted);
-        view.with_job(self, tier, entry, None, |job| {
+        view.with_job(self, tier, entry, &self.options_for(function, tier), None, |job| {
             #[cfg(native)]
             let (start, key) = (Instant::now(), (job.function, entry));
             #[cfg(native)]
@@ -126,7 +128,8 @@ impl Code {
         observer: Option<Observer>,
         work: impl FnOnce(&Job) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        contain(|| View::of(self, function, &|| true).with_job(self, tier, entry, observer, work))?
+        let options = &self.engine.config().optimizer;
+        contain(|| View::of(self, function, &|| true).with_job(self, tier, entry, options, observer, work))?
     }
 }
 
@@ -184,6 +187,7 @@ impl<'a> View<'a> {
         owner: &Code,
         tier: Tier,
         entry: Entry,
+        options: &Options,
         observer: Option<Observer>,
         work: impl FnOnce(&Job) -> R,
     ) -> R {
@@ -194,7 +198,7 @@ impl<'a> View<'a> {
             function: self.compiled,
             entry,
             target: if tier == Tier::Native { Target::Native } else { Target::Bytecode { profiling } },
-            options: &owner.engine.config().optimizer,
+            options,
             budget: Budget::for_body(function.state().body().bytes.len()),
             observer,
         })

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use patchpoint_optimizer::Entry;
+use patchpoint_optimizer::{Entry, Options};
 
 use super::compile::IsWanted;
 use super::function::{Attempt, Progress, Stage};
@@ -26,6 +26,9 @@ const MOST_RELUCTANCE: u64 = 512;
 /// What thresholds are multiplied by on one core. There the compiler takes its time from the program, so a function must
 /// be hotter to pay for it. Much more than this slows jobs of a few tenths of a second.
 const THRIFT: u64 = 16;
+
+/// The level of bytecode that is made in haste. It leaves out inlining and the passes that cost most for their gain there.
+const HASTY_LEVEL: u8 = 5;
 
 /// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`. They grow
 /// with its size as compiling does, and those in tier 1 also have to fill a profile.
@@ -147,6 +150,16 @@ impl Code {
         if function.state().progress().enqueue(tier, entry, 0) {
             self.compile(function, tier, entry, has_time);
         }
+    }
+
+    /// The passes for a compilation that starts now. Bytecode that native code may soon replace is made in haste while
+    /// other functions wait.
+    pub(super) fn options_for(&self, function: &Function, tier: Tier) -> Options {
+        let mut options = self.engine.config().optimizer.clone();
+        if tier == Tier::Bytecode && self.may_move_to(function, Tier::Native) && self.engine.queue().has_backlog() {
+            options.level = options.level.min(HASTY_LEVEL);
+        }
+        options
     }
 
     /// Notes that a running call moves to `version`.

@@ -52,6 +52,10 @@ pub(super) enum Work {
 }
 
 impl Queue {
+    pub(super) fn has_backlog(&self) -> bool {
+        !lock(&self.0.waiting).requests.is_empty()
+    }
+
     pub(super) fn push(&self, request: Request) {
         let mut waiting = lock(&self.0.waiting);
         if !waiting.has_thread {
