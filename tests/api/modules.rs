@@ -49,6 +49,22 @@ fn a_module_comes_from_bytes_text_or_a_file() {
     assert!(Module::from_binary(&engine, text.as_bytes()).unwrap_err().is::<InvalidModule>());
 }
 
+#[test]
+fn a_legacy_try_may_be_folded_wherever_an_instruction_may() {
+    let text = r#"(tag $e (param i32)) (func (export "get") (result i32)
+        (if (result i32) (try $outer (result i32)
+              (do (i32.add (i32.const 1) (try (result i32) (do (throw $e (i32.const 0))) (delegate $outer))))
+              (catch $e) (catch_all (i32.const 1)))
+          (then (i32.const 5)) (else (try (result i32) (do (i32.const 7)) (catch_all (; (do) ;) (local.get $gone))))))"#;
+    in_every_mode(|engine| {
+        let module = Module::new(engine, text.replace("local.get $gone", "i32.const 6")).unwrap();
+        assert_eq!(get(engine, &module).unwrap(), 7);
+    });
+    let column = text.lines().last().unwrap().find("$gone").unwrap() + 1;
+    let error = Module::new(&Engine::default(), text).unwrap_err().to_string();
+    assert!(error.ends_with(&format!("(at line 5, column {column})")), "{error}");
+}
+
 /// Data at a constant address are read where they lie, and all else from a copy.
 #[test]
 fn a_large_file_is_mapped_and_loads_like_any_other() {

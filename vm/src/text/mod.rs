@@ -2,6 +2,8 @@
 
 pub(crate) mod encoding;
 #[cfg(feature = "wat")]
+mod folded_try;
+#[cfg(feature = "wat")]
 mod labels;
 #[cfg(feature = "wat")]
 mod wat;

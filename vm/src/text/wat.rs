@@ -4,6 +4,7 @@ use wast::lexer::{Lexer, TokenKind};
 use wast::parser::{self, ParseBuffer};
 
 use super::encoding::{self, Decoded};
+use super::folded_try::Unfolded;
 use super::labels;
 use crate::error::Printable;
 use crate::{Error, InvalidModule, Result};
@@ -13,18 +14,24 @@ use crate::{Error, InvalidModule, Result};
 pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
     let file = encoding::decode(bytes);
     let start = encoding::shebang_length(&file.text);
-    let mut lexer = Lexer::new(&file.text[start..]);
-    lexer.allow_confusing_unicode(true);
-    if let Some(offset) = damage_outside_comments(&file, &lexer, start) {
+    if let Some(offset) = damage_outside_comments(&file, &lexer(&file.text[start..]), start) {
         let message = format!("this is neither a binary module nor valid text in {}", file.encoding);
         return Err(invalid(&message, &file.text, offset));
     }
-    let binary = ParseBuffer::new_with_lexer(lexer).and_then(|buffer| {
+    let unfolded = Unfolded::new(&file.text[start..]);
+    let binary = ParseBuffer::new_with_lexer(lexer(&unfolded.text)).and_then(|buffer| {
         let mut text = parser::parse::<wast::Wat>(&buffer)?;
         labels::resolve(&mut text)?;
         text.encode()
     });
-    binary.map_err(|error| invalid(&error.message(), &file.text, start + error.span().offset()))
+    binary
+        .map_err(|error| invalid(&error.message(), &file.text, start + unfolded.original_offset(error.span().offset())))
+}
+
+fn lexer(text: &str) -> Lexer<'_> {
+    let mut lexer = Lexer::new(text);
+    lexer.allow_confusing_unicode(true);
+    lexer
 }
 
 /// `lexer` reads the text from `start` on.

@@ -4,7 +4,9 @@
 //! refuses as unsupported, or depends on a module that did.
 
 mod bindings;
-mod legacy;
+// A script is parsed whole, with its modules, and this is nothing that the library should promise.
+#[path = "../../../text/folded_try.rs"]
+mod folded_try;
 mod script;
 mod spectest;
 mod values;
@@ -76,16 +78,18 @@ fn run_file(engine: &Engine, file: &Source, stats: &mut Stats, tally: &mut Tally
     let in_file = |reason: &dyn fmt::Display| (file.to_string(), reason.to_string());
     let bytes = file.read().map_err(|error| in_file(&error))?;
     let text = str::from_utf8(&bytes).map_err(|error| in_file(&error))?;
-    let text = &legacy::unfold(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let unfolded = folded_try::Unfolded::new(text);
 
     let line_starts: Vec<_> = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let place = |offset: usize| {
+        let offset = unfolded.original_offset(offset);
         let line = line_starts.partition_point(|&start| start <= offset);
         format!("{file}:{line}:{}", offset - line_starts[line - 1] + 1)
     };
     let syntax_error = |error: wast::Error| (place(error.span().offset()), error.message());
 
-    let mut lexer = Lexer::new(text);
+    let mut lexer = Lexer::new(&unfolded.text);
     // The specification tests that names may hold any character.
     lexer.allow_confusing_unicode(true);
     let buffer = ParseBuffer::new_with_lexer(lexer).map_err(syntax_error)?;
