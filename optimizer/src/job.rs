@@ -53,6 +53,11 @@ pub trait Program {
     /// How often a function was called while calls were counted.
     fn calls(&self, function: u32) -> u32;
 
+    /// Whether the module's code can hold references to objects, so that the collector wants its [`crate::StackMaps`].
+    fn needs_stack_maps(&self) -> bool {
+        true
+    }
+
     /// Whether the compilation should go on. A long one asks between any two stages, and within the decoder.
     fn is_wanted(&self) -> bool {
         true

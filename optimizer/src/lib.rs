@@ -18,6 +18,7 @@ pub mod layout;
 pub mod passes;
 mod profile;
 pub mod ssa;
+mod stack_maps;
 pub mod wasm;
 #[cfg(feature = "x64")]
 pub mod x64;
@@ -25,3 +26,4 @@ pub mod x64;
 pub use budget::{Allowance, Budget};
 pub use job::{Body, Entry, Error, Job, Observer, Options, Program, Statistics, Target};
 pub use profile::Profile;
+pub use stack_maps::{Root, StackMaps};
