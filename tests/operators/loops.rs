@@ -61,6 +61,8 @@ const LEFT: &[(&str, &str)] = &[
     ("(local.set $s (i32.add (i32.mul (local.get $s) (i32.const 31)) (i32.load8_u {a1})))", "the one before"),
     ("(i32.store (local.get $c) (i32.add (i32.load (local.get $c)) (i32.load {a4})))", "the same place"),
     ("(i32.store {c8} (i32.load {a4}))", "element by element"),
+    ("(local.set $t (i32.lt_s (i32.load {a8}) (local.get $s))) (i32.store {c8} {i})
+      (local.set $s (select (i32.load {a8}) (local.get $s) (local.get $t)))", "element by element"),
     ("(if (i32.load8_u {a1}) (then (i32.store {c4} {i})))", "its body branches"),
     ("(br_if $done (i32.eqz (i32.load8_u {a1})))", "cannot be counted"),
     ("(i32.store {c4} (i32.clz (i32.load {a4})))", "AVX2 lacks"),
@@ -354,6 +356,15 @@ fn loops_over_arrays_are_vectorized() {
         let wanted = if vectorized == 1 { "is vectorized" } else { "is unrolled" };
         assert_eq!(verdict.contains(wanted), has_native_code(), "{statement}: {verdict}");
     }
+}
+
+/// The distance between these elements is 4 GiB, which an address of 32 bits would lose.
+#[test]
+fn far_elements_of_an_array_are_not_taken_for_one() {
+    let far = "(array.get $list (local.get $x) (i32.add (i32.wrap_i64 (local.get $i)) (i32.const 0x20000000)))";
+    let statement = format!("(local.set $sum (select {far} (local.get $sum) (i64.lt_s {{a}} (local.get $sum))))");
+    let verdict = verdict(&Runner::new(&Mode::only(Tier::Native).engine(), &module_with_arrays("i64", &statement)));
+    assert_eq!(verdict.contains("is not vectorized"), has_native_code(), "{verdict}");
 }
 
 /// A counter that wraps before it reaches its bound, or that starts beyond it, gives no more turns than it makes.

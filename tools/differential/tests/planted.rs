@@ -13,7 +13,7 @@ struct Bug {
     blamed: &'static str,
 }
 
-const BUGS: [Bug; 5] = [
+const BUGS: [Bug; 6] = [
     Bug {
         name: "a dropped dead phi",
         file: "optimizer/src/ssa/limits.rs",
@@ -43,6 +43,13 @@ const BUGS: [Bug; 5] = [
         right: "(int.shr_s x C) if (int.eqz (int.rem_u C BITS))",
         wrong: "(int.shr_s x C) if (int.eqz (int.rem_u C 8))",
         blamed: "algebra",
+    },
+    Bug {
+        name: "two loads taken for one value across a store",
+        file: "optimizer/src/passes/vectorizer/mod.rs",
+        right: "vectors, Aliasing::Unchecked)",
+        wrong: "vectors, Aliasing::Checked)",
+        blamed: "vectorization",
     },
     Bug {
         name: "a limit that all tiers get wrong",

@@ -17,6 +17,16 @@ const MOST_OPERANDS: usize = 64;
 
 const OTHER_OBJECTS: Reason = "it reaches another object in each turn";
 
+/// What a reading takes for granted about the loop's stores.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aliasing {
+    /// No store changes a place between two loads of it in one turn, or at all if the place does not move. That is true of
+    /// a loop without stores, and of the turns that vectors take, since the plan's checks come before them.
+    Checked,
+    /// Any store may change any place, so each load is a value of its own.
+    Unchecked,
+}
+
 /// A loop that is one path from its header back to it, and that is left only by tests of counters.
 pub struct Body {
     pub blocks: Vec<Block>,
@@ -97,8 +107,8 @@ pub fn read(
     loops: &Loops,
     id: Loop,
     vectors: &HashMap<Value, u128>,
-    terms: &mut Terms,
-) -> Result<Body, Reason> {
+    aliasing: Aliasing,
+) -> Result<(Body, Terms), Reason> {
     let (blocks, size) = path(function, loops, id)?;
     let header = &function.blocks[blocks[0]];
     let back = header.preds.iter().position(|edge| loops.contains(id, edge.block)).expect("a loop goes round");
@@ -120,7 +130,7 @@ pub fn read(
         size,
         values: HashMap::new(),
     };
-    let mut reader = Reader { function, vectors, terms, body, observed: 0 };
+    let mut reader = Reader { function, vectors, aliasing, terms: Terms::default(), body, observed: 0 };
     reader.read_phis();
     for block in reader.body.blocks.clone() {
         for inst in &function.blocks[block].insts {
@@ -139,7 +149,7 @@ pub fn read(
     }
     reader.find_accumulators();
     let is_counted = reader.body.exits.iter().any(|exit| matches!(exit.stay, Condition::Counted(..)));
-    is_counted.then_some(reader.body).ok_or("its turns cannot be counted beforehand")
+    is_counted.then_some((reader.body, reader.terms)).ok_or("its turns cannot be counted beforehand")
 }
 
 /// The loop's blocks in the order in which they run, and how many instructions they have.
@@ -188,7 +198,8 @@ fn admit(function: &Function, inst: &Inst) -> Result<(), Reason> {
 struct Reader<'r, 'a> {
     function: &'r Function<'a>,
     vectors: &'r HashMap<Value, u128>,
-    terms: &'r mut Terms,
+    aliasing: Aliasing,
+    terms: Terms,
     body: Body,
     /// A bit for each phi on which an access or a trap depends.
     observed: u64,
@@ -258,6 +269,7 @@ impl Reader<'_, '_> {
         let term = match place {
             // What comes before a read may be all that makes it safe, so it is not known beforehand unless that is too.
             _ if is_read && self.body.obstacle.is_some() => self.terms.add(Node::Opaque(dest), ty),
+            Some(_) if self.aliasing == Aliasing::Unchecked => self.terms.add(Node::Opaque(dest), ty),
             Some(place) => {
                 let signed = matches!(inst.op, Op::Load(op, _) if op.is_signed());
                 self.terms.add(Node::Load(Load { place, lane: place.width, signed }), ty)
@@ -292,7 +304,8 @@ impl Reader<'_, '_> {
                 return self.obstruct("it stores references");
             }
             (_, None) => return self.obstruct("an address does not move by a constant step"),
-            (Some(_), Some(index)) => index.times(width.into()),
+            (Some(_), Some(index)) if let Some(address) = index.checked_times(width.into()) => address,
+            (Some(_), Some(_)) => return self.obstruct("it reaches too far into an array"),
             (None, Some(address)) => address.offset(offset.into()),
         };
         let place = Place { array, address: self.terms.sum(address), width };

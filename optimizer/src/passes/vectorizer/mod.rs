@@ -30,7 +30,7 @@ use crate::analysis::{Frequencies, Loop, Loops};
 use crate::ir::{Block, Edge, Function, Id, IdVec, Op, Value, Verdict};
 use crate::wasm::VectorOp;
 use crate::{Budget, Error, Target};
-use body::Body;
+use body::{Aliasing, Body};
 use plan::Plan;
 use terms::Terms;
 
@@ -128,8 +128,7 @@ fn judge(
     vectors: &HashMap<Value, u128>,
     id: Loop,
 ) -> Result<(Work, Verdict), Reason> {
-    let mut terms = Terms::default();
-    let body = body::read(function, loops, id, vectors, &mut terms)?;
+    let (mut body, mut terms) = body::read(function, loops, id, vectors, Aliasing::Checked)?;
     let frequency = frequencies.block(loops[id].header);
     if frequency < COLD {
         return Err("it hardly ever runs");
@@ -145,7 +144,11 @@ fn judge(
             (Some(plan), Verdict::Vectorized)
         }
         Ok(_) => return Err("it goes round too few times"),
-        Err(reason) if trips >= FEWEST_TRIPS && unroll::suits(function, &body, &terms) => {
+        Err(reason) if trips >= FEWEST_TRIPS && unroll::suits(function, &body) => {
+            if body.has_stores {
+                let unchecked = body::read(function, loops, id, vectors, Aliasing::Unchecked).ok();
+                (body, terms) = unchecked.filter(|(body, _)| unroll::suits(function, body)).ok_or(reason)?;
+            }
             (None, Verdict::Unrolled(reason))
         }
         Err(reason) => return Err(reason),

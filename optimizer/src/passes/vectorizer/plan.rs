@@ -84,12 +84,14 @@ pub fn make(body: &Body, terms: &mut Terms) -> Result<Plan, Reason> {
     }
 
     let copies = count_copies(terms, &streaming(terms, &stores, &reductions))?;
-    let stores = roll_up(stores, copies, |(place, value)| {
-        Some((Place { address: terms.advance(place.address, copies)?, ..place }, terms.advance(value, copies)?))
+    let stores = roll_up(stores, copies, |(place, value), elements| {
+        let address = terms.advance(place.address, elements, copies)?;
+        Some((Place { address, ..place }, terms.advance(value, elements, copies)?))
     })?;
     for reduction in &mut reductions {
         let operands = std::mem::take(&mut reduction.operands);
-        reduction.operands = roll_up(operands, copies, |(term, sign)| Some((terms.advance(term, copies)?, sign)))?;
+        reduction.operands =
+            roll_up(operands, copies, |(term, sign), elements| Some((terms.advance(term, elements, copies)?, sign)))?;
     }
 
     let varying = terms.varying_within(roots(&stores, &reductions));
@@ -142,23 +144,23 @@ fn count_copies(terms: &Terms, places: &[Place]) -> Result<i64, Reason> {
     }
 }
 
-/// Divides items into chains of `copies`, in which each is the one before it advanced, and gives the first of each.
+/// Divides items into chains of `copies`, each the first of its chain advanced by 0, 1, 2 and so on, and gives the firsts.
 fn roll_up<T: Copy + PartialEq>(
     mut items: Vec<T>,
     copies: i64,
-    mut advance: impl FnMut(T) -> Option<T>,
+    mut advance: impl FnMut(T, i64) -> Option<T>,
 ) -> Result<Vec<T>, Reason> {
     if copies == 1 {
         return Ok(items);
     }
     let mut firsts = Vec::new();
     while !items.is_empty() {
-        let later: Vec<T> = items.iter().filter_map(|&item| advance(item).filter(|&next| next != item)).collect();
-        let mut item = *items.iter().find(|item| !later.contains(item)).ok_or(SKIPS)?;
-        firsts.push(item);
-        for _ in 0..copies {
+        let later: Vec<T> = items.iter().filter_map(|&item| advance(item, 1).filter(|&next| next != item)).collect();
+        let first = *items.iter().find(|item| !later.contains(item)).ok_or(SKIPS)?;
+        firsts.push(first);
+        for elements in 0..copies {
+            let item = advance(first, elements).ok_or(SKIPS)?;
             items.remove(items.iter().position(|&other| other == item).ok_or(SKIPS)?);
-            item = advance(item).ok_or(SKIPS)?;
         }
     }
     Ok(firsts)
@@ -186,6 +188,9 @@ fn choose_lanes(
     Ok(Lanes { count: 32 / types().map(size_of).max().unwrap_or(4), narrow: None })
 }
 
+/// What makes [`Aliasing::Checked`](super::body::Aliasing) true. Each store is compared with every load that a result
+/// depends on: `loads`, which move, and all that do not. The terms may have lost one of the latter, as in `x - x`, so
+/// those come from the body.
 fn find_hazards(body: &Body, plan: &Plan, loads: &[Place], terms: &mut Terms) -> Result<Vec<Hazard>, Reason> {
     let is_fixed = |place: &Place| !terms[place.address].varies;
     let fixed: Vec<Place> = body.accesses.iter().map(|access| access.place).filter(is_fixed).collect();
@@ -236,7 +241,7 @@ fn leads(body: &Body, plan: &Plan, mut load: Place, mut store: Place, terms: &mu
         latest_load = latest_load.max(accesses.clone().rposition(|it| it.place == load && it.stored.is_none()));
         let is_in_order = latest_load < accesses.position(|it| it.place == store && it.stored.is_some());
         for place in [&mut load, &mut store] {
-            place.address = terms.advance(place.address, plan.copies.into()).expect("it moves by whole elements");
+            place.address = terms.advance(place.address, 1, plan.copies.into()).expect("it moves by whole elements");
         }
         is_in_order
     })

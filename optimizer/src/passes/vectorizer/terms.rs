@@ -1,7 +1,11 @@
-//! What a loop computes in one turn, as expressions that are equal just when their numbers are.
+//! What a loop computes in one turn, as expressions. A term means one value: two that are equal have equal numbers in
+//! every turn that the new loops take. The converse need not hold.
 //!
 //! An integer that grows by a constant each turn is kept as a [`Linear`] sum, so two ways of writing one address give
 //! one term. That is what lets the copies in an unrolled loop be recognized.
+//!
+//! A [`Node::Load`] is known by its place alone, so it is one value only if no store gets between two loads of that place.
+//! [`super::body::Aliasing`] says when that is so. Any other load is [`Node::Opaque`].
 
 use hashbrown::HashMap;
 
@@ -78,7 +82,7 @@ pub struct TermData {
 pub struct Terms {
     data: IdVec<Term, TermData>,
     numbers: HashMap<(Node, Type), Term>,
-    advanced: HashMap<(Term, i64), Option<Term>>,
+    advanced: HashMap<(Term, i64, i64), Option<Term>>,
 }
 
 impl std::ops::Index<Term> for Terms {
@@ -110,6 +114,13 @@ impl Linear {
 
     pub fn times(&self, factor: i64) -> Self {
         Self::constant(self.ty, 0).plus(factor, self)
+    }
+
+    /// The same if no number in it wraps, so that different sums have different products.
+    pub fn checked_times(&self, factor: i64) -> Option<Self> {
+        let mut numbers = self.parts.iter().map(|&(_, number)| number).chain([self.constant, self.step]);
+        let fits = |number: i64| number.checked_mul(factor).is_some_and(|product| i32::try_from(product).is_ok());
+        numbers.all(fits).then(|| self.times(factor))
     }
 
     pub fn offset(self, amount: i64) -> Self {
@@ -274,30 +285,33 @@ impl Terms {
         }
     }
 
-    /// What a term is one element later, if a turn handles this many elements.
-    pub fn advance(&mut self, term: Term, copies: i64) -> Option<Term> {
+    /// What a term is some `elements` later, if a turn handles `copies` of them.
+    ///
+    /// Two advances are not one by their sum. The first may give a simpler term that is right only for its own element,
+    /// as `(4 t - 1) | 1` gives `4 t + 1`, and the second would then start from the wrong formula.
+    pub fn advance(&mut self, term: Term, elements: i64, copies: i64) -> Option<Term> {
         if !self[term].varies {
             return Some(term);
         }
-        if let Some(&known) = self.advanced.get(&(term, copies)) {
+        if let Some(&known) = self.advanced.get(&(term, elements, copies)) {
             return known;
         }
         let ty = self[term].ty;
         let later = match self[term].node.clone() {
             Node::Linear(linear) if linear.step % copies == 0 => {
-                let amount = linear.step / copies;
+                let amount = (linear.step / copies).wrapping_mul(elements);
                 Some(self.sum(linear.offset(amount)))
             }
             Node::Load(load) => self
-                .advance(load.place.address, copies)
+                .advance(load.place.address, elements, copies)
                 .map(|address| self.add(Node::Load(Load { place: Place { address, ..load.place }, ..load }), ty)),
             Node::Apply(operator, args) => {
-                let args: Option<Vec<Term>> = args.iter().map(|&arg| self.advance(arg, copies)).collect();
+                let args: Option<Vec<Term>> = args.iter().map(|&arg| self.advance(arg, elements, copies)).collect();
                 args.map(|args| self.apply(operator, args, ty))
             }
             _ => None,
         };
-        self.advanced.insert((term, copies), later);
+        self.advanced.insert((term, elements, copies), later);
         later
     }
 

@@ -1,11 +1,14 @@
 //! Unrolls a reduction that vectors do not fit. The copies keep every access and trap in its order, share one test, and
 //! take turns among several accumulators.
+//!
+//! Nothing is checked about where the stores go, so a loop that has any must have been read as
+//! [`Aliasing::Unchecked`](super::body::Aliasing).
 
 use hashbrown::HashMap;
 
-use super::body::{Body, Carrier, Preparation, Role, Way};
+use super::body::{Body, Carrier, Role, Way};
 use super::builder::Builder;
-use super::terms::{Node, Terms};
+use super::terms::Terms;
 use crate::ir::{Function, Op, Value};
 use crate::wasm::BinaryOp::*;
 use crate::wasm::Type;
@@ -15,12 +18,11 @@ const COPIES: u32 = 4;
 /// In a longer body, the test and the wait for the accumulator hardly count.
 const MOST_INSTRUCTIONS: usize = 32;
 
-/// Whether a loop is a short reduction of integers, none of whose stores could change how often it goes round.
-pub fn suits(function: &Function, body: &Body, terms: &Terms) -> bool {
+/// Whether a loop is a short reduction of integers.
+pub fn suits(function: &Function, body: &Body) -> bool {
     let is_reduction =
         |phi: &Carrier| matches!(phi.role, Role::Accumulator(..)) && function.values[phi.dest].ty != Type::V128;
-    let may_change = |preparation: &Preparation| matches!(*preparation, Preparation::Load { term, .. } if body.has_stores && matches!(terms[term].node, Node::Load(_)));
-    body.size <= MOST_INSTRUCTIONS && body.phis.iter().any(is_reduction) && !body.preparations.iter().any(may_change)
+    body.size <= MOST_INSTRUCTIONS && body.phis.iter().any(is_reduction)
 }
 
 pub fn unroll(function: &mut Function, body: &Body, terms: &Terms, trips: f32) {

@@ -142,7 +142,7 @@ impl Writer<'_> {
         }
     }
 
-    fn load(&mut self, ty: Type, depth: usize) -> String {
+    pub(super) fn load(&mut self, ty: Type, depth: usize) -> String {
         match (self.pick(LoadOp::ALL.iter().filter(|op| op.ty() == ty)), self.below(8)) {
             (Some(op), _) => format!("({} {})", spelling(op.name()), self.place()),
             (None, 0) => format!("(v128.load32_lane 2 {} {})", self.address(), self.expression(ty, depth)),

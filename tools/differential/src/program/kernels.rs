@@ -1,4 +1,6 @@
-//! Loops that go through memory or an array element by element. Most fit vectors, and the rest miss by one detail.
+//! Loops that go through memory or an array element by element. Most fit vectors, and the rest miss by one detail: their
+//! arrays meet, they skip elements, a part of a statement is computed ahead of the statements before it, or one copy in an
+//! unrolled body is not quite like the others.
 
 use patchpoint_optimizer::wasm::{BinaryOp, LoadOp, StoreOp, Type, UnaryOp, spelling};
 
@@ -11,14 +13,37 @@ pub const DATA: usize = 1536;
 /// Stands for the number of the turn, until the body is copied.
 const TURN: &str = "{turn}";
 
+/// How many values of each type a turn may compute ahead.
+pub const MOST_AHEAD: usize = 2;
+
+/// What the statements of the loop being written have in common.
+#[derive(Default)]
+pub struct Kernel {
+    /// Whether the accesses skip every other element.
+    skips: bool,
+    /// The type of all its statements, if they have just one. Then its accesses are of whole values.
+    ty: Option<Type>,
+    /// The assignments that lead each turn.
+    ahead: Vec<String>,
+}
+
 impl Writer<'_> {
     /// It makes `$n` turns, counted by `$k`, over the arrays at `$a`, `$b` and `$c`.
     pub(super) fn kernel(&mut self) -> String {
-        let (copies, goes_down) = ([1, 1, 1, 2, 4][self.below(5)], self.one_in(4));
+        let (copies, goes_down) = ([1, 1, 1, 1, 2, 4][self.below(6)], self.one_in(4));
+        let (skips, ty) = (self.one_in(5), self.one_in(2).then(|| self.ty()));
         let [least, mask] = [[1, 63], [33, 31], [64, 15], [1, 7]][self.below(4)];
         let turns = format!("(i32.add {} (i32.const {}))", self.masked(mask), least + copies - 1);
         let mut text = format!("(local.set $n (i32.and {turns} (i32.const -{copies})))");
+        let arrays_meet = self.one_in(3);
         for (array, apart) in [("a", 64), ("b", 600), ("c", 1300)] {
+            if arrays_meet && array != "a" {
+                // No pass can know the distance, which is mostly zero since the fuel is seldom that high.
+                let distance =
+                    format!("(i32.and (global.get $fuel) (i32.const {}))", [256, 256, 256, 4, 9][self.below(5)]);
+                text += &format!("(local.set ${array} (i32.add (local.get $a) {distance}))");
+                continue;
+            }
             let start = match self.below(30) {
                 0 => 65536 - 300,
                 1..10 => 600,
@@ -28,10 +53,10 @@ impl Writer<'_> {
             text += &format!("(local.set ${array} (i32.add {} (i32.const {start})))", self.masked(mask));
         }
 
-        let statements: String = (0..=self.below(5) / 2).map(|_| self.kernel_statement()).collect();
-        let turn =
-            |copy: isize| format!("(i32.add (local.get $k) (i32.const {}))", if goes_down { -1 - copy } else { copy });
-        let body: String = (0..copies as isize).map(|copy| statements.replace(TURN, &turn(copy))).collect();
+        self.kernel = Kernel { skips, ty, ahead: Vec::new() };
+        let statements: String = (0..=self.below(6).div_ceil(3)).map(|_| self.kernel_statement()).collect();
+        let statements = self.kernel.ahead.concat() + &statements;
+        let body = self.unrolled(&statements, copies as isize, goes_down);
         let test = self.pick(["lt_s", "lt_u", "ne"]).unwrap();
         let (first, step, stays) = match goes_down {
             true => ("(local.get $n)", -(copies as isize), format!("(i32.{test} (i32.const 0) (local.get $k))")),
@@ -45,18 +70,47 @@ impl Writer<'_> {
         format!("{text} (local.set $k {first}) (block (loop {top}\n{body} {count} {bottom}))")
     }
 
+    /// The copies of a turn's statements. They may be out of order, and one may be for the wrong element.
+    fn unrolled(&mut self, statements: &str, copies: isize, goes_down: bool) -> String {
+        let mut elements: Vec<isize> = (0..copies).map(|copy| if goes_down { -1 - copy } else { copy }).collect();
+        match self.below(12) {
+            0 => self.random.shuffle(&mut elements),
+            1 if copies > 1 => elements[self.random.usize(..copies as usize)] += 1,
+            _ => {}
+        }
+        // Producers write `k | 1` for `k + 1` where `k` is even.
+        let op = if !goes_down && self.one_in(4) { "or" } else { "add" };
+        let copy = |element| statements.replace(TURN, &format!("(i32.{op} (local.get $k) (i32.const {element}))"));
+        elements.into_iter().map(copy).collect()
+    }
+
+    /// A value, which now and then is computed at the start of the turn instead: before stores that may change it.
+    fn perhaps_ahead(&mut self, ty: Type, value: String, one_in: usize) -> String {
+        let index = self.kernel.ahead.len();
+        if index == MOST_AHEAD || !self.one_in(one_in) {
+            return value;
+        }
+        self.kernel.ahead.push(format!("(local.set $ahead{index}_{ty} {value})\n"));
+        format!("(local.get $ahead{index}_{ty})")
+    }
+
+    /// A choice by a comparison of the two things chosen between, or of others.
+    fn choice(&mut self, ty: Type, [one, other]: [&str; 2], [left, right]: [&str; 2]) -> String {
+        let test = *self.pick(BinaryOp::ALL.iter().filter(|op| op.is_test() && op.operand() == ty)).unwrap();
+        let test = if self.one_in(2) { binary(test, left, right) } else { binary(test, right, left) };
+        format!("(select {one} {other} {})", self.perhaps_ahead(Type::I32, test, 2))
+    }
+
     fn kernel_statement(&mut self) -> String {
-        let ty = self.ty();
+        let ty = self.kernel.ty.unwrap_or_else(|| self.ty());
         match (self.below(10), self.local(ty).filter(|_| !is_float(ty) || self.one_in(8))) {
             (0..5, Some(local)) => {
-                let (sum, element) = (format!("(local.get {local})"), self.element(ty, 2));
+                let depth = self.below(3);
+                let (sum, element) = (format!("(local.get {local})"), self.element(ty, depth));
                 let next = match (ty, self.below(8)) {
                     (Type::V128, _) => format!("({} {sum} {element})", self.lanewise()),
-                    (Type::I32 | Type::I64, 0) => {
-                        let test = self.pick(["lt_s", "gt_u", "ge_s", "le_u"]).unwrap();
-                        format!("(select {sum} {element} ({ty}.{test} {sum} {element}))")
-                    }
-                    (Type::I32 | Type::I64, 1..4) => {
+                    (_, 0..3) => self.choice(ty, [&sum, &element], [&sum, &element]),
+                    (Type::I32 | Type::I64, 3..6) => {
                         format!("({ty}.{} {sum} {element})", self.pick(["sub", "xor", "or", "and", "mul"]).unwrap())
                     }
                     _ => format!("({ty}.add {element} {sum})"),
@@ -67,11 +121,17 @@ impl Writer<'_> {
                 format!("(array.set $list {} {})\n", self.list_element(), self.element(Type::I32, 2))
             }
             _ => {
-                let op = self.pick(StoreOp::ALL.iter().filter(|op| op.ty() == ty));
+                let least = self.least_width(ty);
+                let op = self.pick(StoreOp::ALL.iter().filter(|op| op.ty() == ty && op.width() >= least));
                 let (name, width) = op.map_or(("v128.store".into(), 16), |op| (spelling(op.name()), op.width()));
-                format!("({name} {} {})\n", self.stream(width, "c"), canonical(ty, &self.element(ty, 2)))
+                let depth = 1 + self.below(2);
+                format!("({name} {} {})\n", self.stream(width, "c"), canonical(ty, &self.element(ty, depth)))
             }
         }
+    }
+
+    fn least_width(&self, ty: Type) -> u32 {
+        self.kernel.ty.map_or(1, |_| if ty.is_wide() { 8 } else { 4 })
     }
 
     /// A value of this turn. A local that it reads may be one that the loop changes.
@@ -85,18 +145,20 @@ impl Writer<'_> {
                 format!("(array.get $list {})", self.list_element())
             }
             (..7, _) => {
-                let op = self.pick(LoadOp::ALL.iter().filter(|op| op.ty() == ty));
+                let least = self.least_width(ty);
+                let op = self.pick(LoadOp::ALL.iter().filter(|op| op.ty() == ty && op.width() >= least));
                 let (name, width) = op.map_or(("v128.load".into(), 16), |op| (spelling(op.name()), op.width()));
                 let array = self.pick(["a", "b"]).unwrap();
-                format!("({name} {})", self.stream(width, array))
+                let load = format!("({name} {})", self.stream(width, array));
+                self.perhaps_ahead(ty, load, 12)
             }
             _ if ty == Type::V128 => {
                 format!("({} {} {})", self.lanewise(), self.element(ty, inner), self.element(ty, 0))
             }
             (7, _) => {
-                let test = *self.pick(BinaryOp::ALL.iter().filter(|op| op.is_test() && op.operand() == ty)).unwrap();
                 let [one, other, left, right] = [inner, 0, 0, 0].map(|depth| self.element(ty, depth));
-                format!("(select {one} {other} {})", binary(test, &left, &right))
+                let compared = if self.one_in(2) { [&*one, &other] } else { [&*left, &right] };
+                self.choice(ty, [&one, &other], compared)
             }
             (8..11, _) => {
                 let fits = |op: &&UnaryOp| op.result() == ty && op.operand() != Type::Ref && !op.can_trap();
@@ -113,8 +175,13 @@ impl Writer<'_> {
                 };
                 let op = *self.pick(BinaryOp::ALL.iter().filter(fits)).unwrap();
                 let is_shift = ["Shl", "Shr", "Rot"].iter().any(|part| op.name().contains(part));
-                let right = if is_shift { self.constant(ty) } else { self.element(op.operand(), inner) };
-                binary(op, &self.element(op.operand(), inner), &right)
+                let left = self.element(op.operand(), inner);
+                let right = match self.one_in(8) {
+                    _ if is_shift => self.constant(ty),
+                    true => self.perhaps_ahead(op.operand(), left.clone(), 2),
+                    false => self.element(op.operand(), inner),
+                };
+                binary(op, &left, &right)
             }
         }
     }
@@ -137,7 +204,8 @@ impl Writer<'_> {
     /// The offset and the address of an element, mostly of the `usual` array.
     fn stream(&mut self, width: u32, usual: &str) -> String {
         let array = if self.one_in(5) { self.pick(["a", "b", "c"]).unwrap() } else { usual };
-        let (offset, stride) = ([0, 0, 0, width, 3][self.below(5)], if self.one_in(25) { 2 * width } else { width });
+        let offset = [0, 0, 0, 0, width, 3][self.below(6)];
+        let stride = if self.kernel.skips || self.one_in(25) { 2 * width } else { width };
         let scaled = format!("(i32.shl {} (i32.const {}))", self.position(), stride.ilog2());
         format!("offset={offset} (i32.add (local.get ${array}) {scaled})")
     }

@@ -1,5 +1,5 @@
 //! Writes a random program that ends, and that leans on what optimizers get wrong: reused locals, operands that wait on
-//! the stack, accesses that overlap, constants at the edges, handlers, irreducible flow, cells whose address comes and
+//! the stack, accesses that overlap, values that only look equal, constants at the edges, handlers, irreducible flow, cells whose address comes and
 //! goes, loops that vectors fit or nearly fit, and more live values than registers.
 //!
 //! Tiers may differ in the bits of a NaN, so a float is made canonical wherever its bits can be seen.
@@ -47,12 +47,23 @@ struct Writer<'r> {
     /// The depths of the counted loops around this place.
     counters: Vec<usize>,
     named: usize,
+    kernel: kernels::Kernel,
 }
 
 pub fn write(random: &mut Rng, features: Features) -> String {
-    let (signatures, parameters, locals, labels, counters) = Default::default();
-    let mut writer =
-        Writer { random, features, signatures, parameters, locals, labels, counters, favourite: None, named: 0 };
+    let (signatures, parameters, locals, labels, counters, kernel) = Default::default();
+    let mut writer = Writer {
+        random,
+        features,
+        signatures,
+        parameters,
+        locals,
+        labels,
+        counters,
+        kernel,
+        favourite: None,
+        named: 0,
+    };
     let count = [1, 1, 2, 2, 2, 3, 3, 5][writer.below(8)] + usize::from(features.imports);
     let functions: String = (0..count).map(|index| writer.function(count - 1 - index)).collect();
     let table: String = (0..count).map(|index| format!(" $f{index}")).collect();
@@ -189,9 +200,11 @@ impl Writer<'_> {
         let (parameters, locals) = (list(&self.parameters), list(&locals));
         self.signatures.push((self.parameters.clone(), result));
         let objects = "(local $cell (ref null $cell)) (local $list (ref null $list))";
+        let ahead = |index| TYPES.map(|ty| format!("(local $ahead{index}_{ty} {ty})"));
+        let ahead: String = (0..kernels::MOST_AHEAD).flat_map(ahead).collect();
         format!(
             "(type $t{index} (func (param{parameters}) (result {result})))
-(func $f{index} (type $t{index}) (local{locals}) {SCRATCH} (local $v128 v128) {}\n{body})\n",
+(func $f{index} (type $t{index}) (local{locals}) {SCRATCH} {ahead} (local $v128 v128) {}\n{body})\n",
             if self.features.objects { objects } else { "" }
         )
     }

@@ -1,7 +1,8 @@
 //! Assignments, stores and control flow.
 
-use patchpoint_optimizer::wasm::{StoreOp, Type, spelling};
+use patchpoint_optimizer::wasm::{BinaryOp, StoreOp, Type, spelling};
 
+use super::expressions::binary;
 use super::{Writer, bits, canonical, is_float};
 
 /// Spends some fuel, and tells whether any is left.
@@ -37,7 +38,7 @@ impl Writer<'_> {
 
     fn simple_statement(&mut self) -> String {
         let ty = self.ty();
-        match (self.below(17), self.local(ty), self.pick(self.labels.clone())) {
+        match (self.below(19), self.local(ty), self.pick(self.labels.clone())) {
             (0..=4, Some(local), _) => format!("(local.set {local} {})", self.expression(ty, 3)),
             (5, Some(local), _) => format!("(local.set {local} {})", self.expression(ty, 0)),
             (6, Some(_), _) => self.rotation(ty),
@@ -54,6 +55,7 @@ impl Writer<'_> {
                 }
             },
             (11..=13, ..) if self.features.objects => self.object_statement(ty),
+            (17 | 18, Some(local), _) if ty != Type::V128 => self.twins(ty, local),
             _ if ty == Type::V128 => {
                 let store = ["v128.store", "v128.store16_lane 5", "v128.store64_lane 1"][self.below(3)];
                 format!("({store} {} {})", self.address(), self.expression(ty, 2))
@@ -63,6 +65,15 @@ impl Writer<'_> {
                 format!("({} {} {})", spelling(op.name()), self.place(), canonical(ty, &self.expression(ty, 2)))
             }
         }
+    }
+
+    /// One expression twice, with a statement between the two that may change what it reads.
+    fn twins(&mut self, ty: Type, local: usize) -> String {
+        let twin = if self.one_in(2) { self.load(ty, 0) } else { self.expression(ty, 1) };
+        let fits = |op: &&BinaryOp| op.operand() == ty && op.result() == ty && !op.can_trap();
+        let op = *self.pick(BinaryOp::ALL.iter().filter(fits)).unwrap();
+        let later = format!("(block (result {ty}) {} {twin})", self.simple_statement());
+        format!("(local.set {local} {})", binary(op, &twin, &later))
     }
 
     /// Locals take each other's values all at once, through the stack: the swaps that phis have to keep apart.
