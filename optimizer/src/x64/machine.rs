@@ -20,8 +20,8 @@ pub struct Code {
     pub operands: Vec<Operand>,
     /// Where each block's instructions are.
     pub blocks: IdVec<Block, Range<u32>>,
-    /// How many variables outside SSA there are, each with a slot of its own.
-    pub variables: u32,
+    /// The variables outside SSA, by their numbers. Each has a slot of its own.
+    pub variables: Vec<Value>,
     /// The constants of vector instructions.
     pub vectors: Vec<u128>,
     /// What each callee-save holds for the caller. These are ordinary values, defined on entry and used by every
@@ -70,6 +70,29 @@ impl Inst {
     pub fn is_call(&self) -> bool {
         self.clobbers == RegSet::CALLER_SAVES
     }
+
+    /// Whether a collection can start while it runs.
+    #[inline]
+    pub fn is_safepoint(&self) -> bool {
+        self.is_call() || matches!(self.op, Op::Allocate { .. })
+    }
+
+    /// What it does to the slot of a variable.
+    pub fn variable_access(&self) -> Option<VariableAccess> {
+        let number = |address: Address| (address.base == Base::Variables).then_some(address.displacement as u32);
+        match self.op {
+            Op::Move { source: Source::Memory(address), .. } => number(address).map(VariableAccess::Read),
+            Op::Store { address, .. } => number(address).map(VariableAccess::Write),
+            _ => None,
+        }
+    }
+}
+
+/// A use of the variable with this number.
+#[derive(Clone, Copy)]
+pub enum VariableAccess {
+    Read(u32),
+    Write(u32),
 }
 
 /// A value as an instruction reads or writes it.

@@ -14,6 +14,7 @@ use bumpalo::Bump;
 use crate::analysis::{Frequencies, Loops};
 use crate::ir::{InlinedCall, Position, Verdict};
 use crate::layout::Layout;
+use crate::stack_maps::StackMaps;
 use crate::wasm::TrapCode;
 use crate::{Error, Job, Statistics, decode, passes, ssa};
 
@@ -36,7 +37,7 @@ pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), E
     let native = emit::emit(input, &allocation, &surprises, layout);
     let vectorized_loops =
         function.verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Vectorized).count() as u32;
-    let spills = allocation.spills + code.variables;
+    let spills = allocation.spills + code.variables.len() as u32;
     Ok((NativeCode { inlined: function.inlined, spills, vectorized_loops, ..native }, statistics))
 }
 
@@ -57,6 +58,10 @@ pub struct NativeCode {
     pub relocations: Vec<Relocation>,
     /// The calls that positions refer to.
     pub inlined: Vec<InlinedCall>,
+    /// What is live at each call, by its [`CallSite::return_pc`]. There are none unless the program asked for them.
+    pub stack_maps: StackMaps,
+    /// How far the stack pointer is below the frame pointer while the function runs.
+    pub frame_bytes: u32,
     /// How many values have a place in the frame.
     pub spills: u32,
     /// How many loops are vectorized.

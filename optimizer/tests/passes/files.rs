@@ -1,9 +1,8 @@
 //! The tests in `files/`: each is a module in Wasm text, or a function in the IR's, followed by what passes make of it.
-//! `BLESS=1 cargo test` writes the expectations anew.
 //!
 //! Lines that start with these words say what to do with the module's last function:
 //!
-//! - `;; run: NAME…` runs these passes, or with `all` the whole pipeline. Each such line has its own expectation.
+//! - `;; run: NAME…` runs these passes, or with `all` the whole pipeline.
 //!   Among the names, `native`, `profiling`, `no-ssa`, `at-loop` and `details` change the job or the printing.
 //! - `;; module: TEXT` gives the module around a function in IR.
 
@@ -13,45 +12,25 @@ use std::path::Path;
 use bumpalo::Bump;
 use patchpoint_optimizer::{Entry, Options, Target, decode, ir, passes};
 
+use crate::expectations::{self, paths, runs};
 use crate::program::Module;
 
-const EXPECTED: &str = "\n(; expected\n";
+const FOLDER: &str = "passes/files";
 const SETTINGS: [&str; 5] = ["native", "profiling", "no-ssa", "at-loop", "details"];
 
 #[test]
 fn each_file_gives_what_it_expects() {
-    let mut failures = Vec::new();
-    for path in paths() {
-        let text = fs::read_to_string(&path).unwrap();
-        let input = text.split(EXPECTED).next().unwrap();
-        let outputs: Vec<_> = runs(input).map(|words| format!("\n;; {words}\n{}", run(&path, input, words))).collect();
-        let actual = format!("{input}{EXPECTED}{};)\n", outputs.concat());
-        if std::env::var_os("BLESS").is_some() {
-            fs::write(&path, actual).unwrap();
-        } else if actual != text {
-            failures.push(format!("{} should end in:\n{}", path.display(), outputs.concat()));
-        }
-    }
-    assert!(failures.is_empty(), "{}\nIf that is right, run the tests with BLESS=1.", failures.join("\n"));
+    expectations::check_folder(FOLDER, run);
 }
 
 #[test]
 fn each_pass_has_a_file() {
-    let texts: Vec<_> = paths().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let texts: Vec<_> = paths(FOLDER).map(|path| fs::read_to_string(path).unwrap()).collect();
     for pass in passes::all()
         .filter(|pass| !["slots", "fusion", "superinstructions", "register-allocation"].contains(&pass.name))
     {
         assert!(texts.iter().flat_map(|text| runs(text)).any(|words| words.contains(pass.name)), "{}", pass.name);
     }
-}
-
-fn paths() -> impl Iterator<Item = std::path::PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/passes/files");
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
-}
-
-fn runs(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| line.strip_prefix(";; run: "))
 }
 
 fn run(path: &Path, input: &str, words: &str) -> String {

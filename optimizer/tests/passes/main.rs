@@ -3,6 +3,7 @@
 mod behaviour;
 mod checker;
 mod dominance;
+mod expectations;
 mod files;
 mod generator;
 mod growth;

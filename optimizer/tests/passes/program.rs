@@ -8,10 +8,12 @@ use wasmparser::{
     CompositeInnerType, FieldType, GlobalType, Parser, Payload, StorageType, TypeRef, Validator, WasmFeatures,
 };
 
-/// A validated module in which every function was called equally often, and nothing else was counted.
+/// A validated module in which every function was called equally often.
 pub struct Module {
     pub info: ModuleInfo,
     pub calls: u32,
+    /// The counts of each `if`, `br_if`, `select` and `br_table` of the last function in turn, if they were counted.
+    pub outcomes: Vec<Vec<u32>>,
     bytes: Vec<u8>,
     bodies: Vec<Range<usize>>,
 }
@@ -28,7 +30,7 @@ impl Module {
         for payload in Parser::new(0).parse_all(&bytes) {
             read_section(payload.unwrap(), &mut info, &mut bodies).unwrap();
         }
-        Self { info, calls: 1000, bytes, bodies }
+        Self { info, calls: 1000, outcomes: Vec::new(), bytes, bodies }
     }
 
     /// The functions that have bodies.
@@ -38,9 +40,13 @@ impl Module {
 
     /// The offset of each `loop` in a function.
     pub fn loops(&self, function: u32) -> Vec<u32> {
+        self.offsets(function, |next| matches!(next, Instruction::Loop(_)))
+    }
+
+    fn offsets(&self, function: u32, is_wanted: impl Fn(&Instruction) -> bool) -> Vec<u32> {
         let mut reader = Reader::new(self.body(function).unwrap(), &mut Vec::new()).unwrap();
         let instructions = std::iter::from_fn(|| reader.read().unwrap());
-        instructions.filter_map(|(offset, next)| matches!(next, Instruction::Loop(_)).then_some(offset)).collect()
+        instructions.filter_map(|(offset, next)| is_wanted(&next).then_some(offset)).collect()
     }
 
     pub fn job<'j>(&'j self, function: u32, entry: Entry, target: Target, options: &'j Options) -> Job<'j> {
@@ -59,8 +65,16 @@ impl Program for Module {
         Some(Body { bytes: &self.bytes[range.clone()], offset: range.start as u32 })
     }
 
-    fn profile(&self, _: u32) -> Profile {
-        Profile::default()
+    fn profile(&self, function: u32) -> Profile {
+        use Instruction::*;
+        let mut profile = Profile::default();
+        if !self.outcomes.is_empty() && function == self.functions().end - 1 {
+            let forks = self.offsets(function, |next| matches!(next, If(_) | BrIf(_) | Select { .. } | BrTable { .. }));
+            for (offset, counts) in forks.into_iter().zip(&self.outcomes) {
+                profile.add_outcomes(offset, counts.iter().copied());
+            }
+        }
+        profile
     }
 
     fn calls(&self, _: u32) -> u32 {

@@ -2,11 +2,11 @@
 //!
 //! The hash covers the rest and those functions' bodies. Only the list of indices is read before it is checked.
 
-use patchpoint_optimizer::Statistics;
 use patchpoint_optimizer::bytecode::{Counted, Counters, Location};
 use patchpoint_optimizer::ir::{InlinedCall, Position};
 use patchpoint_optimizer::wasm::TrapCode;
 use patchpoint_optimizer::x64::{CallSite, NativeCode, Relocation, TrapSite};
+use patchpoint_optimizer::{StackMaps, Statistics};
 
 use crate::Tier;
 use crate::interpreter::PortableBytecode;
@@ -223,7 +223,8 @@ macro_rules! structures {
 
 structures! {
     Record { code statistics recompilations }
-    NativeCode { bytes instruction_bytes instructions traps calls relocations inlined spills vectorized_loops }
+    NativeCode { bytes instruction_bytes instructions traps calls relocations inlined stack_maps frame_bytes spills vectorized_loops }
+    StackMaps { safepoints roots }
     PortableBytecode { words sites landings inlined counters patchpoints }
     Counters { offset at kind }
     Statistics { free fixed no_ssa indirect phis dead_phis ssa_rounds }

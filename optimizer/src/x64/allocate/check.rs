@@ -4,8 +4,13 @@
 //! its claims, with values for contents, and each edge must then establish the claims of its target, a phi's from its
 //! argument. Nothing is claimed at the entry, so by induction all claims hold on every path. No claim may be made about
 //! a value in the block that defines it, so a copy from an earlier turn of a loop can never pass for the new one.
+//!
+//! A safepoint's roots must be where they are said to be, and any other reference is forgotten there, as its object may be.
 
-use super::{Allocation, Input, Move, Place};
+use hashbrown::HashSet;
+
+use super::roots::is_traced;
+use super::{Allocation, Holder, Input, Move, Place};
 use crate::ir::{Block, Id, Value};
 use crate::x64::machine::{Inst, Role};
 use crate::x64::register::{Reg, RegSet};
@@ -45,6 +50,7 @@ pub fn check(
             machine
                 .run(allocation.before(position))
                 .and_then(|()| machine.execute(inst, &allocation.places[inst.operands()]))
+                .and_then(|()| allocation.roots.at(position).map_or(Ok(()), |roots| machine.collect(inst, roots)))
                 .map_err(|fault| format!("at {:?} in {block}: {fault}", inst.op))?;
         }
         for (index, edge) in data.succs.iter().enumerate() {
@@ -123,6 +129,23 @@ impl Machine<'_> {
         with_role(|role| !role.is_use()).try_for_each(|(operand, place)| self.write(place, Some(operand.value)))?;
         with_role(|role| role.is_late() || !role.is_use())
             .try_for_each(|(operand, place)| self.expect(place, operand.value))
+    }
+
+    fn collect(&mut self, inst: &Inst, roots: &[Holder]) -> Result<(), String> {
+        let results = self.input.code.operands(inst).iter().filter(|operand| !operand.role.is_use());
+        let mut kept: HashSet<Value> = results.map(|result| result.value).collect();
+        for &root in roots {
+            if let Holder::Value(place, value) = root {
+                self.expect(place, value)?;
+                kept.insert(value);
+            }
+        }
+        for index in 0..self.contents.len() {
+            if self.contents[index].is_some_and(|value| is_traced(self.input, value) && !kept.contains(&value)) {
+                self.history.push((index, self.contents[index].take()));
+            }
+        }
+        Ok(())
     }
 
     fn expect(&self, place: Place, value: Value) -> Result<(), String> {

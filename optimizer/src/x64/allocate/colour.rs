@@ -10,6 +10,7 @@
 use super::groups::Groups;
 use super::liveness::{Future, Heat, Liveness};
 use super::merge::Ballot;
+use super::roots::is_traced;
 use super::{Input, Policy};
 use crate::ir::{Block, IdVec, Value};
 use crate::x64::machine::{Inst, Role};
@@ -66,9 +67,11 @@ pub struct Colouring {
     pub edits: Vec<(u32, Edit)>,
     pub entries: IdVec<Block, State>,
     pub exits: IdVec<Block, State>,
+    /// If roots are needed, the values among them that are only in a register at each safepoint, with its position.
+    pub unstored: Vec<(u32, Reg, Value)>,
 }
 
-pub fn colour(input: Input, liveness: &Liveness, groups: &Groups, policy: Policy) -> Colouring {
+pub fn colour(input: Input, liveness: &Liveness, groups: &Groups, policy: Policy, needs_roots: bool) -> Colouring {
     let _span = tracing::debug_span!("colouring").entered();
     let Input { function, code, .. } = input;
     let mut colourer = Colourer {
@@ -81,7 +84,9 @@ pub fn colour(input: Input, liveness: &Liveness, groups: &Groups, policy: Policy
             edits: Vec::with_capacity(code.insts.len() / 2),
             entries: function.block_table(State::default()),
             exits: function.block_table(State::default()),
+            unstored: Vec::new(),
         },
+        needs_roots,
         knows_loops: false,
         block: Block::ENTRY,
         frequency: 1.0,
@@ -98,6 +103,7 @@ pub fn colour(input: Input, liveness: &Liveness, groups: &Groups, policy: Policy
     for is_last in [!policy.keeps_registers, true] {
         colourer.habits.fill(None);
         colourer.result.edits.clear();
+        colourer.result.unstored.clear();
         function.blocks.ids().for_each(|block| colourer.colour_block(block));
         colourer.knows_loops = true;
         if is_last || is_settled(input, &colourer.result) {
@@ -135,6 +141,7 @@ pub(super) struct Colourer<'c> {
     pub groups: &'c Groups,
     pub policy: Policy,
     pub result: Colouring,
+    needs_roots: bool,
     /// Whether the blocks that are still to come have their exits from an earlier walk.
     pub knows_loops: bool,
     pub block: Block,
@@ -245,6 +252,11 @@ impl Colourer<'_> {
             unused |= future.is_dead().then_some(register);
         }
         unused.for_each(|register| self.release(register));
+        if self.needs_roots && inst.is_safepoint() {
+            let unstored = self.state.within(self.state.occupied - self.state.stored);
+            let traced = unstored.filter(|&(_, value)| is_traced(self.input, value));
+            self.result.unstored.extend(traced.map(|(register, value)| (self.position as u32, register, value)));
+        }
     }
 
     /// Puts the fixed operands in place, and empties the other registers that the instruction destroys.

@@ -7,6 +7,7 @@
 //! | [`colour`], [`merge`] | which values are in which registers, at each instruction and where paths meet |
 //! | [`stores`] | where each evicted value is stored, and in which slot |
 //! | [`moves`] | the moves between instructions and on edges |
+//! | [`roots`] | where the references are at each safepoint |
 //! | [`check`] | nothing: it proves that the others are right |
 //!
 //! A live value is in at most one register, and if it is in none it is in its slot. Being in SSA, it never changes, so
@@ -19,6 +20,7 @@ mod groups;
 mod liveness;
 mod merge;
 mod moves;
+mod roots;
 mod spans;
 mod stores;
 #[cfg(test)]
@@ -32,6 +34,7 @@ use crate::analysis::{Frequencies, Loops};
 use crate::ir::{Block, Function, IdVec, Value, id};
 use crate::wasm::Type;
 use crate::{Error, Job};
+pub use roots::Holder;
 
 id! {
     /// A place in the frame. The most used come first.
@@ -52,15 +55,17 @@ pub fn allocate(input: Input, job: &Job) -> Result<Allocation, Error> {
     let Job { options, budget, .. } = job;
     let next_step = || job.spend(input.code.operands.len());
     let policy = Policy { keeps_registers: options.runs("register-allocation"), coalesces: options.runs("coalescing") };
+    let needs_roots = job.program.needs_stack_maps();
     next_step()?;
     let liveness = liveness::Liveness::new(input, budget)?;
     next_step()?;
     let groups = groups::Groups::new(input, &liveness, policy, budget);
     next_step()?;
-    let colouring = colour::colour(input, &liveness, &groups, policy);
+    let colouring = colour::colour(input, &liveness, &groups, policy, needs_roots);
     next_step()?;
     let stores = stores::Stores::new(input, &liveness, &groups, &colouring);
-    let allocation = moves::write(input, &liveness, &colouring, &stores);
+    let roots = needs_roots.then(|| roots::Roots::new(input, &liveness, &colouring, &stores, budget)).flatten();
+    let allocation = Allocation { roots: roots.unwrap_or_default(), ..moves::write(input, &liveness, &colouring, &stores) };
     if options.verify {
         check::check(input, &allocation, |block, claims| stores.claims(input, &liveness, &colouring, block, claims))
             .map_err(|fault| Error::Broken(format!("after register allocation, {fault}")))?;
@@ -70,7 +75,7 @@ pub fn allocate(input: Input, job: &Job) -> Result<Allocation, Error> {
 
 /// The parts of the allocator that can be switched off.
 #[derive(Clone, Copy)]
-struct Policy {
+pub struct Policy {
     /// Whether a value may stay in a register from one instruction to the next.
     keeps_registers: bool,
     coalesces: bool,
@@ -103,6 +108,7 @@ pub struct Allocation {
     pub slots: u32,
     /// How many values have a slot.
     pub spills: u32,
+    pub roots: roots::Roots,
     moves: Vec<Move>,
     /// Where the moves before each instruction start, then those of each edge, then where they all end.
     starts: Vec<u32>,

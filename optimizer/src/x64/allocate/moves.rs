@@ -41,6 +41,7 @@ pub fn write(input: Input, liveness: &Liveness, colouring: &Colouring, stores: &
             .collect(),
         slots: stores.slot_count,
         spills: stores.slots.iter().flatten().count() as u32,
+        roots: Default::default(),
         moves: writer.moves,
         starts: writer.starts,
         first_edges,

@@ -98,6 +98,11 @@ impl Assembler {
         self.instructions
     }
 
+    /// How many call sites there are so far.
+    pub fn calls(&self) -> usize {
+        self.calls.len()
+    }
+
     pub fn label(&mut self) -> Label {
         self.labels.add(None)
     }

@@ -17,9 +17,9 @@ const LARGEST_UNCHECKED: u32 = 4096;
 impl Emitter<'_> {
     pub(super) fn prologue(&mut self) {
         let code = self.input.code;
-        let size = (self.slot_size * (self.allocation.slots + code.variables)).next_multiple_of(16);
+        let size = (self.slot_size * (self.allocation.slots + code.variables.len() as u32)).next_multiple_of(16);
         self.asm.enter();
-        if size <= RED_ZONE && !code.insts.iter().any(|inst| inst.is_call() || matches!(inst.op, Op::Allocate { .. })) {
+        if size <= RED_ZONE && !code.insts.iter().any(|inst| inst.is_safepoint()) {
             return;
         }
         self.frame = size;
@@ -124,6 +124,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn call(&mut self, target: Target, landing: Option<Label>) {
+        let position = self.current;
         match target {
             Target::Function(function) => self.asm.call_function(function, landing),
             Target::Stub(stub) => self.asm.call_through(in_context(stub), landing),
@@ -132,6 +133,7 @@ impl Emitter<'_> {
                 let unusual = self.detour(move |this| {
                     this.asm.mov_immediate(Reg::R10, ty.into());
                     this.asm.call_through(in_context(this.layout.stubs.call_checked), landing);
+                    this.end_safepoint(position);
                     this.asm.jump(done);
                 });
                 let entry = self.resolve_entry(ty, unusual);
@@ -139,6 +141,7 @@ impl Emitter<'_> {
                 self.asm.bind(done);
             }
         }
+        self.end_safepoint(position);
     }
 
     fn tail_call(&mut self, target: Target) {

@@ -16,13 +16,14 @@ mod vector;
 use hashbrown::HashMap;
 
 use super::NativeCode;
-use super::allocate::{Allocation, Input, Move, Place};
+use super::allocate::{Allocation, Holder, Input, Move, Place};
 use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Label, Memory, Rm, Size};
 use super::machine::{Address, Arg, Base, Inst, Op, Source};
 use super::register::Reg;
 use super::surprises::Surprises;
 use crate::ir::{Block, Id, IdVec, Position};
 use crate::layout::{CELL, Layout};
+use crate::stack_maps::Root;
 use crate::wasm::{TrapCode, Type};
 use arrange::{Arrangement, Piece};
 
@@ -32,7 +33,7 @@ pub fn emit(input: Input, allocation: &Allocation, surprises: &Surprises, layout
     let mut asm = Assembler::with_capacity(input.code.insts.len());
     let labels = arrangement.pieces.ids().map(|_| asm.label()).collect();
     let values = &input.function.values;
-    let has_vector_variable = input.code.variables > 0
+    let has_vector_variable = !input.code.variables.is_empty()
         && values.ids().any(|value| values.is_variable(value) && values[value].ty == Type::V128);
     let slot_size = allocation.spilled_types().map(|ty| Size::of(ty).bytes()).max().unwrap_or(0);
     let mut emitter = Emitter {
@@ -42,6 +43,7 @@ pub fn emit(input: Input, allocation: &Allocation, surprises: &Surprises, layout
         arrangement: &arrangement,
         asm,
         labels,
+        current: 0,
         places: &[],
         frame: 0,
         slot_size: slot_size.max(if has_vector_variable { 2 * CELL } else { CELL }),
@@ -52,6 +54,7 @@ pub fn emit(input: Input, allocation: &Allocation, surprises: &Surprises, layout
         flags: None,
         traps: Vec::new(),
         detours: Vec::new(),
+        safepoints: Vec::new(),
     };
     emitter.prologue();
     for (index, &piece) in arrangement.order.iter().enumerate() {
@@ -71,7 +74,8 @@ struct Emitter<'e> {
     arrangement: &'e Arrangement,
     asm: Assembler,
     labels: IdVec<Piece, Label>,
-    /// The places of the operands of the instruction at hand.
+    /// The position of the instruction at hand, and the places of its operands.
+    current: usize,
     places: &'e [Place],
     /// How far `rsp` is below `rbp`.
     frame: u32,
@@ -89,6 +93,8 @@ struct Emitter<'e> {
     flags: Option<(u32, Size, Reg)>,
     traps: Vec<(Label, TrapCode, Position)>,
     detours: Vec<(Label, Position, Detour<'e>)>,
+    /// The number of each call site at which a collection can start, and the position of its instruction.
+    safepoints: Vec<(usize, usize)>,
 }
 
 impl<'e> Emitter<'e> {
@@ -98,19 +104,41 @@ impl<'e> Emitter<'e> {
             self.asm.position = position;
             detour(&mut self);
         }
-        for (label, code, position) in self.traps {
+        for (label, code, position) in std::mem::take(&mut self.traps) {
             self.asm.bind(label);
             self.asm.position = position;
             self.asm.trap(code);
         }
-        self.asm.finish()
+        let mut code = NativeCode { frame_bytes: self.frame, ..std::mem::take(&mut self.asm).finish() };
+        for &(call, position) in &self.safepoints {
+            if let Some(holders) = self.allocation.roots.at(position) {
+                code.stack_maps.add(code.calls[call].return_pc, holders.iter().map(|&holder| self.root(holder)));
+            }
+        }
+        code
+    }
+
+    /// Says that a collection can start in the call just made, which belongs to the instruction at `position`.
+    fn end_safepoint(&mut self, position: usize) {
+        self.safepoints.push((self.asm.calls() - 1, position));
+    }
+
+    fn root(&self, holder: Holder) -> Root {
+        match holder {
+            Holder::Variable(number) => Root::Frame(self.depth_of(self.allocation.slots + number)),
+            Holder::Value(place, _) | Holder::Lost(place) => match place {
+                Place::Reg(register) => Root::Register(register.number()),
+                Place::Slot(slot) => Root::Frame(self.depth_of(slot.index() as u32)),
+                Place::Constant(_) => unreachable!("a constant is no root"),
+            },
+        }
     }
 
     /// Readies the instruction at this position, after the moves that come before it.
     fn begin(&mut self, position: usize) -> &'e Inst {
         let inst = &self.input.code.insts[position];
         self.moves(self.allocation.before(position));
-        self.places = &self.allocation.places[inst.operands()];
+        (self.current, self.places) = (position, &self.allocation.places[inst.operands()]);
         self.asm.position = inst.position;
         inst
     }
@@ -315,6 +343,11 @@ impl<'e> Emitter<'e> {
     }
 
     fn in_frame(&self, slot: u32) -> Rm {
-        Rm::at(Reg::RBP, -((self.slot_size * (slot + 1)) as i32))
+        Rm::at(Reg::RBP, -(self.depth_of(slot) as i32))
+    }
+
+    /// How many bytes below `rbp` a slot starts.
+    fn depth_of(&self, slot: u32) -> u32 {
+        self.slot_size * (slot + 1)
     }
 }

@@ -10,10 +10,11 @@ impl Emitter<'_> {
     pub(super) fn allocate(&mut self, dest: Reg, runs: Reg, next: Reg, size: u32) {
         let run = (size / HEADER * self.layout.run_size) as i32;
         let (start, end) = (Rm::at(runs, run), Rm::at(runs, run + self.layout.run_end as i32));
-        let again = self.asm.label();
+        let (again, position) = (self.asm.label(), self.current);
         let used_up = self.detour(move |this| {
             this.asm.store_immediate(Size::Dword, Rm::at(Reg::CONTEXT, this.layout.wanted as i32), size as i32);
             this.asm.call_through(Rm::at(Reg::CONTEXT, this.layout.stubs.refill as i32), None);
+            this.end_safepoint(position);
             this.asm.jump(again);
         });
         self.asm.bind(again);

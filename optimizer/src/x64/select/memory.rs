@@ -264,8 +264,8 @@ impl Selector<'_> {
         let (dest, source) = (inst.dest.expect("a copy has a destination"), inst.args[0]);
         let variable = if self.values.is_variable(dest) { dest } else { source };
         let number = *self.facts[variable].variable.get_or_insert_with(|| {
-            self.code.variables += 1;
-            self.code.variables - 1
+            self.code.variables.push(variable);
+            self.code.variables.len() as u32 - 1
         });
         let address = Address::at(Base::Variables, number);
         if variable == source {

@@ -1,62 +1,34 @@
-//! The register allocator, seen through the code that it gives. The checker runs in every compilation here.
-
-#![cfg(feature = "x64")]
-
-#[allow(dead_code, reason = "the tests of the passes use the rest")]
-#[path = "passes/program.rs"]
-mod program;
+//! The register allocator.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use bumpalo::Bump;
-use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
+use fastrand::Rng;
+use iced_x86::{Mnemonic, OpKind, Register};
 use patchpoint_optimizer::analysis::Liveness;
 use patchpoint_optimizer::ir::{Function, Value};
-use patchpoint_optimizer::layout::Layout;
-use patchpoint_optimizer::wasm::{self, ModuleInfo, Reader};
-use patchpoint_optimizer::x64::{self, NativeCode};
-use patchpoint_optimizer::{Body, Entry, Job, Options, Profile, Program, Target, decode, passes};
-use program::Module;
+use patchpoint_optimizer::x64::NativeCode;
+use patchpoint_optimizer::{Entry, Options, Target, decode, passes};
 
-fn checked() -> Options {
-    Options { verify: true, ..Options::default() }
-}
-
-/// Compiles the module's last function.
-fn compile(module: &Module, program: &dyn Program, options: &Options) -> NativeCode {
-    let job = Job { program, ..module.job(module.functions().end - 1, Entry::Call, Target::Native, options) };
-    x64::compile(&job, &Layout::default()).unwrap().0
-}
-
-fn listing(code: &NativeCode) -> Vec<Instruction> {
-    Decoder::new(64, &code.bytes[..code.instruction_bytes as usize], DecoderOptions::NONE).into_iter().collect()
-}
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
-    }
-}
+use crate::program::Module;
+use crate::{checked, compile, listing};
 
 /// A function that shuffles `locals` values through nested branches and loops. With no `calls`, each of its
 /// instructions is one machine instruction that needs no register of its own.
-fn shuffle(random: &mut Random, locals: usize, calls: bool) -> Module {
+fn shuffle(random: &mut Rng, locals: usize, calls: bool) -> Module {
     let mut text = String::from("(import \"\" \"\" (func $other (param i32 i32) (result i32))) (memory 1)");
     text += &format!("(func (result i32) (local {})", "i32 ".repeat(locals));
     (0..locals).for_each(|local| write!(text, "(local.set {local} (i32.load (i32.const {})))", 4 * local).unwrap());
     text += "(i32.store (i32.const 0) (i32.const 0))";
     let mut depth = 0;
     for _ in 0..60 {
-        let [dest, left, right] = [(); 3].map(|()| random.below(locals));
+        let [dest, left, right] = [(); 3].map(|()| random.usize(..locals));
         let operands = format!("(local.get {left}) (local.get {right})");
-        let (step, nesting) = match random.below(if calls { 14 } else { 10 }) {
+        let (step, nesting) = match random.usize(..if calls { 14 } else { 10 }) {
             0 => (format!("(local.get {left}) if "), 1),
             1 => ("loop ".to_owned(), 1),
-            2 | 3 if depth > 0 => (format!("(br_if {} (local.get {left})) end ", random.below(depth as usize)), -1),
+            2 | 3 if depth > 0 => (format!("(br_if {} (local.get {left})) end ", random.usize(..depth as usize)), -1),
             4 => (format!("(local.set {dest} (local.get {left}))"), 0),
             10 => (format!("(local.set {dest} (call $other {operands}))"), 0),
             11 => (format!("(local.set {dest} (i32.rem_s {operands}))"), 0),
@@ -129,14 +101,14 @@ fn chromatic_number(graph: &Graph) -> usize {
 fn nothing_is_spilled_unless_the_graph_needs_more_colours() {
     // Twelve are allocated, of which four hold values of the caller's from start to end.
     const REGISTERS: usize = 8;
-    let (mut random, mut seen) = (Random(1), BTreeSet::new());
+    let (mut random, mut seen) = (Rng::with_seed(1), BTreeSet::new());
     for round in 0..300 {
         let (module, options, arena) = (shuffle(&mut random, 5 + round % 7, false), checked(), Bump::new());
         let job = module.job(1, Entry::Call, Target::Native, &options);
         let mut function = decode::decode(&arena, &job).unwrap();
         passes::optimize(&mut function, &job).unwrap();
         let colours = chromatic_number(&interference(&function));
-        let spills = compile(&module, &module, &options).spills;
+        let spills = compile(&module, &options).spills;
         assert!(spills == 0 || colours > REGISTERS, "round {round}: {spills} spills with {colours} colours");
         seen.insert((colours, spills > 0));
     }
@@ -145,41 +117,11 @@ fn nothing_is_spilled_unless_the_graph_needs_more_colours() {
 
 #[test]
 fn the_checker_accepts_every_allocation() {
-    let mut random = Random(2);
+    let mut random = Rng::with_seed(2);
     for round in 0..400 {
         let module = shuffle(&mut random, 3 + round % 30, true);
         let options = Options { level: [6, 6, 6, 3, 0][round % 5], ssa: round % 3 > 0, ..checked() };
-        assert!(compile(&module, &module, &options).instructions > 0);
-    }
-}
-
-/// A module whose last function's `if` went as counted.
-struct Measured<'m>(&'m Module, [u32; 2]);
-
-impl Program for Measured<'_> {
-    fn module(&self) -> &ModuleInfo {
-        self.0.module()
-    }
-
-    fn body(&self, function: u32) -> Option<Body<'_>> {
-        self.0.body(function)
-    }
-
-    fn profile(&self, function: u32) -> Profile {
-        let mut profile = Profile::default();
-        let mut reader = Reader::new(self.body(function).unwrap(), &mut Vec::new()).unwrap();
-        while let Some((offset, instruction)) = reader.read().unwrap() {
-            match instruction {
-                wasm::Instruction::If(_) => profile.add_outcomes(offset, self.1.into_iter()),
-                wasm::Instruction::BrIf(_) => profile.add_outcomes(offset, [100_000, 1].into_iter()),
-                _ => {}
-            }
-        }
-        profile
-    }
-
-    fn calls(&self, function: u32) -> u32 {
-        self.0.calls(function)
+        assert!(compile(&module, &options).instructions > 0);
     }
 }
 
@@ -209,7 +151,7 @@ fn the_profile_decides_what_is_spilled() {
     let product = |words: std::ops::Range<u32>| -> String {
         words.map(|word| format!("(local.set 1 (i32.mul (local.get 1) (local.get {})))", word + 2)).collect()
     };
-    let module = Module::from_text(&format!(
+    let mut module = Module::from_text(&format!(
         "(module (memory 1) (func (param i32 i32) (result i32) (local {})
            {loads}
            (loop
@@ -220,7 +162,10 @@ fn the_profile_decides_what_is_spilled() {
         product(0..8),
         product(8..16),
     ));
-    let spilled = |counts| spilled_words(&compile(&module, &Measured(&module, counts), &checked()));
+    let mut spilled = |counts: [u32; 2]| {
+        module.outcomes = vec![counts.into(), vec![100_000, 1]];
+        spilled_words(&compile(&module, &checked()))
+    };
     let (first_is_hot, second_is_hot) = (spilled([100_000, 10]), spilled([10, 100_000]));
     assert!(first_is_hot.len() >= 6 && first_is_hot.iter().all(|&word| word >= 8), "{first_is_hot:?}");
     assert!(second_is_hot.len() >= 6 && second_is_hot.iter().all(|&word| word < 8), "{second_is_hot:?}");
@@ -228,12 +173,13 @@ fn the_profile_decides_what_is_spilled() {
 
 #[test]
 fn a_fast_path_saves_no_register() {
-    let module = Module::from_text(
+    let mut module = Module::from_text(
         "(module (import \"\" \"\" (func $other (param i32))) (func (param i32 i32) (result i32)
            (if (local.get 0) (then (call $other (local.get 1)) (call $other (local.get 1)) (call $other (local.get 1))))
            (local.get 1)))",
     );
-    let listing = listing(&compile(&module, &Measured(&module, [1, 1000]), &checked()));
+    module.outcomes = vec![vec![1, 1000]];
+    let listing = listing(&compile(&module, &checked()));
     let (fast, slow) = listing.split_at(listing.iter().position(|next| next.mnemonic() == Mnemonic::Ret).unwrap());
     assert!(fast.iter().all(|instruction| instruction.memory_base() != Register::RBP));
     assert!(slow.iter().any(|instruction| instruction.op0_register().full_register() == Register::RBX));
@@ -257,6 +203,6 @@ fn huge_functions_stay_within_their_budget() {
         let params = "i32 ".repeat(20);
         let import = "(import \"\" \"\" (func (param i32) (result i32)))";
         let module = Module::from_text(&format!("(module {import} (func (param {params}) (result i32) {body}))"));
-        assert!(compile(&module, &module, &checked()).calls.len() >= calls);
+        assert!(compile(&module, &checked()).calls.len() >= calls);
     }
 }

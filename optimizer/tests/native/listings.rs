@@ -1,0 +1,95 @@
+//! The tests in `listings/`: each is a module in Wasm text, followed by the machine code of its last function.
+//!
+//! - `;; run: WORDS` compiles it with `all` passes, `without PASS`, or `at-loop`.
+//! - `;; counts: 1 99, 50 50` is its profile: the outcomes of each `if`, `br_if`, `select` and `br_table` in turn.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use iced_x86::{Formatter, IntelFormatter};
+use patchpoint_optimizer::layout::{Layout, Stubs};
+use patchpoint_optimizer::x64::{self, NativeCode};
+use patchpoint_optimizer::{Entry, Options, Target};
+
+use crate::program::Module;
+use crate::{checked, expectations, listing};
+
+#[test]
+fn each_file_gives_its_listing() {
+    expectations::check_folder("native/listings", run);
+}
+
+fn run(path: &Path, input: &str, words: &str) -> String {
+    let mut module = Module::from_text(input);
+    if let Some(line) = input.lines().find_map(|line| line.strip_prefix(";; counts: ")) {
+        let numbers = |fork: &str| fork.split(' ').map(|count| count.parse().unwrap()).collect();
+        module.outcomes = line.split(", ").map(numbers).collect();
+    }
+    let function = module.functions().end - 1;
+    let entry = if words == "at-loop" { Entry::Patchpoint(module.loops(function)[0]) } else { Entry::Call };
+    let options = Options { disabled: words.strip_prefix("without ").map(String::from).into_iter().collect(), ..checked() };
+    let outcome = x64::compile(&module.job(function, entry, Target::Native, &options), &layout());
+    show(&outcome.unwrap_or_else(|error| panic!("{}: {error}", path.display())).0)
+}
+
+/// Made-up offsets, which differ so that a listing tells the fields apart.
+fn layout() -> Layout {
+    let stubs = Stubs {
+        call_reference: 0x100,
+        call_checked: 0x108,
+        check_reference: 0x110,
+        builtin: 0x118,
+        refill: 0x120,
+        throw: 0x128,
+        ..Stubs::default()
+    };
+    Layout {
+        stack_limit: 0x08,
+        memory_length: 0x10,
+        buffer: 0x18,
+        descriptors: 0x20,
+        runs: 0x28,
+        run_size: 0x10,
+        run_end: 0x08,
+        tables: 0x30,
+        imports: 0x40,
+        globals: 0x50,
+        table_length: 0x08,
+        reference_context: 0x08,
+        reference_function: 0x10,
+        reference_type: 0x18,
+        stubs,
+        ..Layout::default()
+    }
+}
+
+/// Each instruction with what the runtime is told of it, and then the constants.
+fn show(code: &NativeCode) -> String {
+    let (mut text, mut formatter) = (String::new(), IntelFormatter::new());
+    let style = formatter.options_mut();
+    style.set_hex_prefix("0x");
+    style.set_hex_suffix("");
+    style.set_uppercase_hex(false);
+    style.set_branch_leading_zeros(false);
+    style.set_space_after_operand_separator(true);
+    for instruction in listing(code) {
+        let (start, end) = (instruction.ip() as u32, instruction.next_ip() as u32);
+        write!(text, "{start:4x}  ").unwrap();
+        formatter.format(&instruction, &mut text);
+        for trap in code.traps.iter().filter(|trap| trap.pc == start) {
+            write!(text, "  ; {}", trap.code.name()).unwrap();
+        }
+        for relocation in code.relocations.iter().filter(|relocation| (start..end).contains(&relocation.at)) {
+            write!(text, "  ; function {}", relocation.function).unwrap();
+        }
+        for landing in code.calls.iter().filter(|call| call.return_pc == end).filter_map(|call| call.landing) {
+            write!(text, "  ; lands at {landing:#x}").unwrap();
+        }
+        text.push('\n');
+    }
+    let rows = (0..).step_by(16).zip(code.bytes.as_chunks::<16>().0);
+    for (start, row) in rows.skip_while(|&(start, _)| start < code.instruction_bytes) {
+        writeln!(text, "{start:4x}  {:#034x}", u128::from_le_bytes(*row)).unwrap();
+    }
+    text
+}

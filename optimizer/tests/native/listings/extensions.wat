@@ -1,0 +1,18 @@
+;; An `i32` has zeros above it, so extending it costs nothing.
+;; run: all
+(module
+  (memory 1)
+  (func $f (param i32 i64) (result i64)
+    (i64.add (i64.extend_i32_u (i32.load8_s (local.get 0))) (i64.extend_i32_s (i32.wrap_i64 (local.get 1))))))
+
+(; expected
+
+;; all
+   0  push rbp
+   1  mov rbp, rsp
+   4  movsx eax, byte ptr [r14+rdi]  ; MemoryOutOfBounds
+   9  movsxd rcx, esi
+   c  add rax, rcx
+   f  pop rbp
+  10  ret
+;)

@@ -1,0 +1,20 @@
+;; The seventh integer argument and the second result go through the buffer.
+;; run: all
+(module
+  (func $f (param i32 i32 i32 i32 i32 i32 i32 f64) (result i32 f64)
+    (i32.add (local.get 0) (local.get 6))
+    (local.get 7)))
+
+(; expected
+
+;; all
+   0  push rbp
+   1  mov rbp, rsp
+   4  mov rax, [r15+0x18]
+   8  mov eax, [rax+0x30]
+   b  add eax, edi
+   d  mov rcx, [r15+0x18]
+  11  vmovsd [rcx+8], xmm0
+  16  pop rbp
+  17  ret
+;)

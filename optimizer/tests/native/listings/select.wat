@@ -1,0 +1,17 @@
+;; A select repeats its comparison.
+;; run: all
+(module
+  (func $f (param i32 i32) (result i32)
+    (select (local.get 0) (local.get 1) (i32.lt_s (local.get 0) (local.get 1)))))
+
+(; expected
+
+;; all
+   0  push rbp
+   1  mov rbp, rsp
+   4  cmp edi, esi
+   6  mov eax, esi
+   8  cmovl eax, edi
+   b  pop rbp
+   c  ret
+;)

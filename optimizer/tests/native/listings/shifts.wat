@@ -1,0 +1,19 @@
+;; A shift takes its count from any register, and a rotation only from `cl`.
+;; run: all
+(module
+  (func $f (param i32 i32) (result i32)
+    (i32.xor (i32.shr_s (local.get 0) (i32.and (local.get 1) (i32.const 31))) (i32.rotl (local.get 0) (local.get 1)))))
+
+(; expected
+
+;; all
+   0  push rbp
+   1  mov rbp, rsp
+   4  sarx eax, edi, esi
+   9  mov ecx, esi
+   b  mov edi, edi
+   d  rol edi, cl
+   f  xor eax, edi
+  11  pop rbp
+  12  ret
+;)

@@ -1,0 +1,23 @@
+;; A copy and a fill of a few bytes are written out.
+;; run: all
+(module
+  (memory 1)
+  (func $f (param i32 i32)
+    (memory.copy (local.get 0) (local.get 1) (i32.const 24))
+    (memory.fill (local.get 1) (i32.const 0) (i32.const 20))))
+
+(; expected
+
+;; all
+   0  push rbp
+   1  mov rbp, rsp
+   4  vmovups xmm0, [r14+rsi+8]  ; MemoryOutOfBounds
+   b  vmovups xmm1, [r14+rsi]  ; MemoryOutOfBounds
+  11  vmovups [r14+rdi+8], xmm0  ; MemoryOutOfBounds
+  18  vmovups [r14+rdi], xmm1  ; MemoryOutOfBounds
+  1e  vxorps xmm15, xmm15, xmm15
+  23  vmovups [r14+rsi+4], xmm15  ; MemoryOutOfBounds
+  2a  vmovups [r14+rsi], xmm15  ; MemoryOutOfBounds
+  30  pop rbp
+  31  ret
+;)

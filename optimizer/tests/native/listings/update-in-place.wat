@@ -1,0 +1,16 @@
+;; A load, an operation and a store of one place are one instruction.
+;; run: all
+(module
+  (memory 1)
+  (func $f (param i32 i32)
+    (i32.store offset=8 (local.get 0) (i32.add (i32.load offset=8 (local.get 0)) (local.get 1)))))
+
+(; expected
+
+;; all
+   0  push rbp
+   1  mov rbp, rsp
+   4  add [r14+rdi+8], esi  ; MemoryOutOfBounds
+   9  pop rbp
+   a  ret
+;)

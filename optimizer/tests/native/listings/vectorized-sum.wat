@@ -1,0 +1,97 @@
+;; A sum on vectors: the checks, long rounds, short rounds, and the original loop.
+;; run: all
+;; counts: 10000 10
+(module
+  (memory 1)
+  (func $f (param $a i32) (param $n i32) (result i32) (local $i i32) (local $sum i32)
+    (loop $again
+      (local.set $sum (i32.add (local.get $sum) (i32.load (i32.add (local.get $a) (local.get $i)))))
+      (br_if $again (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 4))) (local.get $n))))
+    (local.get $sum)))
+
+(; expected
+
+;; all
+   0  push rbp
+   1  mov rbp, rsp
+   4  cmp esi, 4
+   7  jbe 0x12f
+   d  lea eax, [rsi-4]
+  10  add eax, 0xffffffff
+  13  shr eax, 2
+  16  add eax, 1
+  19  add rax, 1
+  1d  cmp rax, 8
+  21  jb 0x12f
+  27  and rax, 0xfffffffffffffff8
+  2b  lea rcx, [rax*4]
+  33  add rcx, rdi
+  36  mov rdx, [r15+0x10]
+  3a  cmp rcx, rdx
+  3d  ja 0x12f
+  43  vmovups ymm0, [0x140]
+  4b  mov rcx, rax
+  4e  and rcx, 0xffffffffffffffe0
+  52  je 0x138
+  58  mov r8d, edi
+  5b  xor edx, edx
+  5d  vmovaps ymm1, ymm0
+  61  vmovaps ymm2, ymm0
+  65  vmovaps ymm3, ymm0
+  69  nop [rax+rax]
+  73  nop [rax+rax]
+  7d  nop [rax]
+  80  vpaddd ymm0, ymm0, [r14+rdi]  ; MemoryOutOfBounds
+  86  vpaddd ymm1, ymm1, [r14+rdi+0x20]  ; MemoryOutOfBounds
+  8d  vpaddd ymm2, ymm2, [r14+rdi+0x40]  ; MemoryOutOfBounds
+  94  vpaddd ymm3, ymm3, [r14+rdi+0x60]  ; MemoryOutOfBounds
+  9b  add rdx, 0x20
+  9f  add rdi, 0x80
+  a6  cmp rdx, rcx
+  a9  jne short 0x80
+  ab  vpaddd ymm0, ymm0, ymm1
+  af  vpaddd ymm0, ymm0, ymm2
+  b3  vpaddd ymm0, ymm0, ymm3
+  b7  cmp rcx, rax
+  ba  je short 0xda
+  bc  lea rdx, [rcx*4]
+  c4  add rdx, r8
+  c7  vpaddd ymm0, ymm0, [r14+rdx]  ; MemoryOutOfBounds
+  cd  add rcx, 8
+  d1  add rdx, 0x20
+  d5  cmp rcx, rax
+  d8  jne short 0xc7
+  da  vmovups xmm1, xmm0
+  de  vextracti128 xmm0, ymm0, 1
+  e4  vpaddd xmm0, xmm1, xmm0
+  e8  vpshufb xmm1, xmm0, [0x160]
+  f1  vpaddd xmm0, xmm0, xmm1
+  f5  vpshufb xmm1, xmm0, [0x170]
+  fe  vpaddd xmm0, xmm0, xmm1
+ 102  vpextrd ecx, xmm0, 0
+ 108  vzeroupper
+ 10b  lea rdx, [rax-1]
+ 10f  shl edx, 2
+ 112  add edx, 4
+ 115  cmp edx, esi
+ 117  jae short 0x12b
+ 119  shl eax, 2
+ 11c  lea edx, [r8+rax]
+ 120  add ecx, [r14+rdx]  ; MemoryOutOfBounds
+ 124  add eax, 4
+ 127  cmp eax, esi
+ 129  jb short 0x11c
+ 12b  mov eax, ecx
+ 12d  pop rbp
+ 12e  ret
+ 12f  mov r8d, edi
+ 132  xor ecx, ecx
+ 134  xor eax, eax
+ 136  jmp short 0x11c
+ 138  mov r8d, edi
+ 13b  jmp 0xb7
+ 140  0x00000000000000000000000000000000
+ 150  0x00000000000000000000000000000000
+ 160  0x07060504030201000f0e0d0c0b0a0908
+ 170  0x0b0a09080f0e0d0c0302010007060504
+;)
