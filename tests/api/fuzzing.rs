@@ -120,13 +120,13 @@ fn a_binary_module_loads_just_if_it_is_valid_and_runs_until_it_is_not() {
         let is_valid = Validator::new_with_features(features).validate_all(input).is_ok();
         assert_eq!(Module::from_binary(&plain, input).inspect_err(assert_refusal).is_ok(), is_valid);
 
-        let engine = &engines[usize::from(random.below(8) == 0)];
+        let engine = &engines[usize::from(random.usize(..8) == 0)];
         let lazy = Module::from_binary(engine, input).inspect_err(assert_refusal);
         assert!(lazy.is_ok() || !is_valid);
         lazy.iter().for_each(run);
 
         // A file is mapped only if it is large, so it gets a custom section of 64 KiB.
-        if input.len() >= 8 && input[0] == 0 && random.below(8) == 0 {
+        if input.len() >= 8 && input[0] == 0 && random.usize(..8) == 0 {
             let path = folder.path().join("padded.wasm");
             fs::write(&path, [&input[..8], b"\0\x80\x80\x04", &[0; 64 << 10], &input[8..]].concat()).unwrap();
             let mapped = Module::from_file(engine, path);
@@ -180,7 +180,7 @@ fn a_rule_is_refused_or_is_whole() {
         let parsed: Result<Vec<_>, _> = rules::lines(&text).map(|(_, line)| rules::parse(line)).collect();
         for rule in parsed.iter().flatten().flatten() {
             assert!(rule.names.len() <= rules::MOST_NAMES && rule.operands.len() == rule.operation.arity());
-            let bits = random.below(70) as u64;
+            let bits = random.usize(..70) as u64;
             for term in rule.operands.iter().chain(&rule.condition).chain([&rule.result]) {
                 assert_whole(term, rule.names.len());
                 term.evaluate(&|_| Some(bits));
@@ -230,8 +230,8 @@ fn a_cache_entry_changes_no_answer() {
     fuzz(0..150, std::slice::from_ref(&sound), |entry, random| {
         // The listing is a small part of the file, and is read before any hash is checked.
         let mut entry = entry.to_vec();
-        if let Some(byte) = entry.get_mut(random.below(8 + 20 * all)).filter(|_| random.below(3) == 0) {
-            *byte ^= 1 << random.below(8);
+        if let Some(byte) = entry.get_mut(random.usize(..8 + 20 * all)).filter(|_| random.usize(..3) == 0) {
+            *byte ^= 1 << random.usize(..8);
         }
         count_cached(&entry) > all / 2
     });

@@ -1,7 +1,8 @@
 //! Scripts that do not compile.
 
+use fastrand::Rng;
 use patchpoint::{Engine, Module, bx};
-use patchpoint_tests::{Random, Vm};
+use patchpoint_tests::Vm;
 
 use crate::{generator, run_plainly, scripts_in};
 
@@ -71,11 +72,11 @@ fn nesting_works_up_to_its_limit_and_is_refused_beyond() {
 
 #[test]
 fn a_damaged_script_is_refused_or_becomes_a_valid_module() {
-    let (mut random, mut refused) = (Random(1), 0);
+    let (mut random, mut refused) = (Rng::with_seed(1), 0);
     for seed in 0..300 {
         let script = generator::generate(seed);
         let mut words: Vec<&str> = script.split_inclusive([' ', '(', ')', '[', ']', ';', '\n']).collect();
-        let (at, other) = (random.below(words.len()), words[random.below(words.len())]);
+        let (at, other) = (random.usize(..words.len()), words[random.usize(..words.len())]);
         match seed % 4 {
             0 => words.truncate(at),
             1 => _ = words.remove(at),

@@ -1,7 +1,7 @@
 //! Writes a random well-typed script that ends. It leans on what is hard to optimize: variables whose address is taken
 //! and then kept or not, pointers that alias, indices near the ends of arrays, and handlers in loops.
 
-use patchpoint_tests::Random;
+use fastrand::Rng;
 
 const PROCEDURES: usize = 4;
 
@@ -37,7 +37,7 @@ const TYPES: [&str; 16] = [
 const EDGES: [i64; 14] = [0, 0, 1, 1, -1, 2, 3, 4, 7, 63, 64, 1 << 32, i64::MAX, i64::MIN];
 
 struct Writer {
-    random: Random,
+    random: Rng,
     variables: Vec<(String, &'static str)>,
     /// The counters of the loops around this point, which nothing else assigns.
     counters: Vec<String>,
@@ -52,8 +52,16 @@ struct Writer {
 pub fn generate(seed: u64) -> String {
     let (variables, counters, signatures) = Default::default();
     let (has_arrays, has_offsets, may_fault) = (!seed.is_multiple_of(3), seed % 3 == 2, seed % 5 == 4);
-    let mut writer =
-        Writer { random: Random(seed), variables, counters, signatures, named: 0, has_arrays, has_offsets, may_fault };
+    let mut writer = Writer {
+        random: Rng::with_seed(seed),
+        variables,
+        counters,
+        signatures,
+        named: 0,
+        has_arrays,
+        has_offsets,
+        may_fault,
+    };
     let procedures: String = (0..PROCEDURES).map(|_| writer.procedure()).collect();
     writer.start(&[]);
     let calls: String = (0..PROCEDURES).map(|callee| format!("print({});", writer.call(callee, 1))).collect();
@@ -69,11 +77,11 @@ fn is_aggregate(ty: &str) -> bool {
 
 impl Writer {
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.random.below(choices.len())].clone()
+        choices[self.random.usize(..choices.len())].clone()
     }
 
     fn one_in(&mut self, count: usize) -> bool {
-        self.random.below(count) == 0
+        self.random.usize(..count) == 0
     }
 
     fn name(&mut self) -> String {
@@ -88,7 +96,7 @@ impl Writer {
     }
 
     fn procedure(&mut self) -> String {
-        let count = self.random.below(4);
+        let count = self.random.usize(..4);
         let parameters: Vec<_> =
             (0..count).map(|_| self.pick(&["int", "int", "bool", "int*", "pair*", "box*"])).collect();
         self.start(&parameters);
@@ -106,7 +114,7 @@ impl Writer {
     }
 
     fn statements(&mut self, depth: usize) -> String {
-        let count = 2 + self.random.below(4);
+        let count = 2 + self.random.usize(..4);
         (0..count).map(|_| self.statement(depth)).collect()
     }
 
@@ -126,7 +134,7 @@ impl Writer {
     }
 
     fn statement(&mut self, depth: usize) -> String {
-        let text = match self.random.below(if depth == 0 { 14 } else { 20 }) {
+        let text = match self.random.usize(..if depth == 0 { 14 } else { 20 }) {
             0 | 1 => return self.declaration(),
             2..=6 => {
                 let ty = self.pick(&TYPES);
@@ -138,7 +146,7 @@ impl Writer {
             7 => format!("print({});", self.value("int", 2)),
             8 => format!("print({});", self.value("bool", 2)),
             9 | 10 => format!("swap({}, {});", self.value("int*", 1), self.value("int*", 1)),
-            11 => match self.random.below(3) {
+            11 => match self.random.usize(..3) {
                 0 => format!("{}.p = {};", self.place("pair", 1), self.value("int*", 1)),
                 1 => format!("{}.next = {};", self.place("box", 1), self.value("box*", 1)),
                 _ => format!("kept = {};", self.value("int*", 1)),
@@ -178,11 +186,11 @@ impl Writer {
     /// An index below `length`, which is a power of two; rarely, one that may not be.
     fn index(&mut self, length: usize, depth: usize) -> String {
         let counter = self.counters.last().cloned().unwrap_or("zero".into());
-        match self.random.below(5) {
+        match self.random.usize(..5) {
             0 if self.may_fault && self.one_in(8) => counter,
             0 => format!("{counter} % {length}"),
             1 => format!("{} & {}", self.value("int", depth), length - 1),
-            _ => self.random.below(length).to_string(),
+            _ => self.random.usize(..length).to_string(),
         }
     }
 
@@ -197,7 +205,7 @@ impl Writer {
             return self.pick(&variables);
         }
         let (depth, pointer) = (depth.saturating_sub(1), format!("{ty}*"));
-        match (ty, self.random.below(3)) {
+        match (ty, self.random.usize(..3)) {
             (_, 0) if self.has(&pointer) && self.one_in(4) => format!("{}[zero]", self.place(&pointer, 0)),
             (_, 0) if self.has(&pointer) => format!("(*{})", self.value(&pointer, depth)),
             ("int", 1) if elements => format!("{}[{}]", self.place("int[4]", depth), self.index(4, depth)),
@@ -223,13 +231,13 @@ impl Writer {
 
     fn integer(&mut self, depth: usize) -> String {
         let Some(depth) = depth.checked_sub(1) else {
-            return match self.random.below(4) {
+            return match self.random.usize(..4) {
                 0 => self.pick(&EDGES).to_string(),
                 1 if !self.counters.is_empty() => self.pick(&self.counters.clone()),
                 _ => self.place("int", 0),
             };
         };
-        match self.random.below(12) {
+        match self.random.usize(..12) {
             0 => format!("{}({})", self.pick(&["-", "~"]), self.integer(depth)),
             1 => {
                 let (left, op, right) = (self.integer(depth), self.pick(&["/", "%"]), self.integer(depth));
@@ -238,7 +246,7 @@ impl Writer {
             }
             2 => format!("add({}, {})", self.value("int*", depth), self.integer(depth)),
             3 if !self.signatures.is_empty() && self.signatures.len() < PROCEDURES && self.one_in(2) => {
-                let callee = self.random.below(self.signatures.len());
+                let callee = self.random.usize(..self.signatures.len());
                 self.call(callee, depth)
             }
             4 if self.has_offsets => format!("(&{}[1])[{} - 1]", self.place("int[4]", depth), self.counter_or_two()),
@@ -255,7 +263,7 @@ impl Writer {
     }
 
     fn boolean(&mut self, depth: usize) -> String {
-        match (self.random.below(8), depth.checked_sub(1)) {
+        match (self.random.usize(..8), depth.checked_sub(1)) {
             (0, _) => self.place("bool", depth),
             (1, Some(depth)) => format!("!({})", self.boolean(depth)),
             (2 | 3, Some(depth)) => {
@@ -274,7 +282,7 @@ impl Writer {
 
     fn pointer(&mut self, ty: &str, depth: usize) -> String {
         let (target, below) = (&ty[..ty.len() - 1], depth.saturating_sub(1));
-        match (ty, self.random.below(10)) {
+        match (ty, self.random.usize(..10)) {
             (_, 0..=2) if self.has(ty) => self.place(ty, below),
             ("int**", _) if self.has(target) => format!("&{}", self.place(target, 0)),
             ("int**", _) => "filled()".into(),

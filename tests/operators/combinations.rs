@@ -1,5 +1,6 @@
 //! Random functions, dense in what back ends fuse and in register pressure, do in every tier what they do in tier 0.
 
+use fastrand::Rng;
 use patchpoint::{Instance, Module, Store, Tier, Trap, Val};
 use patchpoint_tests::Mode;
 
@@ -17,7 +18,7 @@ const LOCALS: usize = 8;
 fn every_tier_agrees_with_tier_0() {
     let modes = [Mode::only(Tier::Bytecode), Mode::only(Mode::top_tier()), Mode::tier_up_after(3)];
     for seed in 0..std::env::var(ROUNDS).map_or(150, |rounds| rounds.parse().unwrap()) {
-        let text = Generator { state: seed, operators: operators(), counters: 0, labels: 0 }.module();
+        let text = Generator { random: Rng::with_seed(seed), operators: operators(), counters: 0, labels: 0 }.module();
         let expected = run(&Mode::only(Tier::Stack), &text);
         for mode in &modes {
             assert_eq!(run(mode, &text), expected, "seed {seed} with {:?}:\n{text}", mode.flags());
@@ -41,7 +42,7 @@ fn run(mode: &Mode, text: &str) -> Vec<(Option<Trap>, Option<i64>)> {
 }
 
 struct Generator {
-    state: u64,
+    random: Rng,
     operators: Vec<Operator>,
     counters: usize,
     /// How many blocks are open that a branch may leave.
@@ -82,8 +83,7 @@ impl Generator {
     }
 
     fn below(&mut self, bound: usize) -> usize {
-        self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.state >> 33) as usize % bound
+        self.random.usize(..bound)
     }
 
     fn pick<'a>(&mut self, words: &'a str) -> &'a str {

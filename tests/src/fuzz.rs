@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 
-use crate::Random;
+use fastrand::Rng;
 
 /// What parsers tend to stumble over.
 #[rustfmt::skip]
@@ -26,13 +26,13 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
 
 /// Gives `is_accepted` a damaged copy of one of the `sound` inputs for each seed. It must not panic, and must both accept
 /// some and refuse some, or else the damage misses what matters.
-pub fn fuzz(usual: Range<u64>, sound: &[Vec<u8>], mut is_accepted: impl FnMut(&[u8], &mut Random) -> bool) {
+pub fn fuzz(usual: Range<u64>, sound: &[Vec<u8>], mut is_accepted: impl FnMut(&[u8], &mut Rng) -> bool) {
     let mut counts = [0; 2];
     for seed in seeds(usual) {
-        let mut random = Random(seed);
-        let mut input = sound[random.below(sound.len())].clone();
-        for _ in 0..[1, 1, 1, 2, 3, 8][random.below(6)] {
-            let other = if random.below(4) == 0 { &sound[random.below(sound.len())] } else { &input.clone() };
+        let mut random = Rng::with_seed(seed);
+        let mut input = sound[random.usize(..sound.len())].clone();
+        for _ in 0..[1, 1, 1, 2, 3, 8][random.usize(..6)] {
+            let other = if random.usize(..4) == 0 { &sound[random.usize(..sound.len())] } else { &input.clone() };
             damage(&mut input, other, &mut random);
         }
         match panic::catch_unwind(AssertUnwindSafe(|| is_accepted(&input, &mut random))) {
@@ -45,18 +45,18 @@ pub fn fuzz(usual: Range<u64>, sound: &[Vec<u8>], mut is_accepted: impl FnMut(&[
     assert!(refused + accepted < 100 || refused.min(accepted) > 0);
 }
 
-fn damage(input: &mut Vec<u8>, other: &[u8], random: &mut Random) {
-    let unit = random.below(4);
+fn damage(input: &mut Vec<u8>, other: &[u8], random: &mut Rng) {
+    let unit = random.usize(..4);
     let (place, borrowed) = (part(input, unit, random), &other[part(other, unit, random)]);
-    let oddity = ODDITIES[random.below(ODDITIES.len())];
-    match (random.below(16), input.get_mut(place.start)) {
-        (0, Some(byte)) => *byte ^= 1 << random.below(8),
-        (1, Some(byte)) => *byte = byte.wrapping_add([1, u8::MAX][random.below(2)]),
-        (2, Some(byte)) => *byte = random.below(256) as u8,
+    let oddity = ODDITIES[random.usize(..ODDITIES.len())];
+    match (random.usize(..16), input.get_mut(place.start)) {
+        (0, Some(byte)) => *byte ^= 1 << random.usize(..8),
+        (1, Some(byte)) => *byte = byte.wrapping_add([1, u8::MAX][random.usize(..2)]),
+        (2, Some(byte)) => *byte = random.usize(..256) as u8,
         (3, _) => input.truncate(place.start),
         (4 | 5, _) => _ = input.drain(place),
         (6 | 7, _) => {
-            let times = [1, 1, 2, 300][random.below(4)].min(LONGEST_INSERTION / borrowed.len().max(1));
+            let times = [1, 1, 2, 300][random.usize(..4)].min(LONGEST_INSERTION / borrowed.len().max(1));
             input.splice(place.start..place.start, borrowed.repeat(times));
         }
         (8 | 9, _) => _ = input.splice(place, oddity.iter().copied()),
@@ -67,13 +67,13 @@ fn damage(input: &mut Vec<u8>, other: &[u8], random: &mut Random) {
 }
 
 /// Some bytes: by `unit`, one, a run of digits, a word or a line.
-fn part(bytes: &[u8], unit: usize, random: &mut Random) -> Range<usize> {
+fn part(bytes: &[u8], unit: usize, random: &mut Rng) -> Range<usize> {
     let belongs = |byte: &u8| match unit {
         1 => byte.is_ascii_digit(),
         2 => byte.is_ascii_alphanumeric() || b"$._".contains(byte),
         _ => *byte != b'\n',
     };
-    let from = random.below(bytes.len() + 1);
+    let from = random.usize(..bytes.len() + 1);
     let Some(at) = bytes[from..].iter().position(belongs).map(|distance| from + distance).filter(|_| unit > 0) else {
         return from..bytes.len().min(from + 1);
     };

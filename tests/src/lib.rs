@@ -14,13 +14,11 @@
 mod binary;
 mod fuzz;
 mod mode;
-mod random;
 mod script;
 
 pub use binary::{Finished, Vm};
 pub use fuzz::{fuzz, seeds};
 pub use mode::Mode;
-pub use random::Random;
 pub use script::ScriptReport;
 
 #[cfg(doctest)]

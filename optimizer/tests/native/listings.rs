@@ -27,7 +27,8 @@ fn run(path: &Path, input: &str, words: &str) -> String {
     }
     let function = module.functions().end - 1;
     let entry = if words == "at-loop" { Entry::Patchpoint(module.loops(function)[0]) } else { Entry::Call };
-    let options = Options { disabled: words.strip_prefix("without ").map(String::from).into_iter().collect(), ..checked() };
+    let options =
+        Options { disabled: words.strip_prefix("without ").map(String::from).into_iter().collect(), ..checked() };
     let outcome = x64::compile(&module.job(function, entry, Target::Native, &options), &layout());
     show(&outcome.unwrap_or_else(|error| panic!("{}: {error}", path.display())).0)
 }

@@ -2,13 +2,14 @@
 //! `SEEDS=5000..9000` tries others.
 
 use bumpalo::Bump;
+use fastrand::Rng;
 use patchpoint_optimizer::ir::Function;
 use patchpoint_optimizer::{Entry, Job, Options, Target, decode, passes};
 
 use crate::generator;
 use crate::interpreter::Machine;
 use crate::program::Module;
-use crate::random::Random;
+use crate::random::Choices;
 
 const TARGETS: [Target; 3] =
     [Target::Bytecode { profiling: false }, Target::Bytecode { profiling: true }, Target::Native];
@@ -19,7 +20,7 @@ fn optimizing_changes_no_behaviour() {
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     let (mut runs, mut returned, mut rebuilt) = (0, 0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let (text, mut random) = (generator::module(seed), Random::new(seed));
+        let (text, mut random) = (generator::module(seed), Rng::with_seed(seed));
         let (module, arena, plain) = (Module::from_text(&text), Bump::new(), Options::default());
         let decoded = |index, entry| decode::decode(&arena, &module.job(index, entry, Target::Native, &plain)).unwrap();
         let originals: Vec<Function> = module.functions().map(|index| decoded(index, Entry::Call)).collect();
@@ -34,7 +35,7 @@ fn optimizing_changes_no_behaviour() {
                     options.disabled.push("vectorization".into());
                     let mut job = module.job(index, entry, target, &options);
                     // One case in four has allowances that run out.
-                    let allowed = random.below(4 * 12);
+                    let allowed = random.usize(..4 * 12);
                     if allowed < 12 {
                         job = Job { budget: job.budget.with_allowances(0, allowed), ..job };
                     }
@@ -60,18 +61,18 @@ fn optimizing_changes_no_behaviour() {
     assert!(rebuilt > 0, "SSA was never built a second time");
 }
 
-fn options(random: &mut Random) -> Options {
+fn options(random: &mut Rng) -> Options {
     let options = Options { verify: true, ..Options::default() };
-    match random.below(8) {
+    match random.usize(..8) {
         0 => Options { ssa: false, ..options },
-        1 => Options { level: random.below(6) as u8, ..options },
+        1 => Options { level: random.usize(..6) as u8, ..options },
         2 => Options { disabled: vec![random.pick(&Vec::from_iter(passes::all())).name.into()], ..options },
         _ => options,
     }
 }
 
 /// A value for each local of a generated function.
-fn slots(random: &mut Random) -> [u64; 8] {
+fn slots(random: &mut Rng) -> [u64; 8] {
     [false, false, true, false, false, true, true, true]
         .map(|is_wide| random.integer() & if is_wide { !0 } else { !0 >> 32 })
 }

@@ -1,11 +1,10 @@
 //! Dominators and frontiers against their definitions, on random graphs, most of them irreducible.
 
 use bumpalo::Bump;
+use fastrand::Rng;
 use patchpoint_optimizer::analysis::{self, Dominators, Loops};
 use patchpoint_optimizer::ir::{Block, Function, Id};
 use patchpoint_optimizer::{Budget, Entry};
-
-use crate::random::Random;
 
 #[test]
 fn dominators_and_frontiers_match_their_definitions() {
@@ -50,13 +49,13 @@ fn a_deep_graph_needs_neither_stack_nor_quadratic_time() {
 }
 
 fn random_graph(arena: &Bump, seed: u64) -> Function<'_> {
-    let mut random = Random::new(seed);
+    let mut random = Rng::with_seed(seed);
     let mut function = Function::new(arena, 0, Entry::Call);
-    let count = 2 + random.below(40);
-    (1..count).for_each(|_| _ = function.add_block(random.below(count) as u32));
+    let count = 2 + random.usize(..40);
+    (1..count).for_each(|_| _ = function.add_block(random.usize(..count) as u32));
     for from in 0..count {
-        for _ in 0..1 + random.below(3) {
-            let to = if random.below(3) > 0 { from + 1 + random.below(3) } else { 1 + random.below(count) };
+        for _ in 0..1 + random.usize(..3) {
+            let to = if random.usize(..3) > 0 { from + 1 + random.usize(..3) } else { 1 + random.usize(..count) };
             function.add_edge(Block::new(from), Block::new(to.min(count - 1)), 0.5);
         }
     }

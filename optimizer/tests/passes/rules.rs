@@ -1,10 +1,11 @@
 //! Every rule that we wrote, tried on values at the edges of arithmetic. `superopt prove` proves all on integers.
 
+use fastrand::Rng;
 use patchpoint_optimizer::ir::Operation;
 use patchpoint_optimizer::passes::rules::{self, Rule, Term};
 use patchpoint_optimizer::wasm::{TrapCode, Type};
 
-use crate::random::Random;
+use crate::random::Choices;
 
 #[test]
 fn every_rule_keeps_values_and_traps() {
@@ -46,7 +47,7 @@ fn a_faulty_line_says_what_is_wrong() {
 }
 
 fn try_out(rule: &Rule) -> Result<(), String> {
-    let (mut random, mut applied) = (Random::new(1), 0);
+    let (mut random, mut applied) = (Rng::with_seed(1), 0);
     for _ in 0..20_000 {
         let names: Vec<u64> = rule.names.iter().map(|&ty| sample(&mut random, ty)).collect();
         if rule.condition.as_ref().is_some_and(|condition| evaluate(condition, &names).unwrap_or(0) == 0) {
@@ -62,10 +63,10 @@ fn try_out(rule: &Rule) -> Result<(), String> {
     if applied < 10 { Err("its condition hardly ever holds".into()) } else { Ok(()) }
 }
 
-fn sample(random: &mut Random, ty: Type) -> u64 {
+fn sample(random: &mut Rng, ty: Type) -> u64 {
     match ty {
-        Type::F32 if random.below(2) == 0 => random.bits() >> 55 << 23,
-        Type::F64 if random.below(2) == 0 => random.bits() >> 52 << 52,
+        Type::F32 if random.usize(..2) == 0 => random.u64(..) >> 55 << 23,
+        Type::F64 if random.usize(..2) == 0 => random.u64(..) >> 52 << 52,
         Type::I32 | Type::F32 => random.integer() & 0xffff_ffff,
         _ => random.integer(),
     }

@@ -2,12 +2,14 @@
 
 use std::fmt::Write;
 
+use fastrand::Rng;
+
 use crate::Result;
 use crate::domain::{Concrete, Domain, Memory, Terms, UNMAPPED, mask};
 use crate::effects::liveness;
 use crate::isa::{Inst, Isa, Kind, Role};
 use crate::machine::{State, Trap, UNDEFINED, after};
-use crate::random::Random;
+use crate::random::Choices;
 use crate::solver::{Answer, Limit, Solver};
 
 /// What a program starts from.
@@ -21,25 +23,25 @@ pub struct Input {
 
 impl Input {
     /// Inputs that are apt to tell a program from others: edge values, its own constants, and cells that are alike.
-    pub fn samples(isa: &impl Isa, program: &[Inst], count: usize, random: &mut Random) -> Vec<Self> {
+    pub fn samples(isa: &impl Isa, program: &[Inst], count: usize, random: &mut Rng) -> Vec<Self> {
         let operands = program.iter().flat_map(|inst| inst.operands(isa));
         let constants = operands.filter(|(kind, _)| matches!(kind, Kind::Immediate { .. })).map(|(_, word)| word);
         let constants: Vec<_> = constants.chain([0]).collect();
         let mut sample = || {
-            let (common, likeness) = (random.integer(isa.word_bits()), random.below(8));
+            let (common, likeness) = (random.integer(isa.word_bits()), random.usize(..8));
             let cells = isa.cells().iter().map(|cell| {
                 let near = random.pick(&[0, 0, 1, u64::MAX]);
-                let word = match random.below(8) {
-                    _ if cell.role == Role::Flag => random.bits() & 1,
+                let word = match random.usize(..8) {
+                    _ if cell.role == Role::Flag => random.u64(..) & 1,
                     _ if likeness == 0 => common.wrapping_add(near),
                     0 => random.pick(&constants).wrapping_add(near),
-                    1..=3 => random.integer(isa.word_bits()) | random.bits().unbounded_shl(isa.word_bits()),
+                    1..=3 => random.integer(isa.word_bits()) | random.u64(..).unbounded_shl(isa.word_bits()),
                     _ => random.integer(cell.bits),
                 };
                 word & mask(cell.bits)
             });
             let state = State::new(&Concrete::PURE, cells);
-            Self { state, memory: Memory { seed: random.bits(), ..Memory::default() } }
+            Self { state, memory: Memory { seed: random.u64(..), ..Memory::default() } }
         };
         (0..count).map(|_| sample()).collect()
     }
@@ -76,7 +78,7 @@ pub struct Pair<'p, I> {
 impl<I: Isa> Pair<'_, I> {
     /// Tries test inputs, and then the solver.
     pub fn check(&self, solver: &mut Solver, limit: Limit) -> Result<Verdict> {
-        let samples = Input::samples(self.isa, &self.programs.concat(), 500, &mut Random::new(0));
+        let samples = Input::samples(self.isa, &self.programs.concat(), 500, &mut Rng::with_seed(0));
         let tells = |input: &Input| self.differs(&Concrete(&input.memory), &input.state) != 0;
         match samples.into_iter().take_while(|_| !limit.is_reached()).find(tells) {
             Some(input) => Ok(Verdict::Different(input)),

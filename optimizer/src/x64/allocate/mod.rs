@@ -65,7 +65,8 @@ pub fn allocate(input: Input, job: &Job) -> Result<Allocation, Error> {
     next_step()?;
     let stores = stores::Stores::new(input, &liveness, &groups, &colouring);
     let roots = needs_roots.then(|| roots::Roots::new(input, &liveness, &colouring, &stores, budget)).flatten();
-    let allocation = Allocation { roots: roots.unwrap_or_default(), ..moves::write(input, &liveness, &colouring, &stores) };
+    let allocation =
+        Allocation { roots: roots.unwrap_or_default(), ..moves::write(input, &liveness, &colouring, &stores) };
     if options.verify {
         check::check(input, &allocation, |block, claims| stores.claims(input, &liveness, &colouring, block, claims))
             .map_err(|fault| Error::Broken(format!("after register allocation, {fault}")))?;

@@ -45,7 +45,13 @@ pub struct Roots {
 
 impl Roots {
     /// `None` if they are too many for an allowance.
-    pub fn new(input: Input, liveness: &Liveness, colouring: &Colouring, stores: &Stores, budget: &Budget) -> Option<Self> {
+    pub fn new(
+        input: Input,
+        liveness: &Liveness,
+        colouring: &Colouring,
+        stores: &Stores,
+        budget: &Budget,
+    ) -> Option<Self> {
         let _span = tracing::debug_span!("stack maps").entered();
         let Input { function, code, .. } = input;
         let mut allowance = budget.allowance(function, "stack maps");
@@ -63,7 +69,10 @@ impl Roots {
             for position in code.range(block).rev() {
                 let inst = &code.insts[position];
                 let operands = code.operands(inst).iter();
-                operands.clone().filter(|operand| !operand.role.is_use()).for_each(|result| _ = live.remove(&result.value));
+                operands
+                    .clone()
+                    .filter(|operand| !operand.role.is_use())
+                    .for_each(|result| _ = live.remove(&result.value));
                 if inst.is_safepoint() {
                     allowance.take(PRICE * live.len()).then_some(())?;
                     let first = unstored.iter().rposition(|&(at, ..)| (at as usize) < position).map_or(0, |it| it + 1);
@@ -82,9 +91,13 @@ impl Roots {
                     this.holders.extend(references.map(|&value| holder(value)));
                     this.safepoints.push((position, start..this.holders.len()));
                 }
-                live.extend(operands.filter(|operand| operand.role.is_use()).map(|operand| operand.value).filter(is_traced));
+                live.extend(
+                    operands.filter(|operand| operand.role.is_use()).map(|operand| operand.value).filter(is_traced),
+                );
                 match inst.variable_access() {
-                    Some(VariableAccess::Read(number)) => live.extend(Some(code.variables[number as usize]).filter(is_traced)),
+                    Some(VariableAccess::Read(number)) => {
+                        live.extend(Some(code.variables[number as usize]).filter(is_traced))
+                    }
                     Some(VariableAccess::Write(number)) => _ = live.remove(&code.variables[number as usize]),
                     None => {}
                 }
@@ -102,7 +115,8 @@ impl Roots {
 
 /// Whether a value may refer to an object: it is a reference, or whatever the caller left in a general register.
 pub fn is_traced(Input { function, code, .. }: Input, value: Value) -> bool {
-    let is_inherited = || (RegSet::CALLEE_SAVES & RegSet::INTEGERS).any(|register| code.inherited[register] == Some(value));
+    let is_inherited =
+        || (RegSet::CALLEE_SAVES & RegSet::INTEGERS).any(|register| code.inherited[register] == Some(value));
     !function.values.is_constant(value) && (function.values[value].ty == Type::Ref || is_inherited())
 }
 

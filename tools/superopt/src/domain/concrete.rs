@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use fastrand::Rng;
+
 use super::{Binary, Domain, Unary, mask, signed};
-use crate::random::Random;
 
 /// What memory holds before a program runs.
 #[derive(Clone, Debug, Default)]
@@ -17,7 +18,7 @@ pub struct Memory {
 impl Memory {
     /// The byte at an address.
     pub fn byte(&self, address: u64) -> u64 {
-        self.bytes.get(&address).copied().unwrap_or_else(|| Random::new(self.seed ^ address).bits() & 0xff)
+        self.bytes.get(&address).copied().unwrap_or_else(|| Rng::with_seed(self.seed ^ address).u8(..).into())
     }
 }
 

@@ -10,6 +10,7 @@
 
 use std::collections::BTreeSet;
 
+use fastrand::Rng;
 use patchpoint_optimizer::passes::rules::{MOST_NAMES, Rule, Term};
 
 use super::expression::{self, Lowered, bind, pattern};
@@ -17,7 +18,6 @@ use super::native;
 use super::prove::{Outcome, Standing, differ, fails, holds};
 use crate::Result;
 use crate::domain::{self, Concrete, Domain, Terms, mask};
-use crate::random::Random;
 use crate::solver::{Answer, Limit, Solver};
 
 /// Whether `M` and `S` are exact for a divisor, and no product overflows.
@@ -40,10 +40,11 @@ const FORMS: [(&str, &str, SideCondition); 3] = [
 
 /// The divisors that are checked: all up to `dense`, those near a power of two, as many at random, and their opposites.
 fn divisors(bits: u32, dense: u64) -> BTreeSet<u64> {
-    let mut random = Random::new(0);
+    let mut random = Rng::with_seed(0);
     let near = (2..bits).flat_map(|place| [(1 << place) - 1, (1 << place) + 1]);
-    let all =
-        (0..=dense).chain(near).chain((0..dense).map(|_| random.bits() >> (64 - bits) >> random.below(bits as usize)));
+    let all = (0..=dense)
+        .chain(near)
+        .chain((0..dense).map(|_| random.u64(..) >> (64 - bits) >> random.usize(..bits as usize)));
     all.flat_map(|divisor| [divisor, divisor.wrapping_neg() & mask(bits)]).collect()
 }
 

@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use fastrand::Rng;
 use hashbrown::HashSet;
 use patchpoint_optimizer::ir::Operation;
 use patchpoint_optimizer::passes::rules::{MOST_NAMES, Rule, Term};
@@ -16,7 +17,7 @@ use super::prove::{Outcome, Standing, prove, prove_line};
 use crate::Result;
 use crate::domain::{Concrete, mask};
 use crate::isa::ir::{self, width};
-use crate::random::Random;
+use crate::random::Choices;
 use crate::solver::{Limit, Solver};
 
 /// A rule that takes longer to prove is not worth its time in every test run.
@@ -79,7 +80,7 @@ struct Trial {
     variables: usize,
     /// Values of all names. The first has the constants of the instance.
     samples: Vec<Vec<u64>>,
-    random: Random,
+    random: Rng,
 }
 
 impl Trial {
@@ -97,7 +98,7 @@ impl Trial {
                 first.push(bits);
             }
         }
-        let mut trial = Self { rule, variables, samples: vec![first], random: Random::new(0) };
+        let mut trial = Self { rule, variables, samples: vec![first], random: Rng::with_seed(0) };
         // Where one constant follows from others in the instance, it may have to in general.
         let (first, constants) = (trial.samples[0].clone(), variables..trial.rule.names.len());
         let mut relations = Vec::new();
@@ -110,11 +111,11 @@ impl Trial {
         }
         for _ in 0..SAMPLES {
             let mut sample = first.clone();
-            for _ in 0..=trial.random.below(2 * literals.len()) {
-                let index = variables + trial.random.below(literals.len());
+            for _ in 0..=trial.random.usize(..2 * literals.len()) {
+                let index = variables + trial.random.usize(..literals.len());
                 sample[index] = trial.related(&sample, index);
             }
-            if !relations.is_empty() && trial.random.below(2) == 0 {
+            if !relations.is_empty() && trial.random.usize(..2) == 0 {
                 let (index, a, b, which) = trial.random.pick(&relations);
                 sample[index] = kin(sample[a], sample[b], width(trial.rule.names[index]))[which];
             }
@@ -127,8 +128,8 @@ impl Trial {
     fn related(&mut self, sample: &[u64], index: usize) -> u64 {
         let (random, bits) = (&mut self.random, width(self.rule.names[index]));
         let [a, b] = [(); 2].map(|()| random.pick(&sample[self.variables..]));
-        let (place, noise) = (random.below(bits as usize) as u32, random.bits());
-        let word = match random.below(8) {
+        let (place, noise) = (random.usize(..bits as usize) as u32, random.u64(..));
+        let word = match random.usize(..8) {
             0..2 => random.integer(bits),
             2..4 => random.pick(&[place.into(), (place % 4).into(), mask(place), !mask(place), 1 << place]),
             4 => random.pick(&[a & noise, a | noise, !a & noise]),

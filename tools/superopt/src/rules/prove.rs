@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
+use fastrand::Rng;
 use patchpoint_optimizer::passes::rules::{self, Rule, Term};
 
 pub use super::code::{Rewrite, rewrites};
@@ -12,7 +13,7 @@ use super::{code, division, native};
 use crate::domain::{Concrete, Domain, Term as Word, Terms};
 use crate::isa::ir::{Meaning, width};
 use crate::machine::Trap;
-use crate::random::Random;
+use crate::random::Choices;
 use crate::solver::{Answer, Limit, Solver};
 use crate::{Error, Result};
 
@@ -95,7 +96,7 @@ pub fn prove_line(line: &str, selects: Option<bool>, solver: &mut Solver, time: 
 
 /// A rule's pattern with a few choices of constants to which it applies.
 fn instances(rule: &Rule) -> Vec<Rule> {
-    let mut random = Random::new(0);
+    let mut random = Rng::with_seed(0);
     let samples = (0..3000).map(|_| {
         rule.names.iter().map(|&ty| random.integer(width(ty)) >> random.pick(&[0, 0, 28, 60])).collect::<Vec<_>>()
     });
@@ -146,7 +147,7 @@ pub(super) fn fails<D: Domain>(domain: &D, rule: &Rule, names: &[D::Word]) -> D:
 }
 
 pub(super) fn prove(rule: &Rule, solver: &mut Solver, limit: Limit) -> Result<Outcome> {
-    let mut random = Random::new(0);
+    let mut random = Rng::with_seed(0);
     let mut sample = || rule.names.iter().map(|&ty| random.integer(width(ty))).collect::<Vec<_>>();
     if let Some(names) = (0..300).map(|_| sample()).find(|names| fails(&Concrete::PURE, rule, names) != 0) {
         return Ok(Outcome::Refuted(names));
@@ -202,7 +203,7 @@ fn few_constants(rule: &Rule) -> Option<(usize, BTreeSet<u64>)> {
         _ => None,
     });
     let [index] = Vec::from_iter(BTreeSet::from_iter(names))[..] else { return None };
-    let (bits, mut random) = (width(rule.names[index]), Random::new(0));
+    let (bits, mut random) = (width(rule.names[index]), Rng::with_seed(0));
     let samples = (0..bits).map(|place| 1 << place).chain((0..5000).map(|_| random.integer(bits)));
     let cases: BTreeSet<u64> =
         samples.filter(|&word| holds(&Concrete::PURE, rule, &[word; rules::MOST_NAMES]) != 0).collect();

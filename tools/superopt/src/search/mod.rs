@@ -15,6 +15,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use fastrand::Rng;
 use hashbrown::HashSet;
 
 use self::problem::Problem;
@@ -22,7 +23,6 @@ use crate::Result;
 use crate::effects::liveness;
 use crate::equivalence::Input;
 use crate::isa::{Inst, Isa, UNIT};
-use crate::random::Random;
 use crate::solver::{Limit, Solver};
 
 /// The test inputs that there are before any counterexample.
@@ -97,7 +97,7 @@ pub fn optimize(
         deadline: Instant::now() + options.time,
         best: Mutex::new(original.to_vec()),
         cost: AtomicU32::new(isa.cost(original)),
-        inputs: Mutex::new(Input::samples(isa, original, SAMPLES, &mut Random::new(options.seed))),
+        inputs: Mutex::new(Input::samples(isa, original, SAMPLES, &mut Rng::with_seed(options.seed))),
         exhausted: AtomicU32::new(0),
         is_over: AtomicBool::new(options.target.is_some_and(|target| original.len() <= target)),
     };
@@ -145,7 +145,7 @@ struct Shared<'s, I> {
 struct Worker<'w> {
     search: Search,
     solver: &'w mut Solver,
-    random: Random,
+    random: Rng,
     /// Each length that was exhausted, with the window and its context unless that was the whole program.
     done: HashSet<(usize, Option<Context>)>,
 }
@@ -159,7 +159,7 @@ impl<I: Isa> Shared<'_, I> {
     }
 
     fn work(&self, search: Search, solver: &mut Solver) -> Result<()> {
-        let mut worker = Worker { search, solver, random: Random::new(!self.options.seed), done: HashSet::new() };
+        let mut worker = Worker { search, solver, random: Rng::with_seed(!self.options.seed), done: HashSet::new() };
         while !self.is_over() {
             let best = self.best.lock().unwrap().clone();
             let is_current = || self.cost.load(Relaxed) == self.isa.cost(&best) && !self.is_over();
@@ -231,7 +231,7 @@ impl<I: Isa> Shared<'_, I> {
         };
         if worker.search == Search::Stochastic {
             let mut anywhere = |size: usize| {
-                let start = worker.random.below(whole - size + 1);
+                let start = worker.random.usize(..whole - size + 1);
                 start..start + size
             };
             let windows = [2, 3, 2, 3, 4, 3, 4, 5, 6, whole].map(|size| anywhere(size.min(whole)));

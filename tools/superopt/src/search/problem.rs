@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use fastrand::Rng;
 use hashbrown::HashMap;
 
 use super::Shared;
@@ -13,7 +14,6 @@ use crate::domain::{Concrete, Memory, mask};
 use crate::equivalence::{Input, Pair, Verdict};
 use crate::isa::{Inst, Isa, Role};
 use crate::machine::{Scale, State, after, run};
-use crate::random::Random;
 use crate::solver::{Limit, Solver};
 
 const NARROW_TESTS: usize = 256;
@@ -104,7 +104,7 @@ impl<'p, I: Isa> Problem<'p, I> {
     }
 
     /// Tests at some scale, on which the window ends normally. The first have results that differ as far as possible.
-    pub fn scaled_tests(&self, scale: Scale, random: &mut Random) -> Vec<Test> {
+    pub fn scaled_tests(&self, scale: Scale, random: &mut Rng) -> Vec<Test> {
         let (isa, goal) = (self.isa, &self.space.goal);
         let [prefix, window] = [self.prefix, self.window].map(|program| scale.program(isa, program));
         let mut narrow = || {
@@ -112,7 +112,7 @@ impl<'p, I: Isa> Problem<'p, I> {
                 .cells()
                 .iter()
                 .map(|cell| if cell.role == Role::Flag { 1 } else { scale.mask(cell, mask(cell.bits)) });
-            let mut before = State::new(&Concrete::PURE, cells.map(|bits| random.bits() & bits));
+            let mut before = State::new(&Concrete::PURE, cells.map(|bits| random.u64(..) & bits));
             run(isa, &Concrete::PURE, scale, &prefix, &mut before);
             before.stores.clear();
             let mut after = before.clone();

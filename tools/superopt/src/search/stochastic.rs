@@ -3,6 +3,7 @@
 //! A mutation that makes the score worse by `d` is kept with probability `exp(-d / temperature)`. The dice are thrown
 //! first, so most mutations are dropped after a test or two. A walk starts from the window, or from nothing.
 
+use fastrand::Rng;
 use hashbrown::HashSet;
 
 use super::Attempt;
@@ -11,7 +12,7 @@ use crate::Result;
 use crate::domain::Concrete;
 use crate::isa::{Inst, Isa, Kind, Role};
 use crate::machine::State;
-use crate::random::Random;
+use crate::random::Choices;
 
 /// The tests that a walk starts with. Each that later shows a candidate to be wrong joins them.
 const FIRST_TESTS: usize = 12;
@@ -28,15 +29,15 @@ const MISPLACED: u32 = 2;
 const TEMPERATURES: [f64; 4] = [3.0, 6.0, 12.0, 24.0];
 
 /// Looks for a replacement of at most `length` instructions.
-pub(super) fn attempt<I: Isa>(problem: &mut Problem<I>, length: usize, random: &mut Random) -> Result<Attempt> {
+pub(super) fn attempt<I: Isa>(problem: &mut Problem<I>, length: usize, random: &mut Rng) -> Result<Attempt> {
     if problem.space.opcodes.is_empty() {
         return Ok(Attempt::Exhausted);
     }
     let (mutator, mut undecided) = (Mutator::new(problem), HashSet::new());
     let mut state = problem.tests[0].before.clone();
     while !problem.limit.is_reached() {
-        let mut tests: Vec<usize> = (0..FIRST_TESTS).map(|_| random.below(problem.tests.len())).collect();
-        let keeps_window = problem.window.len() <= length && (random.below(2) == 0 || length > 8);
+        let mut tests: Vec<usize> = (0..FIRST_TESTS).map(|_| random.usize(..problem.tests.len())).collect();
+        let keeps_window = problem.window.len() <= length && (random.usize(..2) == 0 || length > 8);
         let mut current = if keeps_window { problem.window.to_vec() } else { Vec::new() };
         let (temperature, mut score, mut candidate) = (random.pick(&TEMPERATURES), u32::MAX, current.clone());
         for step in 0..MUTATIONS_PER_WALK {
@@ -44,7 +45,7 @@ pub(super) fn attempt<I: Isa>(problem: &mut Problem<I>, length: usize, random: &
                 break;
             }
             let cost = problem.isa.cost(&candidate);
-            let most = score.saturating_add((-temperature * random.fraction().ln()) as u32);
+            let most = score.saturating_add((-temperature * (1.0 - random.f64()).ln()) as u32);
             let own = tests.iter().try_fold(cost / 2, |sum, &test| {
                 problem.tests[test].run(problem.isa, &candidate, &mut state);
                 Some(sum + wrong_bits(problem, &problem.tests[test], &state)).filter(|&sum| sum <= most)
@@ -127,11 +128,11 @@ impl Mutator {
         Self { entries, opcodes: usable.iter().flat_map(|&opcode| vec![opcode; weight(opcode)]).collect() }
     }
 
-    fn mutate(&self, program: &mut Vec<Inst>, longest: usize, random: &mut Random) {
-        let (place, other) = (random.below(program.len()), random.below(program.len()));
-        match random.below(16) {
+    fn mutate(&self, program: &mut Vec<Inst>, longest: usize, random: &mut Rng) {
+        let (place, other) = (random.usize(..program.len()), random.usize(..program.len()));
+        match random.usize(..16) {
             choice if program.is_empty() || choice < 3 && program.len() < longest => {
-                program.insert(random.below(program.len() + 1), self.instruction(random));
+                program.insert(random.usize(..program.len() + 1), self.instruction(random));
             }
             0..7 => program[place] = self.instruction(random),
             7 => _ = program.remove(place),
@@ -146,7 +147,7 @@ impl Mutator {
             11 => self.rename(&mut program[place.min(other)..], random),
             _ => {
                 let choices = &self.entries[program[place].opcode].choices;
-                let operand = random.below(choices.len());
+                let operand = random.usize(..choices.len());
                 if let Some(choices) = choices.get(operand).filter(|choices| !choices.is_empty()) {
                     program[place].operands[operand] = random.pick(choices);
                 }
@@ -155,9 +156,9 @@ impl Mutator {
     }
 
     /// Gives an operand of the first instruction another value, and likewise wherever it is the same later.
-    fn rename(&self, program: &mut [Inst], random: &mut Random) {
+    fn rename(&self, program: &mut [Inst], random: &mut Rng) {
         let choices = &self.entries[program[0].opcode].choices;
-        let operand = random.below(choices.len());
+        let operand = random.usize(..choices.len());
         let Some(choices) = choices.get(operand).filter(|choices| !choices.is_empty()) else { return };
         let (old, new) = (program[0].operands[operand], random.pick(choices));
         for inst in program {
@@ -167,7 +168,7 @@ impl Mutator {
         }
     }
 
-    fn instruction(&self, random: &mut Random) -> Inst {
+    fn instruction(&self, random: &mut Rng) -> Inst {
         let mut inst = Inst::new(random.pick(&self.opcodes), &[]);
         for (operand, choices) in inst.operands.iter_mut().zip(&self.entries[inst.opcode].choices) {
             *operand = random.pick(choices);

@@ -6,20 +6,21 @@
 //!
 //! It is slow beyond two instructions, but alone in finding any constant that it needs.
 
+use fastrand::Rng;
+
 use super::Attempt;
 use super::problem::{Judgement, Problem, Test};
 use crate::Result;
 use crate::domain::{Concrete, Domain, Model, Term, Terms, signed};
 use crate::isa::{Inst, Isa, Kind, MOST_OPERANDS, UNIT};
 use crate::machine::{Machine, Scale, State, Store, run};
-use crate::random::Random;
 use crate::solver::Answer;
 
 /// With fewer tests, the first answers are not worth the solver's start.
 const FIRST_TESTS: usize = 3;
 
 /// Looks for a replacement of `length` instructions.
-pub(super) fn attempt<I: Isa>(problem: &mut Problem<I>, length: usize, random: &mut Random) -> Result<Attempt> {
+pub(super) fn attempt<I: Isa>(problem: &mut Problem<I>, length: usize, random: &mut Rng) -> Result<Attempt> {
     // A product of unknowns is too much for the solver, unless it is all there is or the window has it too.
     let dearest = problem.window.iter().map(|inst| problem.isa.cost(&[*inst])).max().unwrap_or(0).max(UNIT);
     let opcodes = problem.space.opcodes.iter().map(|&(opcode, _)| opcode);

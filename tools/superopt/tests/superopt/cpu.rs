@@ -4,12 +4,14 @@
 use std::fmt::Write;
 use std::process::Command;
 
+use fastrand::Rng;
+
 use superopt::domain::{Concrete, UNMAPPED};
 use superopt::equivalence::Input;
 use superopt::isa::x64::{ABSENT, REGISTERS, Shape, X64};
 use superopt::isa::{Inst, Isa};
 use superopt::machine::{Trap, UNDEFINED};
-use superopt::random::Random;
+use superopt::random::Choices;
 
 use crate::say_skipped;
 use crate::semantics::random_inst;
@@ -31,7 +33,7 @@ fn the_semantics_are_those_of_the_cpu() {
     if !(is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("lzcnt")) {
         return say_skipped("the comparison with the CPU", "it lacks BMI");
     }
-    let (mut isa, random) = (X64::default(), &mut Random::new(1));
+    let (mut isa, random) = (X64::default(), &mut Rng::with_seed(1));
     let opcodes = (0..isa.opcodes().len()).flat_map(|opcode| [opcode; INSTS_PER_OPCODE]);
     let conditional =
         (0..isa.opcodes().len()).filter(|&it| isa.forms()[it].shapes.iter().any(|it| it.0 == Shape::Condition));
@@ -79,7 +81,7 @@ fn access(opcode: usize) -> Option<usize> {
     X64::default().forms()[opcode].shapes.iter().find(|(shape, _)| matches!(shape, Shape::Memory(_))).map(|&(_, at)| at)
 }
 
-fn instruction(opcode: usize, condition: Option<u64>, random: &mut Random) -> Inst {
+fn instruction(opcode: usize, condition: Option<u64>, random: &mut Rng) -> Inst {
     let isa = X64::default();
     loop {
         // With few registers, operands are often the same.
@@ -87,7 +89,7 @@ fn instruction(opcode: usize, condition: Option<u64>, random: &mut Random) -> In
         for &(shape, at) in &isa.forms()[opcode].shapes {
             match shape {
                 Shape::Condition => inst.operands[at] = condition.unwrap_or(inst.operands[at]),
-                Shape::Count if random.below(4) == 0 => inst.operands[at] = random.integer(7),
+                Shape::Count if random.usize(..4) == 0 => inst.operands[at] = random.integer(7),
                 _ => {}
             }
         }
@@ -98,7 +100,7 @@ fn instruction(opcode: usize, condition: Option<u64>, random: &mut Random) -> In
     }
 }
 
-fn inputs(inst: Inst, random: &mut Random) -> Vec<Input> {
+fn inputs(inst: Inst, random: &mut Rng) -> Vec<Input> {
     let mut inputs = Input::samples(&X64::default(), &[inst], INPUTS_PER_INST, random);
     for input in &mut inputs {
         let words = [random.integer(64), random.integer(64)];
@@ -106,7 +108,7 @@ fn inputs(inst: Inst, random: &mut Random) -> Vec<Input> {
         input.memory.bytes.extend((0..8).map(|address| (address, UNMAPPED)));
         if let Some(at) = access(inst.opcode) {
             let [base, index, scale, displacement] = inst.operands[at..at + 4] else { unreachable!() };
-            let target = if random.below(20) == 0 { 0 } else { MEMORY + random.pick(&[0, 0, 3, 8]) };
+            let target = if random.usize(..20) == 0 { 0 } else { MEMORY + random.pick(&[0, 0, 3, 8]) };
             let cells = &mut input.state.cells;
             cells[base as usize] = target.wrapping_sub(cells[index as usize] << scale).wrapping_sub(displacement);
         }

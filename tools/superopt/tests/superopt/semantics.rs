@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fastrand::Rng;
 use patchpoint_optimizer::wasm::TrapCode;
 use superopt::domain::{Concrete, Domain, Terms};
 use superopt::equivalence::Input;
@@ -9,14 +10,14 @@ use superopt::isa::ir::{self, Ir, Meaning, width};
 use superopt::isa::x64::X64;
 use superopt::isa::{Inst, Isa, Kind};
 use superopt::machine::{Scale, State, Trap, after};
-use superopt::random::Random;
+use superopt::random::Choices;
 use superopt::solver::{Answer, Limit, Solver};
 
 use crate::skips;
 
 #[test]
 fn each_operation_means_what_it_does_to_the_interpreters() {
-    let mut random = Random::new(1);
+    let mut random = Rng::with_seed(1);
     for operation in ir::operations() {
         for _ in 0..3000 {
             let [a, b] = [(); 2].map(|()| random.integer(width(operation.operand())));
@@ -31,7 +32,7 @@ fn each_operation_means_what_it_does_to_the_interpreters() {
 }
 
 /// An instruction with this opcode, whose cells are among the first `cells`.
-pub fn random_inst(isa: &impl Isa, opcode: usize, cells: usize, random: &mut Random) -> Inst {
+pub fn random_inst(isa: &impl Isa, opcode: usize, cells: usize, random: &mut Rng) -> Inst {
     let operand = |&kind: &Kind| match kind {
         Kind::Cell(class) => {
             let fitting = (0..cells as u64).filter(|&cell| isa.cells()[cell as usize].classes & class != 0);
@@ -46,16 +47,16 @@ pub fn random_inst(isa: &impl Isa, opcode: usize, cells: usize, random: &mut Ran
 
 /// Runs short random programs on variables, which exercises the folding of terms, and compares with plain runs.
 fn terms_agree_with_numbers(isa: &impl Isa, cells: usize) {
-    let mut random = Random::new(2);
+    let mut random = Rng::with_seed(2);
     for opcode in (0..isa.opcodes().len()).cycle().take(4 * isa.opcodes().len()) {
-        let opcodes = [random.below(isa.opcodes().len()), opcode, random.below(isa.opcodes().len())];
+        let opcodes = [random.usize(..isa.opcodes().len()), opcode, random.usize(..isa.opcodes().len())];
         let program = opcodes.map(|opcode| random_inst(isa, opcode, cells, &mut random));
         let terms = Terms::default();
         let before = State::unknown(&terms, isa.cells());
         let end = after(isa, &terms, &program, &before);
         for mut input in Input::samples(isa, &program, 4, &mut random) {
             let cell = |variable| before.cells.iter().position(|&own| own == variable);
-            let model = terms.evaluate(|it| cell(it).map_or(random.bits() & 0xff, |cell| input.state.cells[cell]));
+            let model = terms.evaluate(|it| cell(it).map_or(random.u64(..) & 0xff, |cell| input.state.cells[cell]));
             input.memory = terms.memory_in(&model);
             let expected = input.run(isa, &program);
             let stored = |state: &State<u64>| state.stores.iter().map(|it| (it.address, it.byte)).collect::<Vec<_>>();
@@ -91,7 +92,7 @@ fn the_solver_reads_each_primitive_as_it_is_computed() {
     if skips("the solver's reading of terms") {
         return;
     }
-    let (mut random, mut solver) = (Random::new(3), Solver::default());
+    let (mut random, mut solver) = (Rng::with_seed(3), Solver::default());
     for bits in [4, 8, 32, 64].repeat(12) {
         let (terms, values) = (Terms::default(), [(); 3].map(|()| random.integer(bits)));
         let (int, logic, variables) = (terms.int(64), terms.logic(), [(); 3].map(|()| terms.variable(bits)));

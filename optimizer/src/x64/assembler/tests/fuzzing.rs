@@ -5,9 +5,10 @@
 #[path = "../../../../tests/passes/random.rs"]
 mod random;
 
+use fastrand::Rng;
 use iced_x86::{OpKind, Register};
 
-use self::random::Random;
+use self::random::Choices;
 use super::*;
 
 /// An operand, as the disassembler should find it.
@@ -22,32 +23,32 @@ enum Operand {
 }
 use Operand::{Number, Place};
 
-fn register(random: &mut Random, set: RegSet) -> Reg {
+fn register(random: &mut Rng, set: RegSet) -> Reg {
     random.pick(&set.collect::<Vec<_>>())
 }
 
 /// One of `registers`, an address, or a constant whose first word is its offset in the pool.
-fn operand(random: &mut Random, asm: &mut Assembler, registers: RegSet) -> Rm {
-    match random.below(8) {
+fn operand(random: &mut Rng, asm: &mut Assembler, registers: RegSet) -> Rm {
+    match random.usize(..8) {
         0 | 1 => register(random, registers).into(),
         2 => asm.constant(asm.pool.len() as u128),
         _ => {
-            let base = (random.below(8) > 0).then(|| register(random, integers() | Reg::RSP));
-            let index = (random.below(2) > 0).then(|| register(random, integers()));
-            let scale = index.map_or(0, |_| random.below(4) as u8);
+            let base = (random.usize(..8) > 0).then(|| register(random, integers() | Reg::RSP));
+            let index = (random.usize(..2) > 0).then(|| register(random, integers()));
+            let scale = index.map_or(0, |_| random.usize(..4) as u8);
             Rm::Memory(Memory { base, index, scale, displacement: random.integer() as i32 })
         }
     }
 }
 
 /// Adds one instruction, and gives its name and operands.
-fn instruction(random: &mut Random, asm: &mut Assembler, labels: &[Label]) -> (String, Vec<Operand>) {
+fn instruction(random: &mut Rng, asm: &mut Assembler, labels: &[Label]) -> (String, Vec<Operand>) {
     let (any, full) = (random.pick(&INTEGER_SIZES), random.pick(&FULL_SIZES));
     let ([a, b], [x, y]) =
         ([(); 2].map(|()| register(random, integers())), [(); 2].map(|()| register(random, floats())));
     let (rm, xm) = (operand(random, asm, integers()), operand(random, asm, floats()));
-    let (bits, byte, label) = (random.integer(), random.below(256) as u8, random.pick(labels));
-    let (number, condition) = (bits as i32, random.below(16));
+    let (bits, byte, label) = (random.integer(), random.usize(..256) as u8, random.pick(labels));
+    let (number, condition) = (bits as i32, random.usize(..16));
     let (precision, suffix) = random.pick(&PRECISIONS);
     let alu = random.pick(&[AluOp::Add, AluOp::Or, AluOp::And, AluOp::Sub, AluOp::Xor, AluOp::Cmp]);
     let shift = random.pick(&[ShiftOp::Shl, ShiftOp::Shr, ShiftOp::Sar]);
@@ -65,7 +66,7 @@ fn instruction(random: &mut Random, asm: &mut Assembler, labels: &[Label]) -> (S
 
     macro_rules! one_of {
         ($($encode:expr => $name:expr, [$($operand:expr),*];)*) => {{
-            let mut choice = random.below([$(stringify!($name)),*].len());
+            let mut choice = random.usize(..[$(stringify!($name)),*].len());
             $(
                 if choice == 0 {
                     $encode;
@@ -150,13 +151,13 @@ fn a_random_function_reads_back_as_it_was_meant() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..300".into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let (mut random, mut asm) = (Random::new(seed), Assembler::default());
-        let length = 1 + random.below(120);
+        let (mut random, mut asm) = (Rng::with_seed(seed), Assembler::default());
+        let length = 1 + random.usize(..120);
         let labels: Vec<_> = (0..8).map(|_| asm.label()).collect();
-        let positions: Vec<_> = labels.iter().map(|&label| (label, random.below(length))).collect();
+        let positions: Vec<_> = labels.iter().map(|&label| (label, random.usize(..length))).collect();
         let mut meant = Vec::new();
         for position in 0..length {
-            if random.below(16) == 0 {
+            if random.usize(..16) == 0 {
                 asm.align(random.pick(&[16, 32, 64]));
             }
             positions.iter().filter(|&&(_, own)| own == position).for_each(|&(label, _)| asm.bind(label));

@@ -2,13 +2,14 @@
 
 use std::hash::{BuildHasher, Hasher};
 
+use fastrand::Rng;
 use hashbrown::{DefaultHashBuilder, HashMap};
 
 use crate::domain::{Concrete, mask};
 use crate::effects::Effects;
 use crate::isa::{Inst, Isa, Role};
 use crate::machine::{Scale, State, run};
-use crate::random::Random;
+use crate::random::Choices;
 use crate::search::problem::Problem;
 
 /// On how many random states two instructions must agree to be taken as alike.
@@ -45,7 +46,7 @@ impl Alphabet {
         scale: Scale,
         constants: usize,
         length: usize,
-        random: &mut Random,
+        random: &mut Rng,
     ) -> Option<Self> {
         let (isa, space, all) = (problem.isa, &problem.space, problem.isa.cells());
         let flags = (0..all.len()).filter(|&cell| all[cell].role == Role::Flag);
@@ -94,11 +95,11 @@ impl Alphabet {
     }
 
     /// Random states of this scale.
-    pub fn probes(&self, isa: &impl Isa, count: usize, random: &mut Random) -> Vec<State<u64>> {
+    pub fn probes(&self, isa: &impl Isa, count: usize, random: &mut Rng) -> Vec<State<u64>> {
         let mut word = |role, bits| match role {
-            Role::Flag => random.bits() & 1,
+            Role::Flag => random.u64(..) & 1,
             _ if self.scale == Scale::FULL => random.integer(bits),
-            _ => random.bits() & mask(self.scale.bits(bits)),
+            _ => random.u64(..) & mask(self.scale.bits(bits)),
         };
         (0..count)
             .map(|_| State::new(&Concrete::PURE, isa.cells().iter().map(|cell| word(cell.role, cell.bits))))

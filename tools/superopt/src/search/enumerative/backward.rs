@@ -3,6 +3,7 @@
 //! The set for two letters comes from those for one: a first letter leads to a state, whose set says which last letters
 //! may follow. Endings that behave alike are one member of a set.
 
+use fastrand::Rng;
 use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::alphabet::Alphabet;
@@ -11,7 +12,6 @@ use super::{MOST_WAYS, TESTS};
 use crate::domain::Concrete;
 use crate::isa::Isa;
 use crate::machine::{State, run};
-use crate::random::Random;
 
 /// On how many random states two endings must agree to be taken as alike.
 const PROBES: usize = 24;
@@ -57,13 +57,7 @@ impl Sets {
 }
 
 impl Endings {
-    pub fn new(
-        isa: &impl Isa,
-        alphabet: &Alphabet,
-        length: usize,
-        results: Vec<State<u64>>,
-        random: &mut Random,
-    ) -> Self {
+    pub fn new(isa: &impl Isa, alphabet: &Alphabet, length: usize, results: Vec<State<u64>>, random: &mut Rng) -> Self {
         let letters = &alphabet.letters;
         let lasts: Vec<usize> =
             (0..letters.len()).filter(|&last| letters[last].writes & alphabet.results != 0).collect();

@@ -15,6 +15,7 @@ mod alphabet;
 mod backward;
 mod states;
 
+use fastrand::Rng;
 use hashbrown::HashMap;
 
 use self::alphabet::Alphabet;
@@ -26,7 +27,6 @@ use crate::Result;
 use crate::domain::Concrete;
 use crate::isa::{Inst, Isa};
 use crate::machine::{Scale, run};
-use crate::random::Random;
 
 /// How many tests tell beginnings apart. A program must pass all others too before it is widened.
 const TESTS: usize = 16;
@@ -44,7 +44,7 @@ const MOST_WIDENINGS: usize = 2000;
 const MOST_BYTES: usize = 1 << 29;
 
 /// Looks for a replacement of `length` instructions.
-pub(super) fn attempt<I: Isa>(problem: &mut Problem<I>, length: usize, random: &mut Random) -> Result<Attempt> {
+pub(super) fn attempt<I: Isa>(problem: &mut Problem<I>, length: usize, random: &mut Rng) -> Result<Attempt> {
     let (scale, constants) = match length {
         0 if matches!(problem.judge(&[])?, Judgement::Proved) => return Ok(Attempt::Found(Vec::new())),
         0 => return Ok(Attempt::Exhausted),
@@ -91,7 +91,7 @@ impl<'e, 'p, I: Isa> Enumeration<'e, 'p, I> {
         scale: Scale,
         constants: usize,
         length: usize,
-        random: &mut Random,
+        random: &mut Rng,
     ) -> Option<Self> {
         let alphabet = Alphabet::new(problem, scale, constants, length, random)?;
         let further = problem.scaled_tests(scale, random);
