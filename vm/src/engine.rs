@@ -43,6 +43,11 @@ impl Engine {
         self.0.epoch.fetch_add(1, Ordering::Relaxed);
     }
 
+    /// How often [`Engine::increment_epoch`] has been called.
+    pub fn current_epoch(&self) -> u64 {
+        self.0.epoch.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn epoch(&self) -> &AtomicU64 {
         &self.0.epoch
     }

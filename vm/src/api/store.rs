@@ -137,6 +137,12 @@ impl<'a, T> StoreContext<'a, T> {
         Ok(self.runtime().fuel.get().cast_signed().max(0) as u64)
     }
 
+    /// The [epoch](Engine::current_epoch) at which its code is interrupted, if the engine has interruption. A host
+    /// function that waits can stop by then too.
+    pub fn epoch_deadline(&self) -> Option<u64> {
+        self.engine().config().epoch_interruption.then(|| self.runtime().deadline.get())
+    }
+
     pub(crate) fn runtime(&self) -> Handle<Runtime> {
         // SAFETY: the runtime is at the start of the contents, which stay in place as long as the store lives.
         unsafe { Handle::new(self.0.cast()) }

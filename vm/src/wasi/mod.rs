@@ -28,28 +28,12 @@
 //! # }
 //! ```
 
-// Each call is a function of the context, the guest's memory and its own arguments, named as in the WASI text, and has
-// a line in the table in `calls.rs`. Only that file knows of stores and linkers.
-mod calls;
-mod clocks;
-mod context;
-mod deadline;
-mod descriptors;
-mod failure;
-mod files;
-mod filestat;
-mod guest_memory;
-mod journal;
-mod listing;
-mod paths;
+mod builder;
+mod host;
 mod pipes;
-mod poll;
-mod process;
-mod rights;
-mod sockets;
-mod transfer;
+mod preview1;
 
-pub use calls::add_to_linker;
-pub use context::{WasiCtxBuilder, WasiP1Ctx};
-pub use failure::I32Exit;
+pub use builder::WasiCtxBuilder;
+pub use host::FsPerms;
 pub use pipes::{MemoryInputPipe, MemoryOutputPipe};
+pub use preview1::{I32Exit, WasiP1Ctx, add_to_linker, add_unstable_to_linker};

@@ -1,9 +1,7 @@
 //! Standard streams that the host supplies or captures.
 
 use std::io::{self, Read, Write};
-use std::sync::{Arc, Mutex};
-
-use crate::engine::lock;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Input from bytes in memory, for [`WasiCtxBuilder::stdin`](super::WasiCtxBuilder::stdin).
 #[derive(Clone, Debug)]
@@ -37,13 +35,17 @@ impl MemoryOutputPipe {
 
     /// What was written so far.
     pub fn contents(&self) -> Vec<u8> {
-        lock(&self.bytes).clone()
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Write for MemoryOutputPipe {
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        let mut bytes = lock(&self.bytes);
+        let mut bytes = self.lock();
         match buffer.len().min(self.capacity - bytes.len()) {
             0 if !buffer.is_empty() => Err(rustix::io::Errno::NOSPC.into()),
             count => bytes.write(&buffer[..count]),
@@ -52,25 +54,5 @@ impl Write for MemoryOutputPipe {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// Where a standard stream leads.
-#[derive(Default)]
-pub(super) enum Stream {
-    #[default]
-    Nowhere,
-    Inherited,
-    Reader(Mutex<Box<dyn Read + Send>>),
-    Writer(Mutex<Box<dyn Write + Send>>),
-}
-
-impl std::fmt::Debug for Stream {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(match self {
-            Self::Nowhere => "Nowhere",
-            Self::Inherited => "Inherited",
-            Self::Reader(_) | Self::Writer(_) => "Supplied",
-        })
     }
 }

@@ -3,6 +3,7 @@
 use super::WasiP1Ctx;
 use super::failure::{Errno, Outcome};
 use super::guest_memory::GuestMemory;
+use crate::wasi::host;
 
 /// A list of strings in the form that the guest receives: end to end, each followed by a zero byte.
 #[derive(Default)]
@@ -63,14 +64,7 @@ pub(super) fn proc_raise(_: &mut WasiP1Ctx, _: &mut GuestMemory, _signal: u32) -
 }
 
 pub(super) fn random_get(wasi: &mut WasiP1Ctx, memory: &mut GuestMemory, buffer: u32, len: u32) -> Outcome {
-    /// A whole memory would take seconds, so the deadline is looked at after this many bytes.
-    const PART: usize = 1 << 20;
-    memory.fill(buffer, len, |bytes| {
-        bytes.chunks_mut(PART).try_for_each(|part| {
-            getrandom::fill(part).map_err(|_| Errno::IO)?;
-            if part.len() == PART { wasi.deadline.check() } else { Ok(()) }
-        })
-    })
+    memory.fill(buffer, len, |bytes| Ok(host::fill_randomly(bytes, &wasi.deadline)?))
 }
 
 pub(super) fn sched_yield(_: &mut WasiP1Ctx, _: &mut GuestMemory) -> Outcome {

@@ -3,14 +3,14 @@
 
 use super::WasiP1Ctx;
 use super::failure::{Errno, Outcome};
-use super::filestat::FileType;
 use super::guest_memory::GuestMemory;
 use super::rights::Rights;
+use crate::wasi::host::FileType;
 
 fn refuse(wasi: &WasiP1Ctx, fd: u32) -> Outcome {
     match wasi.descriptors.get(fd, Rights::empty())?.file_type() {
         // A standard stream may be a socket, but it was granted only for reading or writing.
-        FileType::SocketStream => Err(Errno::NOTCAPABLE.into()),
+        FileType::Socket => Err(Errno::NOTCAPABLE.into()),
         _ => Err(Errno::NOTSOCK.into()),
     }
 }

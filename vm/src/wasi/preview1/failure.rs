@@ -1,8 +1,6 @@
 //! The ways in which a call fails.
 
-use std::io;
-
-use rustix::io::Errno as Host;
+use crate::wasi::host::{self, SystemError};
 
 /// The error with which a program ends itself, holding its exit status.
 ///
@@ -32,7 +30,7 @@ pub(super) enum Failure {
 
 /// An error number in WASI's numbering.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Errno(u16);
+pub(super) struct Errno(pub u16);
 
 macro_rules! errnos {
     ($($name:ident = $number:literal),* $(,)?) => {
@@ -40,10 +38,10 @@ macro_rules! errnos {
             $(pub const $name: Self = Self($number);)*
         }
 
-        impl From<Host> for Errno {
-            fn from(host: Host) -> Self {
-                match host {
-                    $(Host::$name => Self::$name,)*
+        impl From<SystemError> for Errno {
+            fn from(error: SystemError) -> Self {
+                match error {
+                    $(SystemError::$name => Self::$name,)*
                     _ => Self::IO,
                 }
             }
@@ -65,10 +63,6 @@ errnos! {
 impl Errno {
     /// The descriptor lacks a right. Hosts have no such error.
     pub const NOTCAPABLE: Self = Self(76);
-
-    pub fn number(self) -> u16 {
-        self.0
-    }
 }
 
 impl From<Errno> for Failure {
@@ -77,20 +71,12 @@ impl From<Errno> for Failure {
     }
 }
 
-impl From<Host> for Failure {
-    fn from(host: Host) -> Self {
-        Self::Errno(host.into())
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        Self::Errno(match (Host::from_io_error(&error), error.kind()) {
-            (Some(host), _) => host.into(),
-            // How `cap-std` refuses a path that leads out of its directory.
-            (None, io::ErrorKind::PermissionDenied) => Errno::PERM,
-            (None, io::ErrorKind::InvalidInput) => Errno::INVAL,
-            (None, _) => Errno::IO,
-        })
+impl From<host::Error> for Failure {
+    fn from(error: host::Error) -> Self {
+        match error {
+            host::Error::System(error) => Self::Errno(error.into()),
+            host::Error::NotGranted => Self::Errno(Errno::PERM),
+            host::Error::DeadlinePassed => Self::Interrupted,
+        }
     }
 }

@@ -32,8 +32,9 @@ impl<'a> GuestMemory<'a> {
     }
 
     /// The address and the present bytes of each range that was written.
-    pub fn writes(&self) -> Vec<(u32, Box<[u8]>)> {
-        self.written.iter().flatten().map(|range| (range.start as u32, self.bytes[range.clone()].into())).collect()
+    pub fn writes(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        let written = self.written.iter().flatten().filter(|range| !range.is_empty());
+        written.map(|range| (range.start as u32, &self.bytes[range.clone()]))
     }
 
     fn change(&mut self, range: Range<usize>) -> &mut [u8] {
@@ -49,14 +50,14 @@ impl<'a> GuestMemory<'a> {
         Ok(address as usize..end as usize)
     }
 
-    /// An array of `count` records of `SIZE` bytes.
-    pub fn records<const SIZE: usize>(
+    /// An array of `count` structures of `SIZE` bytes.
+    pub fn structures<const SIZE: usize>(
         &self,
         address: u32,
         count: u32,
-    ) -> Outcome<impl Iterator<Item = Record<SIZE>> + '_> {
+    ) -> Outcome<impl Iterator<Item = Structure<SIZE>> + '_> {
         let range = self.range(address, u64::from(count) * SIZE as u64)?;
-        Ok(self.bytes[range].as_chunks().0.iter().copied().map(Record))
+        Ok(self.bytes[range].as_chunks().0.iter().copied().map(Structure))
     }
 
     /// A path is passed to the host byte for byte, so that every name in a listing can be opened.
@@ -98,7 +99,7 @@ impl<'a> GuestMemory<'a> {
 
     /// The buffers that an array of `iovec`s names, less the empty ones.
     fn buffers(&self, address: u32, count: u32) -> Outcome<impl Iterator<Item = Outcome<Range<usize>>> + '_> {
-        let iovecs = self.records::<8>(address, count)?.filter(|iovec| iovec.u32_at(4) != 0).take(MAX_BUFFERS);
+        let iovecs = self.structures::<8>(address, count)?.filter(|iovec| iovec.u32_at(4) != 0).take(MAX_BUFFERS);
         Ok(iovecs.map(|iovec| self.range(iovec.u32_at(0), iovec.u32_at(4).into())))
     }
 
@@ -149,9 +150,9 @@ impl<'a> GuestMemory<'a> {
 
 /// One of WASI's structures, whose fields are little-endian numbers at fixed offsets.
 #[derive(Clone, Copy)]
-pub(super) struct Record<const SIZE: usize>(pub [u8; SIZE]);
+pub(super) struct Structure<const SIZE: usize>(pub [u8; SIZE]);
 
-impl<const SIZE: usize> Record<SIZE> {
+impl<const SIZE: usize> Structure<SIZE> {
     pub fn zeroed() -> Self {
         Self([0; SIZE])
     }
@@ -161,7 +162,7 @@ impl<const SIZE: usize> Record<SIZE> {
         self
     }
 
-    fn field<const WIDTH: usize>(&self, offset: usize) -> [u8; WIDTH] {
+    pub fn field<const WIDTH: usize>(&self, offset: usize) -> [u8; WIDTH] {
         std::array::from_fn(|index| self.0[offset + index])
     }
 

@@ -3,14 +3,12 @@
 //! A listing is read whole when the program starts it, and a cookie is an index into that copy. So whatever the size of
 //! the program's buffer, and whatever is created or deleted meanwhile, each entry comes exactly once.
 
-use cap_std::fs::Dir;
-
 use super::WasiP1Ctx;
-use super::descriptors::Resource;
-use super::failure::{Errno, Outcome};
-use super::filestat::FileType;
-use super::guest_memory::{GuestMemory, Record};
+use super::failure::Outcome;
+use super::filestat::encode_file_type;
+use super::guest_memory::{GuestMemory, Structure};
 use super::rights::Rights;
+use crate::wasi::host::Directory;
 
 pub(super) fn fd_readdir(
     wasi: &mut WasiP1Ctx,
@@ -21,13 +19,11 @@ pub(super) fn fd_readdir(
     cookie: u64,
     out: u32,
 ) -> Outcome {
-    let descriptor = wasi.descriptors.get_mut(fd, Rights::empty())?;
-    let allowed = descriptor.require(Rights::FD_READDIR);
-    let Resource::Directory { dir, listing, .. } = &mut descriptor.resource else { return Err(Errno::NOTDIR.into()) };
-    allowed?;
-    let listing = match listing {
+    wasi.descriptors.directory(fd, Rights::FD_READDIR)?;
+    let slot = wasi.descriptors.slot_mut(fd)?;
+    let listing = match &mut slot.listing {
         Some(listing) if cookie != 0 => listing,
-        _ => listing.insert(Listing::read(dir)?),
+        listing => listing.insert(Listing::read(slot.descriptor.directory()?)?),
     };
     // The last entry may be cut off: only a buffer that is not full tells the program that it has seen the end.
     let written = memory.write_truncated(buffer, len, listing.entries_from(cookie))?;
@@ -42,17 +38,17 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    fn read(dir: &Dir) -> Outcome<Self> {
+    fn read(directory: &Directory) -> Outcome<Self> {
         let mut listing = Self::default();
-        for entry in rustix::fs::Dir::read_from(dir)? {
+        for entry in directory.entries()? {
             let entry = entry?;
             let name = entry.file_name().to_bytes();
             listing.starts.push(listing.entries.len());
-            let dirent = Record::<24>::zeroed()
+            let dirent = Structure::<24>::zeroed()
                 .with(0, (listing.starts.len() as u64).to_le_bytes())
                 .with(8, entry.ino().to_le_bytes())
                 .with(16, (name.len() as u32).to_le_bytes())
-                .with(20, [FileType::from(entry.file_type()) as u8]);
+                .with(20, [encode_file_type(entry.file_type())]);
             listing.entries.extend_from_slice(&dirent.0);
             listing.entries.extend_from_slice(name);
         }

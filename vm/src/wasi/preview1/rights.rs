@@ -4,6 +4,8 @@
 //! right that suits its kind and that its directory passes on. Toolchains disagree on what to ask for, and Wasmtime,
 //! against which they are tested, does not hold them to it. A right dropped with `fd_fdstat_set_rights` stays dropped.
 
+use crate::wasi::host::Kind;
+
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub(super) struct Rights: u64 {
@@ -64,4 +66,13 @@ impl Rights {
         .difference(Self::FD_ALLOCATE)
         .difference(Self::FD_FILESTAT_SET_SIZE)
         .difference(Self::POLL_FD_READWRITE);
+
+    /// What a descriptor of this kind can have, besides reading or writing.
+    pub fn suiting(kind: Kind) -> Self {
+        match kind {
+            Kind::Stream => Self::STREAM,
+            Kind::File => Self::FILE,
+            Kind::Directory => Self::DIRECTORY,
+        }
+    }
 }

@@ -1,0 +1,71 @@
+//! The state of one program.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+
+use super::descriptors::Descriptors;
+use super::journal::Journal;
+use super::process::Strings;
+use crate::wasi::WasiCtxBuilder;
+use crate::wasi::host::{Deadline, Directory, Stream};
+use crate::{Error, Result};
+
+/// The WASI state of one program: its arguments, its variables and its open files. Made by [`WasiCtxBuilder`].
+pub struct WasiP1Ctx {
+    pub(super) arguments: Strings,
+    pub(super) environment: Strings,
+    pub(super) descriptors: Descriptors,
+    pub(super) journal: Journal,
+    /// That of the call which is being made.
+    pub(super) deadline: Deadline,
+}
+
+impl WasiP1Ctx {
+    pub(in crate::wasi) fn new(
+        arguments: &[OsString],
+        environment: &[(OsString, OsString)],
+        streams: [Stream; 3],
+        directories: Vec<(Directory, OsString)>,
+    ) -> Self {
+        Self {
+            arguments: Strings::new(arguments.iter().map(|argument| [argument.as_bytes()])),
+            environment: Strings::new(
+                environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()]),
+            ),
+            descriptors: Descriptors::new(streams, directories),
+            journal: Journal::Off,
+            deadline: Deadline::default(),
+        }
+    }
+
+    /// Keeps what each call does from now on, with all that it reads, for [`WasiP1Ctx::replay`].
+    ///
+    /// The last 4 MiB are in memory, and the rest in a temporary file. The recording is given up if that file would pass
+    /// 4 GiB or cannot be written, and the program goes on.
+    pub fn record(&mut self) {
+        self.journal = Journal::Recording(Default::default());
+    }
+
+    /// Fails, with the reason, if the [recording](WasiP1Ctx::record) was given up.
+    pub fn check_recording(&self) -> Result<()> {
+        match &self.journal {
+            Journal::GivenUp(reason) => {
+                Err(Error::msg(format!("the program's WASI calls cannot be recorded: {reason}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A context that answers each call as the recorded one was answered, and has no effects: the program sees the same
+    /// files, input, clocks and random numbers. A call unlike the recorded one ends the program with an error.
+    pub fn replay(&self) -> Self {
+        Self { journal: self.journal.replay(), ..WasiCtxBuilder::new().build_p1() }
+    }
+}
+
+impl fmt::Debug for WasiP1Ctx {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("WasiP1Ctx").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,72 @@
+//! Reading and writing.
+
+use super::WasiP1Ctx;
+use super::failure::{Errno, Failure, I32Exit, Outcome};
+use super::guest_memory::GuestMemory;
+use super::rights::Rights;
+
+/// 128 plus the number of `SIGPIPE`.
+const CLOSED_PIPE: I32Exit = I32Exit(141);
+
+pub(super) fn fd_read(
+    wasi: &mut WasiP1Ctx,
+    memory: &mut GuestMemory,
+    fd: u32,
+    buffers: u32,
+    count: u32,
+    out: u32,
+) -> Outcome {
+    let descriptor = wasi.descriptors.get(fd, Rights::FD_READ)?;
+    let read = memory.scatter(buffers, count, |buffers| Ok(descriptor.read(buffers, &wasi.deadline)?))?;
+    memory.write_size(out, read)
+}
+
+pub(super) fn fd_pread(
+    wasi: &mut WasiP1Ctx,
+    memory: &mut GuestMemory,
+    fd: u32,
+    buffers: u32,
+    count: u32,
+    offset: u64,
+    out: u32,
+) -> Outcome {
+    let descriptor = wasi.descriptors.get(fd, Rights::FD_READ | Rights::FD_SEEK)?;
+    let read = memory.scatter(buffers, count, |buffers| Ok(descriptor.read_at(buffers, offset)?))?;
+    memory.write_size(out, read)
+}
+
+pub(super) fn fd_write(
+    wasi: &mut WasiP1Ctx,
+    memory: &mut GuestMemory,
+    fd: u32,
+    buffers: u32,
+    count: u32,
+    out: u32,
+) -> Outcome {
+    let descriptor = wasi.descriptors.get(fd, Rights::FD_WRITE)?;
+    let (written, ending) = descriptor.write(&mut memory.gather(buffers, count)?, &wasi.deadline);
+    let outcome = ending.map_err(Failure::from);
+    match outcome {
+        Err(Failure::Errno(Errno::PIPE)) => Err(Failure::Exit(CLOSED_PIPE)),
+        // The count is stored first, so that whoever runs the program again can go on from there.
+        Err(Failure::Interrupted) => memory.write_size(out, written).and(outcome),
+        Err(_) if written == 0 => outcome,
+        // The program must learn how far it got, and will meet an error again with its next write.
+        _ => memory.write_size(out, written),
+    }
+}
+
+pub(super) fn fd_pwrite(
+    wasi: &mut WasiP1Ctx,
+    memory: &mut GuestMemory,
+    fd: u32,
+    buffers: u32,
+    count: u32,
+    offset: u64,
+    out: u32,
+) -> Outcome {
+    let descriptor = wasi.descriptors.get(fd, Rights::FD_WRITE | Rights::FD_SEEK)?;
+    let buffers = memory.gather(buffers, count)?;
+    let written = descriptor.write_at(&buffers, offset)?;
+    memory.write_size(out, written)
+}
