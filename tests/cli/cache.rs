@@ -35,9 +35,13 @@ struct Home(TempDir);
 impl Home {
     /// A home whose cache has an entry for `program(1)`; `None` where there is no native code.
     fn warm() -> Option<Self> {
+        Self::warm_with(1)
+    }
+
+    fn warm_with(step: i32) -> Option<Self> {
         let home = (Mode::top_tier() == Tier::Native).then(|| Self(TempDir::new().unwrap()))?;
         // How soon enough is compiled depends on the machine.
-        let is_written = |power: u32| home.cached(1, 10_000 << power, &[]) == 0 && home.entry().is_some();
+        let is_written = |power: u32| home.cached(step, 10_000 << power, &[]) == 0 && home.entry().is_some();
         assert!((0..12).any(is_written));
         Some(home)
     }
@@ -138,4 +142,59 @@ fn runs_go_on_where_nothing_can_be_written_and_beside_each_other() {
     let mut names = home.folder().read_dir().unwrap().map(|file| file.unwrap().file_name());
     assert!(names.all(|name| !name.to_str().unwrap().contains('-')), "a draft was left behind");
     home.cached(1, 1, &[]);
+}
+
+/// Writes the bytes of the file `from` to the file `to`, with WASI's open flags `how`.
+fn copier(from: &str, to: &str, how: u32) -> String {
+    let open = |at: usize, path: &str, how: u32, rights: u32| {
+        format!(
+            "(if (call $open (i32.const 3) (i32.const 1) (i32.const {at}) (i32.const {}) (i32.const {how})
+                   (i64.const {rights}) (i64.const 0) (i32.const 0) (i32.const 8)) (then unreachable))",
+            path.len()
+        )
+    };
+    format!(
+        r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
+        (import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))
+        (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 257) (data (i32.const 0) "\00\00\01\00\00\00\00\01")
+        (data (i32.const 100) "{from}") (data (i32.const 500) "{to}")
+        (func (export "_start")
+          {} (if (call $read (i32.load (i32.const 8)) (i32.const 0) (i32.const 1) (i32.const 4)) (then unreachable))
+          {} (if (call $write (i32.load (i32.const 8)) (i32.const 0) (i32.const 1) (i32.const 4)) (then unreachable)))"#,
+        open(100, from, 0, 2),
+        open(500, to, how, 64)
+    )
+}
+
+#[test]
+fn nothing_that_a_program_wrote_is_loaded() {
+    const CREATE: u32 = 1;
+    const TRUNCATE: u32 = 8;
+    let Some(home) = Home::warm() else { return };
+    let (entry, all) = (home.entry().unwrap(), home.cached(1, 1, &[]));
+    assert_eq!(["--dir=.", "--dir=.::/"].map(|grant| home.cached(1, 1, &[grant])), [all; 2]);
+
+    let name = entry.strip_prefix(home.0.path()).unwrap().to_str().unwrap();
+    let copy = |from, to, how| home.vm(&["--dir=.", "-"]).input(copier(from, to, how)).run().assert_prints("");
+    let rename = |from: &str, to: &str| fs::rename(home.0.path().join(from), home.0.path().join(to)).unwrap();
+    // Were a perfect copy loaded, then so would be a forgery with all its hashes right.
+    rename(".cache", "moved");
+    fs::create_dir_all(home.folder()).unwrap();
+    let genuine = name.replacen(".cache", "moved", 1);
+    copy(&genuine, name, CREATE);
+    assert_eq!(home.cached(1, 1, &[]), 0);
+
+    // A genuine file counts only under its own name,
+    let second_part = name.replace(".0.", ".1.");
+    rename(&genuine, &second_part);
+    assert_eq!(home.cached(1, 1, &[]), 0);
+    rename(&second_part, name);
+    assert_eq!(home.cached(1, 1, &[]), all);
+
+    // and only with its own contents, although these are genuine too.
+    let other = Home::warm_with(2).unwrap();
+    fs::copy(other.entry().unwrap(), home.0.path().join("other")).unwrap();
+    copy("other", name, TRUNCATE);
+    assert_eq!([home.cached(2, 1, &[]), other.cached(2, 1, &[]).min(1)], [0, 1]);
 }

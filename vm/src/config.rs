@@ -174,8 +174,9 @@ impl Config {
     /// The folder in which compiled code is kept between processes; by default there is none. Functions take their code
     /// from there by themselves, and [`Module::save_to_cache`](crate::Module::save_to_cache) puts it there.
     ///
-    /// The folder is ignored if anyone but this user can write to it. Never let Wasm code write to it either. It is also
-    /// ignored where there is no native code, and under [`Config::eager`], [`Config::tier_up_after`] and [`Config::only_functions`].
+    /// Its file system must have extended attributes: they hold a seal that no WASI call can forge, so a program may be
+    /// granted the folder. It is ignored if anyone but this user can write to it, where there is no native code, and
+    /// under [`Config::eager`], [`Config::tier_up_after`] and [`Config::only_functions`].
     pub fn cache_directory(&mut self, directory: Option<PathBuf>) -> &mut Self {
         self.cache_directory = directory;
         self

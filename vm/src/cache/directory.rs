@@ -1,11 +1,12 @@
-//! The folder of entries. Whoever can write one can run code as the user, so nothing is used that anyone else could have.
+//! The folder of entries. Another user who can write to a file can also seal it, so no such file is used.
 
 use std::fs::{self, DirBuilder, DirEntry, File, Metadata, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
+
+use super::seal;
 
 /// The most bytes that all files take together. Past that, those go that were used longest ago.
 pub(super) const LARGEST: u64 = 512 << 20;
@@ -22,32 +23,34 @@ fn check_private(metadata: &Metadata) -> io::Result<()> {
     if is_private { Ok(()) } else { Err(io::Error::other("others can write to it")) }
 }
 
-pub(super) fn open(directory: &Path, name: &str) -> io::Result<File> {
+/// The file, and its header.
+pub(super) fn open(directory: &Path, name: &str) -> io::Result<(File, Vec<u8>)> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
     let file = OpenOptions::new().read(true).custom_flags(flags).open(path(directory, name))?;
     check_private(&file.metadata()?)?;
     check_private(&directory.metadata()?)?;
+    let header = seal::read_header(&file, name)?;
     // Only the order of eviction depends on this.
     let _ = file.set_modified(SystemTime::now());
-    Ok(file)
+    Ok((file, header))
 }
 
 /// Writes a file under a name of its own and then renames it, so that a reader sees all of one or of the other.
 pub(super) fn replace(
     directory: &Path,
     name: &str,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    header: &[u8],
+    write_rest: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    static DRAFTS: AtomicU32 = AtomicU32::new(0);
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
     check_private(&directory.metadata()?)?;
-    let draft = path(directory, &format!("{name}-{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-    let mut out = BufWriter::with_capacity(256 << 10, Limited { file, room: largest_file() });
-    let written = write(&mut out).and_then(|()| out.flush());
-    if let Err(error) = written.and_then(|()| fs::rename(&draft, path(directory, name))) {
-        return fs::remove_file(&draft).and(Err(error));
-    }
+    let (prefix, suffix) = (format!("{name}-"), format!(".{EXTENSION}"));
+    let draft = tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile_in(directory)?;
+    seal::apply(draft.as_file(), name, header)?;
+    let mut out = BufWriter::with_capacity(256 << 10, Limited { file: draft.as_file(), room: largest_file() });
+    out.write_all(header).and_then(|()| write_rest(&mut out)).and_then(|()| out.flush())?;
+    drop(out);
+    draft.persist(path(directory, name))?;
     evict(directory, LARGEST)
 }
 
@@ -56,12 +59,12 @@ pub(super) fn remove(directory: &Path, name: &str) -> io::Result<()> {
 }
 
 /// A file that is not written past `ulimit -f`, which would end the process.
-struct Limited {
-    file: File,
+struct Limited<'a> {
+    file: &'a File,
     room: u64,
 }
 
-impl Write for Limited {
+impl Write for Limited<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.room = self.room.checked_sub(bytes.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
         self.file.write_all(bytes).map(|()| bytes.len())
@@ -81,7 +84,6 @@ fn largest_file() -> u64 {
 
 /// Removes files, and drafts that were left behind, until the rest take at most `room` bytes.
 fn evict(directory: &Path, mut room: u64) -> io::Result<()> {
-    let is_ours = |file: &DirEntry| file.path().extension().is_some_and(|extension| extension == EXTENSION);
     let files = fs::read_dir(directory)?.flatten().filter(is_ours);
     let mut files: Vec<_> = files.filter_map(|file| Some((file.metadata().ok()?, file.path()))).collect();
     files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
@@ -94,6 +96,14 @@ fn evict(directory: &Path, mut room: u64) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A program that was granted the folder may have made it a link to one that holds other files.
+fn is_ours(file: &DirEntry) -> bool {
+    let name = file.file_name();
+    let starts_with_hash =
+        name.as_encoded_bytes().get(..2 * blake3::OUT_LEN).is_some_and(|start| blake3::Hash::from_hex(start).is_ok());
+    starts_with_hash && Path::new(&name).extension().is_some_and(|extension| extension == EXTENSION)
 }
 
 /// Removes every entry, and nothing else.
@@ -111,17 +121,16 @@ mod tests {
 
     #[test]
     fn the_entries_that_were_used_last_stay() {
-        let directory = std::env::temp_dir().join(format!("patchpoint-eviction-{}", std::process::id()));
-        fs::create_dir_all(&directory).unwrap();
-        for (age, name) in (1..).zip(["new.native", "old.native", "older.native", "notes.txt"]) {
-            let file = File::create(directory.join(name)).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let [new, old, older] = ['1', '2', '3'].map(|digit| format!("{}.0.native", digit.to_string().repeat(64)));
+        for (age, name) in (1..).zip([&new, &old, &older, "notes.native"]) {
+            let file = File::create(folder.path().join(name)).unwrap();
             file.set_len(LARGEST / 2).unwrap();
             file.set_modified(SystemTime::now() - std::time::Duration::from_secs(60 * age)).unwrap();
         }
-        evict(&directory, LARGEST).unwrap();
-        let mut left: Vec<_> = fs::read_dir(&directory).unwrap().map(|file| file.unwrap().file_name()).collect();
-        fs::remove_dir_all(&directory).unwrap();
+        evict(folder.path(), LARGEST).unwrap();
+        let mut left: Vec<_> = fs::read_dir(&folder).unwrap().map(|file| file.unwrap().file_name()).collect();
         left.sort();
-        assert_eq!(left, ["new.native", "notes.txt", "old.native"]);
+        assert_eq!(left, [&new, &old, "notes.native"]);
     }
 }

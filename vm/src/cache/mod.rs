@@ -1,14 +1,15 @@
 //! Compiled code that outlives the process.
 //!
 //! A module has one [`entry`], named by a hash of the build, the CPU, the options and the module's outline, which
-//! is cheap however large its code and data are. Each function in it has a [`record`] with a hash of itself and of every
-//! body that it was compiled from, which is checked when the function is first called. So whatever is wrong with an
-//! entry, the worst that follows is that code is compiled again.
+//! is cheap however large its code and data are. Each function in it has a [`record`]. The entry's header has a hash of
+//! each record and of every body that it was compiled from, which is checked when the function is first called, and
+//! the header has a [`seal`]. So whatever is wrong with an entry, the worst that follows is that code is compiled again.
 
 mod build_id;
 mod directory;
 mod entry;
 mod record;
+mod seal;
 
 use std::hash::{Hash, Hasher};
 use std::io;
@@ -21,7 +22,7 @@ use patchpoint_optimizer::Entry;
 pub(crate) use directory::clear;
 pub(crate) use record::{Compiled, Record};
 
-use self::entry::Key;
+use self::entry::{CacheEntry, Key, RecordBytes};
 use crate::Config;
 use crate::decode::Decoded;
 use crate::engine::lock;
@@ -38,9 +39,8 @@ const TIME_PER_KIB: Duration = Duration::from_micros(2);
 
 /// A module's entry.
 pub(crate) struct Cache {
-    name: blake3::Hash,
     opened: Instant,
-    stored: entry::Entry,
+    stored: CacheEntry,
     changes: Mutex<Changes>,
 }
 
@@ -61,9 +61,9 @@ impl Cache {
         (build_id::own()?, processor, format!("{:?}", config.optimizer), &module.info).hash(&mut outline);
         (module.tables.len(), module.memories.len(), module.source.len()).hash(&mut outline);
         let name = outline.0.update(&outline.1).finalize();
-        let stored = entry::Entry::open(directory, name.to_string());
+        let stored = CacheEntry::open(directory, name.to_string());
         tracing::debug!(records = stored.records(), %name, "cache opened");
-        Some(Self { name, opened: Instant::now(), stored, changes: Mutex::default() })
+        Some(Self { opened: Instant::now(), stored, changes: Mutex::default() })
     }
 
     /// The functions that an earlier run called, in the order of their first calls. It is a hint, and may be any numbers.
@@ -77,8 +77,8 @@ impl Cache {
 
     /// The sound records of a function. `fingerprint` gives the hash of a function's body, if that is valid.
     pub fn load(&self, function: u32, fingerprint: impl Fn(u32) -> Option<blake3::Hash>) -> Vec<(Entry, Record)> {
-        let load = |(key, bytes): (Key, io::Result<Vec<u8>>)| {
-            let record = bytes.ok().and_then(|bytes| Record::decode(&bytes, self.seal(key), &fingerprint));
+        let load = |(key, bytes): (Key, io::Result<RecordBytes>)| {
+            let record = bytes.ok().and_then(|bytes| Record::decode(&bytes, &fingerprint));
             if record.is_none() {
                 lock(&self.changes).records.entry(key).or_insert(None);
             }
@@ -90,7 +90,7 @@ impl Cache {
     /// Notes new code, which took `time` to compile from these bodies.
     pub fn add(&self, function: u32, entry: Entry, record: &Record, sources: &[(u32, blake3::Hash)], time: Duration) {
         let key = [function, if let Entry::Patchpoint(offset) = entry { offset } else { 0 }, record.tier() as u32];
-        let bytes = record.encode(self.seal(key), sources);
+        let bytes = record.encode(sources);
         let mut changes = lock(&self.changes);
         changes.records.insert(key, Some(bytes));
         changes.compile_time += time;
@@ -110,13 +110,6 @@ impl Cache {
             changes.compile_time = Duration::ZERO;
         }
         Ok(is_written)
-    }
-
-    /// Starts the hash of a record, so that it is good only in its own place of its own entry.
-    fn seal(&self, key: Key) -> blake3::Hasher {
-        let mut seal = blake3::Hasher::new_keyed(self.name.as_bytes());
-        seal.update(key.map(u32::to_le_bytes).as_flattened());
-        seal
     }
 }
 

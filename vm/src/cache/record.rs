@@ -1,6 +1,6 @@
-//! One function's code as bytes: a hash, the indices of the functions that it was compiled from, and its fields.
+//! One function's code as bytes: the indices of the functions that it was compiled from, and its fields.
 //!
-//! The hash covers the rest and those functions' bodies. Only the list of indices is read before it is checked.
+//! Its hash covers these bytes and those functions' bodies. Only the list of indices is read before that is checked.
 
 use patchpoint_optimizer::bytecode::{Counted, Counters, Location};
 use patchpoint_optimizer::ir::{InlinedCall, Position};
@@ -8,6 +8,7 @@ use patchpoint_optimizer::wasm::TrapCode;
 use patchpoint_optimizer::x64::{CallSite, NativeCode, Relocation, TrapSite};
 use patchpoint_optimizer::{StackMaps, Statistics};
 
+use super::entry::RecordBytes;
 use crate::Tier;
 use crate::interpreter::PortableBytecode;
 
@@ -28,28 +29,22 @@ impl Record {
         if let Compiled::Native(_) = self.code { Tier::Native } else { Tier::Bytecode }
     }
 
-    pub(super) fn encode(&self, mut seal: blake3::Hasher, sources: &[(u32, blake3::Hash)]) -> Vec<u8> {
-        let mut bytes = vec![0; blake3::OUT_LEN];
+    pub(super) fn encode(&self, sources: &[(u32, blake3::Hash)]) -> RecordBytes {
+        let mut bytes = Vec::new();
         sources.iter().map(|&(function, _)| function).collect::<Vec<_>>().write(&mut bytes);
         self.write(&mut bytes);
-        sources.iter().for_each(|(_, fingerprint)| _ = seal.update(fingerprint.as_bytes()));
-        let (hash, rest) = bytes.split_at_mut(blake3::OUT_LEN);
-        hash.copy_from_slice(seal.update(rest).finalize().as_bytes());
         bytes.shrink_to_fit();
-        bytes
+        let mut hasher = blake3::Hasher::new();
+        sources.iter().for_each(|(_, fingerprint)| _ = hasher.update(fingerprint.as_bytes()));
+        RecordBytes { hash: hasher.update(&bytes).finalize().into(), bytes }
     }
 
-    pub(super) fn decode(
-        bytes: &[u8],
-        mut seal: blake3::Hasher,
-        fingerprint: impl Fn(u32) -> Option<blake3::Hash>,
-    ) -> Option<Self> {
-        let (hash, sealed) = bytes.split_first_chunk()?;
-        let mut rest = sealed;
+    pub(super) fn decode(stored: &RecordBytes, fingerprint: impl Fn(u32) -> Option<blake3::Hash>) -> Option<Self> {
+        let (mut rest, mut hasher) = (stored.bytes.as_slice(), blake3::Hasher::new());
         for function in Vec::<u32>::read(&mut rest)? {
-            seal.update(fingerprint(function)?.as_bytes());
+            hasher.update(fingerprint(function)?.as_bytes());
         }
-        (seal.update(sealed).finalize() == *hash).then(|| Self::read(&mut rest))?
+        (hasher.update(&stored.bytes).finalize() == stored.hash).then(|| Self::read(&mut rest))?
     }
 }
 

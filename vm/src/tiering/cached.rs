@@ -65,7 +65,8 @@ impl Code {
         }
         let place = |(entry, Record { code, statistics, recompilations })| {
             let version = match code {
-                // SAFETY: its hash has shown that it is what this build compiled from these bodies.
+                // SAFETY: the cache gives only records that match a seal, which says that this build compiled them from
+                // these bodies. Only native code that already runs as this user, or as root, can forge one.
                 Compiled::Bytecode(code) => Version::Bytecode(Arc::new(unsafe { LinkedBytecode::from_portable(code) })),
                 Compiled::Native(code) => Version::Native(self.native.add(self, index, entry, code).ok()?),
             };
