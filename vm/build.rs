@@ -19,14 +19,43 @@ fn main() {
 
     // Rust does not promise that a call in tail position is a jump. It is one in an optimized build without added
     // checks, where all of a handler's arguments fit in registers.
-    let optimized = matches!(var("OPT_LEVEL").as_str(), "2" | "3");
-    let flags = var("CARGO_ENCODED_RUSTFLAGS");
-    let instrumented = ["instrument", "sanitizer", "profile-generate"].iter().any(|flag| flags.contains(flag));
-    let checked = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
+    let has_assertions = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
     let in_registers = env::var_os("CARGO_CFG_UNIX").is_some() && matches!(arch.as_str(), "x86_64" | "aarch64");
-    if optimized && in_registers && !instrumented && !checked {
+    if in_registers && is_plainly_optimized(&var("OPT_LEVEL"), has_assertions, &var("CARGO_ENCODED_RUSTFLAGS")) {
         println!("cargo::rustc-cfg=tail_calls");
     }
+}
+
+/// Whether the code is optimized for speed and has no checks added. `level` and `has_assertions` are the profile's.
+/// `flags`, which are separated by `\x1f`, come later on rustc's command line, where the last of a kind counts.
+pub(crate) fn is_plainly_optimized<'a>(mut level: &'a str, mut has_assertions: bool, flags: &'a str) -> bool {
+    /// Parts of the flags that add code to functions, or that have something other than LLVM's usual passes optimize them.
+    const UNUSUAL: [&str; 5] =
+        ["instrument", "sanitizer", "profile-generate", "no-prepopulate-passes", "codegen-backend"];
+    let mut words = flags.split('\x1f');
+    while let Some(word) = words.next() {
+        // Short flags may be joined, as in `-gOCopt-level=1`.
+        let short = word.strip_prefix('-').unwrap_or_default();
+        let (switches, rest) = short.split_at(short.find(|letter| !"gvO".contains(letter)).unwrap_or(short.len()));
+        if switches.contains('O') {
+            level = "3";
+        }
+        let option = match rest.strip_prefix('C').or(word.strip_prefix("--codegen")) {
+            Some("") => words.next().unwrap_or_default(),
+            Some(option) => option.trim_start_matches('='),
+            // A file of further flags, which could say anything.
+            None if word.starts_with('@') => return false,
+            None => continue,
+        };
+        let (name, value) = option.split_once('=').unwrap_or((option, "yes"));
+        match name.replace('_', "-").as_str() {
+            "opt-level" => level = value,
+            "debug-assertions" => has_assertions = !matches!(value, "n" | "no" | "off" | "false"),
+            _ => {}
+        }
+    }
+    let flags = flags.replace('_', "-");
+    matches!(level, "2" | "3") && !has_assertions && !UNUSUAL.iter().any(|part| flags.contains(part))
 }
 
 /// Whether this system has glibc 2.36 or later. The binary then starts without reading half a megabyte of relocations.

@@ -1,11 +1,14 @@
 //! The command line.
 
 mod bad_files;
+mod build_script;
 mod cache;
 #[cfg(target_os = "linux")]
 mod confined;
+mod entry_points;
 mod explain;
 mod manual;
+mod outputs;
 mod plugins;
 mod report;
 mod running;

@@ -126,3 +126,23 @@ fn the_page_is_whole_and_names_stay_text() {
     assert_eq!(page.matches("return 1").count(), 2);
     assert!(!page.contains("http") && !page.contains("src="));
 }
+
+/// It reads 128 MiB, which is more than its process may allocate in all.
+#[test]
+#[cfg(target_os = "linux")]
+fn the_recording_of_a_run_is_not_held_in_memory_and_has_a_limit() {
+    let text = r#"(import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 2) (data (i32.const 0) "\00\00\01\00\00\00\01\00")
+        (func (export "_start") (local $turn i32)
+          (loop (drop (call $read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 8)))
+            (br_if 0 (i32.lt_u (local.tee $turn (i32.add (local.get $turn) (i32.const 1))) (i32.const 2048)))))"#;
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("read.wat"), text).unwrap();
+    let under = |limit: &str| {
+        let line = format!("ulimit {limit} && exec $0 report --runs=2 --max-tier=1 read.wat < /dev/zero");
+        Vm::from(std::process::Command::new("sh")).args(["-c", &line]).args([Vm::path()]).current_dir(&folder).run()
+    };
+    let run = under("-d 100000");
+    assert!(run.status == 0 && run.stdout.contains("total of 1"), "{run:?}");
+    under("-f 1000").assert_fails(1, &["cannot be recorded", "limit"]);
+}

@@ -40,7 +40,7 @@ fn a_program_sees_only_what_it_was_given() {
         vm(&["--argv0", "name", "--env", "A=b=c", "--env=KEPT", "--env", "UNSET_HERE", "--env", "EMPTY="]),
         &["name", "A=b=c", "KEPT=1", "EMPTY="],
     );
-    assert_given(vm(&["--dir", ".", "--dir=cli::/data"]), &["given.wat", ".", "/data"]);
+    assert_given(vm(&["--dir", ".", "--dir=cli::/data", "--dir=.::/::ro"]), &["given.wat", ".", "/data", "/"]);
     vm(&["--dir", "no such directory"]).run().assert_fails(1, &["no such directory"]);
     vm(&["--dir", "Cargo.toml"]).run().assert_fails(1, &["Cargo.toml", "Not a directory"]);
 }
@@ -130,7 +130,8 @@ fn a_wrong_command_line_is_status_2() {
 
 #[test]
 fn options_that_change_nothing_are_accepted() {
-    run_text(&["--no-cache", "-W", "exceptions=y,tail-call", "-Wgc=y", "-O1", "-O2"], "(module)").assert_prints("");
+    run_text(&["--no-cache", "-W", "exceptions=y,tail-call", "-Wgc=y", "-O1", "-O2"], r#"(func (export "_start"))"#)
+        .assert_prints("");
 }
 
 #[test]

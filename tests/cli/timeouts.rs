@@ -44,3 +44,14 @@ fn a_script_whose_output_is_stuck_says_where_it_was() {
 fn a_quick_program_is_not_held_up() {
     run_text(&["-W", "timeout=1h"], r#"(func (export "_start"))"#).assert_prints("");
 }
+
+#[test]
+fn report_and_explain_end_too() {
+    for (text, cause) in
+        [("def main() { while (true) { } }", "in main"), ("(func $main (export \"_start\") (loop (br 0)))", "main")]
+    {
+        Vm::new(["report", "-Wtimeout=100ms", "-"]).input(text).run().assert_fails(134, &[cause, "no report", "fuel"]);
+        let explained = Vm::new(["explain", "--function=main", "-Wtimeout=100ms", "-"]).input(text).run();
+        assert!(explained.status == 134 && explained.stdout.contains("Tier 0"), "{explained:?}");
+    }
+}

@@ -76,3 +76,19 @@ fn a_pipe_carries_everything_while_there_is_time() {
         assert_eq!([(); 2].map(|()| guest.read(reader, 100).unwrap()), ["thanks", ""]);
     });
 }
+
+#[test]
+fn no_other_call_waits_for_a_pipes_other_end() {
+    let mut guest = guest(&Mode::default());
+    std::os::unix::fs::symlink("pipe", guest.host_path("link")).unwrap();
+    for (seconds, path) in [(1, "pipe"), (2, "link")] {
+        let time: u64 = seconds * 1_000_000_000;
+        guest.call("path_filestat_set_times", &[&ROOT, &FOLLOW, &path, &time, &time, &5u32]).unwrap();
+        guest.call("path_filestat_get", &[&ROOT, &FOLLOW, &"pipe", &OUT]).unwrap();
+        assert_eq!(guest.u64_at(OUT + 48), time);
+    }
+    assert_eq!(guest.call("path_link", &[&ROOT, &FOLLOW, &"link", &ROOT, &"second"]), Ok(()));
+    assert_eq!(guest.open("pipe", DIRECTORY, READ), Err(NOTDIR));
+    assert_eq!(guest.open("pipe/inner", 0, READ), Err(NOTDIR));
+    assert_eq!(guest.call("path_create_directory", &[&ROOT, &"pipe/inner"]), Err(NOTDIR));
+}

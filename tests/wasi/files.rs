@@ -200,3 +200,15 @@ fn socket_calls_say_what_is_wrong_with_the_descriptor() {
         assert_eq!(guest.call("sock_shutdown", &[&fd, &1u32]), Err(errno));
     }
 }
+
+#[test]
+fn polling_a_large_file_tells_what_is_left_of_it() {
+    let (mut guest, fd) = guest_with_file("", READ | WRITE);
+    guest.call("fd_filestat_set_size", &[&fd, &(3u64 << 30)]).unwrap();
+    let readable = guest.place(&[0, 1, fd.into(), 0, 0, 0].map(u64::to_le_bytes).concat());
+    for (position, left) in [(0u64, 3 << 30), (5, (3 << 30) - 5), (4 << 30, 0)] {
+        guest.call("fd_seek", &[&fd, &position, &0u32, &OUT]).unwrap();
+        guest.call("poll_oneoff", &[&readable, &64u32, &1u32, &OUT]).unwrap();
+        assert_eq!(guest.u64_at(64 + 16), left);
+    }
+}

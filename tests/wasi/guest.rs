@@ -9,9 +9,12 @@ use patchpoint_tests::Mode;
 use tempfile::TempDir;
 
 pub type Errno = u32;
+pub const AGAIN: Errno = 6;
 pub const BADF: Errno = 8;
+pub const BUSY: Errno = 10;
 pub const EXIST: Errno = 20;
 pub const INVAL: Errno = 28;
+pub const IO: Errno = 29;
 pub const ISDIR: Errno = 31;
 pub const LOOP: Errno = 32;
 pub const NAMETOOLONG: Errno = 37;
@@ -68,6 +71,8 @@ impl Argument for &str {
 
 pub struct Guest {
     pub store: Store<WasiP1Ctx>,
+    /// The name of the module that it imports its calls from.
+    pub version: &'static str,
     linker: Linker<WasiP1Ctx>,
     /// Those that make calls, by their text.
     modules: HashMap<String, Module>,
@@ -99,12 +104,21 @@ impl Guest {
         store.set_epoch_deadline(1);
         let mut linker = Linker::new(engine);
         wasi::add_to_linker(&mut linker, |context| context).unwrap();
+        wasi::add_unstable_to_linker(&mut linker, |context| context).unwrap();
 
         let module = Module::new(engine, r#"(module (memory (export "memory") 4))"#).unwrap();
         let instance = linker.instantiate(&mut store, &module).unwrap();
         linker.instance(&mut store, "guest", instance).unwrap();
         let memory = instance.get_memory(&mut store, "memory").unwrap();
-        Self { store, linker, modules: HashMap::new(), memory, free: 1 << 16, parent }
+        Self {
+            store,
+            version: "wasi_snapshot_preview1",
+            linker,
+            modules: HashMap::new(),
+            memory,
+            free: 1 << 16,
+            parent,
+        }
     }
 
     /// The host's path for `path` in the granted directory.
@@ -129,9 +143,10 @@ impl Guest {
         let types: String =
             values.iter().map(|value| if matches!(value, Val::I32(_)) { " i32" } else { " i64" }).collect();
         let operands: String = (0..values.len()).map(|index| format!("(local.get {index})")).collect();
+        let version = self.version;
         let text = format!(
             r#"(module
-                (import "wasi_snapshot_preview1" "{name}" (func $call (param {types}) (result i32)))
+                (import "{version}" "{name}" (func $call (param {types}) (result i32)))
                 (memory (export "memory") (import "guest" "memory") 0)
                 (func (export "call") (param {types}) (result i32) (local $turn i32)
                   (loop (br_if 0 (i32.lt_u (local.tee $turn (i32.add (local.get $turn) (i32.const 1))) (i32.const 10))))

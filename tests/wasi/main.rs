@@ -2,8 +2,14 @@
 
 mod deadlines;
 mod directories;
+#[cfg(target_os = "linux")]
+mod endings;
 mod files;
 mod guest;
 mod process;
+mod read_only;
+mod replay;
 mod sandbox;
 mod streams;
+mod supplied;
+mod unstable;

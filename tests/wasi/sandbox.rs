@@ -185,3 +185,14 @@ fn by_default_there_are_no_arguments_variables_or_streams() {
     assert_eq!(guest.write(0, &["x"]), Err(BADF));
     assert_eq!(guest.call("fd_filestat_get", &[&2u32, &OUT]), Ok(()));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_hosts_own_memory_is_not_among_the_files_of_a_grant() {
+    let mut guest = Guest::with(patchpoint::wasi::WasiCtxBuilder::new().preopened_dir("/proc/self", "/").unwrap());
+    for path in ["mem", &format!("task/{}/mem", std::process::id()), "environ"] {
+        assert_eq!(guest.open(path, 0, READ), Err(PERM), "{path}");
+    }
+    assert_eq!(["mem", "comm"].map(|path| guest.open(path, 0, WRITE)), [Err(PERM); 2]);
+    assert!(guest.read_file("status").unwrap().starts_with("Name:"));
+}

@@ -62,6 +62,11 @@ impl Module {
         self.decoded().exports.iter().map(|(name, item)| ExportType { module: self.decoded(), name, item: *item })
     }
 
+    /// Whether it has a function that runs as part of making an instance.
+    pub fn has_start_function(&self) -> bool {
+        self.decoded().start.is_some()
+    }
+
     /// What the tiers did with each function that has run, by index.
     pub fn stats(&self) -> Vec<FunctionStats> {
         let mut stats: Vec<_> =

@@ -17,6 +17,7 @@ const ABORTED: i32 = 134;
 pub struct Failure {
     status: i32,
     lines: Vec<String>,
+    is_timeout: bool,
 }
 
 impl Failure {
@@ -27,11 +28,11 @@ impl Failure {
     pub const CLOSED_PIPE: Self = Self::silent(141);
 
     const fn silent(status: i32) -> Self {
-        Self { status, lines: Vec::new() }
+        Self { status, lines: Vec::new(), is_timeout: false }
     }
 
     fn new(status: i32, message: impl Display) -> Self {
-        Self { status, lines: vec![format!("error: {message}")] }
+        Self { lines: vec![format!("error: {message}")], ..Self::silent(status) }
     }
 
     /// A file that cannot be read, written, compiled or linked.
@@ -41,12 +42,13 @@ impl Failure {
 
     /// A script that does not compile.
     pub fn of_compiler(errors: &InvalidScript) -> Self {
-        Self { status: BAD_INPUT, lines: errors.to_string().lines().map(String::from).collect() }
+        Self { lines: errors.to_string().lines().map(String::from).collect(), ..Self::silent(BAD_INPUT) }
     }
 
     /// A script that stopped.
-    pub fn of_script(fault: &Fault) -> Self {
-        Self { status: ABORTED, lines: format!("error: {fault}").lines().map(String::from).collect() }
+    pub fn of_script(fault: &Fault, error: &Error) -> Self {
+        let lines = format!("error: {fault}").lines().map(String::from).collect();
+        Self { status: ABORTED, lines, is_timeout: is_timeout(error) }
     }
 
     /// A wrong command line.
@@ -65,7 +67,7 @@ impl Failure {
         } else if error.is::<Trap>() || error.is::<ThrownException>() || backtrace.is_some() {
             let mut failure = Self::new(ABORTED, format!("{error}{}", limit_behind(error)));
             failure.lines.extend(backtrace.map(ToString::to_string).unwrap_or_default().lines().map(String::from));
-            failure
+            Self { is_timeout: is_timeout(error), ..failure }
         } else if let Some(import) = error.downcast_ref::<UnknownImportError>() {
             Self::input(format!("{file}: {error}: {}", remedy(import)))
         } else {
@@ -82,11 +84,25 @@ impl Failure {
         self.lines.is_empty() || self.status == ABORTED
     }
 
+    pub fn is_timeout(&self) -> bool {
+        self.is_timeout
+    }
+
+    /// Adds a last line.
+    pub fn with_note(mut self, note: &str) -> Self {
+        self.lines.push(format!("note: {note}"));
+        self
+    }
+
     /// Prints the explanation and returns the status.
     pub fn report(self) -> i32 {
         self.lines.iter().for_each(terminal::complain);
         self.status
     }
+}
+
+fn is_timeout(error: &Error) -> bool {
+    error.downcast_ref() == Some(&Trap::Interrupt)
 }
 
 /// The key of `-W` for the limit that a trap ran into, where the trap's own words do not give it.
@@ -100,8 +116,9 @@ fn limit_behind(error: &Error) -> &'static str {
 
 fn remedy(import: &UnknownImportError) -> String {
     match import.module() {
-        "wasi_unstable" => "only WASI preview 1 is provided; build the program for wasm32-wasip1".into(),
-        "wasi_snapshot_preview1" => "WASI preview 1 has no such call; -W unknown-imports-trap runs without it".into(),
+        "wasi_snapshot_preview1" | "wasi_unstable" => {
+            "WASI has no such call; -W unknown-imports-trap runs without it".into()
+        }
         module => {
             format!("give it with --preload {module}=FILE or --plugin, or run without it with -W unknown-imports-trap")
         }

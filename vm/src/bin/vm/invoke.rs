@@ -3,6 +3,9 @@
 use std::ffi::OsString;
 
 use patchpoint::{FuncType, Val, ValType};
+use wast::core::V128Const;
+use wast::parser::{self, Parse, ParseBuffer, Parser};
+use wast::token::{F32, F64};
 
 use crate::failure::Failure;
 
@@ -21,26 +24,45 @@ pub fn parse_arguments(name: &str, signature: &FuncType, words: &[OsString]) -> 
     types.iter().zip(words).map(parse).collect()
 }
 
+/// A number is written as in the text format. A float may also be written as we print it or as C reads it: `NaN`, `.5`.
 fn parse_value(ty: &ValType, word: &str) -> Option<Val> {
+    // Rust reads a number that is too large as infinity, where the text format refuses it.
+    let overflows = |is_infinite: bool| is_infinite && word.contains(|letter: char| letter.is_ascii_digit());
     match ty {
-        ValType::I32 => parse_integer(word, 32).map(|value| Val::I32(value as i32)),
-        ValType::I64 => parse_integer(word, 64).map(|value| Val::I64(value as i64)),
-        ValType::F32 => word.parse().ok().map(|value: f32| Val::F32(value.to_bits())),
-        ValType::F64 => word.parse().ok().map(|value: f64| Val::F64(value.to_bits())),
-        ValType::V128 => {
-            let (radix, digits) = word.strip_prefix("0x").map_or((10, word), |digits| (16, digits));
-            u128::from_str_radix(digits, radix).ok().map(|bits| Val::V128(bits.into()))
+        ValType::I32 => parse(word).map(Val::I32),
+        ValType::I64 => parse(word).map(Val::I64),
+        ValType::F32 => {
+            let plain = || word.parse().ok().filter(|it: &f32| !overflows(it.is_infinite())).map(f32::to_bits);
+            parse(word).map(|F32 { bits }| bits).or_else(plain).map(Val::F32)
         }
+        ValType::F64 => {
+            let plain = || word.parse().ok().filter(|it: &f64| !overflows(it.is_infinite())).map(f64::to_bits);
+            parse(word).map(|F64 { bits }| bits).or_else(plain).map(Val::F64)
+        }
+        ValType::V128 => parse(word).map(|Vector(bits)| Val::V128(bits.into())),
         _ => None,
     }
 }
 
-/// As in the text format, an integer is decimal or hexadecimal, and fits if it does either signed or unsigned.
-fn parse_integer(word: &str, bits: u32) -> Option<i128> {
-    let (sign, magnitude) = word.strip_prefix('-').map_or((1, word), |magnitude| (-1, magnitude));
-    let (radix, digits) = magnitude.strip_prefix("0x").map_or((10, magnitude), |digits| (16, digits));
-    let value = sign * i128::from(u64::from_str_radix(digits, radix).ok()?);
-    (-(1 << (bits - 1))..1 << bits).contains(&value).then_some(value)
+fn parse<T: for<'a> Parse<'a>>(word: &str) -> Option<T> {
+    // The lexer would pass over a comment or an annotation.
+    let buffer = ParseBuffer::new(word).ok().filter(|_| !word.contains([';', '(']))?;
+    parser::parse(&buffer).ok()
+}
+
+/// One unsigned number, as we print a vector, or a shape and its lanes: `i32x4 1 2 3 4`.
+struct Vector(u128);
+
+impl<'a> Parse<'a> for Vector {
+    fn parse(parser: Parser<'a>) -> parser::Result<Self> {
+        let number =
+            parser.step(|cursor| Ok(cursor.integer()?.map_or((None, cursor), |(it, rest)| (Some(it), rest))))?;
+        let Some(number) = number else {
+            return Ok(Self(u128::from_le_bytes(parser.parse::<V128Const>()?.to_le_bytes())));
+        };
+        let (digits, radix) = number.val();
+        u128::from_str_radix(digits, radix).map(Self).map_err(|error| parser.error(error))
+    }
 }
 
 pub fn format_result(value: &Val) -> String {

@@ -2,9 +2,12 @@
 
 mod build;
 mod cache;
+mod emscripten;
 mod engine_options;
+mod entry_point;
 mod explain;
 mod failure;
+mod grant;
 mod html;
 mod invoke;
 mod output;
@@ -75,6 +78,9 @@ enum Command {
 
 fn main() {
     report_each_panic_once();
+    // A write past `ulimit -f` then fails, for us and for the program, where it would have ended the process.
+    // SAFETY: no handler is installed, and nothing else in the process has a use for this signal.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let CommandLine { command, run } = CommandLine::parse();
     let outcome = start_logging().and_then(|()| match command.unwrap_or(Command::Run(run)) {
         Command::Run(options) => run::run(&options),

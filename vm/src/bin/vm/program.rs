@@ -1,29 +1,31 @@
 //! A program as the command line describes it, for every command that runs one.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use patchpoint::wasi::{self, I32Exit, WasiCtxBuilder, WasiP1Ctx};
-use patchpoint::{Config, Engine, Error, ExternType, Instance, Linker, Module, Store, Val, bx};
+use patchpoint::{Config, Engine, Error, Instance, Linker, Module, Store, Val, bx};
 use rustix::process::{Resource, getrlimit};
 
 use crate::engine_options::EngineOptions;
+use crate::entry_point::{self, EntryPoint, INITIALIZE};
 use crate::failure::Failure;
+use crate::grant::{Grant, split_once};
+use crate::output::Outputs;
 use crate::source::Source;
 use crate::stats::Stats;
 use crate::wasm_options::{Limits, WasmOption};
-use crate::{invoke, plugin, terminal, watchdog};
+use crate::{emscripten, invoke, plugin, terminal, watchdog};
 
 /// The stack that the host needs beside WebAssembly's: for this program, for WASI, and for compiling on the spot.
 const HOST_STACK: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct Options {
-    /// Let the program use the directory HOST, which it knows as GUEST; repeatable
-    #[arg(long, value_name = "HOST[::GUEST]")]
-    dir: Vec<OsString>,
+    /// Let the program use the directory HOST, which it knows as GUEST; with ::ro only to read; repeatable
+    #[arg(long, value_name = "HOST[::GUEST[::ro]]", value_parser = Grant::parser())]
+    dir: Vec<Grant>,
 
     /// Give the program a variable, with this value or with the one that it has here; repeatable
     #[arg(long, value_name = "NAME[=VALUE]")]
@@ -76,9 +78,27 @@ impl Options {
         self.engine.apply(config)
     }
 
-    /// Runs `work` on a stack that is large enough, and writes `--stats` afterwards.
-    pub fn hosted(&self, work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send) -> Result<(), Failure> {
-        with_stack_for(self.limits().max_wasm_stack, || Stats::collect(self.engine.stats.as_deref(), work))
+    /// The words that follow FILE.
+    pub fn arguments(&self) -> &[OsString] {
+        &self.program[1..]
+    }
+
+    /// Knows what the run reads. An argument may name a file too, if the program has a directory to find it in.
+    pub fn outputs(&self) -> Outputs<'_> {
+        let arguments = if self.dir.is_empty() { &[] } else { self.arguments() };
+        let named = self.program[..1].iter().chain(arguments).map(Path::new).filter(|path| *path != "-");
+        let named = named.chain(self.plugin.iter().map(PathBuf::as_path)).map(Some);
+        Outputs::beside(named.chain(self.preload.iter().map(|(_, file)| file.path())).chain([None]))
+    }
+
+    /// Runs `work` on a stack that is large enough, and writes `--stats` afterwards as the last of the `outputs`.
+    pub fn hosted<'a>(
+        &'a self,
+        mut outputs: Outputs<'a>,
+        work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send,
+    ) -> Result<(), Failure> {
+        let output = outputs.optional(&self.engine.stats)?;
+        with_stack_for(self.limits().max_wasm_stack, || Stats::collect(output, work))
     }
 
     /// Loads FILE into an engine with these settings.
@@ -111,6 +131,8 @@ pub struct Program<'a> {
     preloaded: Vec<Module>,
     store: Store<WasiP1Ctx>,
     linker: Linker<WasiP1Ctx>,
+    /// Whether a module with nothing to run is an error.
+    must_run: bool,
 }
 
 impl<'a> Program<'a> {
@@ -127,10 +149,18 @@ impl<'a> Program<'a> {
         }
         let mut linker = Linker::new(module.engine());
         wasi::add_to_linker(&mut linker, |context| context).map_err(Failure::input)?;
+        if !options.preload.is_empty() || module.imports().any(|import| import.module() == "wasi_unstable") {
+            wasi::add_unstable_to_linker(&mut linker, |context| context).map_err(Failure::input)?;
+        }
         // A plug-in or a preloaded module may stand in for a part of WASI.
         linker.allow_shadowing(true);
         options.plugin.iter().try_for_each(|path| plugin::load(&mut linker, path))?;
-        Ok(Self { options, module: module.clone(), preloaded: Vec::new(), store, linker })
+        Ok(Self { options, module: module.clone(), preloaded: Vec::new(), store, linker, must_run: true })
+    }
+
+    /// Lets the module have nothing to run.
+    pub fn allow_library(&mut self) {
+        self.must_run = false;
     }
 
     pub fn context(&mut self) -> &mut WasiP1Ctx {
@@ -144,10 +174,9 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// Runs it within its time, and prints the results of `--invoke`.
+    /// Runs it, and prints the results of `--invoke`.
     pub fn run(&mut self, stats: &mut Stats) -> Result<(), Failure> {
-        let engine = self.module.engine().clone();
-        let results = watchdog::guard(&engine, self.options.limits().timeout, || self.run_silently(stats))?;
+        let results = self.run_silently(stats)?;
         results
             .iter()
             .filter(|_| self.options.invoke.is_some())
@@ -155,15 +184,17 @@ impl<'a> Program<'a> {
             .try_for_each(terminal::print)
     }
 
+    /// Runs it within its time.
     pub fn run_silently(&mut self, stats: &mut Stats) -> Result<Vec<Val>, Failure> {
+        let engine = self.module.engine().clone();
+        watchdog::guard(&engine, self.options.limits().timeout, || self.start(stats))
+    }
+
+    fn start(&mut self, stats: &mut Stats) -> Result<Vec<Val>, Failure> {
         let (options, module) = (self.options, self.module.clone());
         let file = options.file();
         // Before anything runs, so that a mistake here has no effects.
-        let entry = options.invoke.as_deref().unwrap_or("_start");
-        let arguments = match &options.invoke {
-            Some(name) => invoke_arguments(&file, &module, name, &options.program[1..])?,
-            None => Vec::new(),
-        };
+        let entry = EntryPoint::of(&file, &module, options.invoke.as_deref(), options.arguments())?;
 
         for (name, file) in &options.preload {
             let module = file.module(module.engine())?;
@@ -172,23 +203,31 @@ impl<'a> Program<'a> {
             let instance = self.instantiate(file, &module, true)?;
             self.linker.instance(&mut self.store, name, instance).map_err(|error| Failure::of_program(file, &error))?;
         }
-        let instance = self.instantiate(&file, &module, entry != "_initialize")?;
-        self.call(&file, instance, entry, &arguments)
+        let initialize = entry.as_ref().is_none_or(|entry| entry.name != INITIALIZE);
+        let instance = self.instantiate(&file, &module, initialize)?;
+        match entry {
+            Some(entry) => return self.call(&file, instance, entry.name, &entry.arguments),
+            // After linking, whose errors say more.
+            None if self.must_run => entry_point::check_absence(&file, &module, options.arguments())?,
+            None => {}
+        }
+        Ok(Vec::new())
     }
 
     fn instantiate(&mut self, file: &Source, module: &Module, initialize: bool) -> Result<Instance, Failure> {
         let failure = |error| Failure::of_program(file, &error);
+        emscripten::define(&mut self.linker, &mut self.store, module).map_err(failure)?;
         if self.options.limits().unknown_imports_trap {
             self.linker.define_unknown_imports_as_traps(module).map_err(failure)?;
         }
         let instance = self.linker.instantiate(&mut self.store, module).map_err(failure)?;
         if initialize {
-            self.call(file, instance, "_initialize", &[])?;
+            self.call(file, instance, INITIALIZE, &[])?;
         }
         Ok(instance)
     }
 
-    /// Calls an export if there is one: a reactor has no `_start`, and a command no `_initialize`.
+    /// Calls an export if there is one: a command has no `_initialize`.
     fn call(&mut self, file: &Source, instance: Instance, name: &str, arguments: &[Val]) -> Result<Vec<Val>, Failure> {
         let Some(function) = instance.get_func(&mut self.store, name) else { return Ok(Vec::new()) };
         let signature = function.ty(&self.store);
@@ -208,28 +247,8 @@ impl<'a> Program<'a> {
         let _ = self.store.set_fuel(FUEL_TO_FLUSH);
         self.store.set_epoch_deadline(1);
         let fault = (!error.is::<I32Exit>()).then(|| bx::after_trap(&mut self.store, instance, error)).flatten();
-        fault.map_or_else(|| Failure::of_program(file, error), |fault| Failure::of_script(&fault))
+        fault.map_or_else(|| Failure::of_program(file, error), |fault| Failure::of_script(&fault, error))
     }
-}
-
-fn invoke_arguments(file: &Source, module: &Module, name: &str, words: &[OsString]) -> Result<Vec<Val>, Failure> {
-    const NAMES_SHOWN: usize = 10;
-    let functions = || {
-        module.exports().filter_map(|export| match export.ty() {
-            ExternType::Func(signature) => Some((export.name(), signature)),
-            _ => None,
-        })
-    };
-    if let Some((_, signature)) = functions().find(|&(export, _)| export == name) {
-        return invoke::parse_arguments(name, &signature, words);
-    }
-    let names: Vec<_> = functions().map(|(export, _)| export).collect();
-    let others = match names.len() {
-        0 => "none".into(),
-        1..=NAMES_SHOWN => names.join(", "),
-        count => format!("{} and {} more", names[..NAMES_SHOWN].join(", "), count - NAMES_SHOWN),
-    };
-    Err(Failure::input(format!("{file}: no function is exported as `{name}`; it exports {others}")))
 }
 
 fn wasi_context(options: &Options) -> Result<WasiP1Ctx, Failure> {
@@ -237,7 +256,7 @@ fn wasi_context(options: &Options) -> Result<WasiP1Ctx, Failure> {
     // Without its directory, which would tell the program about files that it was not given.
     let name = options.argv0.as_deref().or(Path::new(file).file_name()).unwrap_or(file);
     let mut builder = WasiCtxBuilder::new();
-    builder.inherit_stdio().arg(name).args(&options.program[1..]);
+    builder.inherit_stdio().arg(name).args(options.arguments());
 
     for variable in &options.env {
         match split_once(variable, "=") {
@@ -246,19 +265,12 @@ fn wasi_context(options: &Options) -> Result<WasiP1Ctx, Failure> {
             None => _ = std::env::var_os(variable).map(|value| builder.env(variable, value)),
         }
     }
-    for directory in &options.dir {
-        let (host, guest) = split_once(directory, "::").unwrap_or((directory, directory));
+    for Grant { host, guest, perms } in &options.dir {
         builder
-            .preopened_dir(host, guest)
+            .preopened_dir_with_perms(host, guest, *perms)
             .map_err(|error| Failure::input(format!("cannot open the directory {}: {error}", host.display())))?;
     }
     Ok(builder.build_p1())
-}
-
-fn split_once<'a>(text: &'a OsStr, separator: &str) -> Option<(&'a OsStr, &'a OsStr)> {
-    let bytes = text.as_bytes();
-    let at = bytes.windows(separator.len()).position(|window| window == separator.as_bytes())?;
-    Some((OsStr::from_bytes(&bytes[..at]), OsStr::from_bytes(&bytes[at + separator.len()..])))
 }
 
 fn parse_preload(text: &str) -> Result<(String, Source), &'static str> {

@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::program::{Options, Program};
 
 pub fn run(options: &Options) -> Result<(), Failure> {
-    options.hosted(|stats| {
+    options.hosted(options.outputs(), |stats| {
         let mut config = options.config();
         config.cache_directory(cache::directory().filter(|_| !options.engine.no_cache));
         let mut program = Program::new(options, &options.load(&config, stats)?)?;

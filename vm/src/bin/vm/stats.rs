@@ -1,7 +1,5 @@
 //! `--stats`.
 
-use std::path::Path;
-
 use patchpoint::{FunctionStats, Module};
 use serde_json::{Value, json};
 
@@ -18,13 +16,19 @@ impl Stats {
         Self { modules: None }
     }
 
-    /// Runs `work`, then writes the report to `path` however that ended.
-    pub fn collect(path: Option<&Path>, work: impl FnOnce(&mut Self) -> Result<(), Failure>) -> Result<(), Failure> {
-        let Some(path) = path else { return work(&mut Self::ignored()) };
-        let output = Output::create(path)?;
+    /// Runs `work`, then writes the report however that ended. But the empty report on a program that never started
+    /// overwrites nothing.
+    pub fn collect(output: Option<Output>, work: impl FnOnce(&mut Self) -> Result<(), Failure>) -> Result<(), Failure> {
+        let Some(output) = output else { return work(&mut Self::ignored()) };
         let mut stats = Self { modules: Some(Vec::new()) };
         let outcome = work(&mut stats);
-        match output.write(format_args!("{:#}", stats.json())) {
+        let has_started = |failure: &Failure| {
+            stats.modules.iter().flatten().any(|(_, module)| failure.is_the_programs() || !module.stats().is_empty())
+        };
+        if output.would_overwrite() && outcome.as_ref().is_err_and(|failure| !has_started(failure)) {
+            return outcome;
+        }
+        match output.write_text(format_args!("{:#}", stats.json())) {
             Ok(()) => outcome,
             Err(failure) => {
                 outcome.err().map(Failure::report);

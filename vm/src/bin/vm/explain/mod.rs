@@ -12,7 +12,7 @@ use patchpoint::inspect::{self, Compilation, Explanation};
 use patchpoint::{Module, Tier};
 
 use crate::failure::Failure;
-use crate::output::{self, Output};
+use crate::output;
 use crate::program::{self, Program};
 use crate::terminal;
 
@@ -39,12 +39,21 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     if options.asm && options.program.engine.max_tier.is_some_and(|tier| tier < Tier::Native) {
         return Err(Failure::usage("--asm shows native code, which needs --max-tier 2"));
     }
-    options.program.hosted(|stats| {
+    let mut outputs = options.program.outputs();
+    let html = outputs.optional(&options.html)?;
+    options.program.hosted(outputs, |stats| {
         let config = options.program.config();
         let module = options.program.load(&config, stats)?;
         let candidates = find(&module, &options.function)?;
-        let html = options.html.as_deref().map(Output::create).transpose()?;
-        let ending = match with_output_aside(|| Program::new(&options.program, &module)?.run(stats)) {
+        let ending = with_output_aside(|| {
+            let mut program = Program::new(&options.program, &module)?;
+            // A function can be explained although nothing runs. Arguments show that something was meant to.
+            if options.program.arguments().is_empty() {
+                program.allow_library();
+            }
+            program.run(stats)
+        });
+        let ending = match ending {
             Err(failure) if !failure.is_the_programs() => return Err(failure),
             ending => ending,
         };
@@ -58,7 +67,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         let name = inspect::functions(&module).find_map(|(own, name)| name.filter(|_| own == index));
         let title = name.map_or(format!("function {index}"), |name| format!("{name} (function {index})"));
 
-        html.map(|output| output.write(page::page(&title, &explanation))).transpose()?;
+        html.map(|output| output.write_text(page::page(&title, &explanation))).transpose()?;
         if options.asm {
             print(assembly(&explanation)?)?;
         } else {

@@ -14,7 +14,7 @@ use patchpoint::{Config, Engine, Module, Tier};
 use self::figures::{Metric, Row};
 use crate::engine_options::EngineOptions;
 use crate::failure::Failure;
-use crate::output::{self, Output};
+use crate::output;
 use crate::program::{self, Program};
 use crate::stats::Stats;
 use crate::terminal;
@@ -112,14 +112,14 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
     let configs = [config.clone(), against.options.apply(config)];
     Engine::new(&configs[1]).map_err(Failure::usage)?;
-    let json = options.json.as_deref().map(Output::create).transpose()?;
-    let html = options.html.as_deref().map(Output::create).transpose()?;
+    let mut outputs = options.program.outputs();
+    let (json, html) = (outputs.optional(&options.json)?, outputs.optional(&options.html)?);
 
-    options.program.hosted(|stats| {
+    options.program.hosted(outputs, |stats| {
         let (report, ending) = investigate(options, configs, against.text, stats)?;
         table::lines(&report, options.top.unwrap_or(SHOWN)).into_iter().try_for_each(terminal::print)?;
-        json.map(|output| output.write(format_args!("{:#}", json::json(&report)))).transpose()?;
-        html.map(|output| output.write(page::page(&report))).transpose()?;
+        json.map(|output| output.write_text(format_args!("{:#}", json::json(&report)))).transpose()?;
+        html.map(|output| output.write_text(page::page(&report))).transpose()?;
         ending
     })
 }
@@ -136,8 +136,15 @@ fn investigate(
     program.context().record();
     let ending = match program.run(stats) {
         Err(failure) if !failure.is_the_programs() => return Err(failure),
+        Err(failure) if failure.is_timeout() => {
+            return Err(failure.with_note("there is no report, as a timeout cannot be repeated exactly; use -W fuel=N"));
+        }
         ending => ending,
     };
+    if let Err(error) = program.context().check_recording() {
+        ending.err().map(Failure::report);
+        return Err(Failure::input(error));
+    }
     let recording = program.context().replay();
     drop(program);
 

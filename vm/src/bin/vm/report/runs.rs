@@ -55,6 +55,14 @@ impl Replay<'_> {
             Ok(())
         });
         let measurements = measurements.map_err(Failure::input)?;
+        let ending = match ending {
+            Err(failure) if failure.is_timeout() => {
+                return Err(
+                    failure.with_note("there is no report, since a run that measures was slower than the first")
+                );
+            }
+            ending => ending,
+        };
         if ending.as_ref().err().map_or(0, Failure::status) != self.status {
             ending.err().map(Failure::report);
             return Err(Failure::input("the program did not do the same when it ran again, so it cannot be compared"));

@@ -23,6 +23,7 @@ use wast::parser::{self, ParseBuffer};
 use self::script::Script;
 use crate::engine_options::EngineOptions;
 use crate::failure::Failure;
+use crate::output::Outputs;
 use crate::source::Source;
 use crate::stats::Stats;
 use crate::terminal;
@@ -60,7 +61,8 @@ impl Tally {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let engine = options.engine.engine(Config::new())?;
-    Stats::collect(options.engine.stats.as_deref(), |stats| {
+    let output = Outputs::beside(options.files.iter().map(Source::path)).optional(&options.engine.stats)?;
+    Stats::collect(output, |stats| {
         let mut tally = Tally::default();
         for file in &options.files {
             if let Err((place, reason)) = run_file(&engine, file, stats, &mut tally) {
