@@ -90,7 +90,7 @@ pub struct Stubs {
     pub call_checked: u32,
     /// Only the check of [`Stubs::call_checked`]. It changes no register but `r10`, and needs no alignment.
     pub check_reference: u32,
-    /// Runs the builtin whose kind is in `eax`, with its immediates in the halves of `r9`, the first below.
+    /// Runs the builtin whose [number](crate::wasm::Builtin::number) is in `eax`, with its immediates in the halves of `r9`, the first below.
     pub builtin: u32,
     /// Finds a free run for objects of the size in [`Layout::wanted`], or traps. It changes no register.
     pub refill: u32,

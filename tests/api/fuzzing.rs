@@ -113,12 +113,20 @@ fn a_binary_module_loads_just_if_it_is_valid_and_runs_until_it_is_not() {
     let compiled = scripts().into_iter().map(|script| bx::compile("sound.bx", script.as_bytes()).unwrap());
     let sound: Vec<_> =
         text_modules().iter().filter_map(|text| text::assemble(text.as_bytes()).ok()).chain(compiled).collect();
-    let features = WasmFeatures::WASM3.difference(WasmFeatures::THREADS) | WasmFeatures::LEGACY_EXCEPTIONS;
+    let features = WasmFeatures::WASM3
+        | WasmFeatures::LEGACY_EXCEPTIONS
+        | WasmFeatures::WIDE_ARITHMETIC
+        | WasmFeatures::CUSTOM_PAGE_SIZES
+        | WasmFeatures::COMPACT_IMPORTS;
     let (plain, folder) = (Engine::default(), tempfile::tempdir().unwrap());
     let engines = [Mode::only(Tier::Stack), Mode::tier_up_after(3)].map(|mode| strict_engine(&mode));
     fuzz(0..2000, &sound, |input, random| {
         let is_valid = Validator::new_with_features(features).validate_all(input).is_ok();
-        assert_eq!(Module::from_binary(&plain, input).inspect_err(assert_refusal).is_ok(), is_valid);
+        let loaded = Module::from_binary(&plain, input).inspect_err(assert_refusal);
+        // The validator has no feature that leaves out only shared memories.
+        let is_shared = loaded.as_ref().is_err_and(|error| error.to_string().contains("a shared memory"));
+        let is_valid = is_valid && !is_shared;
+        assert_eq!(loaded.is_ok(), is_valid);
 
         let engine = &engines[usize::from(random.usize(..8) == 0)];
         let lazy = Module::from_binary(engine, input).inspect_err(assert_refusal);

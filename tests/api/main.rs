@@ -6,6 +6,7 @@ mod edges;
 mod externals;
 #[cfg(target_os = "linux")]
 mod faults;
+mod fuel;
 mod fuzzing;
 mod heap;
 mod host_functions;
@@ -16,6 +17,7 @@ mod limits;
 mod linking;
 mod modules;
 mod profiles;
+mod proposals;
 mod sizes;
 
 use patchpoint::{Engine, Extern, Instance, Module, Store};

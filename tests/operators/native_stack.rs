@@ -173,6 +173,8 @@ fn other_bodies() -> impl Iterator<Item = (String, String)> {
     // `#` is a number from 1 to 8, and `%` one from 0 to 2.
     const BODIES: &[&str] = &[
         "(nop) (drop (local.tee $kept_i32 #))",
+        "(global.set $i32 (i32.atomic.rmw8.cmpxchg_u # # #)) (i32.atomic.store8 # #) (atomic.fence)",
+        "(global.set $i64 (i64.xor (i64.mul_wide_u (local.get $i64) (global.get $i64))))",
         "(global.set $i64 (i64.const 0x1234_5678_9abc_def0)) (global.set $f64 (f64.const 0.1))",
         "(global.set $i32 (if (result i32) % (then #) (else (global.get $i32))))",
         "(global.set $i32 (block (result i32) # (br_if 0 (global.get $i32) %) (drop) (br 0 #)))",

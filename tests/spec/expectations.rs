@@ -8,6 +8,7 @@ pub struct Expectations(Vec<(&'static str, Expected)>);
 #[derive(Clone, Default)]
 pub struct Expected {
     failed_lines: Vec<usize>,
+    skipped: usize,
 }
 
 impl Expectations {
@@ -22,14 +23,25 @@ impl Expectations {
 }
 
 fn parse_line(line: &str) -> (&str, Expected) {
-    let (name, lines) = line.split_once(" fails=").unwrap_or_else(|| panic!("`{line}` has no fails="));
     let number = |text: &str| text.parse().unwrap_or_else(|_| panic!("`{text}` is not a number, in `{line}`"));
-    (name, Expected { failed_lines: lines.split(',').map(number).collect() })
+    let (name, settings) = line.split_once(' ').unwrap_or_else(|| panic!("`{line}` expects nothing"));
+    let mut expected = Expected::default();
+    for setting in settings.split(' ') {
+        match setting.split_once('=') {
+            Some(("fails", lines)) => expected.failed_lines = lines.split(',').map(number).collect(),
+            Some(("skips", count)) => expected.skipped = number(count),
+            _ => panic!("`{setting}` is neither fails= nor skips=, in `{line}`"),
+        }
+    }
+    (name, expected)
 }
 
 impl Expected {
     pub fn check(&self, report: &ScriptReport) -> Result<(), Failed> {
-        if report.skipped == 0 && report.passed > 0 && report.failed_lines == self.failed_lines {
+        if report.skipped == self.skipped
+            && report.passed + report.skipped > 0
+            && report.failed_lines == self.failed_lines
+        {
             return Ok(());
         }
         let ScriptReport { passed, skipped, failed_lines, reasons, .. } = report;

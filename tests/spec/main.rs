@@ -16,8 +16,10 @@ use crate::expectations::Expectations;
 
 const VERSIONS: [SpecVersion; 3] = [SpecVersion::V1, SpecVersion::V2, SpecVersion::V3];
 
-const PROPOSALS: [Proposal; 15] = [
+const PROPOSALS: [Proposal; 19] = [
     Proposal::BulkMemoryOperations,
+    Proposal::CustomDescriptors,
+    Proposal::CustomPageSizes,
     Proposal::ExceptionHandling,
     Proposal::ExtendedConst,
     Proposal::FunctionReferences,
@@ -32,6 +34,8 @@ const PROPOSALS: [Proposal; 15] = [
     Proposal::SignExtensionOps,
     Proposal::Simd,
     Proposal::TailCall,
+    Proposal::Threads,
+    Proposal::WideArithmetic,
 ];
 
 /// One script for each feature. An optimized build has the time to run them with each pass off as well.
@@ -43,7 +47,7 @@ const COLLECTED: [&str; 2] = ["exceptions/", "gc/"];
 fn main() {
     let expectations = Expectations::parse(include_str!("expectations.txt"));
     let mut trials = Vec::new();
-    for (name, text) in packaged_scripts().chain(shared_scripts()) {
+    for (name, text) in packaged_scripts().chain(shared_scripts()).flat_map(with_unshared_variant) {
         let expected = expectations.of(&name);
         let trial = |mode: Mode| {
             let (text, expected) = (Arc::clone(&text), expected.clone());
@@ -68,6 +72,14 @@ fn main() {
     libtest_mimic::run(&arguments, trials).exit();
 }
 
+/// The script of the atomic instructions runs them on a shared memory. They do the same on any other, but for `wait`.
+fn with_unshared_variant((name, text): (String, Arc<str>)) -> impl Iterator<Item = (String, Arc<str>)> {
+    let unshared = name.strip_suffix("threads/atomic.wast").map(|folder| {
+        (format!("{folder}threads/atomic-unshared.wast"), text.replace("(memory 1 1 shared)", "(memory 1 1)").into())
+    });
+    [(name, text)].into_iter().chain(unshared)
+}
+
 fn packaged_scripts() -> impl Iterator<Item = (String, Arc<str>)> {
     let files = VERSIONS.into_iter().flat_map(spec).chain(PROPOSALS.into_iter().flat_map(proposal));
     files.map(|file| (format!("{}/{}", file.parent(), file.name()), file.raw().into()))
@@ -75,7 +87,9 @@ fn packaged_scripts() -> impl Iterator<Item = (String, Arc<str>)> {
 
 fn shared_scripts() -> impl Iterator<Item = (String, Arc<str>)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/spec");
-    let entries = [root.clone(), root.join("legacy")].into_iter().flat_map(|folder| folder.read_dir()).flatten();
+    let proposals = root.join("proposals").read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+    let folders = [root.clone(), root.join("legacy")].into_iter().chain(proposals);
+    let entries = folders.flat_map(|folder| folder.read_dir()).flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "wast"));
     paths.sort();

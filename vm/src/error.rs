@@ -143,6 +143,12 @@ pub enum Trap {
     /// An object did not fit in the [heap](crate::Config::max_heap_size), or in the system's memory.
     #[error("out of memory: an allocation does not fit in the heap (max-heap-size)")]
     AllocationTooLarge,
+    /// The address of an atomic access was not a multiple of its width.
+    #[error("unaligned atomic")]
+    HeapMisaligned,
+    /// `memory.atomic.wait32` or `wait64` ran on a memory that is not shared, where nothing could end the wait.
+    #[error("expected shared memory: atomic wait on non-shared memory")]
+    AtomicWaitNonSharedMemory,
 }
 
 impl Trap {
@@ -161,6 +167,8 @@ impl Trap {
             TrapCode::NullReference => Self::NullReference,
             TrapCode::ArrayOutOfBounds => Self::ArrayOutOfBounds,
             TrapCode::CastFailure => Self::CastFailure,
+            TrapCode::UnalignedAtomic => Self::HeapMisaligned,
+            TrapCode::WaitOnUnshared => Self::AtomicWaitNonSharedMemory,
         }
     }
 }
@@ -181,6 +189,12 @@ pub struct InvalidModule(pub(crate) String);
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unsupported(pub(crate) String);
+
+impl Unsupported {
+    pub(crate) fn component() -> Self {
+        Self("this is a component, and only core modules run: build for WASI preview 1 (wasm32-wasip1)".into())
+    }
+}
 
 /// A module imports something that its linker does not define.
 #[derive(Clone, Debug, thiserror::Error)]

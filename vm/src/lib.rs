@@ -60,6 +60,6 @@ pub use engine::Engine;
 pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
 pub use tiering::{FunctionStats, VariableCounts};
 pub use types::{
-    DefinedType, ExternType, FuncType, GlobalType, HeapType, MemoryType, Mutability, RefType, TableType, TagType,
-    ValType,
+    DefinedType, ExternType, FuncType, GlobalType, HeapType, MemoryType, MemoryTypeBuilder, Mutability, RefType,
+    TableType, TagType, ValType,
 };

@@ -6,7 +6,7 @@ use super::select::{Instruction, Operand, Selection};
 use super::slots::Slots;
 use super::{Address, Arguments, Callee, Opcode, Pointer, Sink, Source, Test};
 use crate::ir::Function;
-use crate::wasm::{self, BuiltinKind, TrapCode, Type};
+use crate::wasm::{self, AtomicOp, Builtin, TrapCode, Type};
 
 pub(super) fn list(function: &Function, selection: &Selection, slots: &Slots) -> String {
     let mut text = format!("frame: {} slots, {} outgoing\n", slots.count, selection.outgoing);
@@ -50,6 +50,15 @@ impl Reader<'_, '_> {
             Opcode::Store(op, address, source) => {
                 let value = self.source(source, op.ty());
                 (format!("{} {}, {value}", wasm::spelling(op.name()), self.address(address)), None)
+            }
+            Opcode::Atomic => {
+                let (op, memory) = (AtomicOp::ALL[self.word() as usize], self.word());
+                let (offset, arguments) = (self.source(Source::Immediate, Type::I64), self.arguments(3));
+                let arguments = arguments[..=op.operands().len()].join(", ");
+                (
+                    format!("{}[{memory}, {offset}] {arguments}", wasm::spelling(op.name())),
+                    op.result().map(|_| Sink::Slot),
+                )
             }
             Opcode::CopyVector => (self.place(), Some(Sink::Slot)),
             Opcode::VectorConstant => {
@@ -97,7 +106,7 @@ impl Reader<'_, '_> {
             Opcode::MemoryCopy => (format!("memory.copy {}", self.arguments(3).join(", ")), None),
             Opcode::MemoryFill => (format!("memory.fill {}", self.arguments(3).join(", ")), None),
             Opcode::Builtin => {
-                let (arguments, kind) = (self.gathered(Arguments::Many), BuiltinKind::ALL[self.word() as usize]);
+                let (arguments, kind) = (self.gathered(Arguments::Many), Builtin::decode(self.word(), 0).kind);
                 let (first, second) = (self.word(), self.word());
                 (
                     format!("{}[{first}, {second}]({arguments})", wasm::spelling(kind.name())),

@@ -27,6 +27,9 @@ pub enum Opcode {
     Load(LoadOp, Address, Sink),
     /// Source, address, offset.
     Store(StoreOp, Address, Source),
+    /// The number of an [`crate::wasm::AtomicOp`], the memory, the offset in two words, three arguments, slot. The
+    /// arguments are its address and its operands, then zeros.
+    Atomic,
     /// Two slots, the source first: a copy of a vector.
     CopyVector,
     /// Four words, the lowest first, and a slot.

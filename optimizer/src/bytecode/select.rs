@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::fusion::Fusion;
 use super::{Address, Arguments, COUNTED_TARGETS, Callee, Counted, HEADER_CELLS, Opcode, Pointer, Sink, Source, Test};
 use crate::ir::{self, Block, Function, Id, IdVec, Inst, Op, Position, Value};
-use crate::wasm::{BinaryOp, Builtin, BuiltinKind, Field, ModuleInfo, Storage, Type, VectorOp};
+use crate::wasm::{AtomicOp, BinaryOp, Builtin, BuiltinKind, Field, ModuleInfo, Storage, Type, VectorOp};
 use crate::{Entry, Job, Target};
 
 /// A function's instructions, whose operands are still values and blocks.
@@ -157,6 +157,9 @@ impl Selector<'_, '_> {
                 self.push(Operand::Word(offset));
                 self.finish(Opcode::Store(op, address, source.expect("a store has a value")));
             }
+            // One thread sees its own accesses in their order.
+            Op::Atomic(AtomicOp::AtomicFence, _) => {}
+            Op::Atomic(op, memory) => self.atomic(op, memory, args, inst.dest),
             Op::Vector(op, lane) => self.vector(op, lane, args, inst.dest),
             Op::VectorLoad(offset) => {
                 let (address, _) = self.address(args[0], None);
@@ -270,6 +273,16 @@ impl Selector<'_, '_> {
         self.finish(opcode);
     }
 
+    fn atomic(&mut self, op: AtomicOp, memory: u32, args: &[Value], dest: Option<Value>) {
+        let (offset, zero) = (self.values[args[1]].bits, self.values.constant(UNTYPED, 0));
+        let operand = |position| args.get(position).copied().unwrap_or(zero);
+        let arguments: [_; AtomicOp::MOST_OPERANDS] = [0, 2, 3].map(|position| self.argument(operand(position)));
+        self.out.operands.extend([op as u32, memory, offset as u32, (offset >> 32) as u32].map(Operand::Word));
+        self.out.operands.extend(arguments);
+        self.write(dest);
+        self.finish(Opcode::Atomic);
+    }
+
     fn vector(&mut self, op: VectorOp, lane: u8, args: &[Value], dest: Option<Value>) {
         let is_constant = op == VectorOp::V128Join && args.iter().all(|&arg| self.values.is_constant(arg));
         if is_constant {
@@ -334,6 +347,7 @@ impl Selector<'_, '_> {
     fn builtin(&mut self, builtin: Builtin, args: &[Value], dest: Option<Value>) {
         let operands: Vec<Operand> = args.iter().map(|&arg| self.argument(arg)).collect();
         let opcode = match builtin.kind {
+            _ if builtin.is_metered => Opcode::Builtin,
             BuiltinKind::MemoryCopy => Opcode::MemoryCopy,
             BuiltinKind::MemoryFill => Opcode::MemoryFill,
             _ => Opcode::Builtin,
@@ -342,7 +356,7 @@ impl Selector<'_, '_> {
             self.reserve(Builtin::MOST_OPERANDS as u32);
             self.out.operands.extend([Operand::Outgoing(0), Operand::Word(args.len() as u32)]);
             self.out.operands.extend(operands);
-            self.out.operands.extend([builtin.kind as u32, builtin.first, builtin.second].map(Operand::Word));
+            self.out.operands.extend([builtin.number(), builtin.first, builtin.second].map(Operand::Word));
             self.write(dest);
         } else {
             self.out.operands.extend(operands);

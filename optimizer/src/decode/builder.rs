@@ -189,13 +189,15 @@ impl<'a> Builder<'a, '_> {
             Instruction::Binary(op) => self.apply(Op::Binary(op), 2, Some(op.result())),
             Instruction::Load(op, access) => self.load(op, access),
             Instruction::Store(op, access) => self.store(op, access),
+            Instruction::Atomic(op, access) => self.atomic(op, access),
+            Instruction::Int128(op) => self.int128(op),
             Instruction::Builtin(Builtin { kind: BuiltinKind::ArrayCopy, first, .. })
                 if let Some(count @ 1..=LONGEST_WRITTEN_OUT) = self.function.values.bits(self.top()) =>
             {
                 self.short_array_copy(first, count);
             }
             Instruction::Builtin(builtin) => {
-                let builtin = builtin.in_module(self.module);
+                let builtin = self.prepay(builtin.in_module(self.module));
                 self.apply(Op::Builtin(builtin), builtin.kind.params().len(), builtin.result(self.module));
             }
             Instruction::Unsupported => return Err(Error::Broken(format!("unknown operator at {:#x}", self.offset))),

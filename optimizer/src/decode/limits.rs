@@ -3,7 +3,7 @@
 
 use super::builder::Builder;
 use crate::ir::{Block, Op};
-use crate::wasm::{BinaryOp, Instruction, TrapCode, Type};
+use crate::wasm::{BinaryOp, Builtin, BuiltinKind, Instruction, TrapCode, Type};
 
 /// The chance that a limit is reached at one check.
 const REACHED: f32 = 1e-5;
@@ -40,6 +40,34 @@ impl Builder<'_, '_> {
         self.stack.push(zero);
         self.trap_if(BinaryOp::I64LtS, TrapCode::OutOfFuel);
         Charge { block, index, units: 0 }
+    }
+
+    /// Takes the fuel for a bulk operation that is written out, as the runtime would: after its checks, and before its work.
+    pub fn charge_length(&mut self, length: u64) {
+        let Some(fuel) = self.module.fuel else { return };
+        let (units, zero) = (self.constant(Type::I64, length), self.constant(Type::I64, 0));
+        let before = self.compute(Op::GlobalGet(fuel), Type::I64, &[]);
+        let left = self.binary(BinaryOp::I64Sub, before, units);
+        self.emit(Op::GlobalSet(fuel), None, &[left]);
+        let is_spent = self.binary(BinaryOp::I64LtS, left, zero);
+        self.emit(Op::TrapIf(TrapCode::OutOfFuel), None, &[is_spent]);
+    }
+
+    /// Pays here for a copy or a fill of a constant length, whose operands are on the stack, so that a back end may still
+    /// write it out. Gives the builtin that remains to be run.
+    pub fn prepay(&mut self, builtin: Builtin) -> Builtin {
+        let addresses = match builtin.kind {
+            BuiltinKind::MemoryCopy if builtin.is_metered => 2,
+            BuiltinKind::MemoryFill if builtin.is_metered => 1,
+            _ => return builtin,
+        };
+        let Some(length) = self.function.values.bits(self.top()) else { return builtin };
+        let (first, reach) = (self.stack.len() - builtin.kind.params().len(), self.constant(Type::I64, length));
+        for depth in first..first + addresses {
+            self.compute(Op::Locate(0), Type::I64, &[self.stack[depth], reach]);
+        }
+        self.charge_length(length);
+        Builtin { is_metered: false, ..builtin }
     }
 
     /// Comes at the start of the function and of each loop.

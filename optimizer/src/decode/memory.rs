@@ -2,10 +2,7 @@
 
 use super::builder::Builder;
 use crate::ir::{Op, Value};
-use crate::wasm::{Access, BinaryOp, Field, LoadOp, Part, Storage, StoreOp, Type, UnaryOp};
-
-/// No memory is this long.
-const BEYOND_ALL: u64 = 1 << 62;
+use crate::wasm::{Access, AtomicOp, BinaryOp, Field, LoadOp, Part, Storage, StoreOp, Type, UnaryOp};
 
 impl Builder<'_, '_> {
     #[inline]
@@ -50,6 +47,19 @@ impl Builder<'_, '_> {
         self.emit(Op::VectorStore(access.offset as u32), None, &[address, vector]);
     }
 
+    pub fn atomic(&mut self, op: AtomicOp, Access { memory, offset }: Access) {
+        if op == AtomicOp::AtomicFence {
+            return self.emit(Op::Atomic(op, 0), None, &[]);
+        }
+        let first = self.stack.len() - op.operands().len() - 1;
+        let mut args = self.stack[first..].to_vec();
+        args.insert(1, self.constant(Type::I64, offset));
+        let dest = op.result().map(|ty| self.function.values.temporary(ty));
+        self.emit(Op::Atomic(op, memory), dest, &args);
+        self.truncate(first);
+        self.stack.extend(dest);
+    }
+
     fn read_far(&mut self, access: Access, storage: Storage) -> Value {
         let (pointer, field) = self.locate(access, storage);
         self.compute(Op::Read(field), storage.ty(), &[pointer])
@@ -61,8 +71,8 @@ impl Builder<'_, '_> {
     }
 
     /// Pops an address, and finds the place that an access to it touches.
-    fn locate(&mut self, Access { memory, offset }: Access, storage: Storage) -> (Value, Field) {
-        let reach = offset.min(BEYOND_ALL) + u64::from(storage.width());
+    fn locate(&mut self, access: Access, storage: Storage) -> (Value, Field) {
+        let (Access { memory, offset }, reach) = (access, access.reach(storage.width()));
         let args = [self.pop(), self.constant(Type::I64, reach)];
         let pointer = self.compute(Op::Locate(memory), Type::I64, &args);
         let field = |offset: i32| Field { part: Part::Memory, storage, offset: offset as u32 };

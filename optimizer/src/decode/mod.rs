@@ -3,6 +3,7 @@
 mod builder;
 mod control;
 mod exceptions;
+mod int128;
 mod limits;
 mod memory;
 mod objects;

@@ -3,7 +3,7 @@
 use super::builder::Builder;
 use crate::ir::{Op, Value};
 use crate::wasm::BuiltinKind::{ArrayFill, New};
-use crate::wasm::{BinaryOp, Field, LARGEST_INLINE, Storage, TrapCode, Type, VectorOp};
+use crate::wasm::{BinaryOp, Builtin, Field, LARGEST_INLINE, Storage, TrapCode, Type, VectorOp};
 
 /// More elements than this are filled or copied by the runtime.
 pub const LONGEST_WRITTEN_OUT: u64 = 8;
@@ -36,12 +36,13 @@ impl Builder<'_, '_> {
         let (length, element) = (self.pop(), self.module.shape(ty).element());
         let value = if is_default { self.zero(element.storage) } else { self.pop_value() };
         if let Some(length @ ..=LONGEST_WRITTEN_OUT) = self.function.values.bits(length) {
+            self.charge_length(length);
             return self.array_of(ty, &vec![value; length as usize]);
         }
-        let array = self.compute(Op::Builtin(New.with(ty, 0)), Type::Ref, &[length]);
+        let array = self.compute(Op::Builtin(New.with(ty, 0).in_module(self.module)), Type::Ref, &[length]);
         if !is_default && self.function.values.bits(value) != Some(0) {
             let start = self.zero(Storage::I32);
-            self.fill(array, start, value, length);
+            self.fill(ArrayFill.with(0, 0), array, start, value, length);
         }
         self.stack.push(array);
     }
@@ -69,7 +70,7 @@ impl Builder<'_, '_> {
 
     pub fn array_fill(&mut self) {
         let (count, value, start, array) = (self.pop(), self.pop_value(), self.pop(), self.pop());
-        self.fill(array, start, value, count);
+        self.fill(ArrayFill.with(0, 0).in_module(self.module), array, start, value, count);
     }
 
     /// All checks come first, since a copy that traps writes nothing. Then all reads, since the two runs may overlap.
@@ -85,6 +86,7 @@ impl Builder<'_, '_> {
             };
             (0..count).map(place).collect::<Vec<_>>()
         });
+        self.charge_length(count);
         let read = |place: &[Value; 2]| self.compute(Op::Read(element), element.storage.ty(), place);
         for ([array, index], value) in targets.into_iter().zip(sources.iter().map(read).collect::<Vec<_>>()) {
             self.emit(Op::Write(element), None, &[array, index, value]);
@@ -112,14 +114,14 @@ impl Builder<'_, '_> {
         self.compute(Op::Builtin(New.with(ty, 0)), Type::Ref, &[length])
     }
 
-    fn fill(&mut self, array: Value, start: Value, value: Value, count: Value) {
+    fn fill(&mut self, builtin: Builtin, array: Value, start: Value, value: Value, count: Value) {
         let [low, high] = match self.function.values[value].ty {
             Type::V128 => {
                 [VectorOp::V128Low, VectorOp::V128High].map(|op| self.compute(Op::Vector(op, 0), Type::Half, &[value]))
             }
             _ => [self.bits_of(value), self.zero(Storage::I64)],
         };
-        self.emit(Op::Builtin(ArrayFill.with(0, 0)), None, &[array, start, count, low, high]);
+        self.emit(Op::Builtin(builtin), None, &[array, start, count, low, high]);
     }
 
     /// Pops an index and its array, and checks both.

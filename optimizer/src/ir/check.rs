@@ -16,7 +16,7 @@ use hashbrown::HashSet;
 
 use super::{Block, BlockData, Callee, Edge, Function, IdVec, Inst, Op, Value};
 use crate::analysis::{Dominators, Lists, Liveness};
-use crate::wasm::{ModuleInfo, Part, Type};
+use crate::wasm::{AtomicOp, ModuleInfo, Part, Type};
 
 type Check<T = ()> = Result<T, String>;
 
@@ -131,6 +131,11 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         Op::Select => (dest.into_iter().chain(dest).chain([Type::I32]).collect(), dest.or(Some(Type::I32))),
         Op::Load(op, _) => (vec![Type::I32], Some(op.ty())),
         Op::Store(op, _) => (vec![Type::I32, op.ty()], None),
+        Op::Atomic(AtomicOp::AtomicFence, _) => (vec![], None),
+        Op::Atomic(op, memory) => {
+            require!(inst.args.get(1).is_some_and(|&it| function.values.is_constant(it)), "has no constant offset");
+            ([&[module.memory_address(memory), Type::I64], op.operands()].concat(), op.result())
+        }
         Op::Vector(op, _) => (op.params().to_vec(), Some(op.result())),
         Op::VectorLoad(_) => (vec![Type::I32], Some(Type::V128)),
         Op::VectorStore(_) => (vec![Type::I32, Type::V128], None),

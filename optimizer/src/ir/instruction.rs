@@ -4,7 +4,7 @@ use bitflags::bitflags;
 use bumpalo::Bump;
 
 use super::{Value, Wide};
-use crate::wasm::{BinaryOp, Builtin, Field, LoadOp, Part, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
+use crate::wasm::{AtomicOp, BinaryOp, Builtin, Field, LoadOp, Part, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
 
 /// An instruction. It reads all its arguments before it writes its destination.
 #[derive(Debug)]
@@ -59,6 +59,9 @@ pub enum Op {
     Load(LoadOp, u32),
     /// Writes its second argument to memory at its first plus an offset.
     Store(StoreOp, u32),
+    /// An atomic instruction on this memory. Its arguments are an address, a constant offset and the other operands; the
+    /// fence has none.
+    Atomic(AtomicOp, u32),
     /// A vector operation, with its lane or 0.
     Vector(VectorOp, u8),
     /// Reads a vector from memory at its argument plus an offset.
@@ -223,8 +226,8 @@ impl Op {
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
             Self::GlobalPoll(_) => Effects::READS_STORE.union(Effects::WRITES_STORE),
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
-            Self::Builtin(builtin) => builtin.kind.effects(),
-            Self::Call(_) | Self::Invoke(_) | Self::TailCall(_) => Effects::all(),
+            Self::Builtin(builtin) => builtin.effects(),
+            Self::Atomic(..) | Self::Call(_) | Self::Invoke(_) | Self::TailCall(_) => Effects::all(),
             Self::Patchpoint(_) | Self::Jump | Self::Branch { .. } | Self::Switch(_) | Self::Return | Self::Trap(_) => {
                 Effects::READS.union(Effects::TRAPS).union(Effects::PINNED)
             }
@@ -237,6 +240,7 @@ impl Op {
             Self::Unary(op) => Some(op.result()),
             Self::Binary(op) => Some(op.result()),
             Self::Load(op, _) => Some(op.ty()),
+            Self::Atomic(op, _) => op.result(),
             Self::Vector(op, _) => Some(op.result()),
             Self::VectorLoad(_) => Some(Type::V128),
             Self::Locate(_) | Self::Header | Self::Descriptor(_) => Some(Type::I64),

@@ -12,7 +12,9 @@ use super::{
     Block, Callee, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, RemovedCell, Value, ValueData, ValueFlags,
 };
 use crate::Entry;
-use crate::wasm::{BinaryOp, BuiltinKind, Field, LoadOp, Part, Storage, StoreOp, TrapCode, Type, UnaryOp, VectorOp};
+use crate::wasm::{
+    AtomicOp, BinaryOp, Builtin, BuiltinKind, Field, LoadOp, Part, Storage, StoreOp, TrapCode, Type, UnaryOp, VectorOp,
+};
 
 /// Values and blocks are numbered below this, which bounds what a short text can allocate.
 const MOST_IDS: usize = 1 << 20;
@@ -286,10 +288,13 @@ impl<'a> Parser<'a> {
                     .or(BinaryOp::from_name(with(0)).map(Op::Binary))
                     .or(LoadOp::from_name(with(1)).map(|op| Op::Load(op, immediate(0))))
                     .or(StoreOp::from_name(with(1)).map(|op| Op::Store(op, immediate(0))))
+                    .or(AtomicOp::from_name(with(1)).map(|op| Op::Atomic(op, immediate(0))))
                     .or(VectorOp::from_name(with(1))
                         .zip(immediate(0).try_into().ok())
                         .map(|(op, lane)| Op::Vector(op, lane)))
-                    .or(BuiltinKind::from_name(with(2)).map(|kind| Op::Builtin(kind.with(immediate(0), immediate(1)))))?
+                    .or(BuiltinKind::from_name(with(3)).map(|kind| {
+                        Op::Builtin(Builtin { is_metered: immediate(2) != 0, ..kind.with(immediate(0), immediate(1)) })
+                    }))?
             }
         })
     }

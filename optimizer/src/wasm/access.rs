@@ -14,6 +14,14 @@ pub struct Access {
     pub offset: u64,
 }
 
+impl Access {
+    /// How far an access of this width reaches beyond its address. Where that is more than any memory's length, it is
+    /// some such number that leaves a bounds check room to calculate without overflow.
+    pub fn reach(self, width: u32) -> u64 {
+        self.offset.min(1 << 62) + u64::from(width)
+    }
+}
+
 impl From<wasmparser::MemArg> for Access {
     #[inline(always)]
     fn from(immediates: wasmparser::MemArg) -> Self {

@@ -13,7 +13,12 @@ pub struct Builtin {
     pub first: u32,
     /// Its second immediate, or 0.
     pub second: u32,
+    /// Whether it is a [bulk operation](BuiltinKind::is_bulk) for whose length the runtime is to take fuel.
+    pub is_metered: bool,
 }
+
+/// The bit of a [`Builtin::number`] that is set if it is metered.
+const METERED: u32 = 1 << 8;
 
 macro_rules! builtins {
     ($($kind:ident($($param:ident)*) $(-> $result:ident)?: $($effect:ident)|*;)*) => {
@@ -34,7 +39,7 @@ macro_rules! builtins {
             }
 
             /// What it reads and writes, and whether it can trap.
-            pub const fn effects(self) -> Effects {
+            const fn effects(self) -> Effects {
                 match self { $(Self::$kind => Effects::empty()$(.union(Effects::$effect))*),* }
             }
         }
@@ -79,7 +84,25 @@ impl Builtin {
     /// The most operands that any has.
     pub const MOST_OPERANDS: usize = 5;
 
-    /// The builtin that does this one's work in a module, whose memories may be far.
+    /// Its kind and whether it is metered, as code hands them to the runtime.
+    pub const fn number(self) -> u32 {
+        self.kind as u32 | if self.is_metered { METERED } else { 0 }
+    }
+
+    /// The builtin with this [number](Self::number) and these immediates, the first in the low half.
+    #[inline]
+    pub const fn decode(number: u32, immediates: u64) -> Self {
+        let kind = BuiltinKind::ALL[(number & !METERED) as usize];
+        Self { kind, first: immediates as u32, second: (immediates >> 32) as u32, is_metered: number & METERED != 0 }
+    }
+
+    /// What it reads and writes, and whether it can trap. To the IR, fuel is a global.
+    pub const fn effects(self) -> Effects {
+        let on_fuel = Effects::READS_GLOBALS.union(Effects::WRITES_GLOBALS).union(Effects::TRAPS);
+        if self.is_metered { self.kind.effects().union(on_fuel) } else { self.kind.effects() }
+    }
+
+    /// The builtin that does this one's work in a module, whose memories may be far and whose code may use fuel.
     #[inline]
     pub fn in_module(self, module: &ModuleInfo) -> Self {
         let kind = match self.kind {
@@ -88,7 +111,7 @@ impl Builtin {
             BuiltinKind::MemoryFill => BuiltinKind::MemoryFarFill,
             kind => kind,
         };
-        Self { kind, ..self }
+        Self { kind, is_metered: module.fuel.is_some() && kind.is_bulk(), ..self }
     }
 
     /// The type of its result in a module.
@@ -104,6 +127,14 @@ impl Builtin {
 impl BuiltinKind {
     /// The builtin of this kind with these immediates.
     pub const fn with(self, first: u32, second: u32) -> Builtin {
-        Builtin { kind: self, first, second }
+        Builtin { kind: self, first, second, is_metered: false }
+    }
+
+    /// Whether its work grows with an operand: a number of bytes, pages or elements, each of which costs a unit of fuel.
+    pub const fn is_bulk(self) -> bool {
+        use BuiltinKind::*;
+        matches!(self, MemoryGrow | MemoryCopy | MemoryFill | MemoryFarCopy | MemoryFarFill | MemoryInit)
+            || matches!(self, TableGrow | TableFill | TableCopy | TableInit)
+            || matches!(self, New | ArrayNewData | ArrayNewElem | ArrayFill | ArrayCopy | ArrayInitData | ArrayInitElem)
     }
 }

@@ -3,7 +3,9 @@
 use wasmparser::{BinaryReader, BlockType, BrTable, FrameKind, FrameStack, TryTable, VisitOperator, VisitSimdOperator};
 
 use super::ReferenceInstruction::{self, *};
-use super::{Access, BinaryOp, Builtin, BuiltinKind, Cast, LoadOp, StoreOp, Type, UnaryOp, VectorInstruction};
+use super::{
+    Access, AtomicOp, BinaryOp, Builtin, BuiltinKind, Cast, Int128Op, LoadOp, StoreOp, Type, UnaryOp, VectorInstruction,
+};
 use crate::Body;
 
 /// A Wasm instruction.
@@ -54,6 +56,8 @@ pub enum Instruction<'a> {
     Binary(BinaryOp),
     Load(LoadOp, Access),
     Store(StoreOp, Access),
+    Atomic(AtomicOp, Access),
+    Int128(Int128Op),
     Builtin(Builtin),
     Vector(VectorInstruction),
     Reference(ReferenceInstruction),
@@ -166,6 +170,10 @@ macro_rules! classify {
             Instruction::Load(op, immediate(0))
         } else if let Some(op) = const { StoreOp::from_name(stringify!($op)) } {
             Instruction::Store(op, immediate(0))
+        } else if let Some(op) = const { AtomicOp::from_name(stringify!($op)) } {
+            Instruction::Atomic(op, immediate(0))
+        } else if let Some(op) = const { Int128Op::from_name(stringify!($op)) } {
+            Instruction::Int128(op)
         } else if let Some(kind) = const { BuiltinKind::from_name(stringify!($op)) } {
             Instruction::Builtin(kind.with(immediate(0).memory, immediate(1).memory))
         } else {
@@ -191,7 +199,7 @@ impl Immediate for wasmparser::MemArg {
     }
 }
 
-/// Method lookup reaches this only for the immediates of unsupported operators, which are no [`Immediate`].
+/// Method lookup reaches this only for a fence's ordering and the immediates of unsupported operators.
 trait Unread {
     fn as_access(&self) -> Access {
         Access::default()

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use wasmparser::Catch as Clause;
 
-use super::{Cast, CastKind, Instruction, Reader, ReferenceInstruction, Type, VectorInstruction};
+use super::{AtomicOp, Cast, CastKind, Instruction, Reader, ReferenceInstruction, Type, VectorInstruction};
 use crate::Body;
 
 /// Deeper nesting is not indented further.
@@ -12,10 +12,12 @@ const DEEPEST: usize = 16;
 
 /// An operation's name as the text format has it: `I32TruncF32S` is `i32.trunc_f32_s`.
 pub fn spelling(name: &str) -> String {
-    let (mut spelt, mut separator) = (String::new(), '.');
+    let mut spelt = String::new();
     for letter in name.chars() {
         if letter.is_ascii_uppercase() && !spelt.is_empty() {
-            spelt.push(std::mem::replace(&mut separator, '_'));
+            let last_word = spelt.rsplit('.').next().unwrap_or_default();
+            let is_prefix = last_word == spelt || last_word == "atomic" || last_word.starts_with("rmw");
+            spelt.push(if is_prefix { '.' } else { '_' });
         }
         spelt.push(letter.to_ascii_lowercase());
     }
@@ -87,6 +89,9 @@ fn line(instruction: &Instruction) -> wasmparser::Result<String> {
         Binary(op) => spelling(op.name()),
         Load(op, access) => format!("{} {access}", spelling(op.name())),
         Store(op, access) => format!("{} {access}", spelling(op.name())),
+        Atomic(AtomicOp::AtomicFence, _) => "atomic.fence".into(),
+        Atomic(op, access) => format!("{} {access}", spelling(op.name())),
+        Int128(op) => spelling(op.name()),
         Builtin(builtin) if builtin.second == 0 => format!("{} {}", spelling(builtin.kind.name()), builtin.first),
         Builtin(builtin) => format!("{} {} {}", spelling(builtin.kind.name()), builtin.first, builtin.second),
     })

@@ -1,8 +1,10 @@
 //! WebAssembly as all tiers see it: its types, its operations with their one definition, and a reader for bodies.
 
 mod access;
+mod atomic;
 mod builtin;
 mod instruction;
+mod int128;
 mod listing;
 mod module;
 mod numeric;
@@ -12,10 +14,12 @@ mod vector;
 mod vector_instruction;
 
 pub use access::{Access, Load, LoadOp, LoadVisitor, Store, StoreOp, StoreVisitor};
+pub use atomic::{AtomicKind, AtomicOp};
 pub use builtin::{Builtin, BuiltinKind};
 pub use instruction::{Classify, Instruction, Reader};
+pub use int128::Int128Op;
 pub use listing::{list, spelling};
-pub use module::{GlobalInfo, ModuleInfo, Signature, Type};
+pub use module::{GlobalInfo, MemoryInfo, ModuleInfo, Signature, Type};
 pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
 pub use object::{Field, HEADER, LARGEST_INLINE, LISTED_ANCESTORS, Part, Shape, Storage};
 pub use reference_instruction::{Cast, CastKind, ReferenceInstruction};
@@ -34,7 +38,7 @@ operations! {
     /// `BadConversion` for a NaN that is converted to an integer.
     TrapCode {
         Unreachable MemoryOutOfBounds TableOutOfBounds DivisionByZero IntegerOverflow BadConversion StackOverflow
-        OutOfFuel Interrupt NullReference ArrayOutOfBounds CastFailure
+        OutOfFuel Interrupt NullReference ArrayOutOfBounds CastFailure UnalignedAtomic WaitOnUnshared
     }
 }
 

@@ -96,6 +96,15 @@ pub struct GlobalInfo {
     pub constant: Option<u64>,
 }
 
+/// A memory, as code sees it.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct MemoryInfo {
+    /// Whether its addresses have 64 bits.
+    pub is_64: bool,
+    /// Whether its pages are single bytes, so that it may end where no guard page can begin.
+    pub has_byte_pages: bool,
+}
+
 /// The parts of a module that its code refers to by index.
 #[derive(Clone, Debug, Default, Hash)]
 pub struct ModuleInfo {
@@ -124,9 +133,9 @@ pub struct ModuleInfo {
     pub object_globals: Vec<(u32, Option<u32>)>,
     /// The type of each tag, imports first.
     pub tags: Vec<u32>,
-    /// For each memory and each table, whether its addresses have 64 bits.
-    pub wide_memories: Vec<bool>,
-    /// See `wide_memories`.
+    /// Each memory, imports first.
+    pub memories: Vec<MemoryInfo>,
+    /// For each table, whether its indices have 64 bits.
     pub wide_tables: Vec<bool>,
 }
 
@@ -153,16 +162,16 @@ impl ModuleInfo {
         Some(self.object_globals[position].1)
     }
 
-    /// Whether a memory is the first and has 32-bit addresses. Code reaches that one by the fastest means; any other
-    /// is *far*.
+    /// Whether a memory is the first, and has 32-bit addresses and pages of 64 KiB. Code reaches that one by the
+    /// fastest means; any other is *far*, and each access to it checks its bounds.
     #[inline(always)]
     pub fn is_near(&self, memory: u32) -> bool {
-        memory == 0 && self.wide_memories.first() != Some(&true)
+        memory == 0 && self.memories.first().is_none_or(|first| !first.is_64 && !first.has_byte_pages)
     }
 
     /// The type of a memory's addresses.
     pub fn memory_address(&self, memory: u32) -> Type {
-        if self.wide_memories.get(memory as usize) == Some(&true) { Type::I64 } else { Type::I32 }
+        if self.memories.get(memory as usize).is_some_and(|memory| memory.is_64) { Type::I64 } else { Type::I32 }
     }
 
     /// The type of a table's indices.

@@ -214,6 +214,10 @@ numeric! {
     I64LeU(a, b: u64) -> bool = a <= b;
     I64GeS(a, b: i64) -> bool = a >= b;
     I64GeU(a, b: u64) -> bool = a >= b;
+    I64Carry(a, b: u64) -> u64 [COMMUTES] = a.overflowing_add(b).1.into();
+    I64Borrow(a, b: u64) -> u64 = (a < b).into();
+    I64MulHighS(a, b: i64) -> i64 [COMMUTES] = ((i128::from(a) * i128::from(b)) >> 64) as i64;
+    I64MulHighU(a, b: u64) -> u64 [COMMUTES] = ((u128::from(a) * u128::from(b)) >> 64) as u64;
     F32Add(a, b: f32) -> f32 [COMMUTES] = a + b;
     F32Sub(a, b: f32) -> f32 = a - b;
     F32Mul(a, b: f32) -> f32 [COMMUTES] = a * b;
@@ -245,6 +249,13 @@ numeric! {
 }
 
 impl BinaryOp {
+    /// Whether it is an instruction of Wasm's on numbers. The others compare references, or give a part of what an
+    /// [`Int128Op`](super::Int128Op) computes.
+    pub const fn is_numeric_instruction(self) -> bool {
+        use BinaryOp::*;
+        !matches!(self, RefEq | RefNe | I64Carry | I64Borrow | I64MulHighS | I64MulHighU)
+    }
+
     /// Whether its operands may be exchanged. For floats that changes at most the payload of a NaN.
     pub const fn commutes(self) -> bool {
         self.flags() & COMMUTES != 0

@@ -315,6 +315,13 @@ pub enum Op {
         left: Arg,
         right: Source,
     },
+    /// An addition or a subtraction of 128 bits. Each pair has the low half first.
+    Alu128 {
+        op: AluOp,
+        dest: [Arg; 2],
+        left: [Arg; 2],
+        right: [Source; 2],
+    },
     Lea {
         size: Size,
         dest: Arg,
@@ -331,7 +338,7 @@ pub enum Op {
         left: Source,
         right: Source,
     },
-    /// The upper half of `rax * right`, in `rdx`.
+    /// The upper half of `rax * right` in `rdx`, and the lower in `rax`.
     MultiplyHigh {
         signed: bool,
         right: Arg,

@@ -88,9 +88,19 @@ impl Memory {
         self.0.expect(id(&store)).ty()
     }
 
-    /// Its size, in pages of 64 KiB.
+    /// Its size, in pages.
     pub fn size(&self, store: impl AsContext) -> u64 {
         self.0.expect(id(&store)).pages()
+    }
+
+    /// The size of its pages in bytes: 65,536 or 1.
+    pub fn page_size(&self, store: impl AsContext) -> u64 {
+        self.ty(store).page_size()
+    }
+
+    /// The base-2 logarithm of that: 16 or 0.
+    pub fn page_size_log2(&self, store: impl AsContext) -> u8 {
+        self.ty(store).page_size_log2()
     }
 
     /// Its size, in bytes.

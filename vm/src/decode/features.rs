@@ -1,21 +1,31 @@
 //! Which parts of WebAssembly run, and what to say of a module that needs another.
 
-use wasmparser::{Parser, WasmFeatures};
+use wasmparser::{Parser, Payload, TypeRef, WasmFeatures};
 
 use super::validation::validate_module;
 use crate::error::Printable;
 use crate::{Error, InvalidModule, Result, Unsupported};
 
-/// The features that every tier has. The validator counts threads as part of 3.0, which the specification does not.
-pub(crate) const FEATURES: WasmFeatures =
-    WasmFeatures::WASM3.difference(WasmFeatures::THREADS).union(WasmFeatures::LEGACY_EXCEPTIONS);
+/// The features that every tier has. Of threads that is only the atomic instructions: [`screen`] refuses a shared memory.
+pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM3
+    .union(WasmFeatures::LEGACY_EXCEPTIONS)
+    .union(WasmFeatures::WIDE_ARITHMETIC)
+    .union(WasmFeatures::CUSTOM_PAGE_SIZES)
+    .union(WasmFeatures::COMPACT_IMPORTS);
 
-/// The features that compilers emit and no tier has.
-const MISSING: [(WasmFeatures, &str, &str); 3] = [
-    (WasmFeatures::THREADS, "threads", "build it for wasm32-wasip1, without -pthread and the atomics feature"),
-    (WasmFeatures::WIDE_ARITHMETIC, "wide arithmetic", "build it without the wide-arithmetic feature"),
-    (WasmFeatures::CUSTOM_PAGE_SIZES, "custom page sizes", "link it without --page-size"),
+/// Every other proposal for core modules that the validator knows.
+const MISSING: [(WasmFeatures, &str); 6] = [
+    (WasmFeatures::SHARED_EVERYTHING_THREADS, "shared-everything threads"),
+    (WasmFeatures::STACK_SWITCHING, "stack switching"),
+    (WasmFeatures::MEMORY_CONTROL, "memory control"),
+    (WasmFeatures::CUSTOM_DESCRIPTORS, "custom descriptors"),
+    (WasmFeatures::ACQUIRE_RELEASE_ATOMICS, "acquire-release atomics"),
+    (WasmFeatures::MULTIBYTE_ARRAY_ACCESS, "multibyte array access"),
 ];
+
+/// A compact import section writes a module's name once for many imports, and each import gets a copy. The copies may
+/// exceed the section's own size by this many bytes, which is 64 for each of the most imports that a module can have.
+const MOST_REPEATED_NAMES: u64 = 64_000_000;
 
 /// The validator's words for the limits that it does not name, and ours.
 const LIMITS: [(&str, &str); 7] = [
@@ -35,8 +45,7 @@ pub(super) fn check_header(bytes: &[u8]) -> Result<()> {
     } else if !b"\0asm".starts_with(&bytes[..bytes.len().min(4)]) {
         Err(InvalidModule("magic header not detected: this is not a binary module (at offset 0x0)".into()).into())
     } else if Parser::is_component(bytes) {
-        let advice = "this is a component, and only core modules run: build for WASI preview 1 (wasm32-wasip1)";
-        Err(Unsupported(advice.into()).into())
+        Err(Unsupported::component().into())
     } else {
         check_size(bytes.len() as u64)
     }
@@ -50,29 +59,94 @@ pub(super) fn check_size(bytes: u64) -> Result<()> {
     Ok(())
 }
 
+/// Why a module's sections were not read to their end.
+pub(super) enum Refusal {
+    /// They are not valid with [`FEATURES`].
+    Invalid(wasmparser::Error),
+    /// They declare a shared memory at this offset.
+    SharedMemory(u64),
+    /// The imports up to this offset are past [`MOST_REPEATED_NAMES`].
+    RepeatedNames(u64),
+}
+
+impl From<wasmparser::Error> for Refusal {
+    fn from(error: wasmparser::Error) -> Self {
+        Self::Invalid(error)
+    }
+}
+
+impl Refusal {
+    /// What to tell the user of the module `bytes`.
+    pub fn explain(self, bytes: &[u8]) -> Error {
+        match self {
+            Self::Invalid(error) => explain_module(error, bytes),
+            Self::SharedMemory(offset) => match validate_module(bytes, all_features()) {
+                Ok(()) => unsupported("a shared memory (threads)", offset, "for wasm32-wasip1, without -pthread"),
+                Err(error) => invalid(&error),
+            },
+            Self::RepeatedNames(offset) => InvalidModule(format!(
+                "the imports exceed the limit on repeated module names, {MOST_REPEATED_NAMES} bytes (at offset {offset:#x})"
+            ))
+            .into(),
+        }
+    }
+}
+
+/// Refuses what the validator would accept in a section. It comes first, and leaves what is malformed to the validator.
+pub(super) fn screen(section: &Payload) -> Result<(), Refusal> {
+    check_repeated_names(section)?;
+    let shared = match section {
+        Payload::ImportSection(imports) => {
+            let mut imports = imports.clone().into_imports_with_offsets().map_while(Result::ok);
+            imports.find(|(_, import)| matches!(import.ty, TypeRef::Memory(ty) if ty.shared)).map(|(offset, _)| offset)
+        }
+        Payload::MemorySection(memories) => {
+            let mut memories = memories.clone().into_iter_with_offsets().map_while(Result::ok);
+            memories.find(|(_, ty)| ty.shared).map(|(offset, _)| offset)
+        }
+        _ => None,
+    };
+    shared.map_or(Ok(()), |offset| Err(Refusal::SharedMemory(offset)))
+}
+
+/// Whatever validates a section asks this first, since the validator makes the copies too.
+pub(super) fn check_repeated_names(section: &Payload) -> Result<(), Refusal> {
+    let Payload::ImportSection(imports) = section else { return Ok(()) };
+    let mut room = MOST_REPEATED_NAMES + (imports.range().end - imports.range().start);
+    for (offset, import) in imports.clone().into_imports_with_offsets().map_while(Result::ok) {
+        room = room.checked_sub(import.module.len() as u64).ok_or(Refusal::RepeatedNames(offset))?;
+    }
+    Ok(())
+}
+
 pub(super) fn explain_module(error: wasmparser::Error, bytes: &[u8]) -> Error {
     explain(error, |features| validate_module(bytes, features))
 }
 
 /// Tells invalid code from code that needs a missing feature, by validating it again with more features.
 pub(super) fn explain(error: wasmparser::Error, validate: impl Fn(WasmFeatures) -> wasmparser::Result<()>) -> Error {
-    let all = MISSING.iter().fold(FEATURES, |all, (feature, ..)| all | *feature);
-    if let Err(error) = validate(all) {
+    if let Err(error) = validate(all_features()) {
         return invalid(&error);
     }
     let mut features = FEATURES;
-    for (feature, name, advice) in MISSING {
+    let is_cure = |&(feature, _): &(WasmFeatures, &str)| {
         features |= feature;
         let named = error.missing_wasm_feature().map(|missing| missing.intersects(feature));
-        if named.unwrap_or_else(|| validate(features).err().is_none_or(|later| later.offset() > error.offset())) {
-            let offset = error.offset();
-            return Unsupported(format!(
-                "the module uses {name}, which is not supported (at offset {offset:#x}): {advice}"
-            ))
-            .into();
-        }
+        named.unwrap_or_else(|| validate(features).err().is_none_or(|later| later.offset() > error.offset()))
+    };
+    match MISSING.into_iter().find(is_cure) {
+        Some((_, name)) => unsupported(name, error.offset(), "without that feature"),
+        None => invalid(&error),
     }
-    invalid(&error)
+}
+
+fn all_features() -> WasmFeatures {
+    MISSING.iter().fold(FEATURES, |all, (feature, _)| all | *feature)
+}
+
+fn unsupported(name: &str, offset: u64, how: &str) -> Error {
+    Unsupported(format!("the module uses {name}, which is not supported (at offset {offset:#x}): build it {how}"))
+        .into()
 }
 
 /// A call of two bytes may push a thousand operands, and the validator keeps each.

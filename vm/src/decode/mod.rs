@@ -120,9 +120,8 @@ impl Decoded {
     /// Reads a binary module, and validates its bodies too unless `lazily`.
     pub fn new(engine: &Engine, source: Source, lazily: bool) -> Result<Self> {
         let mut module = Self::default();
-        let read = features::check_header(&source).and_then(|()| {
-            sections::read(engine, &source, &mut module).map_err(|error| features::explain_module(error, &source))
-        });
+        let read = features::check_header(&source)
+            .and_then(|()| sections::read(engine, &source, &mut module).map_err(|refusal| refusal.explain(&source)));
         module.source = source;
         read?;
         module.source.rest();

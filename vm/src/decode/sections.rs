@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, Type, VectorInstruction};
+use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, MemoryInfo, Type, VectorInstruction};
 use wasmparser::{
     BinaryReader, Chunk, CodeSectionReader, DataKind, DataSectionReader, ElementItems, ElementKind, ExternalKind,
     Parser, Payload, Result, TableInit, TypeRef, Validator,
 };
 
+use super::features::{Refusal, screen};
 use super::types::{reference_type, value_type};
 use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Source, Term};
 use crate::types::Limits;
@@ -20,7 +21,7 @@ const LARGEST_BODY: usize = 7_654_321;
 /// The most data segments that it allows.
 const MOST_SEGMENTS: usize = 100_000;
 
-pub(super) fn read(engine: &Engine, bytes: &Source, module: &mut Decoded) -> Result<()> {
+pub(super) fn read(engine: &Engine, bytes: &Source, module: &mut Decoded) -> Result<(), Refusal> {
     let mut validator = Validator::new_with_features(FEATURES);
     let mut parser = Parser::new(0);
     parser.set_features(FEATURES);
@@ -38,6 +39,7 @@ pub(super) fn read(engine: &Engine, bytes: &Source, module: &mut Decoded) -> Res
             (consumed, payload) = next(&mut parser, &copy)?;
         }
         position += consumed;
+        screen(&payload)?;
         validator.payload(&payload)?;
         if let Some(segments) = plain_data {
             module.data = segments;
@@ -229,9 +231,9 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
             Item::Table(add(&mut module.tables, TableType { element, limits }))
         }
         TypeRef::Memory(ty) => {
-            let limits = Limits { minimum: ty.initial, maximum: ty.maximum, is_64: ty.memory64 };
-            module.info.wide_memories.push(ty.memory64);
-            Item::Memory(add(&mut module.memories, MemoryType(limits)))
+            let ty = MemoryType::of(&ty);
+            module.info.memories.push(MemoryInfo { is_64: ty.is_64(), has_byte_pages: ty.page_size() == 1 });
+            Item::Memory(add(&mut module.memories, ty))
         }
         TypeRef::Global(ty) => {
             let content = value_type(ty.content_type, &module.types);

@@ -6,6 +6,7 @@ use wasmparser::{
 };
 
 use super::MOST_OPERANDS;
+use super::features::check_repeated_names;
 use crate::runtime::MOST_VALUES;
 
 /// Whether a body stays within [`MOST_OPERANDS`]. If it does not, the rest of it is not validated.
@@ -27,13 +28,18 @@ pub(super) fn validate_body(
     reader.finish_expression(&validator.visitor(reader.original_position())).map(|()| true)
 }
 
-/// The first fault in a module's sections under these features, or else the first in its bodies.
+/// The first fault in a module's sections under these features, or else the first in its bodies. It looks no further
+/// than imports that are past our limit.
 pub(super) fn validate_module(bytes: &[u8], features: WasmFeatures) -> Result<()> {
     let (mut validator, mut parser, mut functions) =
         (Validator::new_with_features(features), Parser::new(0), Vec::new());
     parser.set_features(features);
     for payload in parser.parse_all(bytes) {
-        if let ValidPayload::Func(function, body) = validator.payload(&payload?)? {
+        let payload = payload?;
+        if check_repeated_names(&payload).is_err() {
+            break;
+        }
+        if let ValidPayload::Func(function, body) = validator.payload(&payload)? {
             functions.push((function, body));
         }
     }

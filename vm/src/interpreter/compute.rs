@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use patchpoint_optimizer::wasm::{self, BuiltinKind, Type};
+use patchpoint_optimizer::wasm::{self, Int128Op, Type};
 
 use super::calls::{Many, Values};
 use super::machine::{Flow, Machine, Step, Stop};
@@ -108,6 +108,16 @@ steps! {
         Ok(Flow::Next)
     }
 
+    /// Tier 0: the number of an [`Int128Op`].
+    Int128(m) {
+        let op = Int128Op::ALL[m.word() as usize];
+        let right = pop_halves(m, op.halves());
+        let result = op.evaluate(pop_halves(m, op.halves()), right);
+        m.push(result as u64);
+        m.push((result >> 64) as u64);
+        Ok(Flow::Next)
+    }
+
     /// Tier 0: the first local that is no parameter, and their number. It zeroes them, and the operands start after.
     ZeroLocals(m) {
         let first = m.word();
@@ -141,20 +151,26 @@ pub(super) fn evaluate<Op: wasm::Binary, Left: Source, Right: Source>(m: &mut Ma
 }
 
 #[inline(always)]
+fn pop_halves(m: &mut Machine, halves: u32) -> u128 {
+    let high = if halves == 2 { m.pop() } else { 0 };
+    u128::from(high) << 64 | u128::from(m.pop())
+}
+
+#[inline(always)]
 fn global<const IMPORTED: bool>(m: &mut Machine) -> Handle<std::cell::Cell<u64>> {
     let index = m.word();
     if IMPORTED { m.context().imported_global(index) } else { m.context().own_global(index) }
 }
 
 #[inline(always)]
-fn three_arguments(m: &mut Machine) -> (u64, u64, u64) {
+pub(super) fn three_arguments(m: &mut Machine) -> (u64, u64, u64) {
     (Argument::read(m, UNTYPED), Argument::read(m, UNTYPED), Argument::read(m, UNTYPED))
 }
 
 /// All of its arguments and results fit in registers. A handler that lent the address of a local could not end in a jump.
 #[inline(never)]
-fn builtin(context: Handle<Context>, kind: u32, immediates: u64, operands: Cells) -> (u64, Option<Trap>) {
-    let builtin = BuiltinKind::ALL[kind as usize].with(immediates as u32, (immediates >> 32) as u32);
+fn builtin(context: Handle<Context>, number: u32, immediates: u64, operands: Cells) -> (u64, Option<Trap>) {
+    let builtin = wasm::Builtin::decode(number, immediates);
     // SAFETY: the operands are those of a validated instruction.
     let run = || unsafe { run_builtin(context, builtin, std::array::from_fn(|index| operands.get(index))) };
     match context.runtime.stack.with_top(operands, run) {

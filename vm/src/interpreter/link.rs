@@ -239,6 +239,7 @@ fn handler_of(opcode: Opcode) -> Handler {
         }
         Opcode::Load(op, address, sink) => op.visit(Form((address, sink))),
         Opcode::Store(op, address, source) => op.visit(Form((address, source))),
+        Opcode::Atomic => handler::<objects::Atomic>(),
         Opcode::CopyVector => handler::<vectors::Copy>(),
         Opcode::VectorConstant => handler::<vectors::Constant>(),
         Opcode::Vector(op) => vectors::handler_of(op),

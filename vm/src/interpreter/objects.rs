@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use patchpoint_optimizer::wasm::{Field, Storage, Type, VectorBytes};
+use patchpoint_optimizer::wasm::{AtomicOp, Field, Storage, Type, VectorBytes};
 
-use super::compute::steps;
+use super::compute::{steps, three_arguments};
 use super::machine::{Flow, Handler, Machine, Step, Stop, handler};
-use super::operands::{Argument, Sink, Slot, Source, UNTYPED};
+use super::operands::{Argument, OnlySlot, Sink, Slot, Source, UNTYPED};
 use crate::Trap;
 use crate::runtime::{Cells, Handle, Runtime, descriptor_of};
 
@@ -123,6 +123,24 @@ steps! {
         let (address, memory) = (Argument::read(m, UNTYPED), m.context().memory(m.word()));
         let pointer = memory.locate(address, m.double_word())?;
         To::write(m, UNTYPED, pointer.expose_provenance() as u64);
+        Ok(Flow::Next)
+    }
+
+    Atomic(m) {
+        let (op, memory, offset) = (AtomicOp::ALL[m.word() as usize], m.context().memory(m.word()), m.double_word());
+        let (address, operand, replacement) = three_arguments(m);
+        if address.wrapping_add(offset) & u64::from(op.width() - 1) != 0 {
+            return Err(Trap::HeapMisaligned.into());
+        }
+        let place = memory.locate(address.saturating_add(offset), op.width().into())?.expose_provenance() as u64;
+        // SAFETY: the memory has found these bytes inside itself.
+        let old = unsafe { read(place, op.width()) };
+        let (result, new) = op.evaluate(old, operand, replacement).map_err(Trap::from_code)?;
+        if let Some(new) = new {
+            // SAFETY: they are the same bytes.
+            unsafe { write(place, op.width(), new) };
+        }
+        OnlySlot::write(m, UNTYPED, result);
         Ok(Flow::Next)
     }
 

@@ -199,7 +199,7 @@ pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle
 fn any_builtin(registers: &mut Registers, context: Handle<Context>, kind: usize) -> Verdict {
     registers.leave(context);
     let [operands @ .., immediates] = registers.integers;
-    let builtin = BuiltinKind::ALL[kind].with(immediates as u32, (immediates >> 32) as u32);
+    let builtin = patchpoint_optimizer::wasm::Builtin::decode(kind as u32, immediates);
     // SAFETY: the operands are those of a validated instruction.
     verdict(context, unsafe { run_builtin(context, builtin, operands) }.map(|result| registers.integers[0] = result))
 }

@@ -4,7 +4,7 @@ use patchpoint_optimizer::wasm::{Builtin, BuiltinKind, Cast};
 
 use super::arrays::{Elements, copy_elements};
 use super::heap::{descriptor_of, passes_cast};
-use super::{Context, Handle};
+use super::{Context, Handle, fuel};
 use crate::Trap;
 
 /// Runs a builtin. Operands that it does not have are ignored, as is the result if it has none.
@@ -14,19 +14,27 @@ use crate::Trap;
 pub(crate) unsafe fn run_builtin(
     context: Handle<Context>,
     builtin: Builtin,
-    [a, b, c, d, e]: [u64; Builtin::MOST_OPERANDS],
+    operands: [u64; Builtin::MOST_OPERANDS],
 ) -> Result<u64, Trap> {
     use BuiltinKind::*;
-    let Builtin { kind, first, second } = builtin;
+    let Builtin { kind, first, second, is_metered } = builtin;
+    let [a, b, c, d, e] = operands;
     let runtime = context.runtime;
-    let failed = |is_64: bool| if is_64 { u64::MAX } else { u32::MAX.into() };
+    // SAFETY: the caller's.
+    let paid = if is_metered { unsafe { fuel::charge(context, builtin, operands)? } } else { 0 };
+    let failed = |is_64: bool| {
+        fuel::refund(&runtime, paid);
+        if is_64 { u64::MAX } else { u32::MAX.into() }
+    };
     // SAFETY: it is asked only for operands that are arrays.
     let elements = |array, start, count| unsafe { Elements::of(array, start, count) };
     match kind {
         MemorySize => return Ok(context.memory(first).pages()),
         MemoryGrow => {
             let memory = context.memory(first);
-            return Ok(runtime.limited(|| runtime.grow_memory(&memory, a))?.unwrap_or(failed(memory.ty().is_64())));
+            return Ok(runtime
+                .limited(|| runtime.grow_memory(&memory, a))?
+                .unwrap_or_else(|| failed(memory.ty().is_64())));
         }
         MemoryCopy | MemoryFarCopy => context.memory(first).copy(a, &context.memory(second), b, c)?,
         MemoryFill | MemoryFarFill => context.memory(first).fill(a, b as u8, c)?,
@@ -37,7 +45,9 @@ pub(crate) unsafe fn run_builtin(
         TableSize => return Ok(context.table(first).length.get()),
         TableGrow => {
             let table = context.table(first);
-            return Ok(runtime.limited(|| runtime.grow_table(&table, b, a))?.unwrap_or(failed(table.ty().is_64())));
+            return Ok(runtime
+                .limited(|| runtime.grow_table(&table, b, a))?
+                .unwrap_or_else(|| failed(table.ty().is_64())));
         }
         TableFill => context.table(first).write(a, c, |_| b)?,
         TableCopy => context.table(first).copy(a, &context.table(second), b, c)?,

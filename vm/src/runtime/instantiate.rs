@@ -166,7 +166,7 @@ fn image(module: &Decoded) -> Option<&super::Image> {
         return None;
     }
     let make = || {
-        let size = module.memories.first()?.minimum() * super::memory::PAGE;
+        let size = module.memories.first().map(|ty| ty.minimum() * ty.page_size())?;
         let active = module.data.iter().filter(|segment| !matches!(segment.mode, Mode::Passive));
         let placed = active.map(|segment| match (&segment.mode, module.bytes(&segment.contents)) {
             (&Mode::Active(0, Expression::Term(Term::Constant(address))), bytes) => {

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 
-use super::memory::PAGE;
 use super::{Handle, LinearMemory, Runtime, TableData};
 use crate::error::bail;
 use crate::{MemoryType, ResourceLimiter, Result, TableType, Trap};
@@ -45,7 +44,7 @@ impl Limiter {
     }
 
     fn allows_pages(&self, current: u64, more: u64, ty: &MemoryType) -> Result<bool> {
-        let bytes = |pages: u64| pages.saturating_mul(PAGE);
+        let bytes = |pages: u64| pages.saturating_mul(ty.page_size());
         self.allows_memory(bytes(current), bytes(current.saturating_add(more)), ty.maximum().map(bytes))
     }
 

@@ -8,13 +8,7 @@ use std::ptr;
 use super::reservation::{self, Image};
 use super::{Context, Handle};
 use crate::error::bail;
-use crate::types::Limits;
 use crate::{Config, MemoryType, Result, Trap};
-
-pub(super) const PAGE: u64 = 1 << 16;
-
-/// The most pages that a memory's type may have, with addresses of 32 bits and of 64.
-const MOST_PAGES: [u64; 2] = [1 << 16, 1 << 48];
 
 /// The most bytes that any memory gets, as on the web.
 const LARGEST: u64 = 16 << 30;
@@ -23,7 +17,7 @@ pub(crate) struct LinearMemory {
     /// Native code reads these two.
     pub base: Cell<*mut u8>,
     pub length: Cell<u64>,
-    declared: Limits,
+    declared: MemoryType,
     /// The most pages that it gets.
     most_pages: u64,
     backing: Backing,
@@ -32,7 +26,7 @@ pub(crate) struct LinearMemory {
 }
 
 enum Backing {
-    /// It never moves, and any access beyond its end faults.
+    /// It never moves, and any access beyond the part that is [`opened`] faults.
     #[cfg(native)]
     Guarded(super::Mapping),
     /// An allocation of this many bytes, zero beyond the memory's end. It moves when it is outgrown.
@@ -41,34 +35,29 @@ enum Backing {
 
 impl LinearMemory {
     pub fn new(ty: &MemoryType, config: &Config) -> Result<Self> {
-        let (allowed, limit) = (MOST_PAGES[usize::from(ty.is_64())], config.max_memory_size.min(LARGEST));
-        if ty.maximum().is_some_and(|maximum| maximum < ty.minimum() || maximum > allowed) {
-            bail!("a memory's maximum must lie between its minimum and {allowed} pages");
-        }
-        if ty.minimum() > allowed {
-            bail!("a memory of {} pages exceeds the limit of its addresses, {allowed} pages", ty.minimum());
-        }
-        let most_pages = ty.maximum().unwrap_or(allowed).min(limit / PAGE);
-        if ty.minimum() > limit / PAGE {
-            let bytes = u128::from(ty.minimum()) * u128::from(PAGE);
+        ty.check_limits()?;
+        let (page, limit) = (ty.page_size(), config.max_memory_size.min(LARGEST));
+        let most_pages = ty.maximum().unwrap_or(ty.addressable_pages()).min(limit / page);
+        if ty.minimum() > limit / page {
+            let bytes = u128::from(ty.minimum()) * u128::from(page);
             bail!("a memory of {bytes} bytes exceeds the limit on a memory's size, {limit} (max-memory-size)");
         }
         let (base, length, backing) = (ptr::dangling_mut(), 0, Backing::Heap(Cell::new(0)));
         #[cfg(native)]
-        let (base, length, backing) =
-            match reservation::reserve((ty.minimum() * PAGE) as usize, (most_pages * PAGE) as usize) {
-                Ok(mapping) => (mapping.start(), ty.minimum() * PAGE, Backing::Guarded(mapping)),
-                Err(_) => (base, length, backing),
-            };
+        let (base, length, backing) = match reservation::reserve(opened(ty.minimum() * page), opened(most_pages * page))
+        {
+            Ok(mapping) => (mapping.start(), ty.minimum() * page, Backing::Guarded(mapping)),
+            Err(_) => (base, length, backing),
+        };
         let (base, length) = (Cell::new(base), Cell::new(length));
-        let memory = Self { base, length, declared: ty.0, most_pages, backing, users: RefCell::default() };
+        let memory = Self { base, length, declared: ty.clone(), most_pages, backing, users: RefCell::default() };
         match memory.grow(ty.minimum() - memory.pages()) {
             Some(_) => Ok(memory),
             None => bail!("cannot allocate a memory of {} pages", ty.minimum()),
         }
     }
 
-    /// Whether native code may use it without checking bounds.
+    /// Whether native code may keep its base in a register, and leave the bounds of a near memory to faults.
     pub fn is_guarded(&self) -> bool {
         !matches!(self.backing, Backing::Heap(_))
     }
@@ -80,11 +69,13 @@ impl LinearMemory {
     }
 
     pub fn ty(&self) -> MemoryType {
-        MemoryType(Limits { minimum: self.pages(), ..self.declared })
+        let mut ty = self.declared.clone();
+        ty.limits.minimum = self.pages();
+        ty
     }
 
     pub fn pages(&self) -> u64 {
-        self.length.get() / PAGE
+        self.length.get() >> self.declared.page_size_log2()
     }
 
     /// Its bytes, valid until it grows.
@@ -97,15 +88,25 @@ impl LinearMemory {
         context.see_memory(self.base.get(), self.length.get());
     }
 
+    /// Whether its type and the limit on a memory's size allow this many more pages.
+    pub fn has_room_for(&self, pages: u64) -> bool {
+        pages <= self.most_pages - self.pages()
+    }
+
     /// Adds pages, and gives the old number.
     pub fn grow(&self, pages: u64) -> Option<u64> {
         let old = self.pages();
-        let new = old.checked_add(pages).filter(|&new| new <= self.most_pages)?;
-        let length = usize::try_from(new * PAGE).ok()?;
+        let new = self.has_room_for(pages).then(|| old + pages)?;
+        let length = usize::try_from(new * self.declared.page_size()).ok()?;
         match &self.backing {
             _ if pages == 0 => {}
             #[cfg(native)]
-            Backing::Guarded(mapping) => mapping.open(self.bytes().len()..length).ok()?,
+            Backing::Guarded(mapping) => {
+                let added = opened(self.length.get())..opened(length as u64);
+                if !added.is_empty() {
+                    mapping.open(added).ok()?;
+                }
+            }
             Backing::Heap(capacity) if length <= capacity.get() => {}
             // Room to spare keeps growth by single pages linear.
             Backing::Heap(capacity) => {
@@ -158,6 +159,13 @@ impl LinearMemory {
     }
 }
 
+/// How much of a guarded memory of this length can be reached without a fault: whole pages of 64 KiB, which are whole
+/// pages of the system too. A memory whose pages are single bytes ends sooner, so every tier checks its bounds.
+#[cfg(native)]
+fn opened(length: u64) -> usize {
+    length.next_multiple_of(1 << 16) as usize
+}
+
 /// Checked access. The host has no borrow of a memory while Wasm runs or an instance is made.
 impl LinearMemory {
     /// The address of the byte at `start`, if `length` bytes are there.
@@ -194,7 +202,7 @@ impl Drop for LinearMemory {
         self.free_heap();
         #[cfg(native)]
         if let Backing::Guarded(mapping) = std::mem::replace(&mut self.backing, Backing::Heap(Cell::new(0))) {
-            reservation::release(mapping, self.bytes().len());
+            reservation::release(mapping, opened(self.length.get()));
         }
     }
 }

@@ -8,6 +8,7 @@ mod arrays;
 mod builtins;
 mod constants;
 mod context;
+mod fuel;
 mod functions;
 mod handle;
 mod heap;

@@ -105,14 +105,19 @@ impl TableData {
     /// Adds `count` elements, and gives the old number.
     pub fn grow(&self, count: u64, fill: u64) -> Option<u64> {
         let old = self.length.get();
-        let most = self.declared.maximum().unwrap_or(u64::MAX).min(MOST_ELEMENTS);
-        let new = old.checked_add(count).filter(|&new| new <= most)?;
+        let new = self.has_room_for(count).then(|| old + count)?;
         let mut elements = self.elements.borrow_mut();
         elements.try_reserve(count as usize).ok()?;
         elements.resize(new as usize, fill);
         self.entries.set(elements.as_ptr());
         self.length.set(new);
         Some(old)
+    }
+
+    /// Whether its type and the limit on a table's size allow this many more elements.
+    pub fn has_room_for(&self, count: u64) -> bool {
+        let most = self.declared.maximum().unwrap_or(u64::MAX).min(MOST_ELEMENTS);
+        self.length.get().checked_add(count).is_some_and(|new| new <= most)
     }
 
     /// Sets `count` elements from `start`, each to what `element` gives for its position among them.

@@ -7,7 +7,7 @@ use super::encoding::{self, Decoded};
 use super::folded_try::Unfolded;
 use super::labels;
 use crate::error::Printable;
-use crate::{Error, InvalidModule, Result};
+use crate::{Error, InvalidModule, Result, Unsupported};
 
 /// The binary form of a module in the text format, not yet validated. The text is UTF-8, or UTF-16 with a byte order
 /// mark, and may start with a `#!` line.
@@ -24,8 +24,19 @@ pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
         labels::resolve(&mut text)?;
         text.encode()
     });
-    binary
-        .map_err(|error| invalid(&error.message(), &file.text, start + unfolded.original_offset(error.span().offset())))
+    binary.map_err(|error| match is_component(&unfolded.text) {
+        true => Unsupported::component().into(),
+        false => invalid(&error.message(), &file.text, start + unfolded.original_offset(error.span().offset())),
+    })
+}
+
+fn is_component(text: &str) -> bool {
+    let lexer = lexer(text);
+    let tokens = lexer.iter(0).map_while(Result::ok);
+    let code = tokens.filter(|token| {
+        !matches!(token.kind, TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment)
+    });
+    code.map(|token| token.src(text)).take(2).eq(["(", "component"])
 }
 
 fn lexer(text: &str) -> Lexer<'_> {

@@ -2,6 +2,7 @@
 
 mod defined;
 mod descriptor;
+mod memory;
 mod value;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use patchpoint_optimizer::wasm::Signature;
 pub use defined::DefinedType;
 pub(crate) use defined::{Definition, Link, Member};
 pub(crate) use descriptor::{Descriptor, HOST, Header, Kind, NOTHING};
+pub use memory::{MemoryType, MemoryTypeBuilder};
 pub use value::{HeapType, RefType, ValType};
 
 use crate::Engine;
@@ -134,37 +136,6 @@ impl Limits {
     }
 }
 
-/// The type of a memory.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MemoryType(pub(crate) Limits);
-
-impl MemoryType {
-    /// The type of a memory of at least `minimum` and at most `maximum` pages of 64 KiB.
-    pub fn new(minimum: u32, maximum: Option<u32>) -> Self {
-        Self(Limits::new(minimum, maximum))
-    }
-
-    /// The same with 64-bit addresses.
-    pub fn new64(minimum: u64, maximum: Option<u64>) -> Self {
-        Self(Limits { minimum, maximum, is_64: true })
-    }
-
-    /// Whether its addresses have 64 bits.
-    pub fn is_64(&self) -> bool {
-        self.0.is_64
-    }
-
-    /// Its least size, in pages.
-    pub fn minimum(&self) -> u64 {
-        self.0.minimum
-    }
-
-    /// Its greatest size, in pages.
-    pub fn maximum(&self) -> Option<u64> {
-        self.0.maximum
-    }
-}
-
 /// The type of a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableType {
@@ -247,7 +218,7 @@ impl ExternType {
             (Self::Table(own), Self::Table(wanted)) => {
                 own.element == wanted.element && own.limits.matches(wanted.limits)
             }
-            (Self::Memory(own), Self::Memory(wanted)) => own.0.matches(wanted.0),
+            (Self::Memory(own), Self::Memory(wanted)) => own.matches(wanted),
             _ => self == wanted,
         }
     }
@@ -281,7 +252,7 @@ impl fmt::Display for ExternType {
             Self::Global(GlobalType { content, mutability: Mutability::Const }) => write!(f, "(global {content})"),
             Self::Global(GlobalType { content, .. }) => write!(f, "(global (mut {content}))"),
             Self::Table(ty) => write!(f, "(table {} {})", ty.limits, ty.element),
-            Self::Memory(ty) => write!(f, "(memory {})", ty.0),
+            Self::Memory(ty) => ty.fmt(f),
             Self::Tag(ty) => write!(f, "(tag {})", ty.0),
         }
     }

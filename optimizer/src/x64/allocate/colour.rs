@@ -248,6 +248,8 @@ impl Colourer<'_> {
             };
             self.result.registers[first + index] = Some(register);
             self.occupy(register, value, future, false);
+            // A second result must not evict the first.
+            late |= register;
             self.habits[self.groups.leaders[value]] = Some(register);
             unused |= future.is_dead().then_some(register);
         }

@@ -171,6 +171,8 @@ impl Condition {
 pub enum AluOp {
     Add = 0,
     Or = 1,
+    Adc = 2,
+    Sbb = 3,
     And = 4,
     Sub = 5,
     Xor = 6,

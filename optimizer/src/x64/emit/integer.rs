@@ -35,6 +35,26 @@ impl Emitter<'_> {
         }
     }
 
+    pub(super) fn alu128(&mut self, op: AluOp, dest: [Reg; 2], left: [Arg; 2], right: [Source; 2]) {
+        // Either result may have the register of the other's operand, which then has to move first.
+        let is_in_the_way = |half: usize| self.operand(left[half]) == Place::Reg(dest[1 - half]);
+        match (is_in_the_way(0), is_in_the_way(1)) {
+            (true, true) => self.asm.exchange(dest[0], dest[1]),
+            (_, false) => [0, 1].into_iter().for_each(|half| self.fetch(Size::Qword, dest[half], left[half])),
+            (false, true) => [1, 0].into_iter().for_each(|half| self.fetch(Size::Qword, dest[half], left[half])),
+        }
+        let with_carry = if op == AluOp::Add { AluOp::Adc } else { AluOp::Sbb };
+        for (half, op) in [op, with_carry].into_iter().enumerate() {
+            match right[half] {
+                Source::Immediate(value) => self.asm.alu_immediate(op, Size::Qword, dest[half], value),
+                source => {
+                    let source = self.source(source);
+                    self.asm.alu(op, Size::Qword, dest[half], source);
+                }
+            }
+        }
+    }
+
     /// Brings one operand to `dest` without destroying the other, and gives that other. The left one has to go there
     /// unless the operation `commutes`.
     fn fetch_either(&mut self, commutes: bool, size: Size, dest: Reg, left: Arg, right: Rm) -> Rm {

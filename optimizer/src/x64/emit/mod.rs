@@ -159,6 +159,7 @@ impl<'e> Emitter<'e> {
             Op::Header { dest, reference } => self.header(self.reg(dest), self.reg(reference)),
 
             Op::Alu { op, size, dest, left, right } => self.alu(op, size, self.reg(dest), left, right),
+            Op::Alu128 { op, dest, left, right } => self.alu128(op, dest.map(|half| self.reg(half)), left, right),
             Op::Lea { size, dest, address } => self.asm.lea(size, self.reg(dest), self.address(address)),
             Op::Negate { size, dest, source } => {
                 self.fetch(size, self.reg(dest), source);

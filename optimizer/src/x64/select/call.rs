@@ -56,16 +56,16 @@ impl Selector<'_> {
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin, inst: &ir::Inst) {
-        if self.bulk(builtin.kind, inst.args) {
+        if !builtin.is_metered && self.bulk(builtin.kind, inst.args) {
             return;
         }
         self.pass(inst.args);
         let stub = match builtin.kind {
-            BuiltinKind::MemoryCopy => self.layout.stubs.memory_copy,
-            BuiltinKind::MemoryFill => self.layout.stubs.memory_fill,
-            kind => {
+            BuiltinKind::MemoryCopy if !builtin.is_metered => self.layout.stubs.memory_copy,
+            BuiltinKind::MemoryFill if !builtin.is_metered => self.layout.stubs.memory_fill,
+            _ => {
                 let immediates = u64::from(builtin.second) << 32 | u64::from(builtin.first);
-                for (register, number) in [(Reg::RAX, kind as u64), (Reg::R9, immediates)] {
+                for (register, number) in [(Reg::RAX, builtin.number().into()), (Reg::R9, immediates)] {
                     let number = self.constant(number);
                     self.operand(number, Role::FixedUse(register));
                 }

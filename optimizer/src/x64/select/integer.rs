@@ -123,7 +123,9 @@ impl Selector<'_> {
         let term = self.narrowed(term, size);
         let inner = self.foldable_binary(term).filter(|(op, ..)| Size::of(op.operand()) >= size);
         match (inner, inner.and_then(|(_, _, right)| self.values.bits(right))) {
-            (Some((I32Add | I64Add, left, right)), _) if opens => {
+            (Some((op @ (I32Add | I64Add), left, right)), _)
+                if opens && self.split_carry(op, left, right).is_none() =>
+            {
                 sum.folded += 1;
                 return self.with_term(self.with_term(sum, left, size, false)?, right, size, false);
             }

@@ -4,10 +4,12 @@
 //! operands' definitions and do their work itself; a definition that no machine instruction asked for is then skipped.
 //! A load is taken into its user only if nothing observable lies between them, which keeps traps in their order.
 
+mod atomic;
 mod call;
 mod condition;
 mod division;
 mod float;
+mod int128;
 mod integer;
 mod memory;
 mod objects;
@@ -53,6 +55,7 @@ pub fn select(
         block: Block::ENTRY,
         movable: None,
         unwritten: &[],
+        current: None,
         position: Position::default(),
         first_operand: 0,
         clobbers: RegSet::EMPTY,
@@ -86,7 +89,7 @@ struct Facts<'f> {
     uses: u32,
     /// Whether a phi or a machine instruction reads it.
     is_needed: bool,
-    /// Whether it is a load that became part of its user.
+    /// Whether it is a load that became part of its user, or a low half that is computed with its high half.
     is_absorbed: bool,
     /// For a variable, the number of its slot.
     variable: Option<u32>,
@@ -122,6 +125,8 @@ struct Selector<'f> {
     movable: Option<Value>,
     /// The instructions since the last one that writes, among which are the reads that it may absorb.
     unwritten: &'f [ir::Inst<'f>],
+    /// The instruction being selected.
+    current: Option<&'f ir::Inst<'f>>,
     /// These three belong to the machine instruction being built.
     position: Position,
     first_operand: usize,
@@ -156,7 +161,7 @@ impl<'f> Selector<'f> {
                 after_write = insts[..index].iter().rposition(writes).map_or(0, |write| write + 1);
             }
             self.unwritten = &insts[after_write..index];
-            self.position = inst.position;
+            (self.current, self.position) = (Some(inst), inst.position);
             let start = self.code.insts.len();
             match inst.op {
                 ir::Op::Param(index) => self.parameter(inst, index, function, entry),
@@ -187,6 +192,7 @@ impl<'f> Selector<'f> {
                 match op {
                     _ if op.is_test() => self.set(dest),
                     _ if op.operand().is_float() => self.float_binary(op, dest, args[0], args[1]),
+                    _ if self.int128(op, dest, args[0], args[1]) => {}
                     _ if self.by_rule(op, dest, args[0], args[1]) => {}
                     _ if op.can_trap() => self.divide(op, dest, args[0], args[1]),
                     _ => self.integer_binary(op, Size::of(op.operand()), dest, args[0], args[1]),
@@ -201,6 +207,7 @@ impl<'f> Selector<'f> {
                 self.load(op, dest, args[0], offset);
             }
             ir::Op::Store(op, offset) => self.store(op, args[0], offset, args[1]),
+            ir::Op::Atomic(op, memory) => self.atomic(op, memory, inst),
             ir::Op::Vector(op, lane) => {
                 let dest = self.dest(inst, op.result());
                 self.vector(op, lane, dest, args);

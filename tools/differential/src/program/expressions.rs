@@ -58,7 +58,7 @@ impl Writer<'_> {
             }
             _ => {
                 let is_arithmetic = !self.one_in(4);
-                let numeric = BinaryOp::ALL.iter().filter(|op| op.operand() != Type::Ref);
+                let numeric = BinaryOp::ALL.iter().filter(|op| op.is_numeric_instruction());
                 let op = self.pick(numeric.filter(|op| op.result() == ty && !(is_arithmetic && op.is_test())));
                 self.operation(*op.unwrap(), inner)
             }

@@ -169,7 +169,7 @@ impl Writer<'_> {
                 let (may_test, may_trap) = (self.one_in(4), self.one_in(10));
                 let fits = |op: &&BinaryOp| {
                     op.result() == ty
-                        && op.operand() != Type::Ref
+                        && op.is_numeric_instruction()
                         && (may_test || !op.is_test())
                         && (may_trap || !op.can_trap())
                 };

@@ -5,6 +5,8 @@ use std::time::Duration;
 /// Proposals that cannot be switched off, so that asking for one changes nothing.
 const ALWAYS_ON: &[&str] = &[
     "bulk-memory",
+    "compact-imports",
+    "custom-page-sizes",
     "exceptions",
     "extended-const",
     "legacy-exceptions",
@@ -13,6 +15,7 @@ const ALWAYS_ON: &[&str] = &[
     "relaxed-simd",
     "simd",
     "tail-call",
+    "wide-arithmetic",
 ];
 
 /// Proposals that are on too, and that build tools switch either way by habit. Both are accepted.

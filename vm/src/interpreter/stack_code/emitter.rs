@@ -4,8 +4,8 @@ use patchpoint_optimizer::bytecode::HEADER_CELLS;
 use patchpoint_optimizer::ir::Position;
 use patchpoint_optimizer::layout::CELL;
 use patchpoint_optimizer::wasm::{
-    self, Access, BinaryOp, Builtin, BuiltinKind, Instruction, LoadOp, ModuleInfo, Signature, Storage, StoreOp,
-    TrapCode, UnaryOp, VectorOp,
+    self, Access, AtomicOp, BinaryOp, Builtin, BuiltinKind, Instruction, Int128Op, LoadOp, ModuleInfo, Signature,
+    Storage, StoreOp, TrapCode, UnaryOp, VectorOp,
 };
 use wasmparser::Result;
 
@@ -13,7 +13,7 @@ use super::control::Label;
 use super::prefixes::{Handlers, Prefix, joinable};
 use crate::interpreter::calls::{self, Callee, Consecutive};
 use crate::interpreter::machine::{Handler, Step, handler, handler_words};
-use crate::interpreter::objects::InMemory;
+use crate::interpreter::objects::{self, InMemory};
 use crate::interpreter::operands::{Immediate, OnlySlot, Stack, Top};
 use crate::interpreter::{compute, control};
 use crate::tiering::SourceMap;
@@ -197,6 +197,8 @@ impl<'m> Emitter<'m> {
             Instruction::Binary(op) => self.binary(op),
             Instruction::Load(op, access) => self.load(op, access),
             Instruction::Store(op, access) => self.store(op, access),
+            Instruction::Atomic(op, access) => self.atomic(op, access),
+            Instruction::Int128(op) => self.int128(op),
             Instruction::Builtin(builtin) => self.builtin_on_stack(builtin.in_module(self.module)),
             Instruction::Reference(instruction) => self.reference(instruction),
             Instruction::Vector(instruction) => self.vector(instruction),
@@ -247,6 +249,24 @@ impl<'m> Emitter<'m> {
     #[inline(never)]
     pub fn write_far(&mut self, storage: Storage, Access { memory, offset }: Access) {
         self.write::<InMemory>(storage, &[memory, offset as u32, (offset >> 32) as u32], 1);
+    }
+
+    #[inline(never)]
+    fn atomic(&mut self, op: AtomicOp, Access { memory, offset }: Access) {
+        // One thread sees its own accesses in their order.
+        if op == AtomicOp::AtomicFence {
+            return;
+        }
+        let first = self.height - 1 - op.operands().len() as u32;
+        let [a, b, c] = [first, first + 1, first + 2].map(|at| if at < self.height { self.slot(at) } else { ZERO });
+        self.emit::<objects::Atomic, _>([op as u32, memory, offset as u32, (offset >> 32) as u32, a, b, c, a]);
+        self.set_top(first + u32::from(op.result().is_some()));
+    }
+
+    #[inline(never)]
+    fn int128(&mut self, op: Int128Op) {
+        self.emit::<compute::Int128, _>([op as u32]);
+        self.height = self.height - 2 * op.halves() + 2;
     }
 
     /// A local's first slot, and whether it is a vector.
@@ -341,14 +361,18 @@ impl<'m> Emitter<'m> {
     /// may overwrite all above both.
     pub fn builtin(&mut self, builtin: Builtin, arguments: &[u32], result: u32) {
         match (builtin.kind, arguments) {
-            (BuiltinKind::MemoryCopy, &[a, b, c]) => self.emit::<compute::MemoryCopy, _>([a, b, c]),
-            (BuiltinKind::MemoryFill, &[a, b, c]) => self.emit::<compute::MemoryFill, _>([a, b, c]),
-            (kind, _) => {
+            (BuiltinKind::MemoryCopy, &[a, b, c]) if !builtin.is_metered => {
+                self.emit::<compute::MemoryCopy, _>([a, b, c])
+            }
+            (BuiltinKind::MemoryFill, &[a, b, c]) if !builtin.is_metered => {
+                self.emit::<compute::MemoryFill, _>([a, b, c])
+            }
+            _ => {
                 let top = self.height.max(result);
                 self.reach(top + Builtin::MOST_OPERANDS as u32);
                 self.emit::<compute::Builtin, _>([self.slot(top), arguments.len() as u32]);
                 self.words.extend(arguments);
-                self.words.extend([kind as u32, builtin.first, builtin.second, self.slot(result)]);
+                self.words.extend([builtin.number(), builtin.first, builtin.second, self.slot(result)]);
             }
         }
     }

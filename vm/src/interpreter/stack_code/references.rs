@@ -1,7 +1,7 @@
 //! Writes the words for the instructions on references.
 
 use patchpoint_optimizer::wasm::BuiltinKind::{self, New};
-use patchpoint_optimizer::wasm::{BinaryOp, Cast, Field, ReferenceInstruction, Storage, TrapCode, UnaryOp};
+use patchpoint_optimizer::wasm::{BinaryOp, Builtin, Cast, Field, ReferenceInstruction, Storage, TrapCode, UnaryOp};
 
 use super::control::{BranchWhen, Chain};
 use super::emitter::{Emitter, ZERO};
@@ -16,6 +16,7 @@ impl Emitter<'_> {
         use ReferenceInstruction::*;
         let module = self.module;
         let field = |ty: u32, index: u32| module.shape(ty).fields[index as usize];
+        let fill = BuiltinKind::ArrayFill.with(0, 0);
         match instruction {
             StructNew(ty) => self.new_object(ty, 0, module.shape(ty).fields.iter().copied()),
             StructNewDefault(ty) => self.new_object(ty, 0, [].into_iter()),
@@ -25,12 +26,12 @@ impl Emitter<'_> {
             ArrayNew(ty) => {
                 let (array, length) = (self.height, self.height - 1);
                 let value = length - cells(field(ty, 0).storage);
-                self.builtin(New.with(ty, 0), &[self.slot(length)], array);
+                self.builtin(New.with(ty, 0).in_module(module), &[self.slot(length)], array);
                 self.set_height(array + 1);
-                self.fill([self.slot(array), ZERO, self.slot(length)], value, field(ty, 0).storage);
+                self.fill(fill, [self.slot(array), ZERO, self.slot(length)], value, field(ty, 0).storage);
                 self.replace_from(value, array);
             }
-            ArrayNewDefault(ty) => self.builtin_on_stack(New.with(ty, 0)),
+            ArrayNewDefault(ty) => self.builtin_on_stack(New.with(ty, 0).in_module(module)),
             ArrayNewFixed(ty, length) => {
                 let element = field(ty, 0);
                 // Where an offset would overflow, the frame is larger than any stack.
@@ -44,7 +45,8 @@ impl Emitter<'_> {
             ArrayFill(ty) => {
                 let count = self.height - 1;
                 let value = count - cells(field(ty, 0).storage);
-                self.fill([value - 2, value - 1, count].map(|depth| self.slot(depth)), value, field(ty, 0).storage);
+                let range = [value - 2, value - 1, count].map(|depth| self.slot(depth));
+                self.fill(fill.in_module(module), range, value, field(ty, 0).storage);
                 self.set_top(value - 2);
             }
             RefI31 => [BinaryOp::I32Shl, BinaryOp::I32Or].into_iter().for_each(|op| self.with_one(op)),
@@ -107,9 +109,9 @@ impl Emitter<'_> {
     }
 
     /// Fills a range, given by its array, start and count, with the value at a depth.
-    fn fill(&mut self, [array, start, count]: [u32; 3], value: u32, storage: Storage) {
+    fn fill(&mut self, fill: Builtin, [array, start, count]: [u32; 3], value: u32, storage: Storage) {
         let high = if storage == Storage::V128 { self.slot(value + 1) } else { ZERO };
-        self.builtin(BuiltinKind::ArrayFill.with(0, 0), &[array, start, count, self.slot(value), high], self.height);
+        self.builtin(fill, &[array, start, count, self.slot(value), high], self.height);
     }
 
     fn get<Place: objects::Pointer>(&mut self, field: Field, taken: u32, is_signed: bool) {

@@ -105,6 +105,8 @@ const fn is_translated(group: &str) -> bool {
             | b"tail_call"
             | b"exceptions"
             | b"legacy_exceptions"
+            | b"threads"
+            | b"wide_arithmetic"
     )
 }
 

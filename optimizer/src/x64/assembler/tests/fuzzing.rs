@@ -50,7 +50,8 @@ fn instruction(random: &mut Rng, asm: &mut Assembler, labels: &[Label]) -> (Stri
     let (bits, byte, label) = (random.integer(), random.usize(..256) as u8, random.pick(labels));
     let (number, condition) = (bits as i32, random.usize(..16));
     let (precision, suffix) = random.pick(&PRECISIONS);
-    let alu = random.pick(&[AluOp::Add, AluOp::Or, AluOp::And, AluOp::Sub, AluOp::Xor, AluOp::Cmp]);
+    let alu =
+        random.pick(&[AluOp::Add, AluOp::Or, AluOp::Adc, AluOp::Sbb, AluOp::And, AluOp::Sub, AluOp::Xor, AluOp::Cmp]);
     let shift = random.pick(&[ShiftOp::Shl, ShiftOp::Shr, ShiftOp::Sar]);
     let count = random.pick(&[CountOp::Popcnt, CountOp::Tzcnt, CountOp::Lzcnt]);
     let float = random.pick(&[FloatOp::Sqrt, FloatOp::Add, FloatOp::Mul, FloatOp::Sub, FloatOp::Min, FloatOp::Div]);

@@ -131,7 +131,7 @@ fn integer_arithmetic() {
     for (register, rm) in pairs(integers(), integers()) {
         for size in INTEGER_SIZES {
             let (own, other) = (show(register, size), show(rm, size));
-            for op in [AluOp::Add, AluOp::Or, AluOp::And, AluOp::Sub, AluOp::Xor, AluOp::Cmp] {
+            for op in [AluOp::Add, AluOp::Or, AluOp::Adc, AluOp::Sbb, AluOp::And, AluOp::Sub, AluOp::Xor, AluOp::Cmp] {
                 expect(&format!("{} {own},{other}", mnemonic(op)), |asm| asm.alu(op, size, register, rm));
                 expect(&format!("{} {other},{own}", mnemonic(op)), |asm| asm.alu_into(op, size, rm, register));
                 let value = if size > Size::Byte && register.number() > 7 { 128 } else { -128 };

@@ -6,7 +6,7 @@ use patchpoint::{
     Engine, Error, Instance, InvalidModule, Linker, Module, Store, ThrownException, Trap, UnknownImportError,
     Unsupported, Val,
 };
-use wasmparser::{GlobalType, Parser, Payload, TypeRef};
+use wasmparser::{GlobalType, Parser, Payload, TypeRef, Validator, WasmFeatures};
 use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastInvoke};
 
@@ -82,7 +82,11 @@ impl<'a> Script<'a> {
             // The wording of these errors is not specified, and neither is which of the two stages finds them.
             WastDirective::AssertInvalid { mut module, message, .. }
             | WastDirective::AssertMalformed { mut module, message, .. } => {
-                expect_error(self.compile(&mut module), &format!("the error `{message}`"), Error::is::<InvalidModule>)
+                match self.compile(&mut module) {
+                    // A proposal that is not supported may allow what the specification does not.
+                    Err(Miss::Skipped(_)) if !is_standard(&mut module) => Ok(()),
+                    attempt => expect_error(attempt, &format!("the error `{message}`"), Error::is::<InvalidModule>),
+                }
             }
             WastDirective::AssertUnlinkable { module, message, .. } => {
                 let module = succeeded(self.compile(&mut QuoteWat::Wat(module)))?;
@@ -191,6 +195,12 @@ fn expect_trap<T>(attempt: Attempt<T>, message: &str) -> Result<(), Miss> {
         if wording.starts_with("null ") && wording.ends_with(" reference") { "null reference" } else { wording };
     let fits = |error: &Error| error.downcast_ref::<Trap>().is_some_and(|trap| trap.to_string().contains(wording));
     expect_error(attempt, &format!("the trap `{message}`"), fits)
+}
+
+/// Whether a module is valid in WebAssembly 3.0 with threads.
+fn is_standard(source: &mut QuoteWat<'_>) -> bool {
+    let mut validator = Validator::new_with_features(WasmFeatures::WASM3 | WasmFeatures::THREADS);
+    source.encode().is_ok_and(|binary| validator.validate_all(&binary).is_ok())
 }
 
 /// The modules from which `binary` imports something that it could change.
