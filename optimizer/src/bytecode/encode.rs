@@ -1,11 +1,13 @@
 //! Turns selected instructions into words.
 
+use super::roots::Roots;
 use super::select::{Operand, Selection};
 use super::slots::Slots;
 use super::{Bytecode, Cells, Counters, HANDLER_WORDS, Location, Opcode};
 use crate::Error;
 use crate::ir::Function;
 use crate::layout::CELL;
+use crate::stack_maps::Root;
 use crate::wasm::Type;
 
 /// Slots and targets are signed 32-bit byte offsets. Only a function far beyond its budget could need more.
@@ -15,6 +17,7 @@ pub(super) fn encode(
     function: &Function,
     selection: &Selection,
     slots: &Slots,
+    mut roots: Roots,
     tally: bool,
 ) -> Result<Bytecode, Error> {
     let frame = (slots.count as usize + selection.outgoing as usize) * CELL as usize;
@@ -32,7 +35,7 @@ pub(super) fn encode(
     code.words.push(frame as u32);
     let mut starts = Vec::with_capacity(selection.instructions.len());
     let (mut targets, mut landings) = (Vec::new(), Vec::new());
-    for instruction in &selection.instructions {
+    for (index, instruction) in (0..).zip(&selection.instructions) {
         starts.push(code.words.len() as u32);
         if slots.is_idle(selection, instruction) {
             continue;
@@ -69,6 +72,9 @@ pub(super) fn encode(
                 Operand::Landing(block) => landings.push((at, block)),
                 Operand::Omitted => {}
             }
+        }
+        if let Some((_, live)) = roots.pop_if(|(safepoint, _)| *safepoint == index) {
+            code.stack_maps.add(size_of_val(&*code.words) as u32, live.iter().map(|slot| Root::Frame(slot * CELL)));
         }
     }
     if size_of_val(&*code.words) > LARGEST {

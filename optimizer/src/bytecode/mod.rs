@@ -10,6 +10,7 @@ mod encode;
 mod fusion;
 mod listing;
 mod opcode;
+mod roots;
 mod select;
 mod slots;
 
@@ -18,6 +19,7 @@ use bumpalo::Bump;
 pub use opcode::{Address, Arguments, Callee, Opcode, Pointer, Sink, Source, Test};
 
 use crate::ir::{Function, InlinedCall, Position, RemovedCell};
+use crate::stack_maps::StackMaps;
 use crate::{Error, Job, Statistics, decode, passes};
 
 /// The words before an instruction's operands.
@@ -31,7 +33,10 @@ pub const COUNTED_TARGETS: usize = 3;
 
 /// Compiles the job's function to bytecode. With `tally`, each instruction follows an [`Opcode::Tally`].
 pub fn compile(job: &Job, tally: bool) -> Result<(Bytecode, Statistics), Error> {
-    lower(job, |function, selection, slots| encode::encode(function, selection, slots, tally))
+    lower(job, |function, selection, slots| {
+        let roots = job.program.needs_stack_maps().then(|| roots::find(function, selection, slots, &job.budget));
+        encode::encode(function, selection, slots, roots.flatten().unwrap_or_default(), tally)
+    })
 }
 
 /// The bytecode of the job's function, as text.
@@ -70,6 +75,8 @@ pub struct Bytecode {
     pub patchpoints: Vec<Vec<(u32, Location)>>,
     /// For each [`Opcode::Patchpoint`], the cells that tier 0 has there and this code does not.
     pub cells: Vec<Cells>,
+    /// The live references at each call, allocation and builtin, if the program needs them. These offsets are in bytes.
+    pub stack_maps: StackMaps,
     /// The calls that positions refer to.
     pub inlined: Vec<InlinedCall>,
 }

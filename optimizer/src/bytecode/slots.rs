@@ -17,6 +17,11 @@ pub(super) struct Slots {
 }
 
 impl Slots {
+    /// Whether any operand names a value's slot. A constant has none, nor has what is only ever in an accumulator.
+    pub fn has_slot(&self, value: Value) -> bool {
+        self.of[value] != u32::MAX
+    }
+
     /// Whether an instruction copies a slot to itself.
     pub fn is_idle(&self, selection: &Selection, instruction: &Instruction) -> bool {
         match (instruction.opcode, selection.operands(instruction)) {

@@ -1,6 +1,7 @@
 //! Tests of SSA and the passes, which need no back end and no virtual machine.
 
 mod behaviour;
+mod bytecode_maps;
 mod checker;
 mod dominance;
 mod expectations;

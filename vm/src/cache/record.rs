@@ -220,7 +220,7 @@ structures! {
     Record { code statistics recompilations }
     NativeCode { bytes instruction_bytes instructions traps calls relocations inlined stack_maps frame_bytes spills vectorized_loops }
     StackMaps { safepoints roots }
-    PortableBytecode { words sites landings inlined counters patchpoints }
+    PortableBytecode { words sites landings inlined stack_maps counters patchpoints }
     Counters { offset at kind }
     Statistics { free fixed no_ssa indirect phis dead_phis ssa_rounds }
     TrapSite { pc code position }

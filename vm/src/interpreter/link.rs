@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use patchpoint_optimizer::Profile;
+use patchpoint_optimizer::StackMaps;
 use patchpoint_optimizer::bytecode::{
     Address, Arguments, Bytecode, COUNTED_TARGETS, Callee, Cells, Counted, Counters, HANDLER_WORDS, Location, Opcode,
     Pointer, Sink, Source, Test,
@@ -19,6 +20,7 @@ pub(crate) struct LinkedBytecode {
     /// Atomic, since the counts among them change while other threads run the code.
     words: Box<[AtomicU32]>,
     pub map: SourceMap,
+    pub stack_maps: StackMaps,
     counters: Vec<Counters>,
     patchpoints: Vec<Vec<(u32, Location)>>,
     cells: Vec<Cells>,
@@ -33,6 +35,7 @@ pub(crate) struct PortableBytecode {
     pub sites: Vec<(u32, patchpoint_optimizer::ir::Position)>,
     pub landings: Vec<(u32, u32)>,
     pub inlined: Vec<patchpoint_optimizer::ir::InlinedCall>,
+    pub stack_maps: StackMaps,
     pub counters: Vec<Counters>,
     pub patchpoints: Vec<Vec<(u32, Location)>>,
 }
@@ -61,7 +64,7 @@ impl Drop for LinkedBytecode {
 
 impl LinkedBytecode {
     pub fn new(code: Bytecode, joins_sequences: bool) -> Self {
-        let Bytecode { mut words, instructions, landings, counters, patchpoints, cells, inlined } = code;
+        let Bytecode { mut words, instructions, landings, counters, patchpoints, cells, stack_maps, inlined } = code;
         let opcodes: Vec<Opcode> = instructions.iter().map(|&(_, opcode, _)| opcode).collect();
         let mut joined = sequences::choose(if joins_sequences { &opcodes } else { &[] });
         for &(at, opcode, _) in &instructions {
@@ -79,7 +82,7 @@ impl LinkedBytecode {
             landings: landings.iter().map(|&(call, landing)| (bytes(call), bytes(landing))).collect(),
             inlined,
         };
-        Self { words, map, counters, patchpoints, cells, tallies }
+        Self { words, map, stack_maps, counters, patchpoints, cells, tallies }
     }
 
     /// The code, before it has run, in a form that another process of this build can use. Code that allocates as it leaves
@@ -94,6 +97,7 @@ impl LinkedBytecode {
             sites: self.map.sites.clone(),
             landings: self.map.landings.clone(),
             inlined: self.map.inlined.clone(),
+            stack_maps: self.stack_maps.clone(),
             counters: self.counters.clone(),
             patchpoints: self.patchpoints.clone(),
         })
@@ -103,12 +107,12 @@ impl LinkedBytecode {
     /// [`LinkedBytecode::to_portable`] must have given `code`, in this build and for this function.
     #[cfg(native)]
     pub unsafe fn from_portable(code: PortableBytecode) -> Self {
-        let PortableBytecode { mut words, sites, landings, inlined, counters, patchpoints } = code;
+        let PortableBytecode { mut words, sites, landings, inlined, stack_maps, counters, patchpoints } = code;
         move_handlers(&mut words, &sites, handler_base());
         let words: Box<[AtomicU32]> = words.into_iter().map(AtomicU32::new).collect();
         let map = SourceMap { start: words.as_ptr().addr(), length: size_of_val(&*words), sites, landings, inlined };
         let cells = vec![Cells { removed: Vec::new(), fields: Vec::new() }; patchpoints.len()];
-        Self { words, map, counters, patchpoints, cells, tallies: Vec::new() }
+        Self { words, map, stack_maps, counters, patchpoints, cells, tallies: Vec::new() }
     }
 
     /// Whether the log wants to know how often each instruction ran, which code tells as it is dropped.
