@@ -70,7 +70,8 @@ impl Writer<'_> {
     /// One expression twice, with a statement between the two that may change what it reads.
     fn twins(&mut self, ty: Type, local: usize) -> String {
         let twin = if self.one_in(2) { self.load(ty, 0) } else { self.expression(ty, 1) };
-        let fits = |op: &&BinaryOp| op.operand() == ty && op.result() == ty && !op.can_trap();
+        let fits =
+            |op: &&BinaryOp| op.is_numeric_instruction() && op.operand() == ty && op.result() == ty && !op.can_trap();
         let op = *self.pick(BinaryOp::ALL.iter().filter(fits)).unwrap();
         let later = format!("(block (result {ty}) {} {twin})", self.simple_statement());
         format!("(local.set {local} {})", binary(op, &twin, &later))
