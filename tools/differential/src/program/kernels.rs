@@ -1,6 +1,6 @@
 //! Loops that go through memory or an array element by element. Most fit vectors, and the rest miss by one detail: their
-//! arrays meet, they skip elements, a part of a statement is computed ahead of the statements before it, or one copy in an
-//! unrolled body is not quite like the others.
+//! arrays meet, they skip elements, a store gets between two loads of one place, or one copy in an unrolled body is not quite
+//! like the others.
 
 use patchpoint_optimizer::wasm::{BinaryOp, LoadOp, StoreOp, Type, UnaryOp, spelling};
 
@@ -25,6 +25,8 @@ pub struct Kernel {
     ty: Option<Type>,
     /// The assignments that lead each turn.
     ahead: Vec<String>,
+    /// The type, the offset and the address of the latest load from memory.
+    loaded: Option<(Type, String)>,
 }
 
 impl Writer<'_> {
@@ -35,13 +37,13 @@ impl Writer<'_> {
         let [least, mask] = [[1, 63], [33, 31], [64, 15], [1, 7]][self.below(4)];
         let turns = format!("(i32.add {} (i32.const {}))", self.masked(mask), least + copies - 1);
         let mut text = format!("(local.set $n (i32.and {turns} (i32.const -{copies})))");
-        let arrays_meet = self.one_in(3);
+        // No pass can know this number, which is mostly zero since there is never that much fuel.
+        let bits = [256, 256, 256, 4, 9][self.below(5)];
+        text += &format!("(local.set $near (i32.and (global.get $fuel) (i32.const {bits})))");
+        let arrays_meet = self.one_in(6);
         for (array, apart) in [("a", 64), ("b", 600), ("c", 1300)] {
             if arrays_meet && array != "a" {
-                // No pass can know the distance, which is mostly zero since the fuel is seldom that high.
-                let distance =
-                    format!("(i32.and (global.get $fuel) (i32.const {}))", [256, 256, 256, 4, 9][self.below(5)]);
-                text += &format!("(local.set ${array} (i32.add (local.get $a) {distance}))");
+                text += &format!("(local.set ${array} (i32.add (local.get $a) (local.get $near)))");
                 continue;
             }
             let start = match self.below(30) {
@@ -53,8 +55,8 @@ impl Writer<'_> {
             text += &format!("(local.set ${array} (i32.add {} (i32.const {start})))", self.masked(mask));
         }
 
-        self.kernel = Kernel { skips, ty, ahead: Vec::new() };
-        let statements: String = (0..=self.below(6).div_ceil(3)).map(|_| self.kernel_statement()).collect();
+        self.kernel = Kernel { skips, ty, ..Kernel::default() };
+        let statements: String = (0..=self.below(5) / 2).map(|_| self.kernel_statement()).collect();
         let statements = self.kernel.ahead.concat() + &statements;
         let body = self.unrolled(&statements, copies as isize, goes_down);
         let test = self.pick(["lt_s", "lt_u", "ne"]).unwrap();
@@ -84,13 +86,18 @@ impl Writer<'_> {
         elements.into_iter().map(copy).collect()
     }
 
-    /// A value, which now and then is computed at the start of the turn instead: before stores that may change it.
+    /// A value, which now and then is computed at the start of the turn instead. A store may follow it there, to
+    /// the place that was last loaded, by an address that no pass can tell from that one.
     fn perhaps_ahead(&mut self, ty: Type, value: String, one_in: usize) -> String {
         let index = self.kernel.ahead.len();
         if index == MOST_AHEAD || !self.one_in(one_in) {
             return value;
         }
-        self.kernel.ahead.push(format!("(local.set $ahead{index}_{ty} {value})\n"));
+        let store = self.kernel.loaded.clone().filter(|_| self.one_in(2)).map(|(ty, place)| {
+            let stored = if ty == Type::I32 && self.one_in(2) { TURN.into() } else { self.expression(ty, 0) };
+            format!("({ty}.store {place} (local.get $near) (i32.add) {})", canonical(ty, &stored))
+        });
+        self.kernel.ahead.push(format!("(local.set $ahead{index}_{ty} {value}) {}\n", store.unwrap_or_default()));
         format!("(local.get $ahead{index}_{ty})")
     }
 
@@ -149,7 +156,9 @@ impl Writer<'_> {
                 let op = self.pick(LoadOp::ALL.iter().filter(|op| op.ty() == ty && op.width() >= least));
                 let (name, width) = op.map_or(("v128.load".into(), 16), |op| (spelling(op.name()), op.width()));
                 let array = self.pick(["a", "b"]).unwrap();
-                let load = format!("({name} {})", self.stream(width, array));
+                let place = self.stream(width, array);
+                let load = format!("({name} {place})");
+                self.kernel.loaded = Some((ty, place));
                 self.perhaps_ahead(ty, load, 12)
             }
             _ if ty == Type::V128 => {

@@ -19,7 +19,8 @@ const SEGMENT: usize = 32;
 
 /// What every function has besides its random locals. Each depth of nesting has a counter.
 const SCRATCH: &str = "(local $f32 f32) (local $f64 f64) (local $selector i32) (local $i0 i32) (local $i1 i32) \
-    (local $i2 i32) (local $i3 i32) (local $k i32) (local $n i32) (local $a i32) (local $b i32) (local $c i32)";
+    (local $i2 i32) (local $i3 i32) (local $k i32) (local $n i32) (local $a i32) (local $b i32) (local $c i32) \
+    (local $near i32)";
 
 const OBJECTS: &str = "(type $cell (struct (field $i32 (mut i32)) (field $i64 (mut i64)) (field $f32 (mut f32))
     (field $f64 (mut f64)) (field $v128 (mut v128)) (field $next (mut (ref null $cell)))))
@@ -190,6 +191,9 @@ impl Writer<'_> {
             1 => self.statements(1, 3),
             _ => self.statements(0, 2),
         };
+        if followers == 0 && self.features.many_loops {
+            (0..8).for_each(|_| body += &[self.kernel(), self.digest()].concat());
+        }
         if followers < 2 {
             body += &self.digest();
         }
