@@ -1,0 +1,2 @@
+/** The driver sets it. */
+declare const size: number;
