@@ -48,13 +48,13 @@ impl WasmBacktrace {
     }
 
     /// Whether there were more calls than it has.
-    pub(crate) fn is_cut(&self) -> bool {
+    pub fn is_truncated(&self) -> bool {
         self.all_frames().len() > Self::MOST_FRAMES
     }
 
     /// `file:line:column` for each frame whose module's DWARF has that.
     #[cfg(feature = "symbols")]
-    pub(crate) fn sources(&self) -> impl Iterator<Item = Option<String>> {
+    pub fn sources(&self) -> impl Iterator<Item = Option<String>> {
         let mut lines = hashbrown::HashMap::new();
         self.frames().iter().map(move |frame| {
             let lines = lines.entry(Arc::as_ptr(&frame.module)).or_insert_with(|| symbols::Lines::new(&frame.module));
@@ -114,7 +114,7 @@ impl fmt::Display for WasmBacktrace {
                 write!(f, "\n{:18}at {}", "", Printable(&place))?;
             }
         }
-        if self.is_cut() {
+        if self.is_truncated() {
             f.write_str("\n       (the calls further out are left out)")?;
         }
         Ok(())

@@ -218,7 +218,8 @@ impl UnknownImportError {
 }
 
 /// Text from a module, displayed with escapes for whatever a terminal would act on.
-pub(crate) struct Printable<'a>(pub &'a str);
+#[derive(Clone, Copy, Debug)]
+pub struct Printable<'a>(pub &'a str);
 
 impl Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

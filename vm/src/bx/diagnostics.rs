@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::source::{Source, Span};
+use super::source::{ScriptText, Span};
 
 /// More errors than these are only counted.
 const MOST_SHOWN: usize = 30;
@@ -56,7 +56,7 @@ impl Diagnostics {
         distances.min().filter(|&(distance, _)| distance <= most && distance < name.len()).map(|(_, found)| found)
     }
 
-    pub fn render(mut self, source: &Source) -> InvalidScript {
+    pub fn render(mut self, source: &ScriptText) -> InvalidScript {
         self.errors.sort_by_key(|error| error.span.start);
         let shown: Vec<_> = self.errors.iter().take(MOST_SHOWN).map(|error| error.render(source)).collect();
         let (mut text, count) = (shown.join("\n\n"), self.errors.len());
@@ -93,7 +93,7 @@ impl Diagnostic {
         }
     }
 
-    fn render(&self, source: &Source) -> String {
+    fn render(&self, source: &ScriptText) -> String {
         /// Places further apart than this many bytes get a snippet each, so that the text between is not read.
         const NEAR: u32 = 2000;
         let mut marks = vec![(AnnotationKind::Primary, self.span, self.label.as_str())];

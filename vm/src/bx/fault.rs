@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::diagnostics::counted;
-use crate::error::Printable;
+use crate::text::Printable;
 use crate::{AsContextMut, Error, Instance, Trap, WasmBacktrace};
 
 /// The export that writes the output that is still buffered, and gives the [`Cause`] with its value and its limit.
@@ -26,7 +26,7 @@ pub struct Fault {
     cause: String,
     /// Each procedure, with `file:line:column`.
     calls: Vec<(String, String)>,
-    is_cut: bool,
+    is_truncated: bool,
 }
 
 /// Writes the output that a script had buffered when its `_start` failed with `error`, and says why it stopped. That runs
@@ -48,7 +48,7 @@ pub fn after_trap(mut store: impl AsContextMut, instance: Instance, error: &Erro
     // What the compiler added to the script has no lines.
     let frames = backtrace.frames().iter().zip(backtrace.sources());
     let calls = frames.filter_map(|(frame, source)| Some((frame.func_name()?.into(), source?))).collect();
-    Some(Fault { cause: cause.unwrap_or_else(|| error.to_string()), calls, is_cut: backtrace.is_cut() })
+    Some(Fault { cause: cause.unwrap_or_else(|| error.to_string()), calls, is_truncated: backtrace.is_truncated() })
 }
 
 fn describe((cause, value, limit): (i32, i64, i64)) -> Option<String> {
@@ -75,7 +75,7 @@ impl fmt::Display for Fault {
                 write!(f, " ({} times)", run.len())?;
             }
         }
-        if self.is_cut {
+        if self.is_truncated {
             f.write_str("\n  (the calls further out are left out)")?;
         }
         Ok(())

@@ -25,12 +25,12 @@ use bumpalo::Bump;
 use diagnostics::Diagnostics;
 pub use diagnostics::InvalidScript;
 pub use fault::{Fault, after_trap};
-use source::Source;
+use source::ScriptText;
 
 /// Compiles a script to a binary module, whose `_start` runs it. Errors and backtraces call the file `name`.
 pub fn compile(name: &str, contents: &[u8]) -> Result<Vec<u8>, InvalidScript> {
     let _span = tracing::debug_span!("compile script", bytes = contents.len()).entered();
-    let source = Source::new(name, contents)?;
+    let source = ScriptText::new(name, contents)?;
     let (arena, mut errors) = (Bump::new(), Diagnostics::default());
     let module = syntax::parse(&source.text, &arena, &mut errors)
         .and_then(|script| check::check(script, &arena, &mut errors))

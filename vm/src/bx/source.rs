@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::InvalidScript;
-use crate::error::Printable;
-use crate::text::encoding;
+use crate::text::{self, Printable};
 
 const MOST_BYTES: usize = 256 << 20;
 
@@ -32,7 +31,7 @@ impl Span {
     }
 }
 
-pub struct Source<'s> {
+pub struct ScriptText<'s> {
     /// The file's name, as plain text that is not empty.
     pub name: String,
     /// Every line ends in `\n` alone.
@@ -40,13 +39,13 @@ pub struct Source<'s> {
     line_starts: Vec<u32>,
 }
 
-impl<'s> Source<'s> {
+impl<'s> ScriptText<'s> {
     pub fn new(name: &str, contents: &'s [u8]) -> Result<Self, InvalidScript> {
         let name = if name.is_empty() { "<script>".into() } else { Printable(name).to_string() };
         if contents.len() > MOST_BYTES {
             return Err(InvalidScript(format!("error: {name} is larger than the limit of {} MiB", MOST_BYTES >> 20)));
         }
-        let mut text = encoding::decode(contents).text;
+        let mut text = text::decode(contents);
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
         }

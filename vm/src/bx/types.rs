@@ -66,11 +66,11 @@ impl Shape<'_> {
 }
 
 pub struct Types<'s> {
-    entries: Vec<Entry<'s>>,
+    definitions: Vec<Definition<'s>>,
     by_shape: HashMap<Shape<'s>, Type>,
 }
 
-struct Entry<'s> {
+struct Definition<'s> {
     shape: Shape<'s>,
     size: u64,
     alias: Option<&'s str>,
@@ -81,9 +81,9 @@ impl<'s> Types<'s> {
 
     /// The types with these shapes and sizes, which start with the basic ones and are all different.
     pub fn new(shapes: impl Iterator<Item = (Shape<'s>, u64)>) -> Self {
-        let entries: Vec<_> = shapes.map(|(shape, size)| Entry { shape, size, alias: None }).collect();
-        let by_shape = entries.iter().zip(0..).map(|(entry, index)| (entry.shape.clone(), Type(index))).collect();
-        Self { entries, by_shape }
+        let definitions: Vec<_> = shapes.map(|(shape, size)| Definition { shape, size, alias: None }).collect();
+        let by_shape = definitions.iter().zip(0..).map(|(entry, index)| (entry.shape.clone(), Type(index))).collect();
+        Self { definitions, by_shape }
     }
 
     pub fn intern(&mut self, shape: Shape<'s>) -> Type {
@@ -91,24 +91,24 @@ impl<'s> Types<'s> {
             return Type::UNKNOWN;
         }
         *self.by_shape.entry(shape).or_insert_with_key(|shape| {
-            let size = shape.size(|part| self.entries[part.index()].size);
-            self.entries.push(Entry { shape: shape.clone(), size, alias: None });
-            Type(self.entries.len() as u32 - 1)
+            let size = shape.size(|part| self.definitions[part.index()].size);
+            self.definitions.push(Definition { shape: shape.clone(), size, alias: None });
+            Type(self.definitions.len() as u32 - 1)
         })
     }
 
     /// Makes messages call a type by an alias, if it is the type's first.
     pub fn name(&mut self, ty: Type, alias: &'s str) {
-        self.entries[ty.index()].alias.get_or_insert(alias);
+        self.definitions[ty.index()].alias.get_or_insert(alias);
     }
 
     pub fn all(&self) -> impl Iterator<Item = Type> + use<> {
-        (0..self.entries.len() as u32).map(Type)
+        (0..self.definitions.len() as u32).map(Type)
     }
 
     /// See [`Shape::size`].
     pub fn size(&self, ty: Type) -> u64 {
-        self.entries[ty.index()].size
+        self.definitions[ty.index()].size
     }
 
     /// What a pointer points to.
@@ -134,7 +134,7 @@ impl<'s> Types<'s> {
         const DEEPEST: u32 = 6;
         const FIELDS_SHOWN: usize = 4;
         let part = |part| fmt::from_fn(move |f| self.write(f, part, depth + 1));
-        match (&self[ty], self.entries[ty.index()].alias) {
+        match (&self[ty], self.definitions[ty.index()].alias) {
             (Shape::Basic(name), _) => f.write_str(name),
             (_, Some(alias)) => f.write_str(alias),
             _ if depth > DEEPEST => f.write_str("…"),
@@ -153,6 +153,6 @@ impl<'s> Index<Type> for Types<'s> {
     type Output = Shape<'s>;
 
     fn index(&self, ty: Type) -> &Shape<'s> {
-        &self.entries[ty.index()].shape
+        &self.definitions[ty.index()].shape
     }
 }

@@ -1,6 +1,6 @@
-//! Programs that are text: telling their language, and assembling WebAssembly's text format.
+//! Programs that are text: reading them, telling their language, and assembling WebAssembly's text format.
 
-pub(crate) mod encoding;
+mod encoding;
 #[cfg(feature = "wat")]
 mod folded_try;
 #[cfg(feature = "wat")]
@@ -10,8 +10,11 @@ mod wat;
 
 use std::path::Path;
 
+pub use encoding::{decode, lookalike, shebang_length};
 #[cfg(feature = "wat")]
 pub use wat::assemble;
+
+pub use crate::error::Printable;
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +34,8 @@ impl Language {
         if contents.first() == Some(&0) {
             return Self::Wasm;
         }
-        let text = encoding::decode(contents).text;
-        let code = text[encoding::shebang_length(&text)..].trim_start();
+        let text = decode(contents);
+        let code = text[shebang_length(&text)..].trim_start();
         let word = code.split(|letter: char| !letter.is_ascii_alphabetic()).next();
         let starts_as_script = code.starts_with("//") || matches!(word, Some("def" | "var" | "type" | "exception"));
         let is_named = |wanted: &str| name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));

@@ -3,7 +3,7 @@
 use wast::lexer::{Lexer, TokenKind};
 use wast::parser::{self, ParseBuffer};
 
-use super::encoding::{self, Decoded};
+use super::encoding;
 use super::folded_try::Unfolded;
 use super::labels;
 use crate::error::Printable;
@@ -12,13 +12,13 @@ use crate::{Error, InvalidModule, Result, Unsupported};
 /// The binary form of a module in the text format, not yet validated. The text is UTF-8, or UTF-16 with a byte order
 /// mark, and may start with a `#!` line.
 pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
-    let file = encoding::decode(bytes);
-    let start = encoding::shebang_length(&file.text);
-    if let Some(offset) = damage_outside_comments(&file, &lexer(&file.text[start..]), start) {
-        let message = format!("this is neither a binary module nor valid text in {}", file.encoding);
-        return Err(invalid(&message, &file.text, offset));
+    let (file, read_as, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    let start = encoding::shebang_length(&file);
+    if is_damaged && let Some(offset) = damage_outside_comments(&file[start..]) {
+        let message = format!("this is neither a binary module nor valid text in {}", read_as.name());
+        return Err(invalid(&message, &file, start + offset));
     }
-    let unfolded = Unfolded::new(&file.text[start..]);
+    let unfolded = Unfolded::new(&file[start..]);
     let binary = ParseBuffer::new_with_lexer(lexer(&unfolded.text)).and_then(|buffer| {
         let mut text = parser::parse::<wast::Wat>(&buffer)?;
         labels::resolve(&mut text)?;
@@ -26,7 +26,7 @@ pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
     });
     binary.map_err(|error| match is_component(&unfolded.text) {
         true => Unsupported::component().into(),
-        false => invalid(&error.message(), &file.text, start + unfolded.original_offset(error.span().offset())),
+        false => invalid(&error.message(), &file, start + unfolded.original_offset(error.span().offset())),
     })
 }
 
@@ -45,15 +45,15 @@ fn lexer(text: &str) -> Lexer<'_> {
     lexer
 }
 
-/// `lexer` reads the text from `start` on.
-fn damage_outside_comments(file: &Decoded, lexer: &Lexer, start: usize) -> Option<usize> {
-    let (mut end, mut in_comment) = (0, true);
-    file.damaged.iter().copied().find(|&offset| {
-        while start + end <= offset {
+/// The first U+FFFD that is not in a comment. In a string it would put other bytes in the module than the file has.
+fn damage_outside_comments(text: &str) -> Option<usize> {
+    let (lexer, mut end, mut in_comment) = (lexer(text), 0, true);
+    text.match_indices(char::REPLACEMENT_CHARACTER).map(|(offset, _)| offset).find(|&offset| {
+        while end <= offset {
             match lexer.parse(&mut end) {
                 Ok(Some(token)) => in_comment = matches!(token.kind, TokenKind::LineComment | TokenKind::BlockComment),
                 // The parser will report a mistake that comes before the damage.
-                Err(error) if start + error.span().offset() < offset => (end, in_comment) = (file.text.len(), true),
+                Err(error) if error.span().offset() < offset => (end, in_comment) = (text.len(), true),
                 _ => return true,
             }
         }

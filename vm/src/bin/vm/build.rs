@@ -11,7 +11,7 @@ use crate::output::{Outputs, cannot_write};
 use crate::source::Source;
 
 #[derive(Args)]
-pub struct Options {
+pub struct BuildOptions {
     /// A BX script or a module in the text format; `-` is standard input
     file: Source,
 
@@ -21,7 +21,7 @@ pub struct Options {
 }
 
 /// Writes nothing unless the whole module is valid.
-pub fn run(Options { file, output }: &Options) -> Result<(), Failure> {
+pub fn run(BuildOptions { file, output }: &BuildOptions) -> Result<(), Failure> {
     let output = output.clone().or_else(|| Some(file.path()?.with_extension("wasm")));
     let output = output.ok_or_else(|| Failure::usage("standard input has no name: give -o OUT.wasm"))?;
     let target = (output.as_os_str() != "-").then(|| Outputs::beside([file.path()]).prepare(&output)).transpose()?;

@@ -65,7 +65,7 @@ impl Failure {
         } else if error.is::<InvalidModule>() || error.is::<Unsupported>() {
             Self::input(format!("{file}: {error}"))
         } else if error.is::<Trap>() || error.is::<ThrownException>() || backtrace.is_some() {
-            let mut failure = Self::new(ABORTED, format!("{error}{}", limit_behind(error)));
+            let mut failure = Self::new(ABORTED, format!("{error}{}", exceeded_limit(error)));
             failure.lines.extend(backtrace.map(ToString::to_string).unwrap_or_default().lines().map(String::from));
             Self { is_timeout: is_timeout(error), ..failure }
         } else if let Some(import) = error.downcast_ref::<UnknownImportError>() {
@@ -106,7 +106,7 @@ fn is_timeout(error: &Error) -> bool {
 }
 
 /// The key of `-W` for the limit that a trap ran into, where the trap's own words do not give it.
-fn limit_behind(error: &Error) -> &'static str {
+fn exceeded_limit(error: &Error) -> &'static str {
     match error.downcast_ref() {
         Some(Trap::StackOverflow) => " (max-wasm-stack)",
         Some(Trap::Interrupt) => " (timeout)",

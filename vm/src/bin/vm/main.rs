@@ -49,22 +49,22 @@ struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    run: program::Options,
+    run: program::ProgramOptions,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run a BX script, or a module given as binary or text
     #[command(after_help = EXAMPLES)]
-    Run(program::Options),
+    Run(program::ProgramOptions),
     /// Compare each function's code size and speed with SSA and without
-    Report(report::Options),
+    Report(report::ReportOptions),
     /// Show one function after every pass, down to machine code
-    Explain(explain::Options),
+    Explain(explain::ExplainOptions),
     /// Compile a BX script or a text module to a standard binary module
-    Build(build::Options),
+    Build(build::BuildOptions),
     /// Check modules and scripts without running them
-    Validate(validate::Options),
+    Validate(validate::ValidateOptions),
     /// Run specification scripts
     Wast(wast::Options),
     /// List the optimizer's passes in order, with the level that turns each on

@@ -22,7 +22,7 @@ use crate::{emscripten, invoke, plugin, terminal, watchdog};
 const HOST_STACK: usize = 1 << 20;
 
 #[derive(Args)]
-pub struct Options {
+pub struct ProgramOptions {
     /// Let the program use the directory HOST, which it knows as GUEST; with ::ro only to read; repeatable
     #[arg(long, value_name = "HOST[::GUEST[::ro]]", value_parser = Grant::parser())]
     dir: Vec<Grant>,
@@ -59,7 +59,7 @@ pub struct Options {
     pub engine: EngineOptions,
 }
 
-impl Options {
+impl ProgramOptions {
     pub fn file(&self) -> Source {
         Source::from(self.program[0].as_os_str())
     }
@@ -92,7 +92,7 @@ impl Options {
     }
 
     /// Runs `work` on a stack that is large enough, and writes `--stats` afterwards as the last of the `outputs`.
-    pub fn hosted<'a>(
+    pub fn run_with_stats<'a>(
         &'a self,
         mut outputs: Outputs<'a>,
         work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send,
@@ -126,7 +126,7 @@ fn with_stack_for(wasm_stack: Option<usize>, work: impl FnOnce() -> Result<(), F
 
 /// The modules of one run, which share a store and one WASI context.
 pub struct Program<'a> {
-    options: &'a Options,
+    options: &'a ProgramOptions,
     module: Module,
     preloaded: Vec<Module>,
     store: Store<WasiP1Ctx>,
@@ -137,11 +137,11 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     /// The program with the files, variables and streams that the options give it.
-    pub fn new(options: &'a Options, module: &Module) -> Result<Self, Failure> {
+    pub fn new(options: &'a ProgramOptions, module: &Module) -> Result<Self, Failure> {
         Self::with_context(options, module, wasi_context(options)?)
     }
 
-    pub fn with_context(options: &'a Options, module: &Module, context: WasiP1Ctx) -> Result<Self, Failure> {
+    pub fn with_context(options: &'a ProgramOptions, module: &Module, context: WasiP1Ctx) -> Result<Self, Failure> {
         let mut store = Store::new(module.engine(), context);
         store.set_epoch_deadline(1);
         if let Some(fuel) = options.limits().fuel {
@@ -251,7 +251,7 @@ impl<'a> Program<'a> {
     }
 }
 
-fn wasi_context(options: &Options) -> Result<WasiP1Ctx, Failure> {
+fn wasi_context(options: &ProgramOptions) -> Result<WasiP1Ctx, Failure> {
     let file = &options.program[0];
     // Without its directory, which would tell the program about files that it was not given.
     let name = options.argv0.as_deref().or(Path::new(file).file_name()).unwrap_or(file);

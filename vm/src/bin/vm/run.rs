@@ -2,10 +2,10 @@
 
 use crate::cache;
 use crate::failure::Failure;
-use crate::program::{Options, Program};
+use crate::program::{Program, ProgramOptions};
 
-pub fn run(options: &Options) -> Result<(), Failure> {
-    options.hosted(options.outputs(), |stats| {
+pub fn run(options: &ProgramOptions) -> Result<(), Failure> {
+    options.run_with_stats(options.outputs(), |stats| {
         let mut config = options.config();
         config.cache_directory(cache::directory().filter(|_| !options.engine.no_cache));
         let mut program = Program::new(options, &options.load(&config, stats)?)?;

@@ -7,14 +7,14 @@ use crate::failure::Failure;
 use crate::source::Source;
 
 #[derive(Args)]
-pub struct Options {
+pub struct ValidateOptions {
     /// BX scripts, or modules as binary or text; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<Source>,
 }
 
 /// Says nothing about a valid file, and goes on after an invalid one.
-pub fn run(options: &Options) -> Result<(), Failure> {
+pub fn run(options: &ValidateOptions) -> Result<(), Failure> {
     let engine = Engine::default();
     let mut outcome = Ok(());
     for file in &options.files {

@@ -4,11 +4,11 @@ use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, L
 use gimli::{Encoding, Format, LineEncoding, LittleEndian};
 use wasm_encoder::{CustomSection, Module};
 
-use crate::bx::source::Source;
+use crate::bx::source::ScriptText;
 
 /// Adds the sections. Each of `marks` is an offset in the code section and the offset in the script that the code from
 /// there on came from, up to `end`.
-pub fn write(module: &mut Module, source: &Source, marks: &[(u32, u32)], end: u32) {
+pub fn write(module: &mut Module, source: &ScriptText, marks: &[(u32, u32)], end: u32) {
     let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 4 };
     let name = LineString::String(source.name.clone().into());
     let mut program =

@@ -24,7 +24,7 @@ use wasm_encoder::{
 use super::diagnostics::Diagnostics;
 use super::fault::AFTER_TRAP;
 use super::program::{Procedure, Program};
-use super::source::{Source, Span};
+use super::source::{ScriptText, Span};
 
 /// After the runtime come `_start`, the procedures, and the helpers.
 const START: u32 = runtime::END;
@@ -36,7 +36,7 @@ const MOST_LOCALS: usize = 50_000;
 const MOST_ITEMS: u32 = 1_000_000;
 
 /// The module, unless the program is too large for one.
-pub fn generate(program: &Program, source: &Source, errors: &mut Diagnostics) -> Option<Vec<u8>> {
+pub fn generate(program: &Program, source: &ScriptText, errors: &mut Diagnostics) -> Option<Vec<u8>> {
     let layout = Layout::new(program);
     let mut generator = Generator::new(program, &layout);
     for ((name, parameters, results), function) in runtime::functions() {
@@ -187,7 +187,7 @@ impl<'p, 's> Generator<'p, 's> {
         }
     }
 
-    fn finish(mut self, source: &Source, procedures_end: u32) -> Vec<u8> {
+    fn finish(mut self, source: &ScriptText, procedures_end: u32) -> Vec<u8> {
         let mut imports = ImportSection::new();
         for (name, parameters, results) in runtime::IMPORTS {
             imports.import("wasi_snapshot_preview1", name, EntityType::Function(self.signature(parameters, results)));

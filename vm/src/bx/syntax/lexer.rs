@@ -3,7 +3,7 @@
 use super::tree::BinaryOp;
 use crate::bx::diagnostics::Diagnostics;
 use crate::bx::source::Span;
-use crate::text::encoding;
+use crate::text::{lookalike, shebang_length};
 
 macro_rules! tokens {
     (words { $($word:ident $word_text:literal)* } marks { $($mark:ident $mark_text:literal)* }) => {
@@ -88,7 +88,7 @@ fn operator(text: &str) -> Option<BinaryOp> {
 /// The last token is `End`, which stands just after the one before it.
 pub fn tokens(text: &str, errors: &mut Diagnostics) -> Vec<(Token, Span)> {
     let mut tokens: Vec<(Token, Span)> = Vec::with_capacity(text.len() / 4);
-    let mut start = encoding::shebang_length(text);
+    let mut start = shebang_length(text);
     while start < text.len() {
         let (token, length) = next(&text[start..]).unwrap_or_else(|| stray(text, start, errors));
         tokens.extend(token.map(|token| (token, Span { start: start as u32, end: (start + length) as u32 })));
@@ -118,7 +118,7 @@ fn stray(text: &str, start: usize, errors: &mut Diagnostics) -> (Option<Token>, 
     let found = rest.chars().next().unwrap_or_default();
     let length = rest.len() - rest.trim_start_matches(found).len();
     let (line, code) = (|| rest.find('\n').unwrap_or(rest.len()), u32::from(found));
-    match (found, encoding::lookalike(found)) {
+    match (found, lookalike(found)) {
         ('"' | '\'', _) | (_, Some((_, '"'))) => {
             let body = &rest[found.len_utf8()..];
             let end = body.char_indices().find(|&(_, it)| matches!(it, '"' | '\'' | '\n' | '\u{2018}'..='\u{201f}'));

@@ -18,7 +18,7 @@ use crate::terminal;
 
 #[derive(Args)]
 #[group(skip)]
-pub struct Options {
+pub struct ExplainOptions {
     /// The function, by its name or its index
     #[arg(long, value_name = "NAME")]
     function: String,
@@ -32,16 +32,16 @@ pub struct Options {
     html: Option<PathBuf>,
 
     #[command(flatten)]
-    program: program::Options,
+    program: program::ProgramOptions,
 }
 
-pub fn run(options: &Options) -> Result<(), Failure> {
+pub fn run(options: &ExplainOptions) -> Result<(), Failure> {
     if options.asm && options.program.engine.max_tier.is_some_and(|tier| tier < Tier::Native) {
         return Err(Failure::usage("--asm shows native code, which needs --max-tier 2"));
     }
     let mut outputs = options.program.outputs();
     let html = outputs.optional(&options.html)?;
-    options.program.hosted(outputs, |stats| {
+    options.program.run_with_stats(outputs, |stats| {
         let config = options.program.config();
         let module = options.program.load(&config, stats)?;
         let candidates = find(&module, &options.function)?;

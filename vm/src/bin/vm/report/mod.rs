@@ -27,7 +27,7 @@ const SHOWN: usize = 20;
 
 #[derive(Args)]
 #[group(skip)]
-pub struct Options {
+pub struct ReportOptions {
     /// Compare with these engine options, added to the others, in place of --no-ssa
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, value_parser = Against::parse)]
     against: Option<Against>,
@@ -53,7 +53,7 @@ pub struct Options {
     html: Option<PathBuf>,
 
     #[command(flatten)]
-    program: program::Options,
+    program: program::ProgramOptions,
 }
 
 #[derive(Clone)]
@@ -95,7 +95,7 @@ struct Report {
     total: Row,
 }
 
-pub fn run(options: &Options) -> Result<(), Failure> {
+pub fn run(options: &ReportOptions) -> Result<(), Failure> {
     let against = match &options.against {
         Some(against) => against.clone(),
         None if options.program.engine.no_ssa => {
@@ -115,8 +115,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let mut outputs = options.program.outputs();
     let (json, html) = (outputs.optional(&options.json)?, outputs.optional(&options.html)?);
 
-    options.program.hosted(outputs, |stats| {
-        let (report, ending) = investigate(options, configs, against.text, stats)?;
+    options.program.run_with_stats(outputs, |stats| {
+        let (report, ending) = run_and_measure(options, configs, against.text, stats)?;
         table::lines(&report, options.top.unwrap_or(SHOWN)).into_iter().try_for_each(terminal::print)?;
         json.map(|output| output.write_text(format_args!("{:#}", json::json(&report)))).transpose()?;
         html.map(|output| output.write_text(page::page(&report))).transpose()?;
@@ -125,8 +125,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
 }
 
 /// Runs the program once for real and then for measuring. It gives the report, and how the real run ended.
-fn investigate(
-    options: &Options,
+fn run_and_measure(
+    options: &ReportOptions,
     configs: [Config; 2],
     against: String,
     stats: &mut Stats,

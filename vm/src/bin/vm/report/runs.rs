@@ -7,12 +7,12 @@ use patchpoint::wasi::WasiP1Ctx;
 use patchpoint::{Config, Module, Tier};
 
 use crate::failure::Failure;
-use crate::program::{Options, Program};
+use crate::program::{Program, ProgramOptions};
 use crate::stats::Stats;
 
 /// A program that has run once.
 pub struct Replay<'a> {
-    pub options: &'a Options,
+    pub options: &'a ProgramOptions,
     pub module: &'a Module,
     pub recording: WasiP1Ctx,
     /// The exit status of that run.
