@@ -1,44 +1,22 @@
-//! What compiled code knows of the runtime: where things are, never their addresses.
-//!
-//! # The native calling convention
-//!
-//! | registers | use |
-//! | --- | --- |
-//! | `r15`, `r14` | the instance's context and the base of its memory, which never moves; no function changes them |
-//! | `rbp` | the frame pointer: every function starts with `push rbp; mov rbp, rsp` |
-//! | `rdi rsi rdx rcx r8 r9`, `xmm0`–`xmm7` | the first integer or reference arguments, and the first floats |
-//! | `rax`, `xmm0` | the first result |
-//! | `rbx r11 r12 r13` | callee-saves; a function with a landing block saves them all |
-//! | `rax`, `r10` | at a call, the operands of a stub |
-//!
-//! Nothing is passed on the stack, so every tail call is a jump. An argument that finds no register, and every result
-//! but the first, goes through the buffer: the one at position `i` of its list is in cell `i`. An `i32` in a register
-//! or a cell has zeros in its upper half. `rsp` is a multiple of 16 at a call.
-//!
-//! Code entered at a patchpoint gets the address of the tier-0 slots in `rdi`, and reads them all before its first
-//! call. The unwinder enters a landing block with only `rbp`, `r14` and `r15` set.
+//! What compiled code knows of the runtime: where things are, never their addresses. Each processor's calling convention
+//! is with its registers in [`crate::isa`], and names the two *stub registers* that carry the operands of a stub.
 
-/// The size of a slot in a frame, of a cell in the buffer, and of an entry in a table.
-pub const CELL: u32 = 8;
-
-/// How many integer arguments travel in registers.
-pub const INTEGER_ARGUMENTS: usize = 6;
-
-/// How many float arguments travel in registers.
-pub const FLOAT_ARGUMENTS: usize = 8;
+/// The size of a slot in a frame, of a word in the buffer, and of an entry in a table.
+pub const WORD: u32 = 8;
 
 /// Byte offsets into the runtime's structures, for one module.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
-    /// In the context: the lowest address that `rsp` may have once a frame is set up.
+    /// In the context: the lowest address that the stack pointer may have once a frame is set up.
     pub stack_limit: u32,
     /// In the context: the bytes of the memory, as 64 bits.
     pub memory_length: u32,
-    /// In the context: how many more unforeseen edges may be taken before [`Stubs::surprise`] is called, as 32 bits.
-    pub patience: u32,
+    /// In the context: how many more edges that their profile never saw may be taken before
+    /// [`Stubs::report_unseen_edges`] is called, as 32 bits.
+    pub unseen_edge_countdown: u32,
     /// In the context: the address of the buffer.
     pub buffer: u32,
-    /// In the context: a cell for each global. An imported global's cell holds the address of its value.
+    /// In the context: a word for each global. An imported global's word holds the address of its value.
     pub globals: u32,
     /// In the context: the address of each table.
     pub tables: u32,
@@ -50,7 +28,7 @@ pub struct Layout {
     pub far_base: u32,
     /// In a memory: its length, as 64 bits.
     pub far_length: u32,
-    /// In the context: the address of a cell for each type, with the address of its descriptor.
+    /// In the context: the address of a word for each type, with the address of its descriptor.
     pub descriptors: u32,
     /// In the context: the address of the descriptor of null and the `i31`s.
     pub no_descriptor: u32,
@@ -74,7 +52,7 @@ pub struct Layout {
     pub reference_type: u32,
     /// In a function reference: its index in its own module, as 32 bits.
     pub reference_index: u32,
-    /// In a function: its native entry, which expects the function's address in `rax`.
+    /// In a function: its native entry, which expects the function's address in the first stub register.
     pub function_native: u32,
     /// In the context: the addresses of the stubs.
     pub stubs: Stubs,
@@ -83,14 +61,14 @@ pub struct Layout {
 /// The runtime's entry points, as offsets into the context. Each follows the calling convention.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stubs {
-    /// Calls the reference in `rax`, of any instance or of the host. It may be jumped to, as a tail call.
+    /// Calls the reference in the first stub register, of any instance or of the host. It may be jumped to, as a tail call.
     pub call_reference: u32,
-    /// The same, after checking that `rax` is not null and has the type whose index is in `r10d`, or a subtype. It traps
+    /// The same, after checking that the reference is not null and has the type whose index is in the second stub register, or a subtype. It traps
     /// at its return address, so a tail call that might fail uses [`Stubs::check_reference`] first.
     pub call_checked: u32,
-    /// Only the check of [`Stubs::call_checked`]. It changes no register but `r10`, and needs no alignment.
+    /// Only the check of [`Stubs::call_checked`]. It changes no register but the second stub register, and needs no alignment.
     pub check_reference: u32,
-    /// Runs the builtin whose [number](crate::wasm::Builtin::number) is in `eax`, with its immediates in the halves of `r9`, the first below.
+    /// Runs the builtin whose [number](crate::wasm::Builtin::number) is in the first stub register, with its immediates in the halves of the sixth integer argument, the first below.
     pub builtin: u32,
     /// Finds a free run for objects of the size in [`Layout::wanted`], or traps. It changes no register.
     pub refill: u32,
@@ -98,8 +76,9 @@ pub struct Stubs {
     pub memory_copy: u32,
     /// `memory.fill`.
     pub memory_fill: u32,
-    /// Throws the exception in `rdi`.
+    /// Throws the exception that is its argument.
     pub throw: u32,
-    /// Tells the runtime that its caller's profile is being belied. It changes no register, and needs no alignment.
-    pub surprise: u32,
+    /// Called when native code keeps taking edges that its profile never saw. It changes no register, and needs no
+    /// alignment.
+    pub report_unseen_edges: u32,
 }

@@ -181,11 +181,13 @@ fn a_rule_is_refused_or_is_whole() {
             }
         }
     }
-    let sound: Vec<Vec<u8>> =
-        rules::SHIPPED.iter().flat_map(|file| rules::lines(file.text)).map(|(_, line)| line.into()).collect();
+    let machine_ops = [rules::MachineOp { name: "toy.mul_add", arity: 3, number: 0 }];
+    let selection = ["(int.add (int.mul x y) z) => (toy.mul_add x y z)\n"; 20].concat();
+    let texts = [rules::WRITTEN.text, rules::FOUND.text, &selection];
+    let sound: Vec<Vec<u8>> = texts.into_iter().flat_map(rules::lines).map(|(_, line)| line.into()).collect();
     fuzz(0..10_000, &sound, |input, random| {
         let text = String::from_utf8_lossy(input);
-        let parsed: Result<Vec<_>, _> = rules::lines(&text).map(|(_, line)| rules::parse(line)).collect();
+        let parsed: Result<Vec<_>, _> = rules::lines(&text).map(|(_, line)| rules::parse(line, &machine_ops)).collect();
         for rule in parsed.iter().flatten().flatten() {
             assert!(rule.names.len() <= rules::MOST_NAMES && rule.operands.len() == rule.operation.arity());
             let bits = random.usize(..70) as u64;

@@ -65,7 +65,7 @@ const LEFT: &[(&str, &str)] = &[
       (local.set $s (select (i32.load {a8}) (local.get $s) (local.get $t)))", "element by element"),
     ("(if (i32.load8_u {a1}) (then (i32.store {c4} {i})))", "its body branches"),
     ("(br_if $done (i32.eqz (i32.load8_u {a1})))", "cannot be counted"),
-    ("(i32.store {c4} (i32.clz (i32.load {a4})))", "AVX2 lacks"),
+    ("(i32.store {c4} (i32.clz (i32.load {a4})))", "vectors lack"),
 ];
 
 /// How a loop goes from 0 to `n`, or back.

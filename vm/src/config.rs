@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use patchpoint_optimizer::{Options, passes};
+use patchpoint_optimizer::{PassOptions, passes};
 
 use crate::Result;
 use crate::error::{Printable, bail};
@@ -43,7 +43,7 @@ pub struct Config {
     pub(crate) eager: bool,
     pub(crate) tier_up_after: Option<u32>,
     pub(crate) only_functions: Option<Range<u32>>,
-    pub(crate) optimizer: Options,
+    pub(crate) optimizer: PassOptions,
     pub(crate) profiler: ProfilingStrategy,
     pub(crate) lazy_validation: bool,
     pub(crate) max_wasm_stack: usize,
@@ -63,7 +63,7 @@ impl Default for Config {
             eager: false,
             tier_up_after: None,
             only_functions: None,
-            optimizer: Options::default(),
+            optimizer: PassOptions::default(),
             profiler: ProfilingStrategy::None,
             lazy_validation: false,
             max_wasm_stack: 8 << 20,
@@ -200,8 +200,8 @@ impl Config {
             let names: Vec<_> = passes().map(|pass| pass.name()).collect();
             bail!("there is no pass `{}`; the passes are: {}", Printable(wrong), names.join(", "));
         }
-        if self.optimizer.level > Options::MAX_LEVEL {
-            bail!("the highest optimization level is {}", Options::MAX_LEVEL);
+        if self.optimizer.level > PassOptions::MAX_LEVEL {
+            bail!("the highest optimization level is {}", PassOptions::MAX_LEVEL);
         }
         if self.tier_up_after == Some(0) {
             bail!("the count after which a function moves up a tier must be at least 1");

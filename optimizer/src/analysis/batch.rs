@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 use std::ops::Index;
 
 use super::Liveness;
-use crate::Allowance;
 use crate::ir::{Block, Function, Id, IdVec, Value};
+use crate::job::Allowance;
 
 /// A set of the values of one batch for each block. It is cleared in time proportional to what was added.
 pub struct Masks {

@@ -9,6 +9,9 @@ use crate::ir::{Block, Callee, Function, IdVec, Op, Value};
 /// How much less likely an edge is than it says, if all that it can lead to is a trap or a throw.
 const DOOMED: f32 = 1e-3;
 
+/// Every edge is at least this likely, so that no frequency is zero.
+const LEAST_CHANCE: f32 = 1e-9;
+
 /// No loop is taken to go round more surely than this.
 const MOST_CYCLIC: f64 = 1.0 - 1e-5;
 
@@ -77,7 +80,7 @@ impl Frequencies {
     #[inline]
     pub fn probability(&self, function: &Function, block: Block, index: usize) -> f32 {
         let edge = function.blocks[block].succs[index];
-        edge.probability.max(1e-9) * self.scales[block] * if self.doomed[edge.block] { DOOMED } else { 1.0 }
+        edge.probability.max(LEAST_CHANCE) * self.scales[block] * if self.doomed[edge.block] { DOOMED } else { 1.0 }
     }
 
     /// How often a block is left for its successor at `index`.

@@ -1,8 +1,8 @@
 //! Dominance frontiers, as lists.
 
 use super::{Dominators, Lists};
-use crate::Budget;
 use crate::ir::{Block, Function};
+use crate::job::Budget;
 
 /// For each block, the joins where its dominance ends: it dominates a predecessor of each, but not strictly the join.
 pub type Frontiers = Lists<Block, Block>;

@@ -2,8 +2,8 @@
 //! and nothing is kept for every pair of a block and a value.
 
 use super::Lists;
-use crate::Allowance;
 use crate::ir::{Block, Function, IdVec, Value};
+use crate::job::Allowance;
 
 /// For each block that reads a value, it may be live across this many edges whatever is left of an allowance.
 const OWN_EDGES: usize = 16;

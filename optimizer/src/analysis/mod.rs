@@ -1,6 +1,7 @@
-//! Facts about a function's shape. Each is sparse, and none recurses over blocks.
+//! Facts about a function's shape, and the checker that relies on them. Each is sparse, and none recurses over blocks.
 
 mod batch;
+mod check;
 mod dominators;
 mod frequency;
 mod frontiers;
@@ -11,6 +12,7 @@ mod order;
 mod scoped;
 
 pub use batch::{Batch, Masks, members};
+pub use check::check;
 pub use dominators::Dominators;
 pub use frequency::Frequencies;
 pub use frontiers::{Frontiers, frontiers};

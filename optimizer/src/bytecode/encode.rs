@@ -4,9 +4,9 @@ use super::roots::Roots;
 use super::select::{Operand, Selection};
 use super::slots::Slots;
 use super::{Bytecode, Cells, Counters, HANDLER_WORDS, Location, Opcode};
-use crate::Error;
 use crate::ir::Function;
-use crate::layout::CELL;
+use crate::job::Error;
+use crate::layout::WORD;
 use crate::stack_maps::Root;
 use crate::wasm::Type;
 
@@ -20,7 +20,7 @@ pub(super) fn encode(
     mut roots: Roots,
     tally: bool,
 ) -> Result<Bytecode, Error> {
-    let frame = (slots.count as usize + selection.outgoing as usize) * CELL as usize;
+    let frame = (slots.count as usize + selection.outgoing as usize) * WORD as usize;
     if frame > LARGEST {
         return Err(Error::OverBudget);
     }
@@ -28,7 +28,7 @@ pub(super) fn encode(
         words: Vec::with_capacity(1 + selection.instructions.len() * HANDLER_WORDS + selection.operands.len()),
         instructions: Vec::with_capacity(selection.instructions.len()),
         patchpoints: vec![Vec::new(); function.patchpoints.len()],
-        cells: function.patchpoints.iter().map(|it| Cells { removed: it.cells.clone(), fields: Vec::new() }).collect(),
+        cells: function.patchpoints.iter().map(|it| Cells { removed: it.boxes.clone(), fields: Vec::new() }).collect(),
         inlined: function.inlined.clone(),
         ..Bytecode::default()
     };
@@ -47,9 +47,9 @@ pub(super) fn encode(
         for operand in selection.operands(instruction) {
             let at = code.words.len() as u32;
             match *operand {
-                Operand::Read(value) | Operand::Write(value) => code.words.push(slots.of[value] * CELL),
+                Operand::Read(value) | Operand::Write(value) => code.words.push(slots.of[value] * WORD),
                 Operand::Word(word) => code.words.push(word),
-                Operand::Outgoing(cell) => code.words.push((slots.count + cell) * CELL),
+                Operand::Outgoing(cell) => code.words.push((slots.count + cell) * WORD),
                 Operand::Target(block) => {
                     targets.push((at, block));
                     code.words.push(0);
@@ -74,7 +74,7 @@ pub(super) fn encode(
             }
         }
         if let Some((_, live)) = roots.pop_if(|(safepoint, _)| *safepoint == index) {
-            code.stack_maps.add(size_of_val(&*code.words) as u32, live.iter().map(|slot| Root::Frame(slot * CELL)));
+            code.stack_maps.add(size_of_val(&*code.words) as u32, live.iter().map(|slot| Root::Frame(slot * WORD)));
         }
     }
     if size_of_val(&*code.words) > LARGEST {

@@ -18,9 +18,10 @@ use bumpalo::Bump;
 
 pub use opcode::{Address, Arguments, Callee, Opcode, Pointer, Sink, Source, Test};
 
-use crate::ir::{Function, InlinedCall, Position, RemovedCell};
+use crate::ir::{Function, InlinedCall, Position, RemovedBox};
+use crate::job::{Error, Job, Statistics};
 use crate::stack_maps::StackMaps;
-use crate::{Error, Job, Statistics, decode, passes};
+use crate::{decode, passes};
 
 /// The words before an instruction's operands.
 pub const HANDLER_WORDS: usize = 2;
@@ -85,7 +86,7 @@ pub struct Bytecode {
 #[derive(Clone, Debug)]
 pub struct Cells {
     /// What they are.
-    pub removed: Vec<RemovedCell>,
+    pub removed: Vec<RemovedBox>,
     /// Where this code has each of their fields, in order. A vector has two locations.
     pub fields: Vec<Location>,
 }

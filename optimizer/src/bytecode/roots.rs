@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use super::Opcode;
 use super::select::{Operand, Selection};
 use super::slots::Slots;
-use crate::Budget;
 use crate::analysis::{Lists, Liveness};
 use crate::ir::{Function, Value};
+use crate::job::Budget;
 use crate::wasm::Type;
 
 /// The steps of the allowance for one root: its entry here, and its word in the finished map.

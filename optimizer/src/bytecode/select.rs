@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use super::fusion::Fusion;
 use super::{Address, Arguments, COUNTED_TARGETS, Callee, Counted, HEADER_CELLS, Opcode, Pointer, Sink, Source, Test};
-use crate::ir::{self, Block, Function, Id, IdVec, Inst, Op, Position, Value};
+use crate::ir::{self, Block, EnteredAt, Function, Id, IdVec, Inst, Op, Position, Value};
+use crate::job::{Job, Target};
 use crate::wasm::{AtomicOp, BinaryOp, Builtin, BuiltinKind, Field, ModuleInfo, Storage, Type, VectorOp};
-use crate::{Entry, Job, Target};
 
 /// A function's instructions, whose operands are still values and blocks.
 #[derive(Default)]
@@ -104,7 +104,7 @@ pub(super) fn select(function: &mut Function, job: &Job) -> Selection {
             [only] if !data.is_landing => held_at_end[only.block],
             _ => Held::default(),
         };
-        if block == Block::ENTRY && selector.counted && function.entry == Entry::Call {
+        if block == Block::ENTRY && selector.counted && function.entry == EnteredAt::Call {
             selector.finish(Opcode::CountCall);
         }
         for inst in &data.insts {
@@ -544,7 +544,7 @@ impl Selector<'_, '_> {
         for held in &mut self.held {
             held.take_if(|(value, _)| Some(*value) == dest);
         }
-        self.reserve(if dest.is_none() { Type::V128.cells().len() as u32 } else { 0 });
+        self.reserve(if dest.is_none() { Type::V128.words().len() as u32 } else { 0 });
         self.push(dest.map_or(Operand::Outgoing(0), Operand::Write));
     }
 

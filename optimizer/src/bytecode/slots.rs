@@ -6,9 +6,9 @@ use std::collections::BinaryHeap;
 
 use super::select::{Instruction, Operand, Selection};
 use super::{Opcode, Source};
-use crate::Job;
 use crate::analysis::Liveness;
 use crate::ir::{Block, BlockData, Function, IdVec, Value};
+use crate::job::Job;
 
 pub(super) struct Slots {
     /// The slot of each value that an operand names.
@@ -70,7 +70,7 @@ pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> S
     let mut pools = [cells, Pool::default()];
     for value in order {
         let Stretch { first, last } = stretches[value];
-        let width = function.values[value].ty.cells().len();
+        let width = function.values[value].ty.words().len();
         let Pool { free, ends } = &mut pools[width - 1];
         let freed = free.len();
         while let Some(&Reverse((_, slot))) = ends.peek().filter(|Reverse((end, _))| shares && *end < first) {

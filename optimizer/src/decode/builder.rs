@@ -12,9 +12,9 @@ use super::control::Construct;
 use super::limits::Charge;
 use super::objects::LONGEST_WRITTEN_OUT;
 use super::patchpoints::Root;
-use crate::ir::{Block, Callee, Function, Inst, Op, Position, Value};
+use crate::ir::{Block, Callee, EnteredAt, Function, Inst, Op, Position, Value};
+use crate::job::{Budget, Error, Job, Profile};
 use crate::wasm::{BinaryOp, Builtin, BuiltinKind, Instruction, ModuleInfo, Reader, TrapCode, Type, UnaryOp, VectorOp};
-use crate::{Budget, Entry, Error, Job, Profile};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
 const MOST_UNSETTLED: usize = 64;
@@ -62,7 +62,7 @@ pub(super) fn build<'a>(
     arena: &'a Bump,
     job: &Job,
     index: u32,
-    entry: Entry,
+    entry: EnteredAt,
     profiling: bool,
 ) -> Result<(Function<'a>, Option<Root>), Error> {
     let (program, module) = (job.program, job.program.module());
@@ -164,18 +164,18 @@ impl<'a> Builder<'a, '_> {
                 self.get_local(index);
             }
             Instruction::GlobalGet(index) => {
-                for cell in self.module.global_cells(index) {
-                    let global = self.module.globals[cell as usize];
+                for word in self.module.global_words(index) {
+                    let global = self.module.globals[word as usize];
                     match global.constant {
                         Some(bits) => self.push_constant(global.ty, bits),
-                        None => self.apply(Op::GlobalGet(cell), 0, Some(global.ty)),
+                        None => self.apply(Op::GlobalGet(word), 0, Some(global.ty)),
                     }
                 }
             }
             Instruction::GlobalSet(index) => {
-                let cells = self.module.global_cells(index);
-                self.split_vectors(cells.len());
-                cells.rev().for_each(|cell| self.apply(Op::GlobalSet(cell), 1, None));
+                let words = self.module.global_words(index);
+                self.split_vectors(words.len());
+                words.rev().for_each(|word| self.apply(Op::GlobalSet(word), 1, None));
             }
             Instruction::Vector(instruction) => self.vector(instruction),
             Instruction::Constant(ty, bits) => self.push_constant(ty, bits),
@@ -216,12 +216,12 @@ impl<'a> Builder<'a, '_> {
         self.block = Some(Block::ENTRY);
         let mut variables: Vec<Value> = self.locals.iter().flatten().copied().collect();
         let (given, first) = match (self.function.entry, &self.root) {
-            (Entry::Call, _) => (params as u32, start),
-            (Entry::Patchpoint(_), Some(root)) => {
+            (EnteredAt::Call, _) => (params as u32, start),
+            (EnteredAt::Patchpoint(_), Some(root)) => {
                 variables.extend(&root.operands);
                 (u32::MAX, root.header)
             }
-            (Entry::Patchpoint(offset), None) => return Err(Error::Broken(format!("no loop at {offset:#x}"))),
+            (EnteredAt::Patchpoint(offset), None) => return Err(Error::Broken(format!("no loop at {offset:#x}"))),
         };
         // Parameters lead the block, so the halves of a vector are joined after all have arrived.
         let mut others = Vec::new();
@@ -237,13 +237,13 @@ impl<'a> Builder<'a, '_> {
                     others.push((variable, halves));
                 }
                 (Some(slot), _) => self.emit(Op::Param(slot), Some(variable), &[]),
-                (None, ty) => others.push((variable, [self.function.values.constant(ty.cells()[0], 0); 2])),
+                (None, ty) => others.push((variable, [self.function.values.constant(ty.words()[0], 0); 2])),
             }
         }
-        for (variable, cells) in others {
+        for (variable, words) in others {
             match self.function.values[variable].ty {
-                Type::V128 => self.emit(Op::Vector(VectorOp::V128Join, 0), Some(variable), &cells),
-                _ => self.emit(Op::Copy, Some(variable), &cells[..1]),
+                Type::V128 => self.emit(Op::Vector(VectorOp::V128Join, 0), Some(variable), &words),
+                _ => self.emit(Op::Copy, Some(variable), &words[..1]),
             }
         }
         self.jump(first);
@@ -285,13 +285,13 @@ impl<'a> Builder<'a, '_> {
             self.stack[self.settled..].iter_mut().filter(|entry| **entry == local).for_each(|entry| *entry = old);
         }
         if self.function.values[value].ty == Type::Ref {
-            self.name_cell(value, local);
+            self.name_box(value, local);
         }
         self.assign(local, value);
     }
 
     /// An object that was just made stands for the local that it is put in, so that its fields can go by that name.
-    fn name_cell(&mut self, object: Value, local: Value) {
+    fn name_box(&mut self, object: Value, local: Value) {
         let last = self.function.blocks[self.current()].insts.last();
         let is_new = last.is_some_and(|last| matches!(last.op, Op::Write(_)) && last.args[0] == object);
         if is_new && self.function.values[object].flags.is_empty() {

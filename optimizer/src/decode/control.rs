@@ -7,12 +7,18 @@ use wasmparser::{BlockType, BrTable, Catch};
 
 use super::builder::Builder;
 use super::patchpoints::Root;
-use crate::ir::{Block, Op, Patchpoint};
+use crate::ir::{Block, EnteredAt, Op, Patchpoint};
+use crate::job::Error;
 use crate::wasm::{Instruction, Type};
-use crate::{Entry, Error};
 
 /// The chance that a loop goes round again, where nothing was measured.
 const LOOP_CONTINUES: f32 = 0.88;
+
+/// The same for any other `br_if`. Most skip or leave something in a special case, so it is a little under a half.
+const BRANCH_TAKEN: f32 = 0.4;
+
+/// No outcome is less likely than this, however often the other was counted, so that frequencies keep their range.
+const LEAST_CHANCE: f32 = 1e-5;
 
 /// Each outcome is taken to have happened this much more often than was counted, so that none is impossible.
 const UNSEEN: f32 = 0.05;
@@ -98,7 +104,7 @@ impl Builder<'_, '_> {
         self.jump(header);
         self.block = Some(header);
         self.open(Kind::Loop { offset: self.offset, holds_root: false }, ty, Some(header));
-        if self.function.entry == Entry::Patchpoint(self.offset) {
+        if self.function.entry == EnteredAt::Patchpoint(self.offset) {
             self.root = Some(Root { header, operands: self.stack.clone(), loops: Vec::new() });
             for construct in &mut self.constructs {
                 if let Kind::Loop { holds_root, .. } = &mut construct.kind {
@@ -108,7 +114,7 @@ impl Builder<'_, '_> {
         }
         if self.profiling {
             self.emit(Op::Patchpoint(self.function.patchpoints.len() as u32), None, &[]);
-            self.function.patchpoints.push(Patchpoint { offset: self.offset, slots: Vec::new(), cells: Vec::new() });
+            self.function.patchpoints.push(Patchpoint { offset: self.offset, slots: Vec::new(), boxes: Vec::new() });
         }
         self.check_deadline();
     }
@@ -251,7 +257,7 @@ impl Builder<'_, '_> {
         let next = self.function.add_block(self.offset);
         let is_loop = matches!(self.constructs[self.constructs.len() - 1 - depth as usize].kind, Kind::Loop { .. });
         self.stack.push(condition);
-        self.fork(target, next, self.probability(if is_loop { LOOP_CONTINUES } else { 0.4 }));
+        self.fork(target, next, self.probability(if is_loop { LOOP_CONTINUES } else { BRANCH_TAKEN }));
         self.block = Some(next);
     }
 
@@ -267,7 +273,7 @@ impl Builder<'_, '_> {
         match *self.profile.outcomes(self.offset) {
             [yes, no] => {
                 let measured = (yes as f32 + guess * 2.0 * UNSEEN) / (yes as f32 + no as f32 + 2.0 * UNSEEN);
-                measured.clamp(1e-5, 1.0 - 1e-5)
+                measured.clamp(LEAST_CHANCE, 1.0 - LEAST_CHANCE)
             }
             _ => guess,
         }

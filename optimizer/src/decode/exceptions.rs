@@ -10,8 +10,8 @@ use wasmparser::{BlockType, Catch};
 
 use super::builder::Builder;
 use super::control::Kind;
-use crate::Error;
 use crate::ir::{Block, Callee, Op, Value};
+use crate::job::Error;
 use crate::wasm::BuiltinKind::{self, *};
 use crate::wasm::{Field, TrapCode, Type};
 

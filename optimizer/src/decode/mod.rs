@@ -13,8 +13,9 @@ mod vectors;
 
 use bumpalo::Bump;
 
-use crate::ir::{Function, Op};
-use crate::{Entry, Error, Job, Target, analysis};
+use crate::analysis;
+use crate::ir::{EnteredAt, Function, Op};
+use crate::job::{Error, Job, Target};
 
 /// The IR of the job's function, from the job's entry.
 pub fn decode<'a>(arena: &'a Bump, job: &Job) -> Result<Function<'a>, Error> {
@@ -33,7 +34,7 @@ pub fn decode<'a>(arena: &'a Bump, job: &Job) -> Result<Function<'a>, Error> {
 
 /// The IR of the job's function from its ordinary entry, with one patchpoint: that of the loop at `offset`.
 pub fn decode_with_patchpoint<'a>(arena: &'a Bump, job: &Job, offset: u32) -> Result<Function<'a>, Error> {
-    let (mut function, _) = builder::build(arena, job, job.function, Entry::Call, true)?;
+    let (mut function, _) = builder::build(arena, job, job.function, EnteredAt::Call, true)?;
     let is_other =
         |op: Op| matches!(op, Op::Patchpoint(index) if function.patchpoints[index as usize].offset != offset);
     function.blocks.iter_mut().for_each(|block| block.retain_insts(|inst| !is_other(inst.op)));
@@ -44,7 +45,7 @@ pub fn decode_with_patchpoint<'a>(arena: &'a Bump, job: &Job, offset: u32) -> Re
 
 /// The IR of a function that the job's function calls, with no patchpoints, for inlining.
 pub fn decode_callee<'a>(arena: &'a Bump, job: &Job, callee: u32) -> Result<Function<'a>, Error> {
-    let (mut function, _) = builder::build(arena, job, callee, Entry::Call, false)?;
+    let (mut function, _) = builder::build(arena, job, callee, EnteredAt::Call, false)?;
     analysis::order(&mut function);
     Ok(function)
 }

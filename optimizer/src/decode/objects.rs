@@ -146,7 +146,7 @@ impl Builder<'_, '_> {
     }
 
     fn zero(&mut self, storage: Storage) -> Value {
-        let zero = self.constant(storage.ty().cells()[0], 0);
+        let zero = self.constant(storage.ty().words()[0], 0);
         match storage {
             Storage::V128 => self.compute(Op::Vector(VectorOp::V128Join, 0), Type::V128, &[zero; 2]),
             _ => zero,

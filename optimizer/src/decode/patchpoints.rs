@@ -5,8 +5,8 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use crate::analysis::{Batch, Liveness, members};
-use crate::ir::{Block, BlockData, Edge, Function, IdVec, Op, Patchpoint, Value};
-use crate::{Budget, Entry};
+use crate::ir::{Block, BlockData, Edge, EnteredAt, Function, IdVec, Op, Patchpoint, Value};
+use crate::job::Budget;
 
 /// Peeling copies at most about this many instructions.
 const MOST_PEELED: usize = 2000;
@@ -122,7 +122,7 @@ fn root_states(function: &mut Function) -> Vec<Vec<Value>> {
     let assigned = function.blocks[Block::ENTRY].insts.iter().filter_map(|inst| inst.dest);
     let variables: Vec<Value> = assigned.filter(|&value| function.values.is_variable(value)).collect();
     let state = |patchpoint: &mut Patchpoint| {
-        if function.entry == Entry::Patchpoint(patchpoint.offset) {
+        if function.entry == EnteredAt::Patchpoint(patchpoint.offset) {
             return variables.clone();
         }
         patchpoint.offset = Patchpoint::ONLY_COUNTS;

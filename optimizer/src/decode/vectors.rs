@@ -1,6 +1,6 @@
 //! Vectors on the operand stack.
 //!
-//! A vector takes two entries, as it takes two cells in tier 0. Both are the vector itself until something needs cells: a
+//! A vector takes two entries, as it takes two words in tier 0. Both are the vector itself until something needs words: a
 //! call, a branch, a global, or the settling of the stack. Then it is *split* into its halves, and an operation that
 //! finds halves joins them again. Code that keeps its vectors in locals, as compilers do, never splits one.
 

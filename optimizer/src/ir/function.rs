@@ -6,7 +6,6 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::{Effects, Id, IdVec, Inst, Op, Position, Value, Values, Verdict, id};
-use crate::Entry;
 
 id! {
     /// A basic block.
@@ -25,7 +24,7 @@ pub struct Function<'a> {
     /// Its index in its module.
     pub index: u32,
     /// Where it is entered.
-    pub entry: Entry,
+    pub entry: EnteredAt,
     /// How many tier-0 slots its locals take, parameters included. The slots after them hold operands.
     pub locals: u32,
     /// Its values.
@@ -42,6 +41,17 @@ pub struct Function<'a> {
     pub inlined: Vec<InlinedCall>,
     /// What the vectorizer did with each innermost loop, by the first instruction of that.
     pub verdicts: Vec<(Position, Verdict)>,
+    /// Whether it is in the looser form that instruction selection takes: see [`crate::analysis::check`].
+    pub is_lowered: bool,
+}
+
+/// Where compiled code is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum EnteredAt {
+    /// By a call, with the function's arguments.
+    Call,
+    /// At the patchpoint of the `loop` at this offset, with the locals and operands in their tier-0 slots.
+    Patchpoint(u32),
 }
 
 /// A basic block.
@@ -98,22 +108,22 @@ pub struct Patchpoint {
     pub offset: u32,
     /// The tier-0 slot of each of the first arguments of the [`Op::Patchpoint`].
     pub slots: Vec<u32>,
-    /// The cells that tier 0 has there and this code does not. Their `fields` are the other arguments, in order.
-    pub cells: Vec<RemovedCell>,
+    /// The boxes that tier 0 has there and this code does not. Their `fields` are the other arguments, in order.
+    pub boxes: Vec<RemovedBox>,
 }
 
 /// A struct or an array that became variables, and that must be allocated when the code is left.
 #[derive(Clone, Debug)]
-pub struct RemovedCell {
+pub struct RemovedBox {
     /// Its type.
     pub ty: u32,
     /// Its length if it is an array; otherwise 0.
     pub length: u32,
     /// The tier-0 slots that refer to it.
     pub slots: Vec<u32>,
-    /// The fields that refer to it, each by the position of an earlier cell and an offset.
+    /// The fields that refer to it, each by the position of an earlier box and an offset.
     pub holders: Vec<[u32; 2]>,
-    /// The offsets of its fields or elements, but for those that refer to removed cells.
+    /// The offsets of its fields or elements, but for those that refer to removed boxes.
     pub fields: Vec<u32>,
 }
 
@@ -123,7 +133,7 @@ impl Patchpoint {
 
     /// How many arguments its instruction has.
     pub fn arity(&self) -> usize {
-        self.slots.len() + self.cells.iter().map(|cell| cell.fields.len()).sum::<usize>()
+        self.slots.len() + self.boxes.iter().map(|boxed| boxed.fields.len()).sum::<usize>()
     }
 }
 
@@ -176,7 +186,7 @@ impl<'a> BlockData<'a> {
 
 impl<'a> Function<'a> {
     /// A function that has only an empty entry block.
-    pub fn new(arena: &'a Bump, index: u32, entry: Entry) -> Self {
+    pub fn new(arena: &'a Bump, index: u32, entry: EnteredAt) -> Self {
         let mut function = Self {
             arena,
             index,
@@ -189,6 +199,7 @@ impl<'a> Function<'a> {
             patchpoints: Vec::new(),
             inlined: Vec::new(),
             verdicts: Vec::new(),
+            is_lowered: false,
         };
         function.add_block(0);
         function

@@ -4,7 +4,6 @@
 //! Decoding flags every local so; building SSA replaces them by versions, and leaving it brings variables back. So one
 //! pass serves with SSA and without: it knows an unflagged value everywhere, and a flagged one within a block.
 
-mod check;
 mod expression;
 mod function;
 mod id;
@@ -15,13 +14,14 @@ mod print;
 mod value;
 mod wide;
 
-pub use check::check;
 pub use expression::{Expression, Operation};
-pub use function::{Block, BlockData, Edge, Function, InlinedCall, Patchpoint, Phi, RemovedCell, Successor};
+pub use function::{Block, BlockData, Edge, EnteredAt, Function, InlinedCall, Patchpoint, Phi, RemovedBox, Successor};
 pub(crate) use id::id;
 pub use id::{Id, IdVec};
-pub use instruction::{Callee, Effects, Inst, Op, Position};
+pub use instruction::{Callee, Inst, Op, Position};
 pub use location::Location;
 pub use parse::{ParseError, parse};
 pub use value::{Value, ValueData, ValueFlags, Values};
 pub use wide::{Verdict, Wide};
+
+pub use crate::wasm::Effects;

@@ -1,6 +1,6 @@
 //! Reads the text form that [`super::print`] describes. `;;` starts a comment.
 //!
-//! Values and blocks keep their numbers. The text is only read here: [`super::check`] says whether it is valid.
+//! Values and blocks keep their numbers. The text is only read here: [`crate::analysis::check`] says whether it is valid.
 
 use std::fmt;
 
@@ -9,9 +9,9 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use super::print::REASONS;
 use super::{
-    Block, Callee, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, RemovedCell, Value, ValueData, ValueFlags,
+    Block, Callee, EnteredAt, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, RemovedBox, Value, ValueData,
+    ValueFlags,
 };
-use crate::Entry;
 use crate::wasm::{
     AtomicOp, BinaryOp, Builtin, BuiltinKind, Field, LoadOp, Part, Storage, StoreOp, TrapCode, Type, UnaryOp, VectorOp,
 };
@@ -40,7 +40,7 @@ impl std::error::Error for ParseError {}
 pub fn parse<'a>(arena: &'a Bump, text: &str) -> Result<Function<'a>, ParseError> {
     let lines = text.lines().enumerate().map(|(index, line)| Line::new(index + 1, line));
     let lines: Vec<Line> = lines.filter(|line| !line.words.is_empty()).collect();
-    let mut parser = Parser { function: Function::new(arena, 0, Entry::Call), block: None, phis: Vec::new() };
+    let mut parser = Parser { function: Function::new(arena, 0, EnteredAt::Call), block: None, phis: Vec::new() };
     // Constants are numbered after every value that has a name.
     let numbers = lines.iter().flat_map(|line| &line.words).filter_map(|word| value_number(word));
     for _ in 0..numbers.filter(|&number| number < MOST_IDS).max().map_or(0, |last| last + 1) {
@@ -145,8 +145,9 @@ impl<'a> Parser<'a> {
             self.function.index = line.number()?;
             self.function.locals = if line.accept("locals") { line.number()? } else { 0 };
             if line.accept("entry") {
-                self.function.entry = Entry::Patchpoint(line.number()?);
+                self.function.entry = EnteredAt::Patchpoint(line.number()?);
             }
+            self.function.is_lowered = line.accept("lowered");
         } else if line.accept("inlined") {
             self.function.inlined.push(InlinedCall { function: line.number()?, call: line.position()? });
         } else {
@@ -193,9 +194,9 @@ impl<'a> Parser<'a> {
             self.function.values[dest].ty = ty;
         }
         while let Op::Patchpoint(index) = op
-            && line.accept("cell")
+            && line.accept("box")
         {
-            self.function.patchpoints[index as usize].cells.push(removed_cell(line)?);
+            self.function.patchpoints[index as usize].boxes.push(removed_box(line)?);
         }
         let mut args = Vec::new();
         while !matches!(line.peek(), None | Some("->" | "@")) {
@@ -268,7 +269,7 @@ impl<'a> Parser<'a> {
             ("tail_call", ..) => Op::TailCall(callee()?),
             ("result", "", &[index]) => Op::Result(index),
             ("patchpoint", "", &[offset, ref slots @ ..]) => {
-                self.function.patchpoints.push(Patchpoint { offset, slots: slots.to_vec(), cells: Vec::new() });
+                self.function.patchpoints.push(Patchpoint { offset, slots: slots.to_vec(), boxes: Vec::new() });
                 Op::Patchpoint(self.function.patchpoints.len() as u32 - 1)
             }
             ("jump", "", []) => Op::Jump,
@@ -353,11 +354,11 @@ fn immediates(line: &mut Line) -> Parse<Vec<u32>> {
     Ok(numbers)
 }
 
-fn removed_cell(line: &mut Line) -> Parse<RemovedCell> {
-    let [ty, length] = immediates(line)?[..] else { return Err("a cell has a type and a length".into()) };
+fn removed_box(line: &mut Line) -> Parse<RemovedBox> {
+    let [ty, length] = immediates(line)?[..] else { return Err("a box has a type and a length".into()) };
     let mut list = |name| if line.accept(name) { immediates(line) } else { Ok(Vec::new()) };
     let (slots, holders, fields) = (list("slots")?, list("holders")?.as_chunks().0.to_vec(), list("fields")?);
-    Ok(RemovedCell { ty, length, slots, holders, fields })
+    Ok(RemovedBox { ty, length, slots, holders, fields })
 }
 
 /// The number of the value that a word names.

@@ -21,8 +21,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Block, Callee, Function, Id, Inst, Op, Position, Value, ValueFlags};
-use crate::Entry;
+use super::{Block, Callee, EnteredAt, Function, Id, Inst, Op, Position, Value, ValueFlags};
 use crate::wasm::Type;
 
 /// The reasons for a variable's kind, as they are written.
@@ -35,10 +34,10 @@ pub(super) const REASONS: [(ValueFlags, &str); 3] = [
 impl Display for Function<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "function {}, locals {}", self.index, self.locals)?;
-        if let Entry::Patchpoint(offset) = self.entry {
+        if let EnteredAt::Patchpoint(offset) = self.entry {
             write!(f, ", entry {offset:#x}")?;
         }
-        writeln!(f)?;
+        writeln!(f, "{}", if self.is_lowered { ", lowered" } else { "" })?;
         for call in &self.inlined {
             writeln!(f, "  inlined {} {}", call.function, call.call)?;
         }
@@ -177,11 +176,11 @@ impl Function<'_> {
                 write!(f, "patchpoint[{:#x}", patchpoint.offset)?;
                 write_list(f, ", ", &patchpoint.slots, "")?;
                 f.write_str("]")?;
-                patchpoint.cells.iter().try_for_each(|cell| {
-                    write!(f, " cell[{}, {}]", cell.ty, cell.length)?;
-                    write_list(f, " slots[", &cell.slots, "]")?;
-                    write_list(f, " holders[", cell.holders.as_flattened(), "]")?;
-                    write_list(f, " fields[", &cell.fields, "]")
+                patchpoint.boxes.iter().try_for_each(|boxed| {
+                    write!(f, " box[{}, {}]", boxed.ty, boxed.length)?;
+                    write_list(f, " slots[", &boxed.slots, "]")?;
+                    write_list(f, " holders[", boxed.holders.as_flattened(), "]")?;
+                    write_list(f, " fields[", &boxed.fields, "]")
                 })
             }
             Op::Jump => f.write_str("jump"),

@@ -1,4 +1,5 @@
-//! What the vectorizer adds to the IR: operations on 256 bits, which only native code has, and its verdict on each loop.
+//! What the vectorizer adds to the IR: operations on pairs of vectors, which only native code has, and its verdict on each
+//! loop. A back end keeps a pair in one register or in two, as its processor allows.
 
 use std::fmt;
 
@@ -36,7 +37,7 @@ pub enum Wide {
     Swap,
     /// The bytes of linear memory, as an `i64`.
     MemoryLength,
-    /// Clears the upper halves of the registers, which would slow down code that knows only 128 bits.
+    /// Says that no `V256` is live any more, so that the back end can put the processor back as other code expects it.
     End,
 }
 

@@ -10,8 +10,8 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use super::{Context, Outcome};
 use crate::ir::{Block, Edge, Function, Inst, Op, Phi, Position, Value};
+use crate::job::{Error, Target};
 use crate::wasm::Type;
-use crate::{Error, Target};
 
 /// A condition is unpredictable if its rarer outcome has this share, and predictable below that one.
 const UNPREDICTABLE: f32 = 0.3;

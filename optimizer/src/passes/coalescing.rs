@@ -6,9 +6,9 @@
 //! Needs a function outside SSA. Keeps the edges.
 
 use super::{Context, Outcome};
-use crate::Error;
 use crate::analysis::{Batch, Liveness, members};
 use crate::ir::{Block, Function, IdVec, Op, Value, ValueFlags};
+use crate::job::Error;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     let candidates = candidates(function);

@@ -6,8 +6,8 @@
 use super::duplicate::Duplicator;
 use super::fork::Fork;
 use super::{Context, Outcome};
-use crate::Error;
 use crate::ir::{Function, Op};
+use crate::job::Error;
 
 /// At most this many instructions are repeated to save one branch.
 const MOST_REPEATED: usize = 3;

@@ -7,8 +7,8 @@
 //! Needs SSA. Changes edges.
 
 use super::{ALGEBRA, Context, Outcome};
-use crate::Error;
 use crate::ir::{Block, Function, Id, IdVec, Inst, Op, Successor, Value, id};
+use crate::job::Error;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     // Without a phi, the walk finds as much.

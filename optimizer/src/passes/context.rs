@@ -5,10 +5,12 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
+use super::prepare::Preparation;
 use super::{COPIES, Outcome, Pass, SSA, Work, indirect, simplification};
 use crate::analysis::{self, Dominators, Frontiers};
-use crate::ir::{self, Function, Position};
-use crate::{Error, Job, Profile, Statistics, ssa};
+use crate::ir::{Function, Position};
+use crate::job::{Error, Job, Profile, Statistics};
+use crate::ssa;
 
 /// The name under which an observer is shown a function that has just left SSA.
 pub(super) const LEAVE_SSA: &str = "leave-ssa";
@@ -31,11 +33,19 @@ pub(super) struct Context<'c> {
 impl<'c> Context<'c> {
     pub fn new(function: &Function, job: &'c Job) -> Result<Self, Error> {
         let has_phis = function.blocks.iter().any(|block| !block.phis.is_empty());
-        let context = Self {
+        let has_fixed = has_phis && function.values.ids().any(|value| function.values[value].variable.is_some());
+        let context = Self { in_ssa: has_phis, has_fixed, ..Self::in_free_ssa(job) };
+        context.inspect("decode", function)?;
+        Ok(context)
+    }
+
+    /// For a function in SSA with no fixed variable, which has been shown and checked as it is.
+    pub fn in_free_ssa(job: &'c Job) -> Self {
+        Self {
             job,
-            in_ssa: has_phis,
+            in_ssa: true,
             propagates_copies: COPIES.is_on(job.options),
-            has_fixed: has_phis && function.values.ids().any(|value| function.values[value].variable.is_some()),
+            has_fixed: false,
             has_stale_limits: Cell::new(false),
             has_new_variables: Cell::new(false),
             dominators: OnceCell::new(),
@@ -43,9 +53,7 @@ impl<'c> Context<'c> {
             profiles: RefCell::default(),
             changed_edges: 0,
             statistics: Statistics::default(),
-        };
-        context.inspect("decode", function)?;
-        Ok(context)
+        }
     }
 
     /// Runs those of the passes that are on and that suit the function's form. Counts the edges that they changed.
@@ -65,6 +73,19 @@ impl<'c> Context<'c> {
             }
         }
         Ok(self.changed_edges - before)
+    }
+
+    /// Runs a pass that prepares for instruction selection, if it is on or if selection cannot do without it.
+    pub fn prepare(&mut self, function: &mut Function, pass: &Pass, preparation: &Preparation) -> Result<(), Error> {
+        let run = match pass.work {
+            Work::Preparing(run) if pass.is_on(self.job.options) => run,
+            Work::Required(run) => run,
+            _ => return Ok(()),
+        };
+        self.step(pass.name, function, |function, _| {
+            run(function, preparation);
+            Ok(Outcome::SAME_EDGES)
+        })
     }
 
     /// The register allocator needs SSA even when no pass was to see it.
@@ -193,7 +214,7 @@ impl<'c> Context<'c> {
         if !self.job.options.verify {
             return Ok(());
         }
-        ir::check(function, self.job.program.module())
+        analysis::check(function, self.job.program.module())
             .map_err(|fault| Error::Broken(format!("function {} after {name}: {fault}", function.index)))
     }
 }

@@ -7,8 +7,8 @@
 //! Needs nothing. Keeps the edges, and invalidates live limits.
 
 use super::{Context, Outcome};
-use crate::Error;
 use crate::ir::{Function, Id, IdVec, Op, Value, id};
+use crate::job::Error;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     let mut marks = Graph::new(function).mark(function).into_iter();

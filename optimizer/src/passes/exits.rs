@@ -6,7 +6,7 @@
 use super::duplicate::Duplicator;
 use super::{Context, Outcome};
 use crate::ir::{Function, Op};
-use crate::{Error, Target};
+use crate::job::{Error, Target};
 
 /// Enough to restore a stack pointer and return.
 const MOST_REPEATED: usize = 3;

@@ -11,13 +11,16 @@ use super::numbering::is_free;
 use super::{Context, Outcome};
 use crate::analysis::{Frequencies, Loop, Loops};
 use crate::ir::{Block, Effects, Function, IdVec, Inst, Op};
-use crate::{Error, Target};
+use crate::job::{Error, Target};
 
 /// A larger loop is likely to be an interpreter's, in which each value would be held for one rare arm.
 const MOST_BLOCKS: u32 = 48;
 
 /// Native code holds each value that leaves a loop in a register.
 const MOST_HELD: u32 = 6;
+
+/// An instruction moves only to a block that runs this many times less often. A smaller gain is not worth holding its value.
+const LEAST_GAIN: f32 = 1.5;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     if !function.has_cycles() {
@@ -77,7 +80,7 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
                     is_first && loops[id].header == from && function.blocks[before].terminator().op == Op::Jump;
                 let may_move =
                     (own - Effects::TRAPS).commute(effects[id]) && (is_sure || !own.contains(Effects::TRAPS));
-                if !may_move || room[id] == 0 || frequencies.block(before) * 1.5 > frequencies.block(to) {
+                if !may_move || room[id] == 0 || frequencies.block(before) * LEAST_GAIN > frequencies.block(to) {
                     break;
                 }
                 room[id] -= 1;

@@ -13,7 +13,7 @@ use super::{Context, Outcome, targets};
 use crate::analysis::{self, Frequencies, Loops};
 use crate::decode::decode_callee;
 use crate::ir::{Block, Callee, Function, Id, IdVec, InlinedCall, Inst, Op, Position, Successor, Value};
-use crate::{Budget, Error, Job, Target};
+use crate::job::{Budget, Error, Job, Target};
 
 /// A body of this many bytes is about as large as the call to it.
 const TINY_BYTES: usize = 24;
@@ -36,13 +36,20 @@ const MOST_OPERANDS: usize = 32;
 /// Calls are inlined this many levels deep.
 const MOST_DEPTH: usize = 3;
 
+/// A callee that makes no call ranks this many times higher: taking it in may leave a loop with no call at all.
+const LEAF_BONUS: f32 = 4.0;
+
+/// A function may grow by half, and by this many instructions more in bytecode and in native code, so that a small one
+/// has room too.
+const LEAST_ROOM: [usize; 2] = [100, 400];
+
 /// The chance that an inlined call throws.
 const THROWS: f32 = 1e-4;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     let job = context.job;
     let mut callees = HashMap::new();
-    let mut room = function.size() / 2 + if job.target == Target::Native { 400 } else { 100 };
+    let mut room = function.size() / 2 + LEAST_ROOM[usize::from(job.target == Target::Native)];
     let (mut changed_edges, mut first_new) = (0, 0);
     for depth in 1..=MOST_DEPTH {
         if job.target == Target::Native
@@ -98,7 +105,7 @@ fn choose<'a>(
             callees.insert(site.callee, decode(function, job, site.callee)?);
         }
     }
-    let rank = |site: &Site| site.worth * if callees[&site.callee].is_leaf { 4.0 } else { 1.0 };
+    let rank = |site: &Site| site.worth * if callees[&site.callee].is_leaf { LEAF_BONUS } else { 1.0 };
     sites.sort_by(|first, second| rank(second).total_cmp(&rank(first)));
     sites.retain(|site| {
         let callee = &callees[&site.callee];

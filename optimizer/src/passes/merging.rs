@@ -3,8 +3,8 @@
 //! Needs nothing. Changes edges.
 
 use super::{Context, Outcome};
-use crate::Error;
 use crate::ir::{Block, Function, Op};
+use crate::job::Error;
 
 pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error> {
     let mut changed_edges = 0;

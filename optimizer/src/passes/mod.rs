@@ -22,6 +22,7 @@ mod merging;
 mod numbering;
 mod peeling;
 mod phis;
+mod prepare;
 mod private;
 mod ranges;
 mod selectors;
@@ -38,9 +39,12 @@ mod zeros;
 pub(crate) use algebra::index;
 pub use algebra::rules;
 use context::Context;
+use prepare::Preparation;
 
+use crate::analysis::{Frequencies, Loops};
 use crate::ir::Function;
-use crate::{Error, Job, Options, Statistics, Target};
+use crate::job::{Error, Job, PassOptions, Statistics, Target};
+use crate::processor::Processor;
 
 /// The passes of one round.
 const ROUND: &[&Pass] = &[CONSTANTS, COPIES, RANGES, LOADS, ALGEBRA, NUMBERING, PHIS, HOISTING, STORES, DEAD_CODE];
@@ -50,8 +54,8 @@ const BLOCKS_PER_DECISION: usize = 12;
 
 const MOST_ROUNDS: u32 = 3;
 
-/// So many rounds may each turn cells into variables, and be followed by another for that.
-const MOST_CELL_ROUNDS: u32 = 4;
+/// So many rounds may each turn boxes into variables, and be followed by another for that.
+const MOST_BOX_ROUNDS: u32 = 4;
 
 /// A function with more instructions than this is first made smaller without SSA.
 const HUGE: usize = 50_000;
@@ -68,7 +72,7 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
         context.run(function, &[CONDITIONS, SSA])?;
         let blocks = function.blocks.len();
         let decided = context.run(function, ROUND)?;
-        if round <= MOST_CELL_ROUNDS {
+        if round <= MOST_BOX_ROUNDS {
             context.run(function, &[INDIRECT])?;
         }
         let has_decided = round < MOST_ROUNDS && decided >= 2 && decided * BLOCKS_PER_DECISION >= blocks;
@@ -93,12 +97,24 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
     Ok(context.statistics(function))
 }
 
+/// The rest of the pipeline for native code, after which the function is lowered. Gives its loops and frequencies.
+pub fn prepare(function: &mut Function, job: &Job, processor: &Processor) -> Result<(Loops, Frequencies), Error> {
+    let (mut context, preparation) = (Context::in_free_ssa(job), Preparation::new(function, job, processor));
+    for pass in [DEMOTION, LOWERING, REMATERIALIZATION, SCHEDULING, COUNTERS] {
+        context.prepare(function, pass, &preparation)?;
+    }
+    Ok((preparation.loops, preparation.frequencies))
+}
+
 /// Runs just the passes with these names, in this order, on a function that may be in SSA already. `leave-ssa` is a
 /// name too.
-pub fn run(function: &mut Function, job: &Job, names: &[&str]) -> Result<Statistics, Error> {
+pub fn run(function: &mut Function, job: &Job, processor: &Processor, names: &[&str]) -> Result<Statistics, Error> {
     let mut context = Context::new(function, job)?;
     for &name in names {
         match all().find(|pass| pass.name == name) {
+            Some(pass @ Pass { work: Work::Preparing(_) | Work::Required(_), .. }) => {
+                context.prepare(function, pass, &Preparation::new(function, job, processor))?;
+            }
             Some(pass) => context.run(function, &[pass]).map(drop)?,
             None if name == context::LEAVE_SSA => context.leave_ssa(function)?,
             None => return Err(Error::Broken(format!("there is no pass named {name}"))),
@@ -120,8 +136,15 @@ pub struct Pass {
 
 impl Pass {
     /// Whether these options ask for it.
-    pub fn is_on(&self, options: &Options) -> bool {
+    pub fn is_on(&self, options: &PassOptions) -> bool {
         self.level <= options.level && !options.disabled.iter().any(|name| name == self.name)
+    }
+}
+
+impl PassOptions {
+    /// Whether the pass with this name, one of [`all`], is on.
+    pub fn runs(&self, name: &str) -> bool {
+        all().find(|pass| pass.name == name).expect("the pass is in the table").is_on(self)
     }
 }
 
@@ -134,11 +157,16 @@ enum Work {
     /// Neighbours of this kind share one walk.
     InWalk,
     BuildSsa,
+    /// It prepares native code for instruction selection.
+    Preparing(Prepare),
+    /// The same, and selection needs it. It asks whether it is on, and if not does the least that it can.
+    Required(Prepare),
     /// A back end, or another pass, asks whether it is on.
     BackEnd,
 }
 
 type Run = fn(&mut Function, &Context) -> Result<Outcome, Error>;
+type Prepare = fn(&mut Function, &Preparation);
 
 /// What a pass tells the wrapper. If edges changed, that puts the blocks in order again and forgets their dominators.
 struct Outcome {
@@ -161,12 +189,15 @@ impl Outcome {
 
 macro_rules! passes {
     ($($pass:ident: $name:literal, $level:literal, $work:expr, $summary:literal;)*) => {
+        #[allow(dead_code, non_camel_case_types, clippy::upper_case_acronyms, reason = "it only numbers the passes")]
+        enum Position { $($pass),* }
+
         $(const $pass: &Pass = {
             use Work::*;
             &Pass { name: $name, level: $level, summary: $summary, work: $work }
         };)*
 
-        /// Every pass that can be switched off, in order.
+        /// Every pass that can be switched off, in the order in which each first runs.
         pub fn all() -> impl Iterator<Item = &'static Pass> {
             [$($pass),*].into_iter()
         }
@@ -174,7 +205,7 @@ macro_rules! passes {
 }
 
 passes! {
-    PRIVATE: "private-cells", 6, OutsideSsa(private::run), "allocates again the cells that only a patchpoint's frame reaches";
+    PRIVATE: "private-cells", 6, OutsideSsa(private::run), "allocates again the boxes that only a patchpoint's frame reaches";
     INLINING: "inlining", 6, OutsideSsa(inlining::run), "takes in small callees that are called often";
     THREADING: "jump-threading", 1, Always(threading::run), "sends edges past the blocks that only jump";
     MERGING: "block-merging", 1, Always(merging::run), "joins a block to its only predecessor";
@@ -193,15 +224,49 @@ passes! {
     HOISTING: "hoisting", 6, InSsa(hoisting::run), "moves invariant code out of loops";
     STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
-    INDIRECT: "indirect-variables", 6, InSsa(indirect::run), "turns a cell whose address is gone into variables";
+    INDIRECT: "indirect-variables", 6, InSsa(indirect::run), "turns a box whose address is gone into variables";
     CHOICES: "choices", 6, InSsa(choices::run), "picks a conditional move or a branch, by predictability";
-    VECTORIZER: "vectorization", 6, InSsa(vectorizer::run), "runs loops on AVX2 vectors, or unrolls their reductions";
+    VECTORIZER: "vectorization", 6, InSsa(vectorizer::run), "runs loops on vectors, or unrolls their reductions";
     SINKING: "sinking", 6, Always(sinking::run), "repeats a sum or a test in each instruction that can take it in";
     ZEROS: "known-zeros", 6, InSsa(zeros::run), "passes on a condition that is zero in place of the constant";
     COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";
+    DEMOTION: "demotion", 0, Preparing(prepare::demotion::run), "keeps the least used values of a huge function in the frame";
+    LOWERING: "lowering", 0, Required(prepare::lowering::run), "drops the conversions that change no bit of a register";
+    REMATERIALIZATION: "rematerialization", 0, Preparing(prepare::rematerialization::run), "computes a cheap value again where it is seldom used";
+    SCHEDULING: "scheduling", 0, Preparing(prepare::scheduling::run), "moves cheap instructions down to their uses";
+    COUNTERS: "counter-steps", 0, Preparing(prepare::counters::run), "reads a counter's next value in place of the counter";
     FOUND_RULES: "found-rules", 5, BackEnd, "adds the rules that the superoptimizer found to algebra and selection";
     SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";
     FUSION: "fusion", 1, BackEnd, "joins neighbouring bytecode instructions into one";
     SEQUENCES: "superinstructions", 1, BackEnd, "runs common sequences of bytecode instructions in one handler";
     REGISTERS: "register-allocation", 3, BackEnd, "keeps the values of native code in registers";
+}
+
+/// Fails the build unless the table has each first pass before its second. A test holds the pipeline to the table.
+macro_rules! order {
+    ($($first:ident before $second:ident: $reason:literal;)*) => {
+        $(const _: () = assert!((Position::$first as u8) < Position::$second as u8, $reason);)*
+    };
+}
+
+order! {
+    PRIVATE before INLINING: "the slots of a patchpoint are matched in the function as it was decoded";
+    INLINING before PEELING: "a loop that still has a call is not peeled";
+    MERGING before SELECTORS: "a switch and what computes its selector must be in one block";
+    PEELING before SSA: "a copy of a block would need phis";
+    CONDITIONS before SSA: "a new edge would need phis";
+    SSA before CONSTANTS: "constants are followed through phis";
+    RANGES before ALGEBRA: "a signed division is made unsigned before a rule expands it";
+    ALGEBRA before NUMBERING: "equal expressions should have one spelling by then";
+    NUMBERING before HOISTING: "an invariant should leave its loop only once";
+    DEAD_CODE before INDIRECT: "a dead use of an address would keep its box on the heap";
+    CHOICES before VECTORIZER: "a body with a branch is not vectorized, and one with a select is";
+    HOISTING before VECTORIZER: "no pass that moves or merges loads knows the wide operations";
+    DEAD_CODE before SINKING: "a dead reader would count as one that needs the value";
+    ZEROS before COALESCING: "the copies that it makes are there to be merged";
+    VECTORIZER before DEMOTION: "the preparing passes share frequencies, so no edge may change after the first";
+    DEMOTION before LOWERING: "the variables that it makes need copies of their own";
+    LOWERING before REMATERIALIZATION: "a read of a variable cannot be repeated later";
+    REMATERIALIZATION before SCHEDULING: "what was repeated at all its uses is dropped there";
+    SCHEDULING before COUNTERS: "a step should first sink below the reads of its counter";
 }

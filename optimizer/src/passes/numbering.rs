@@ -7,18 +7,18 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::walk::{Time, Visitor, Walk};
-use crate::Target;
 use crate::ir::{Block, Expression, Function, Inst, Op, Operation, Value, Values};
+use crate::job::Target;
 use crate::wasm::{BinaryOp, Type};
 
 /// The walk never returns to a block that it no longer sees, so a stale entry is simply overwritten.
 pub(super) struct Numbering {
-    table: HashMap<Expression, Entry>,
+    table: HashMap<Expression, Computed>,
     is_native: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct Computed {
     result: Value,
     block: Block,
     /// When the operands were read, and when the result was there.
@@ -40,7 +40,7 @@ impl Numbering {
         };
         let (test, is_negated) = canonical(test);
         let result = walk.function.values.constant(Type::I32, u64::from(is_true != is_negated));
-        self.table.insert(test, Entry { result, block: walk.block(), read, written: read });
+        self.table.insert(test, Computed { result, block: walk.block(), read, written: read });
     }
 }
 
@@ -63,18 +63,19 @@ impl Visitor for Numbering {
             return;
         }
         let (key, is_negated) = canonical(expression);
-        let is_valid = |entry: &&Entry| {
+        let is_valid = |entry: &&Computed| {
             walk.sees(entry.block)
                 && key.args.iter().all(|&arg| walk.is_unchanged(arg, entry.read))
                 && walk.holds(entry.result, entry.written)
         };
-        if let Some(&Entry { mut result, .. }) = self.table.get(&key).filter(is_valid) {
+        if let Some(&Computed { mut result, .. }) = self.table.get(&key).filter(is_valid) {
             if is_negated {
                 result = walk.function.values.constant(Type::I32, walk.function.values[result].bits ^ 1);
             }
             inst.rewrite(Op::Copy, &[result], walk.function.arena);
         } else if !is_test {
-            self.table.insert(key, Entry { result: dest, block: walk.block(), read: walk.now(), written: walk.next() });
+            self.table
+                .insert(key, Computed { result: dest, block: walk.block(), read: walk.now(), written: walk.next() });
         }
     }
 }

@@ -8,8 +8,8 @@ use super::duplicate::Duplicator;
 use super::{Context, Outcome};
 use crate::analysis::{Frequencies, Lists, Loop, Loops};
 use crate::ir::{Block, Function, Id, Op};
+use crate::job::{Error, Target};
 use crate::wasm::{TrapCode, Type};
-use crate::{Error, Target};
 
 /// The most instructions in a loop that is peeled, and in all of a small function's.
 const LARGEST: usize = 250;

@@ -6,8 +6,8 @@
 //! Needs SSA. Keeps the edges and the live limits: what replaces a fixed phi is the version that was in its slot.
 
 use super::{Context, Outcome};
-use crate::Error;
 use crate::ir::{Function, IdVec, Phi, Value};
+use crate::job::Error;
 
 /// A sweep for each level of loops is enough, and a deeper nest than this keeps its phis.
 const MOST_SWEEPS: usize = 24;

@@ -7,8 +7,8 @@ use super::numbering::Numbering;
 use super::ranges::Ranges;
 use super::walk::{Visitor, Walk, walk};
 use super::{ALGEBRA, COPIES, Context, LOADS, NUMBERING, Outcome, Pass, RANGES};
-use crate::Error;
 use crate::ir::{Block, Function, Inst};
+use crate::job::Error;
 
 /// Needs the live limits.
 pub(super) fn run(function: &mut Function, context: &Context, passes: &[&Pass]) -> Result<Outcome, Error> {

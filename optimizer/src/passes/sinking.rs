@@ -5,8 +5,8 @@
 
 use super::walk::{Visitor, Walk, walk};
 use super::{Context, FUSION, Outcome};
-use crate::Error;
 use crate::ir::{Block, Expression, Function, Id, IdVec, Inst, Op, Operation, Value};
+use crate::job::Error;
 use crate::wasm::BinaryOp;
 
 /// Each reader grows by an operand, so more of them would make the code larger.

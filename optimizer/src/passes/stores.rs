@@ -4,8 +4,8 @@
 //! Needs nothing. Keeps the edges.
 
 use super::{Context, Outcome};
-use crate::Error;
 use crate::ir::{Block, Effects, Function, Location, Op};
+use crate::job::Error;
 
 /// At most this many writes wait to be overwritten.
 const MOST_UNSEEN: usize = 8;

@@ -17,6 +17,10 @@ const FEWEST_CALLS: u32 = 16;
 /// A site that runs less often than this for each entry into the function is left alone.
 const COLD: f32 = 0.1;
 
+/// The calls that any other target is taken to have had, and the least chance that it gets. Its path must not seem dead.
+const UNSEEN_CALLS: f32 = 0.1;
+const LEAST_CHANCE: f32 = 1e-5;
+
 /// Guards the calls whose [`Position::inlined`] is at least `first_new`, and counts them. A site's only target is
 /// predicted anyway, so it is worth a test only if its body has at most `most_bytes`.
 pub(super) fn guard(function: &mut Function, context: &Context, first_new: u32, most_bytes: usize) -> usize {
@@ -93,7 +97,7 @@ fn split(function: &mut Function, site: &Site) {
     let target = function.values.temporary(Type::I32);
     let lookup = function.inst(site.lookup, Some(target), &[entry], call.position);
     function.blocks[site.block].insts.push(lookup);
-    let (mut block, mut left) = (site.block, site.total as f32 + 0.1);
+    let (mut block, mut left) = (site.block, site.total as f32 + UNSEEN_CALLS);
     for &(callee, count) in &site.favourites {
         let (direct, next) = (function.add_block(rank), function.add_block(rank));
         let (wanted, matches) =
@@ -101,12 +105,12 @@ fn split(function: &mut Function, site: &Site) {
         let test = function.inst(Op::Binary(BinaryOp::I32Eq), Some(matches), &[target, wanted], call.position);
         let branch = function.inst(Op::Branch { flipped: false }, None, &[matches], Position::default());
         function.blocks[block].insts.extend([test, branch]);
-        let probability = (count as f32 / left).min(1.0 - 1e-5);
+        let probability = (count as f32 / left).min(1.0 - LEAST_CHANCE);
         function.add_edge(block, direct, probability);
         function.add_edge(block, next, 1.0 - probability);
         let op = if landing.is_some() { Op::Invoke } else { Op::Call }(Callee::Function(callee));
         end_with_call(function, direct, (op, args), &call, after, landing);
-        (block, left) = (next, (left - count as f32).max(0.1));
+        (block, left) = (next, (left - count as f32).max(UNSEEN_CALLS));
     }
     end_with_call(function, block, (call.op, call.args), &call, after, landing);
 }

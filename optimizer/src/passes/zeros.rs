@@ -12,8 +12,8 @@
 use std::cell::LazyCell;
 
 use super::{Context, Outcome};
-use crate::Error;
 use crate::ir::{Block, Function, IdVec, Op, Value};
+use crate::job::Error;
 use crate::wasm::Type;
 
 /// A zero is looked for among this many instructions before a branch.

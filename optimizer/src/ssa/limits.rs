@@ -12,9 +12,9 @@
 
 use bumpalo::collections::Vec as ArenaVec;
 
-use crate::Budget;
 use crate::analysis::{Dominators, Frontiers, Lists, Scoped};
 use crate::ir::{Block, Function, Phi, Value, ValueData, ValueFlags, Values};
+use crate::job::Budget;
 
 /// The version that each fixed variable holds, as a walk goes down the dominator tree.
 pub struct Versions(Scoped<Value, Option<Value>>);

@@ -7,7 +7,7 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use crate::analysis::{Batch, Frequencies, Frontiers, Liveness, Loops, Masks, members};
 use crate::ir::{Block, Function, Phi, Value};
-use crate::{Allowance, Budget};
+use crate::job::{Allowance, Budget};
 
 /// The steps for a phi and for each of its arguments, which every later stage has to visit.
 const PHI: usize = 32;

@@ -1,8 +1,8 @@
 //! Gives each assignment of a variable a version, and each use the version that reaches it down the dominator tree.
 
-use crate::Error;
 use crate::analysis::{Dominators, Scoped};
 use crate::ir::{Function, Value, ValueData, ValueFlags, Values};
+use crate::job::Error;
 
 /// Renames every variable but those `left_out`. All the values that this adds are versions, and so far free.
 pub(super) fn rename(function: &mut Function, dominators: &Dominators, left_out: &[Value]) -> Result<(), Error> {

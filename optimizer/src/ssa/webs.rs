@@ -1,7 +1,17 @@
 //! Joins versions into webs, and gives each web its kind.
+//!
+//! Each version starts as a web of its own. Every phi unites its destination with its arguments, in a union-find forest, and
+//! may give the web a reason not to be free. Reasons add up as webs unite, and a handler's outranks the others. A web with a
+//! reason then gets one variable, which all its versions name.
+//!
+//! Versions of one local that no phi connects never stand for each other, so nothing is lost by keeping them apart. Those
+//! that phis do connect can share a variable, since they came from one and no pass has yet moved any.
+//!
+//! With `x3 = phi(x1, x2)` and, in a landing block, `x5 = phi(x3, x4)`, all five are one web, which is taken out of SSA again.
+//! A later `x6 = 0` is free.
 
-use crate::ir::{Block, Function, Id, Op, Value, ValueData, ValueFlags};
-use crate::{Entry, Statistics, Target};
+use crate::ir::{Block, EnteredAt, Function, Id, Op, Value, ValueData, ValueFlags};
+use crate::job::{Statistics, Target};
 
 /// Classifies the versions, which are the values from `first_version` on.
 pub(super) fn classify(function: &mut Function, first_version: usize, target: Target) -> Statistics {
@@ -66,7 +76,7 @@ impl Webs {
                 }
             }
         }
-        if is_bytecode && function.entry != Entry::Call {
+        if is_bytecode && function.entry != EnteredAt::Call {
             let params = function.blocks[Block::ENTRY].insts.iter().take_while(|inst| matches!(inst.op, Op::Param(_)));
             let first_version = self.first_version;
             for version in params.filter_map(|inst| inst.dest).filter(|dest| dest.index() >= first_version) {

@@ -1,7 +1,6 @@
 //! Operations that every tier leaves to the runtime.
 
-use super::{ModuleInfo, Type, operations};
-use crate::ir::Effects;
+use super::{Effects, ModuleInfo, Type, operations};
 
 /// An operation of the runtime, with its immediates. It has at most [`Builtin::MOST_OPERANDS`] operands and one
 /// result, none a float.
@@ -28,7 +27,7 @@ macro_rules! builtins {
         }
 
         impl BuiltinKind {
-            /// The types of its operands. `I64` stands for any cell but a float, since the runtime sees only bits.
+            /// The types of its operands. `I64` stands for any word but a float, since the runtime sees only bits.
             pub const fn params(self) -> &'static [Type] {
                 match self { $(Self::$kind => &[$(Type::$param),*]),* }
             }
@@ -47,7 +46,7 @@ macro_rules! builtins {
 }
 
 // The immediates of Wasm's own instructions are in the order of the binary format. `New` makes a zeroed struct, or an
-// array of some length. `ArrayFill` takes an array, a start, a count and the two cells of a value. `ExceptionNew` and
+// array of some length. `ArrayFill` takes an array, a start, a count and the two words of a value. `ExceptionNew` and
 // `ExceptionIs` name a tag, and `ExceptionCaught` gives a landing block its exception.
 builtins! {
     MemorySize() -> I64: READS_STORE;

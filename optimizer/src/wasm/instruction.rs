@@ -6,7 +6,15 @@ use super::ReferenceInstruction::{self, *};
 use super::{
     Access, AtomicOp, BinaryOp, Builtin, BuiltinKind, Cast, Int128Op, LoadOp, StoreOp, Type, UnaryOp, VectorInstruction,
 };
-use crate::Body;
+
+/// A validated function body: its locals, then its instructions.
+#[derive(Clone, Copy)]
+pub struct Body<'b> {
+    /// The encoded body.
+    pub bytes: &'b [u8],
+    /// The offset of `bytes` in the module.
+    pub offset: u32,
+}
 
 /// A Wasm instruction.
 #[derive(Clone, Debug)]

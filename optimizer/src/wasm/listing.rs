@@ -4,8 +4,7 @@ use std::fmt::Write;
 
 use wasmparser::Catch as Clause;
 
-use super::{AtomicOp, Cast, CastKind, Instruction, Reader, ReferenceInstruction, Type, VectorInstruction};
-use crate::Body;
+use super::{AtomicOp, Body, Cast, CastKind, Instruction, Reader, ReferenceInstruction, Type, VectorInstruction};
 
 /// Deeper nesting is not indented further.
 const DEEPEST: usize = 16;

@@ -3,6 +3,7 @@
 mod access;
 mod atomic;
 mod builtin;
+mod effects;
 mod instruction;
 mod int128;
 mod listing;
@@ -16,7 +17,8 @@ mod vector_instruction;
 pub use access::{Access, Load, LoadOp, LoadVisitor, Store, StoreOp, StoreVisitor};
 pub use atomic::{AtomicKind, AtomicOp};
 pub use builtin::{Builtin, BuiltinKind};
-pub use instruction::{Classify, Instruction, Reader};
+pub use effects::Effects;
+pub use instruction::{Body, Classify, Instruction, Reader};
 pub use int128::Int128Op;
 pub use listing::{list, spelling};
 pub use module::{GlobalInfo, MemoryInfo, ModuleInfo, Signature, Type};

@@ -4,7 +4,7 @@ use wasmparser::{BlockType, ValType};
 
 use super::Shape;
 
-/// The type of a value. A value is held in a cell of 64 bits, with zeros above an `I32` or an `F32`; a null reference is 0.
+/// The type of a value. A value is held in a word of 64 bits, with zeros above an `I32` or an `F32`; a null reference is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs)]
 pub enum Type {
@@ -13,12 +13,12 @@ pub enum Type {
     F32,
     F64,
     Ref,
-    /// A vector, which takes two cells. No constant has this type.
+    /// A vector, which takes two words. No constant has this type.
     V128,
     /// Two vectors side by side, within a vectorized loop of native code.
     V256,
-    /// The lower or the upper cell of a vector. Signatures, globals and the operand stack have vectors as two of these, so
-    /// calls, branches and exceptions move only cells.
+    /// The lower or the upper word of a vector. Signatures, globals and the operand stack have vectors as two of these, so
+    /// calls, branches and exceptions move only words.
     Half,
 }
 
@@ -45,8 +45,8 @@ impl Type {
         !matches!(self, Self::I32 | Self::F32)
     }
 
-    /// The types of its cells.
-    pub const fn cells(self) -> &'static [Self] {
+    /// The types of its words.
+    pub const fn words(self) -> &'static [Self] {
         match self {
             Self::I32 => &[Self::I32],
             Self::I64 => &[Self::I64],
@@ -60,7 +60,7 @@ impl Type {
     }
 }
 
-/// The type of a function, cell by cell.
+/// The type of a function, word by word.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Signature {
@@ -77,13 +77,13 @@ impl Signature {
         while let Some(&ty) = self.params.get(slot).or_else(|| declared.next()) {
             let ty = if ty == Type::Half { Type::V128 } else { ty };
             locals.push((ty, slot as u32));
-            slot += ty.cells().len();
+            slot += ty.words().len();
         }
         (locals, slot as u32)
     }
 }
 
-/// One cell of a global, as code sees it.
+/// One word of a global, as code sees it.
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct GlobalInfo {
     /// Its type.
@@ -120,16 +120,16 @@ pub struct ModuleInfo {
     pub functions: Vec<u32>,
     /// How many functions are imported.
     pub imported_functions: u32,
-    /// Each cell of each global, imports first.
+    /// Each word of each global, imports first.
     pub globals: Vec<GlobalInfo>,
     /// The indices of the globals that are vectors, in order.
     pub vector_globals: Vec<u32>,
-    /// If code is to use fuel, the cell in `globals` that has what is left, as a signed number.
+    /// If code is to use fuel, the word in `globals` that has what is left, as a signed number.
     pub fuel: Option<u32>,
-    /// If code is to keep a deadline, the cells in `globals` that have the epoch, which other threads advance, and the
+    /// If code is to keep a deadline, the words in `globals` that have the epoch, which other threads advance, and the
     /// epoch at which to stop.
     pub deadline: Option<[u32; 2]>,
-    /// The cells in `globals` that always hold one struct or array, in order, each with its length if that is known.
+    /// The words in `globals` that always hold one struct or array, in order, each with its length if that is known.
     pub object_globals: Vec<(u32, Option<u32>)>,
     /// The type of each tag, imports first.
     pub tags: Vec<u32>,
@@ -156,9 +156,9 @@ impl ModuleInfo {
         self.shapes.push(shape);
     }
 
-    /// The entry in [`ModuleInfo::object_globals`] for a cell.
-    pub fn object_global(&self, cell: u32) -> Option<Option<u32>> {
-        let position = self.object_globals.binary_search_by_key(&cell, |&(own, _)| own).ok()?;
+    /// The entry in [`ModuleInfo::object_globals`] for a word.
+    pub fn object_global(&self, word: u32) -> Option<Option<u32>> {
+        let position = self.object_globals.binary_search_by_key(&word, |&(own, _)| own).ok()?;
         Some(self.object_globals[position].1)
     }
 
@@ -184,9 +184,9 @@ impl ModuleInfo {
         self.signature(self.functions[function as usize])
     }
 
-    /// The positions in [`ModuleInfo::globals`] of a global's cells.
+    /// The positions in [`ModuleInfo::globals`] of a global's words.
     #[inline]
-    pub fn global_cells(&self, global: u32) -> std::ops::Range<u32> {
+    pub fn global_words(&self, global: u32) -> std::ops::Range<u32> {
         let before = self.vector_globals.partition_point(|&vector| vector < global);
         let first = global + before as u32;
         first..first + 1 + u32::from(self.vector_globals.get(before) == Some(&global))
@@ -201,7 +201,7 @@ impl ModuleInfo {
     pub fn block_signature(&self, ty: BlockType) -> (&[Type], &[Type]) {
         match ty {
             BlockType::Empty => (&[], &[]),
-            BlockType::Type(result) => (&[], Type::of(result).cells()),
+            BlockType::Type(result) => (&[], Type::of(result).words()),
             BlockType::FuncType(index) => (&self.signature(index).params, &self.signature(index).results),
         }
     }

@@ -3,7 +3,7 @@
 //! ```text
 //! struct     | descriptor | fields in order, each aligned to its size … |
 //! array      | descriptor | length | padding | elements …               |
-//! exception  | descriptor | a cell for each value …                     |
+//! exception  | descriptor | a word for each value …                     |
 //! ```
 //!
 //! A reference is 0 for null, `2 n + 1` for the `i31` n, and otherwise an address at which a descriptor's address is
@@ -143,7 +143,7 @@ impl Field {
         Self::fixed(Storage::I64, 8 + 8 * depth)
     }
 
-    /// The cell at `index` of an exception's payload.
+    /// The word at `index` of an exception's payload.
     pub const fn payload(index: u32, ty: Type) -> Self {
         Self::fixed(Storage::of(ty), HEADER + 8 * index)
     }

@@ -8,40 +8,44 @@ use fastrand::Rng;
 use iced_x86::{Mnemonic, OpKind, Register};
 use patchpoint_optimizer::analysis::Liveness;
 use patchpoint_optimizer::ir::{Function, Value};
-use patchpoint_optimizer::x64::NativeCode;
-use patchpoint_optimizer::{Entry, Options, Target, decode, passes};
+use patchpoint_optimizer::machine::NativeCode;
+use patchpoint_optimizer::{EnteredAt, PassOptions, Target, decode, passes};
 
 use crate::program::Module;
 use crate::{checked, compile, listing};
 
-/// A function that shuffles `locals` values through nested branches and loops. With no `calls`, each of its
+/// A function that shuffles `locals` values of a type, `i32` or `f64`, through nested branches and loops. With no `calls`, each of its
 /// instructions is one machine instruction that needs no register of its own.
-fn shuffle(random: &mut Rng, locals: usize, calls: bool) -> Module {
-    let mut text = String::from("(import \"\" \"\" (func $other (param i32 i32) (result i32))) (memory 1)");
-    text += &format!("(func (result i32) (local {})", "i32 ".repeat(locals));
-    (0..locals).for_each(|local| write!(text, "(local.set {local} (i32.load (i32.const {})))", 4 * local).unwrap());
+pub fn shuffle(random: &mut Rng, ty: &str, locals: usize, calls: bool) -> Module {
+    let mut text = format!("(import \"\" \"\" (func $other (param {ty} {ty}) (result {ty}))) (memory 1)");
+    let (as_condition, [divide, rotate]) =
+        if ty == "i32" { ("", ["rem_s", "rotl"]) } else { ("(i32.trunc_sat_f64_s)", ["div", "min"]) };
+    text += &format!("(func (result {ty}) (local {})", format!("{ty} ").repeat(locals));
+    (0..locals).for_each(|local| write!(text, "(local.set {local} ({ty}.load (i32.const {})))", 4 * local).unwrap());
     text += "(i32.store (i32.const 0) (i32.const 0))";
     let mut depth = 0;
     for _ in 0..60 {
         let [dest, left, right] = [(); 3].map(|()| random.usize(..locals));
         let operands = format!("(local.get {left}) (local.get {right})");
         let (step, nesting) = match random.usize(..if calls { 14 } else { 10 }) {
-            0 => (format!("(local.get {left}) if "), 1),
+            0 => (format!("(local.get {left}) {as_condition} if "), 1),
             1 => ("loop ".to_owned(), 1),
-            2 | 3 if depth > 0 => (format!("(br_if {} (local.get {left})) end ", random.usize(..depth as usize)), -1),
+            2 | 3 if depth > 0 => {
+                (format!("(br_if {} (local.get {left}) {as_condition}) end ", random.usize(..depth as usize)), -1)
+            }
             4 => (format!("(local.set {dest} (local.get {left}))"), 0),
             10 => (format!("(local.set {dest} (call $other {operands}))"), 0),
-            11 => (format!("(local.set {dest} (i32.rem_s {operands}))"), 0),
-            12 => (format!("(local.set {dest} (i32.rotl {operands}))"), 0),
+            11 => (format!("(local.set {dest} ({ty}.{divide} {operands}))"), 0),
+            12 => (format!("(local.set {dest} ({ty}.{rotate} {operands}))"), 0),
             13 if depth > 0 => ("try_table (catch_all 0) ".to_owned(), 1),
-            _ => (format!("(local.set {dest} (i32.mul {operands}))"), 0),
+            _ => (format!("(local.set {dest} ({ty}.mul {operands}))"), 0),
         };
         text += &step;
         depth += nesting;
     }
     text += &"end ".repeat(depth as usize);
     (0..locals).for_each(|local| write!(text, "(local.get {local})").unwrap());
-    Module::from_text(&format!("(module {text} {}))", "i32.mul ".repeat(locals - 1)))
+    Module::from_text(&format!("(module {text} {}))", format!("{ty}.mul ").repeat(locals - 1)))
 }
 
 type Graph = BTreeMap<Value, BTreeSet<Value>>;
@@ -103,8 +107,8 @@ fn nothing_is_spilled_unless_the_graph_needs_more_colours() {
     const REGISTERS: usize = 8;
     let (mut random, mut seen) = (Rng::with_seed(1), BTreeSet::new());
     for round in 0..300 {
-        let (module, options, arena) = (shuffle(&mut random, 5 + round % 7, false), checked(), Bump::new());
-        let job = module.job(1, Entry::Call, Target::Native, &options);
+        let (module, options, arena) = (shuffle(&mut random, "i32", 5 + round % 7, false), checked(), Bump::new());
+        let job = module.job(1, EnteredAt::Call, Target::Native, &options);
         let mut function = decode::decode(&arena, &job).unwrap();
         passes::optimize(&mut function, &job).unwrap();
         let colours = chromatic_number(&interference(&function));
@@ -119,8 +123,8 @@ fn nothing_is_spilled_unless_the_graph_needs_more_colours() {
 fn the_checker_accepts_every_allocation() {
     let mut random = Rng::with_seed(2);
     for round in 0..400 {
-        let module = shuffle(&mut random, 3 + round % 30, true);
-        let options = Options { level: [6, 6, 6, 3, 0][round % 5], ssa: round % 3 > 0, ..checked() };
+        let module = shuffle(&mut random, "i32", 3 + round % 30, true);
+        let options = PassOptions { level: [6, 6, 6, 3, 0][round % 5], ssa: round % 3 > 0, ..checked() };
         assert!(compile(&module, &options).instructions > 0);
     }
 }

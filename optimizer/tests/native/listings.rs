@@ -7,9 +7,10 @@ use std::fmt::Write;
 use std::path::Path;
 
 use iced_x86::{Formatter, IntelFormatter};
+use patchpoint_optimizer::isa::x64;
 use patchpoint_optimizer::layout::{Layout, Stubs};
-use patchpoint_optimizer::x64::{self, NativeCode};
-use patchpoint_optimizer::{Entry, Options, Target};
+use patchpoint_optimizer::machine::NativeCode;
+use patchpoint_optimizer::{EnteredAt, PassOptions, Target};
 
 use crate::program::Module;
 use crate::{checked, expectations, listing};
@@ -26,9 +27,9 @@ fn run(path: &Path, input: &str, words: &str) -> String {
         module.outcomes = line.split(", ").map(numbers).collect();
     }
     let function = module.functions().end - 1;
-    let entry = if words == "at-loop" { Entry::Patchpoint(module.loops(function)[0]) } else { Entry::Call };
+    let entry = if words == "at-loop" { EnteredAt::Patchpoint(module.loops(function)[0]) } else { EnteredAt::Call };
     let options =
-        Options { disabled: words.strip_prefix("without ").map(String::from).into_iter().collect(), ..checked() };
+        PassOptions { disabled: words.strip_prefix("without ").map(String::from).into_iter().collect(), ..checked() };
     let outcome = x64::compile(&module.job(function, entry, Target::Native, &options), &layout());
     show(&outcome.unwrap_or_else(|error| panic!("{}: {error}", path.display())).0)
 }

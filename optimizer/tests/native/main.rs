@@ -1,4 +1,4 @@
-//! Tests of the x86-64 back end, seen through the code that it gives. The checkers run in every compilation here.
+//! Tests of native code: x86-64's as the disassembler sees it, and that of a made-up processor. The checkers run in every compilation here.
 
 #![cfg(feature = "x64")]
 
@@ -6,24 +6,28 @@ mod allocation;
 #[path = "../passes/expectations.rs"]
 mod expectations;
 mod listings;
+#[path = "../passes/processor.rs"]
+mod processor;
 #[allow(dead_code, reason = "the tests of the passes use the rest")]
 #[path = "../passes/program.rs"]
 mod program;
+mod second_processor;
 mod stack_maps;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
+use patchpoint_optimizer::isa::x64;
 use patchpoint_optimizer::layout::Layout;
-use patchpoint_optimizer::x64::{self, NativeCode};
-use patchpoint_optimizer::{Entry, Options, Target};
+use patchpoint_optimizer::machine::NativeCode;
+use patchpoint_optimizer::{EnteredAt, PassOptions, Target};
 use program::Module;
 
-fn checked() -> Options {
-    Options { verify: true, ..Options::default() }
+fn checked() -> PassOptions {
+    PassOptions { verify: true, ..PassOptions::default() }
 }
 
 /// Compiles the module's last function.
-fn compile(module: &Module, options: &Options) -> NativeCode {
-    let job = module.job(module.functions().end - 1, Entry::Call, Target::Native, options);
+fn compile(module: &Module, options: &PassOptions) -> NativeCode {
+    let job = module.job(module.functions().end - 1, EnteredAt::Call, Target::Native, options);
     x64::compile(&job, &Layout::default()).unwrap().0
 }
 

@@ -4,7 +4,7 @@
 use bumpalo::Bump;
 use fastrand::Rng;
 use patchpoint_optimizer::ir::Function;
-use patchpoint_optimizer::{Entry, Job, Options, Target, decode, passes};
+use patchpoint_optimizer::{EnteredAt, Job, PassOptions, Target, decode, passes};
 
 use crate::generator;
 use crate::interpreter::Machine;
@@ -21,13 +21,13 @@ fn optimizing_changes_no_behaviour() {
     let (mut runs, mut returned, mut rebuilt) = (0, 0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let (text, mut random) = (generator::module(seed), Rng::with_seed(seed));
-        let (module, arena, plain) = (Module::from_text(&text), Bump::new(), Options::default());
+        let (module, arena, plain) = (Module::from_text(&text), Bump::new(), PassOptions::default());
         let decoded = |index, entry| decode::decode(&arena, &module.job(index, entry, Target::Native, &plain)).unwrap();
-        let originals: Vec<Function> = module.functions().map(|index| decoded(index, Entry::Call)).collect();
+        let originals: Vec<Function> = module.functions().map(|index| decoded(index, EnteredAt::Call)).collect();
         for index in module.functions().skip(2) {
             let loops = module.loops(index);
-            let at_loop = (!loops.is_empty()).then(|| Entry::Patchpoint(random.pick(&loops)));
-            for entry in at_loop.into_iter().chain([Entry::Call]) {
+            let at_loop = (!loops.is_empty()).then(|| EnteredAt::Patchpoint(random.pick(&loops)));
+            for entry in at_loop.into_iter().chain([EnteredAt::Call]) {
                 let original = decoded(index, entry);
                 for target in TARGETS {
                     let mut options = options(&mut random);
@@ -61,12 +61,12 @@ fn optimizing_changes_no_behaviour() {
     assert!(rebuilt > 0, "SSA was never built a second time");
 }
 
-fn options(random: &mut Rng) -> Options {
-    let options = Options { verify: true, ..Options::default() };
+fn options(random: &mut Rng) -> PassOptions {
+    let options = PassOptions { verify: true, ..PassOptions::default() };
     match random.usize(..8) {
-        0 => Options { ssa: false, ..options },
-        1 => Options { level: random.usize(..6) as u8, ..options },
-        2 => Options { disabled: vec![random.pick(&Vec::from_iter(passes::all())).name.into()], ..options },
+        0 => PassOptions { ssa: false, ..options },
+        1 => PassOptions { level: random.usize(..6) as u8, ..options },
+        2 => PassOptions { disabled: vec![random.pick(&Vec::from_iter(passes::all())).name.into()], ..options },
         _ => options,
     }
 }

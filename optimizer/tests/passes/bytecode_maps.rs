@@ -1,7 +1,7 @@
 //! The stack maps of bytecode list the references that are read later, and nothing else.
 
 use patchpoint_optimizer::Root;
-use patchpoint_optimizer::{Entry, Options, Target, bytecode};
+use patchpoint_optimizer::{EnteredAt, PassOptions, Target, bytecode};
 
 use crate::program::Module;
 
@@ -11,8 +11,8 @@ fn maps(body: &str) -> Vec<Vec<u32>> {
         r#"(module (import "" "" (func $use (param anyref))) (import "" "" (func $make (result anyref)))
             (func (param $a anyref) (param $b anyref) (param $number i64) (param $flag i32) {body}))"#
     ));
-    let options = Options::default();
-    let job = module.job(2, Entry::Call, Target::Bytecode { profiling: false }, &options);
+    let options = PassOptions::default();
+    let job = module.job(2, EnteredAt::Call, Target::Bytecode { profiling: false }, &options);
     let (code, _) = bytecode::compile(&job, false).unwrap();
     let slot = |root| if let Root::Frame(bytes) = root { bytes / 8 } else { panic!("bytecode has no registers") };
     let map = |&(offset, _): &(u32, u32)| {

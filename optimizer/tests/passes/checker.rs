@@ -9,7 +9,7 @@ use crate::program::Module;
 fn fault(text: &str) -> String {
     let (module, arena) = (Module::from_text("(func (param i32) (result i32) unreachable)"), Bump::new());
     match ir::parse(&arena, &text.replace('|', "\n")) {
-        Ok(function) => ir::check(&function, &module.info).expect_err(text),
+        Ok(function) => patchpoint_optimizer::analysis::check(&function, &module.info).expect_err(text),
         Err(error) => error.to_string(),
     }
 }

@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use fastrand::Rng;
 use patchpoint_optimizer::analysis::{self, Dominators, Loops};
 use patchpoint_optimizer::ir::{Block, Function, Id};
-use patchpoint_optimizer::{Budget, Entry};
+use patchpoint_optimizer::{Budget, EnteredAt};
 
 #[test]
 fn dominators_and_frontiers_match_their_definitions() {
@@ -37,7 +37,7 @@ fn dominators_and_frontiers_match_their_definitions() {
 fn a_deep_graph_needs_neither_stack_nor_quadratic_time() {
     const LENGTH: usize = 200_000;
     let arena = Bump::new();
-    let mut function = Function::new(&arena, 0, Entry::Call);
+    let mut function = Function::new(&arena, 0, EnteredAt::Call);
     (1..=2 * LENGTH).for_each(|rank| _ = function.add_block(rank as u32));
     for step in 0..LENGTH {
         function.add_edge(Block::new(step), Block::new(step + 1), 0.5);
@@ -50,7 +50,7 @@ fn a_deep_graph_needs_neither_stack_nor_quadratic_time() {
 
 fn random_graph(arena: &Bump, seed: u64) -> Function<'_> {
     let mut random = Rng::with_seed(seed);
-    let mut function = Function::new(arena, 0, Entry::Call);
+    let mut function = Function::new(arena, 0, EnteredAt::Call);
     let count = 2 + random.usize(..40);
     (1..count).for_each(|_| _ = function.add_block(random.usize(..count) as u32));
     for from in 0..count {

@@ -3,20 +3,22 @@
 //! Lines that start with these words say what to do with the module's last function:
 //!
 //! - `;; run: NAME…` runs these passes, or with `all` the whole pipeline.
-//!   Among the names, `native`, `profiling`, `no-ssa`, `at-loop` and `details` change the job or the printing.
+//!   Among the names, `native`, `profiling`, `no-ssa`, `at-loop` and `details` change the job or the printing, and `huge` leaves
+//!   no allowance, as if the function were.
 //! - `;; module: TEXT` gives the module around a function in IR.
 
 use std::fs;
 use std::path::Path;
 
 use bumpalo::Bump;
-use patchpoint_optimizer::{Entry, Options, Target, decode, ir, passes};
+use patchpoint_optimizer::{EnteredAt, PassOptions, Target, decode, ir, passes};
 
 use crate::expectations::{self, paths, runs};
+use crate::processor::MADE_UP;
 use crate::program::Module;
 
 const FOLDER: &str = "passes/files";
-const SETTINGS: [&str; 5] = ["native", "profiling", "no-ssa", "at-loop", "details"];
+const SETTINGS: [&str; 6] = ["native", "profiling", "no-ssa", "at-loop", "details", "huge"];
 
 #[test]
 fn each_file_gives_what_it_expects() {
@@ -39,16 +41,22 @@ fn run(path: &Path, input: &str, words: &str) -> String {
     let around = input.lines().find_map(|line| line.strip_prefix(";; module: "));
     let (module, arena) = (Module::from_text(around.unwrap_or(input)), Bump::new());
     let index = module.functions().end - 1;
-    let entry = if has("at-loop") { Entry::Patchpoint(module.loops(index)[0]) } else { Entry::Call };
+    let entry = if has("at-loop") { EnteredAt::Patchpoint(module.loops(index)[0]) } else { EnteredAt::Call };
     let target = if has("native") { Target::Native } else { Target::Bytecode { profiling: has("profiling") } };
-    let options = Options { ssa: !has("no-ssa"), verify: true, ..Options::default() };
-    let job = module.job(index, entry, target, &options);
+    let options = PassOptions { ssa: !has("no-ssa"), verify: true, ..PassOptions::default() };
+    let mut job = module.job(index, entry, target, &options);
+    if has("huge") {
+        job.budget = job.budget.with_allowances(0, 0);
+    }
     let mut function = match around {
         Some(_) => ir::parse(&arena, input).unwrap_or_else(|error| panic!("{}: {error}", path.display())),
         None => decode::decode(&arena, &job).unwrap(),
     };
-    let outcome =
-        if names == ["all"] { passes::optimize(&mut function, &job) } else { passes::run(&mut function, &job, &names) };
+    let outcome = if names == ["all"] {
+        passes::optimize(&mut function, &job)
+    } else {
+        passes::run(&mut function, &job, &MADE_UP, &names)
+    };
     outcome.unwrap_or_else(|error| panic!("{}: {error}\n{function}", path.display()));
     let detailed = format!("{function:#}");
     assert_eq!(format!("{:#}", ir::parse(&arena, &detailed).unwrap()), detailed, "the text reads back as it was");

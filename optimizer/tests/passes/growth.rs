@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use patchpoint_optimizer::{Budget, Entry, Error, Job, Options, Target, bytecode};
+use patchpoint_optimizer::{Budget, EnteredAt, Error, Job, PassOptions, Target, bytecode};
 
 use crate::program::Module;
 use crate::shapes::{self, SHAPES};
@@ -66,13 +66,13 @@ fn the_decoder_keeps_to_the_budget() {
 /// Compiles the last function, and counts the steps and the bytes that it takes. Allowances have no fixed part, so that
 /// a small function behaves like a huge one.
 fn compile(module: &Module, target: Target) -> (Result<(), Error>, [u64; 2]) {
-    let options = Options { verify: false, ..Options::default() };
-    let job = module.job(module.functions().end - 1, Entry::Call, target, &options);
+    let options = PassOptions { verify: false, ..PassOptions::default() };
+    let job = module.job(module.functions().end - 1, EnteredAt::Call, target, &options);
     let job = Job { budget: job.budget.with_allowances(0, Budget::ALLOWED_PER_PART), ..job };
     let before = ALLOCATED.get();
     let outcome = match target {
         #[cfg(feature = "x64")]
-        Target::Native => patchpoint_optimizer::x64::compile(&job, &Default::default()).map(drop),
+        Target::Native => patchpoint_optimizer::isa::x64::compile(&job, &Default::default()).map(drop),
         _ => bytecode::compile(&job, false).map(drop),
     };
     (outcome, [job.budget.spent(), ALLOCATED.get() - before])

@@ -27,14 +27,14 @@ impl Machine {
     /// Runs `function`, whose callees are in `module`, with these values in its tier-0 slots.
     pub fn run(&mut self, module: &[Function], function: &Function, slots: &[u64]) -> Result<Vec<u64>, Stop> {
         let initial = function.values.ids().map(|value| function.values.bits(value).unwrap_or(0xdead_dead));
-        let mut cells: patchpoint_optimizer::ir::IdVec<Value, u64> = initial.collect();
+        let mut words: patchpoint_optimizer::ir::IdVec<Value, u64> = initial.collect();
         // The versions of a fixed variable really share a place.
         let place = |value: Value| function.values[value].variable.unwrap_or(value);
         let (mut block, mut results) = (Block::ENTRY, Vec::new());
         loop {
             let (data, mut taken) = (&function.blocks[block], 0);
             for inst in &data.insts {
-                let args: Vec<u64> = inst.args.iter().map(|&arg| cells[place(arg)]).collect();
+                let args: Vec<u64> = inst.args.iter().map(|&arg| words[place(arg)]).collect();
                 let result = match inst.op {
                     Op::Param(slot) => slots[slot as usize],
                     Op::Result(index) => results[index as usize],
@@ -62,12 +62,12 @@ impl Machine {
                         .step(inst, &args)
                         .map_err(|code| unwind(Stop::Trap(code, vec![]), function, inst.position))?,
                 };
-                inst.dest.into_iter().for_each(|dest| cells[place(dest)] = result);
+                inst.dest.into_iter().for_each(|dest| words[place(dest)] = result);
             }
             let edge = data.succs[taken];
             let phis = || function.blocks[edge.block].live_phis();
-            let passed: Vec<u64> = phis().map(|phi| cells[place(phi.args[edge.index as usize])]).collect();
-            phis().zip(passed).for_each(|(phi, bits)| cells[place(phi.dest)] = bits);
+            let passed: Vec<u64> = phis().map(|phi| words[place(phi.args[edge.index as usize])]).collect();
+            phis().zip(passed).for_each(|(phi, bits)| words[place(phi.dest)] = bits);
             block = edge.block;
         }
     }

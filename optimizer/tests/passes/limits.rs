@@ -2,8 +2,9 @@
 
 use bumpalo::Bump;
 use patchpoint_optimizer::ir::{Function, Op, Value};
-use patchpoint_optimizer::{Entry, Error, Options, Target, decode, passes};
+use patchpoint_optimizer::{EnteredAt, Error, PassOptions, Target, decode, passes};
 
+use crate::processor::MADE_UP;
 use crate::program::Module;
 
 /// The loop gives `$x` a phi, and both arms belong to its web.
@@ -46,12 +47,12 @@ fn a_free_version_needs_no_dead_phi() {
 /// Builds SSA, tampers with it, and propagates copies. Gives the number of dead phis, and what made the result.
 fn propagate(text: &str, tamper: impl Fn(&mut Function)) -> Result<(u32, Op), Error> {
     let (module, arena, options) =
-        (Module::from_text(text), Bump::new(), Options { verify: true, ..Options::default() });
-    let job = module.job(0, Entry::Call, Target::Bytecode { profiling: false }, &options);
+        (Module::from_text(text), Bump::new(), PassOptions { verify: true, ..PassOptions::default() });
+    let job = module.job(0, EnteredAt::Call, Target::Bytecode { profiling: false }, &options);
     let mut function = decode::decode(&arena, &job)?;
-    let statistics = passes::run(&mut function, &job, &["ssa"])?;
+    let statistics = passes::run(&mut function, &job, &MADE_UP, &["ssa"])?;
     tamper(&mut function);
-    let statistics_after = passes::run(&mut function, &job, &["copy-propagation"])?;
+    let statistics_after = passes::run(&mut function, &job, &MADE_UP, &["copy-propagation"])?;
     assert_eq!(statistics_after.ssa_rounds, 0, "SSA is not built again");
     let insts = || function.blocks.iter().flat_map(|block| &block.insts);
     let returned: Value = insts().find(|inst| inst.op == Op::Return).unwrap().args[0];

@@ -10,6 +10,8 @@ mod generator;
 mod growth;
 mod interpreter;
 mod limits;
+mod order;
+mod processor;
 mod program;
 mod random;
 mod rules;

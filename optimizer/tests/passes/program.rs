@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use patchpoint_optimizer::wasm::{GlobalInfo, Instruction, ModuleInfo, Reader, Shape, Signature, Storage, Type};
-use patchpoint_optimizer::{Body, Budget, Entry, Job, Options, Profile, Program, Target};
+use patchpoint_optimizer::{Body, Budget, EnteredAt, Job, PassOptions, Profile, Program, Target};
 use wasmparser::{
     CompositeInnerType, FieldType, GlobalType, Parser, Payload, StorageType, TypeRef, Validator, WasmFeatures,
 };
@@ -49,7 +49,7 @@ impl Module {
         instructions.filter_map(|(offset, next)| is_wanted(&next).then_some(offset)).collect()
     }
 
-    pub fn job<'j>(&'j self, function: u32, entry: Entry, target: Target, options: &'j Options) -> Job<'j> {
+    pub fn job<'j>(&'j self, function: u32, entry: EnteredAt, target: Target, options: &'j PassOptions) -> Job<'j> {
         let budget = Budget::for_body(self.body(function).map_or(0, |body| body.bytes.len()));
         Job { program: self, function, entry, target, options, budget, observer: None }
     }

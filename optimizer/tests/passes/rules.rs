@@ -10,7 +10,7 @@ use crate::random::Choices;
 #[test]
 fn every_rule_keeps_values_and_traps() {
     for (number, line) in rules::lines(rules::WRITTEN.text) {
-        for rule in rules::parse(line).unwrap_or_else(|fault| panic!("line {number}: {fault}")) {
+        for rule in rules::parse(line, &[]).unwrap_or_else(|fault| panic!("line {number}: {fault}")) {
             assert_eq!(try_out(&rule), Ok(()), "line {number}: {line}");
         }
     }
@@ -18,9 +18,13 @@ fn every_rule_keeps_values_and_traps() {
 
 #[test]
 fn every_shipped_rule_can_be_read() {
-    for file in rules::SHIPPED {
+    #[cfg(feature = "x64")]
+    let selection = [patchpoint_optimizer::isa::x64::rules::SELECTION];
+    #[cfg(not(feature = "x64"))]
+    let selection = [];
+    for file in [rules::WRITTEN, rules::FOUND].into_iter().chain(selection) {
         for (number, line) in rules::lines(file.text) {
-            assert_eq!(rules::parse(line).err(), None, "{}:{number}", file.path);
+            assert_eq!(rules::parse(line, file.machine_ops).err(), None, "{}:{number}", file.path);
         }
     }
 }
@@ -28,7 +32,7 @@ fn every_shipped_rule_can_be_read() {
 #[test]
 fn a_wrong_rule_is_caught() {
     for line in ["(i32.div_s x 2) => (i32.shr_s x 1)", "(i32.div_s x -1) => (i32.sub 0 x)"] {
-        assert!(try_out(&rules::parse(line).unwrap()[0]).is_err(), "{line}");
+        assert!(try_out(&rules::parse(line, &[]).unwrap()[0]).is_err(), "{line}");
     }
 }
 
@@ -42,7 +46,7 @@ fn a_faulty_line_says_what_is_wrong() {
         ("(i32.add x 0) => x x", "expected the end of the rule, found `x`"),
         ("(i64.eqz x) => x", "expected an i32, found an i64 before ``"),
     ] {
-        assert_eq!(rules::parse(line).unwrap_err(), fault);
+        assert_eq!(rules::parse(line, &[]).unwrap_err(), fault);
     }
 }
 

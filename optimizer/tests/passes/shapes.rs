@@ -45,10 +45,10 @@ pub const SHAPES: &[(&str, Shape)] = &[
     }),
     ("wide-switch", |n| wide(n, &switch(n, |i| format!("{} br {}", mix(local(n, i), i), n - i - 1)))),
     ("wide-dispatch", |n| wide(n, &dispatch(n / 2, |i| mix(local(n, i), i)))),
-    ("wide-cells", |n| {
-        let cells = each(n, |_| "local.get 0 ref.null $pair struct.new $pair".into());
+    ("wide-boxes", |n| {
+        let boxes = each(n, |_| "local.get 0 ref.null $pair struct.new $pair".into());
         let reads = "struct.get $pair 0 call $use ".repeat(n);
-        format!("{cells} loop call $get br_if 0 end {reads}")
+        format!("{boxes} loop call $get br_if 0 end {reads}")
     }),
     ("handlers", |n| each(n, |_| "block try_table (catch_all 0) call $get local.tee 1 call $use end end".into())),
     ("nested-handlers", |n| {

@@ -23,7 +23,7 @@ const BUGS: [Bug; 6] = [
     },
     Bug {
         name: "a handler's variable kept in a register until after a call",
-        file: "optimizer/src/x64/select/prepare.rs",
+        file: "optimizer/src/passes/prepare/lowering.rs",
         right: "function.blocks[block].insts.push(store);",
         wrong: "if !function.blocks[block].succs.iter().any(|edge| function.blocks[edge.block].is_landing) {
                     function.blocks[block].insts.push(store);
@@ -32,7 +32,7 @@ const BUGS: [Bug; 6] = [
     },
     Bug {
         name: "a spill to a slot that is still in use",
-        file: "optimizer/src/x64/allocate/stores.rs",
+        file: "optimizer/src/machine/allocate/stores.rs",
         right: "*end <= extent.start",
         wrong: "*end <= extent.start + 6",
         blamed: "--max-tier 2",

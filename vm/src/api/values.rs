@@ -121,7 +121,7 @@ impl Val {
     #[inline]
     pub(crate) fn read_all(store: &Runtime, types: &[ValType], mut cells: Cells) -> impl Iterator<Item = Self> {
         types.iter().map(move |ty| {
-            let count = ty.held_as().cells().len();
+            let count = ty.held_as().words().len();
             let bits = (0..count).rev().fold(0, |bits, index| bits << 64 | u128::from(cells.get(index)));
             cells = cells.skip(count);
             Self::from_bits(store, ty, bits)
@@ -132,7 +132,7 @@ impl Val {
     #[inline]
     pub(crate) fn write_all(store: &Runtime, types: &[ValType], values: &[Self], mut cells: Cells) -> Result<()> {
         for (value, ty) in values.iter().zip(types) {
-            let (bits, count) = (value.to_bits(store, ty)?, ty.held_as().cells().len());
+            let (bits, count) = (value.to_bits(store, ty)?, ty.held_as().words().len());
             (0..count).for_each(|index| cells.set(index, (bits >> (64 * index)) as u64));
             cells = cells.skip(count);
         }

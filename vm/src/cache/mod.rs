@@ -17,7 +17,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use patchpoint_optimizer::Entry;
+use patchpoint_optimizer::EnteredAt;
 
 pub(crate) use directory::clear;
 pub(crate) use record::{Compiled, Record};
@@ -76,20 +76,27 @@ impl Cache {
     }
 
     /// The sound records of a function. `fingerprint` gives the hash of a function's body, if that is valid.
-    pub fn load(&self, function: u32, fingerprint: impl Fn(u32) -> Option<blake3::Hash>) -> Vec<(Entry, Record)> {
+    pub fn load(&self, function: u32, fingerprint: impl Fn(u32) -> Option<blake3::Hash>) -> Vec<(EnteredAt, Record)> {
         let load = |(key, bytes): (Key, io::Result<RecordBytes>)| {
             let record = bytes.ok().and_then(|bytes| Record::decode(&bytes, &fingerprint));
             if record.is_none() {
                 lock(&self.changes).records.entry(key).or_insert(None);
             }
-            Some((if key[1] == 0 { Entry::Call } else { Entry::Patchpoint(key[1]) }, record?))
+            Some((if key[1] == 0 { EnteredAt::Call } else { EnteredAt::Patchpoint(key[1]) }, record?))
         };
         self.stored.read(function).filter_map(load).collect()
     }
 
     /// Notes new code, which took `time` to compile from these bodies.
-    pub fn add(&self, function: u32, entry: Entry, record: &Record, sources: &[(u32, blake3::Hash)], time: Duration) {
-        let key = [function, if let Entry::Patchpoint(offset) = entry { offset } else { 0 }, record.tier() as u32];
+    pub fn add(
+        &self,
+        function: u32,
+        entry: EnteredAt,
+        record: &Record,
+        sources: &[(u32, blake3::Hash)],
+        time: Duration,
+    ) {
+        let key = [function, if let EnteredAt::Patchpoint(offset) = entry { offset } else { 0 }, record.tier() as u32];
         let bytes = record.encode(sources);
         let mut changes = lock(&self.changes);
         changes.records.insert(key, Some(bytes));

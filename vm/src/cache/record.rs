@@ -4,8 +4,8 @@
 
 use patchpoint_optimizer::bytecode::{Counted, Counters, Location};
 use patchpoint_optimizer::ir::{InlinedCall, Position};
+use patchpoint_optimizer::machine::{CallSite, NativeCode, Relocation, TrapSite};
 use patchpoint_optimizer::wasm::TrapCode;
-use patchpoint_optimizer::x64::{CallSite, NativeCode, Relocation, TrapSite};
 use patchpoint_optimizer::{StackMaps, Statistics};
 
 use super::entry::RecordBytes;

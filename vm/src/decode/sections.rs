@@ -238,7 +238,7 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
         TypeRef::Global(ty) => {
             let content = value_type(ty.content_type, &module.types);
             let cell = |&cell| GlobalInfo { ty: cell, mutable: ty.mutable, imported, constant: None };
-            module.info.globals.extend(content.held_as().cells().iter().map(cell));
+            module.info.globals.extend(content.held_as().words().iter().map(cell));
             module.info.vector_globals.extend((content == ValType::V128).then_some(module.globals.len() as u32));
             let mutability = if ty.mutable { Mutability::Var } else { Mutability::Const };
             Item::Global(add(&mut module.globals, GlobalType::new(content, mutability)))

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, MemorySizeOptions, OpKind};
-use patchpoint_optimizer::x64::NativeCode;
+use patchpoint_optimizer::machine::NativeCode;
 
 /// Every place that is jumped to or read has a label, named after its offset. Function `N` is `function_N`.
 pub(super) fn disassemble(function: u32, code: &NativeCode) -> String {

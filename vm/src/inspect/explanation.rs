@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use patchpoint_optimizer::ir::{Function, Id, Op, Position, Value, ValueFlags, Verdict};
-use patchpoint_optimizer::{Entry, Observer, bytecode, wasm};
+use patchpoint_optimizer::{EnteredAt, Observer, bytecode, wasm};
 
 use super::symbols::Symbols;
 use crate::error::bail;
@@ -95,7 +95,7 @@ pub fn explain(earlier: &Module, config: &Config, function: u32) -> Result<Expla
 /// The code that [`measure`](super::measure) runs for a function: its bytecode or its assembly text.
 pub fn listing(earlier: &Module, config: &Config, function: u32) -> Result<String> {
     let code = prepare(earlier, config, function)?;
-    compile(&code, function, code.max_tier(), Entry::Call, None).map_err(crate::Error::msg)
+    compile(&code, function, code.max_tier(), EnteredAt::Call, None).map_err(crate::Error::msg)
 }
 
 fn prepare(earlier: &Module, config: &Config, function: u32) -> Result<std::sync::Arc<Code>> {
@@ -108,18 +108,24 @@ fn prepare(earlier: &Module, config: &Config, function: u32) -> Result<std::sync
     Ok(code)
 }
 
-fn compile(code: &Code, function: u32, tier: Tier, entry: Entry, observer: Option<Observer>) -> Result<String, String> {
+fn compile(
+    code: &Code,
+    function: u32,
+    tier: Tier,
+    entry: EnteredAt,
+    observer: Option<Observer>,
+) -> Result<String, String> {
     let text = code.with_job(&code.functions[function as usize], tier, entry, observer, |job| match tier {
         #[cfg(native)]
-        Tier::Native => patchpoint_optimizer::x64::compile(job, &crate::native::layout(&code.module))
+        Tier::Native => patchpoint_optimizer::isa::x64::compile(job, &crate::native::layout(&code.module))
             .map(|(native, _)| super::disassembly::disassemble(function, &native)),
         _ => bytecode::list(job),
     });
     text.map_err(|error| error.to_string())
 }
 
-fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: Entry) -> Compilation {
-    let patchpoint = if let Entry::Patchpoint(offset) = entry { Some(offset) } else { None };
+fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: EnteredAt) -> Compilation {
+    let patchpoint = if let EnteredAt::Patchpoint(offset) = entry { Some(offset) } else { None };
     let seen = RefCell::new((Vec::<Stage>::new(), Vec::new(), Vec::new()));
     let config = &code.engine.config().optimizer;
     let shown_after = if config.ssa && config.runs("ssa") { "ssa" } else { "decode" };
@@ -198,7 +204,7 @@ fn classify(function: &Function, symbols: &Symbols, has_ssa: bool) -> Vec<Variab
             _ if flags.contains(ValueFlags::IN_HANDLER) => {
                 ("no-SSA", "a handler reads it, and its `try` assigns it".into())
             }
-            (_, Entry::Patchpoint(offset)) if flags.contains(ValueFlags::AT_PATCHPOINT) => {
+            (_, EnteredAt::Patchpoint(offset)) if flags.contains(ValueFlags::AT_PATCHPOINT) => {
                 ("fixed", format!("live at the patchpoint at {offset:#x}"))
             }
             (Some(block), _) if flags.contains(ValueFlags::HAS_PHI) => ("fixed", format!("has a phi in {block}")),

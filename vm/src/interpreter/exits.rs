@@ -1,7 +1,7 @@
 //! Leaving bytecode at a patchpoint: its values go to their tier-0 slots, and the cells that it removed are made again.
 
 use patchpoint_optimizer::bytecode::{Cells, Location};
-use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::{Field, Storage};
 
 use super::machine::Machine;
@@ -10,7 +10,7 @@ use crate::Trap;
 /// Makes the frame as tier 0 has it. If the heap is full, the frame stays as it was.
 pub(super) fn restore_state(m: &mut Machine, state: &[(u32, Location)], cells: &Cells) -> Result<(), Trap> {
     let value = |location: Location| match location {
-        Location::Slot(slot) => m.get(slot * CELL),
+        Location::Slot(slot) => m.get(slot * WORD),
         Location::Constant(bits) => bits,
     };
     let mut values: Vec<_> = state.iter().map(|&(slot, location)| (slot, value(location))).collect();
@@ -37,6 +37,6 @@ pub(super) fn restore_state(m: &mut Machine, state: &[(u32, Location)], cells: &
         }
         values.extend(cell.slots.iter().map(|&slot| (slot, object.bits())));
     }
-    values.into_iter().for_each(|(slot, bits)| m.set(slot * CELL, bits));
+    values.into_iter().for_each(|(slot, bits)| m.set(slot * WORD, bits));
     Ok(())
 }

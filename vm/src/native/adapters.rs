@@ -1,6 +1,6 @@
 //! The Rust side of the stubs: moves arguments and results between registers and cells.
 
-use patchpoint_optimizer::layout::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
+use patchpoint_optimizer::isa::x64::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use patchpoint_optimizer::wasm::{BuiltinKind, Signature, Type};
 
 use super::stubs;

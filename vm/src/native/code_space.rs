@@ -13,9 +13,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::Entry;
+use patchpoint_optimizer::EnteredAt;
+use patchpoint_optimizer::machine::NativeCode;
 use patchpoint_optimizer::wasm::TrapCode;
-use patchpoint_optimizer::x64::NativeCode;
 
 use super::signals::Registration;
 use crate::ProfilingStrategy;
@@ -77,7 +77,13 @@ impl CodeSpace {
     }
 
     /// Makes compiled code runnable. Nothing calls it before it is [installed](CodeSpace::install).
-    pub fn add(&self, owner: &Code, index: u32, entry: Entry, mut code: NativeCode) -> io::Result<Arc<NativeFunction>> {
+    pub fn add(
+        &self,
+        owner: &Code,
+        index: u32,
+        entry: EnteredAt,
+        mut code: NativeCode,
+    ) -> io::Result<Arc<NativeFunction>> {
         let mut sites: Vec<_> = code.traps.iter().map(|trap| (trap.pc, trap.position)).collect();
         sites.extend(code.calls.iter().map(|call| (call.return_pc - 1, call.position)));
         sites.sort_by_key(|&(at, _)| at);
@@ -98,7 +104,7 @@ impl CodeSpace {
             let at = start + relocation.at as usize;
             space.callers.entry(relocation.function).or_default().push(at as u32);
             let target = match relocation.function {
-                callee if callee == index && entry == Entry::Call => start,
+                callee if callee == index && entry == EnteredAt::Call => start,
                 callee => space.callee(callee, &owner.functions[callee as usize]),
             };
             code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
@@ -117,7 +123,7 @@ impl CodeSpace {
                 .module
                 .function_name(index)
                 .map_or(format!("function {index}"), |name| Printable(name).to_string());
-            let at = if let Entry::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
+            let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
             // One write is one line, whatever other modules add. Profiling is no reason to fail.
             let _ = file.write_all(format!("{:x} {:x} {name}{at}\n", map.start, map.length).as_bytes());
         }

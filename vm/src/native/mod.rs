@@ -1,6 +1,6 @@
 //! What tier 2's code needs at run time: memory to live in, ways in and out, and a handler for its faults.
 //!
-//! The calling convention is in [`patchpoint_optimizer::layout`].
+//! The calling convention is in [`patchpoint_optimizer::isa::x64`].
 
 mod adapters;
 mod code_space;
@@ -94,7 +94,7 @@ pub(crate) fn layout(module: &Decoded) -> Layout {
     Layout {
         stack_limit: at!(Context, native.stack_limit),
         memory_length: at!(Context, memory_length),
-        patience: at!(Context, native.patience),
+        unseen_edge_countdown: at!(Context, native.patience),
         buffer: at!(Context, native.buffer),
         globals,
         tables,
@@ -124,7 +124,7 @@ pub(crate) fn layout(module: &Decoded) -> Layout {
             memory_copy: at!(Context, native.memory_copy),
             memory_fill: at!(Context, native.memory_fill),
             throw: at!(Context, native.throw),
-            surprise: at!(Context, native.surprise),
+            report_unseen_edges: at!(Context, native.surprise),
         },
     }
 }

@@ -9,7 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::Type;
 
 use super::segments::Segments;
@@ -93,11 +93,11 @@ impl Export {
 
 impl Offsets {
     pub fn of(module: &Decoded) -> Self {
-        let globals = size_of::<Context>().next_multiple_of(CELL as usize) as u32;
-        let tables = globals + CELL * module.info.globals.len() as u32;
-        let memories = tables + CELL * module.tables.len() as u32;
-        let imports = memories + CELL * module.memories.len() as u32;
-        Self { globals, tables, memories, imports, end: imports + CELL * module.info.imported_functions }
+        let globals = size_of::<Context>().next_multiple_of(WORD as usize) as u32;
+        let tables = globals + WORD * module.info.globals.len() as u32;
+        let memories = tables + WORD * module.tables.len() as u32;
+        let imports = memories + WORD * module.memories.len() as u32;
+        Self { globals, tables, memories, imports, end: imports + WORD * module.info.imported_functions }
     }
 
     fn layout(self) -> Layout {
@@ -172,18 +172,18 @@ impl Handle<Context> {
 
     #[inline(always)]
     pub fn own_global(self, index: u32) -> Handle<Cell<u64>> {
-        self.cell(size_of::<Context>().next_multiple_of(CELL as usize) as u32 + CELL * index)
+        self.cell(size_of::<Context>().next_multiple_of(WORD as usize) as u32 + WORD * index)
     }
 
     #[inline(always)]
     pub fn imported_global(self, index: u32) -> Handle<Cell<u64>> {
-        self.follow(self.offsets.globals + CELL * index)
+        self.follow(self.offsets.globals + WORD * index)
     }
 
     /// The epoch, to which the cell of this global points.
     #[inline(always)]
     pub fn poll(self, index: u32) -> u64 {
-        self.follow::<AtomicU64>(self.offsets.globals + CELL * index).load(Ordering::Relaxed)
+        self.follow::<AtomicU64>(self.offsets.globals + WORD * index).load(Ordering::Relaxed)
     }
 
     fn global(self, index: u32) -> Handle<Cell<u64>> {
@@ -193,17 +193,17 @@ impl Handle<Context> {
 
     #[inline(always)]
     pub fn table(self, index: u32) -> Handle<TableData> {
-        self.follow(self.offsets.tables + CELL * index)
+        self.follow(self.offsets.tables + WORD * index)
     }
 
     #[inline(always)]
     pub fn memory(self, index: u32) -> Handle<LinearMemory> {
-        self.follow(self.offsets.memories + CELL * index)
+        self.follow(self.offsets.memories + WORD * index)
     }
 
     #[inline(always)]
     pub fn imported_function(self, index: u32) -> Handle<FunctionReference> {
-        self.follow(self.offsets.imports + CELL * index)
+        self.follow(self.offsets.imports + WORD * index)
     }
 
     #[inline(always)]
@@ -246,7 +246,7 @@ impl Handle<Context> {
     /// A global, by its index in Wasm.
     pub(super) fn global_cell(self, index: u32) -> GlobalCell {
         let ty = self.map(|context| &context.code.module.globals[index as usize]);
-        let mut cells = self.code.module.info.global_cells(index).map(|cell| self.global(cell));
+        let mut cells = self.code.module.info.global_words(index).map(|cell| self.global(cell));
         GlobalCell { cells: [cells.next(), cells.next()], ty }
     }
 

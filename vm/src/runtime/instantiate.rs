@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::layout::WORD;
 
 use super::constants::evaluate;
 use super::table::Pending;
@@ -48,18 +48,18 @@ pub(crate) fn instantiate(
     }
     let offsets = context.offsets;
     for (index, table) in (0..).zip(tables) {
-        context.cell(offsets.tables + CELL * index).set(table.bits());
+        context.cell(offsets.tables + WORD * index).set(table.bits());
     }
     for (index, memory) in (0..).zip(memories) {
-        context.cell(offsets.memories + CELL * index).set(memory.bits());
+        context.cell(offsets.memories + WORD * index).set(memory.bits());
     }
     for (import, given) in module.imports.iter().zip(imports) {
         match (import.item, given) {
             (Item::Function(index), Export::Function(function)) => {
-                context.cell(offsets.imports + CELL * index).set(function.bits());
+                context.cell(offsets.imports + WORD * index).set(function.bits());
             }
             (Item::Global(index), Export::Global(global)) => {
-                for (own, given) in module.info.global_cells(index).zip(global.cells.into_iter().flatten()) {
+                for (own, given) in module.info.global_words(index).zip(global.cells.into_iter().flatten()) {
                     context.own_global(own).set(given.bits());
                 }
             }

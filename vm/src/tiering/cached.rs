@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use patchpoint_optimizer::{Entry, Statistics};
+use patchpoint_optimizer::{EnteredAt, Statistics};
 
 use super::compile::IsWanted;
 use super::function::{Attempt, Stage};
@@ -87,7 +87,7 @@ impl Code {
     /// Offers the cache new code, whose compilation took `time` and looked at the bodies of the functions in `sources`.
     pub(super) fn remember(
         &self,
-        (index, entry): (u32, Entry),
+        (index, entry): (u32, EnteredAt),
         code: impl FnOnce() -> Option<Compiled>,
         statistics: Statistics,
         mut sources: Vec<u32>,

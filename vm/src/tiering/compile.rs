@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use patchpoint_optimizer::wasm::ModuleInfo;
 use patchpoint_optimizer::{
-    Body, Budget, Entry, Error, Job, Observer, Options, Profile, Program, Statistics, Target, bytecode,
+    Body, Budget, EnteredAt, Error, Job, Observer, PassOptions, Profile, Program, Statistics, Target, bytecode,
 };
 
 use super::function::{Attempt, Progress, Stage};
@@ -35,7 +35,7 @@ pub(crate) enum Setback {
 
 impl Code {
     /// Does a compilation that is queued, unless another thread has taken it. If it fails, the function stays as it is.
-    pub(super) fn compile(&self, function: &Function, tier: Tier, entry: Entry, is_wanted: IsWanted) {
+    pub(super) fn compile(&self, function: &Function, tier: Tier, entry: EnteredAt, is_wanted: IsWanted) {
         let state = function.state();
         if !state.progress().take(tier, entry) {
             return;
@@ -55,11 +55,11 @@ impl Code {
                 progress.statistics = statistics;
                 // Native callers of the code that this replaces never come by the interpreter's entry.
                 #[cfg(native)]
-                if let (Version::Native(native), Entry::Call, 1..) = (&version, entry, progress.recompilations) {
+                if let (Version::Native(native), EnteredAt::Call, 1..) = (&version, entry, progress.recompilations) {
                     self.native.install(function, native);
                 }
                 progress.attempt(tier, entry).expect("an attempt is never forgotten").stage = Stage::Done(version);
-                if entry == Entry::Call {
+                if entry == EnteredAt::Call {
                     function.set_entry(EntryPoint::resolve());
                 }
             }
@@ -82,7 +82,7 @@ impl Code {
         &self,
         function: &Function,
         tier: Tier,
-        entry: Entry,
+        entry: EnteredAt,
         is_wanted: IsWanted,
     ) -> Result<(Version, Statistics), Setback> {
         let view = View::of(self, function, is_wanted);
@@ -91,7 +91,8 @@ impl Code {
             let (start, key) = (Instant::now(), (job.function, entry));
             #[cfg(native)]
             if tier == Tier::Native {
-                let (code, statistics) = patchpoint_optimizer::x64::compile(job, &crate::native::layout(&self.module))?;
+                let (code, statistics) =
+                    patchpoint_optimizer::isa::x64::compile(job, &crate::native::layout(&self.module))?;
                 self.remember(
                     key,
                     || Some(Compiled::Native(code.clone())),
@@ -124,7 +125,7 @@ impl Code {
         &self,
         function: &Function,
         tier: Tier,
-        entry: Entry,
+        entry: EnteredAt,
         observer: Option<Observer>,
         work: impl FnOnce(&Job) -> Result<R, Error>,
     ) -> Result<R, Error> {
@@ -143,7 +144,7 @@ fn contain<R>(work: impl FnOnce() -> R) -> Result<R, Error> {
 
 impl Progress {
     /// Takes a compilation from the queue, and tells whether it is to be done.
-    fn take(&mut self, tier: Tier, entry: Entry) -> bool {
+    fn take(&mut self, tier: Tier, entry: EnteredAt) -> bool {
         let is_queued = |attempt: &&mut Attempt| matches!(attempt.stage, Stage::Queued(_));
         let taken = self.attempt(tier, entry).filter(is_queued).map(|attempt| attempt.stage = Stage::Taken);
         taken.is_some() && self.given_up.is_none_or(|lowest| tier < lowest)
@@ -186,8 +187,8 @@ impl<'a> View<'a> {
         &self,
         owner: &Code,
         tier: Tier,
-        entry: Entry,
-        options: &Options,
+        entry: EnteredAt,
+        options: &PassOptions,
         observer: Option<Observer>,
         work: impl FnOnce(&Job) -> R,
     ) -> R {

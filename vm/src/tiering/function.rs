@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use patchpoint_optimizer::{Body, Entry, Statistics};
+use patchpoint_optimizer::{Body, EnteredAt, Statistics};
 
 use super::{Code, SourceMap};
 use crate::engine::lock;
@@ -50,7 +50,7 @@ pub(super) struct Progress {
     pub loops: hashbrown::HashMap<(Tier, u32), u64>,
     pub attempts: Vec<Attempt>,
     /// Native code whose profile proved wrong. Calls that were running it go on there.
-    pub withdrawn: Vec<(Entry, Version)>,
+    pub withdrawn: Vec<(EnteredAt, Version)>,
     /// How often that happened, and the edges that its native code has since taken against its profile.
     pub recompilations: u32,
     #[cfg(native)]
@@ -70,7 +70,7 @@ pub(super) struct Progress {
 /// One compilation that was asked for.
 pub(super) struct Attempt {
     pub tier: Tier,
-    pub entry: Entry,
+    pub entry: EnteredAt,
     pub stage: Stage,
 }
 
@@ -219,7 +219,7 @@ impl Progress {
 
     /// The version of the highest tier for an entry. Once a new profile is full, what was withdrawn serves again until
     /// it is replaced.
-    pub fn best(&self, entry: Entry) -> Option<&Version> {
+    pub fn best(&self, entry: EnteredAt) -> Option<&Version> {
         let attempts = self.attempts.iter().filter(|attempt| attempt.entry == entry);
         let is_profiled = || self.attempts.iter().any(|attempt| attempt.tier == Tier::Native);
         let withdrawn =
@@ -227,7 +227,7 @@ impl Progress {
         withdrawn.chain(attempts.filter_map(Attempt::version)).max_by_key(|version| version.tier())
     }
 
-    pub fn attempt(&mut self, tier: Tier, entry: Entry) -> Option<&mut Attempt> {
+    pub fn attempt(&mut self, tier: Tier, entry: EnteredAt) -> Option<&mut Attempt> {
         self.attempts.iter_mut().find(|attempt| (attempt.tier, attempt.entry) == (tier, entry))
     }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use patchpoint_optimizer::{Entry, Options};
+use patchpoint_optimizer::{EnteredAt, PassOptions};
 
 use super::compile::IsWanted;
 use super::function::{Attempt, Progress, Stage};
@@ -46,10 +46,10 @@ impl Code {
         let ceiling = self.ceiling(function);
         if self.engine.config().eager && self.rerun.is_none() {
             for tier in [Tier::Native, Tier::Bytecode].into_iter().filter(|&tier| tier <= ceiling) {
-                if state.progress().best(Entry::Call).is_none() {
-                    self.compile_now(function, tier, Entry::Call, has_time);
+                if state.progress().best(EnteredAt::Call).is_none() {
+                    self.compile_now(function, tier, EnteredAt::Call, has_time);
                     // Only a compilation that was abandoned is forgotten.
-                    if state.progress().attempt(tier, Entry::Call).is_none() && !has_time() {
+                    if state.progress().attempt(tier, EnteredAt::Call).is_none() && !has_time() {
                         return Err(Trap::Interrupt.into());
                     }
                 }
@@ -64,7 +64,7 @@ impl Code {
         if progress.tier.is_none() {
             function.set_countdown(self.period(function));
         }
-        let (tier, entry) = match progress.best(Entry::Call) {
+        let (tier, entry) = match progress.best(EnteredAt::Call) {
             None => (Tier::Stack, state.stack_code.entry()),
             Some(Version::Bytecode(bytecode)) => (Tier::Bytecode, bytecode.entry()),
             #[cfg(native)]
@@ -95,16 +95,16 @@ impl Code {
         let state = function.state();
         let Some(next) = tier.next().filter(|&next| self.may_move_to(function, next)) else { return Ok(None) };
         if self.engine.config().tier_up_after.is_some() {
-            self.compile_now(function, next, Entry::Call, has_time);
+            self.compile_now(function, next, EnteredAt::Call, has_time);
             patchpoint
                 .into_iter()
-                .for_each(|offset| self.compile_now(function, next, Entry::Patchpoint(offset), has_time));
+                .for_each(|offset| self.compile_now(function, next, EnteredAt::Patchpoint(offset), has_time));
         } else {
             self.weigh(function, tier, next, patchpoint);
         }
         let mut progress = state.progress();
         progress.report_fault()?;
-        let best = patchpoint.and_then(|offset| progress.best(Entry::Patchpoint(offset)));
+        let best = patchpoint.and_then(|offset| progress.best(EnteredAt::Patchpoint(offset)));
         Ok(best.filter(|version| version.tier() > tier).cloned())
     }
 
@@ -118,15 +118,15 @@ impl Code {
         let heat = progress.heat[tier as usize];
 
         // A function that was called once may never be called again.
-        let mut wanted = [(heat >= needed && calls > 1).then_some((next, Entry::Call, heat)), None];
+        let mut wanted = [(heat >= needed && calls > 1).then_some((next, EnteredAt::Call, heat)), None];
 
         // A patchpoint gets code of its own only for a call that seems to last: it has outlived the arrival of better
         // code, or the function's calls are few and long.
-        let ready = progress.best(Entry::Call).map(Version::tier).filter(|&ready| ready > tier);
+        let ready = progress.best(EnteredAt::Call).map(Version::tier).filter(|&ready| ready > tier);
         if let Some(offset) = patchpoint.filter(|_| ready.is_some() || heat >= calls.saturating_sub(1) * needed) {
             let turns = progress.loops.entry((tier, offset)).or_default();
             *turns += u64::from(PERIOD);
-            let (turns, tier, entry) = (*turns, ready.unwrap_or(next), Entry::Patchpoint(offset));
+            let (turns, tier, entry) = (*turns, ready.unwrap_or(next), EnteredAt::Patchpoint(offset));
             let needed = progress.threshold(tier, bytes).saturating_mul(progress.reluctance(tier, entry));
             wanted[1] = (turns >= needed).then_some((tier, entry, turns));
         }
@@ -146,7 +146,7 @@ impl Code {
     }
 
     /// Compiles on this thread, unless that was tried before. A long compilation is abandoned when time is up.
-    pub(super) fn compile_now(&self, function: &Function, tier: Tier, entry: Entry, has_time: IsWanted) {
+    pub(super) fn compile_now(&self, function: &Function, tier: Tier, entry: EnteredAt, has_time: IsWanted) {
         if function.state().progress().enqueue(tier, entry, 0) {
             self.compile(function, tier, entry, has_time);
         }
@@ -154,7 +154,7 @@ impl Code {
 
     /// The passes for a compilation that starts now. Bytecode that native code may soon replace is made in haste while
     /// other functions wait.
-    pub(super) fn options_for(&self, function: &Function, tier: Tier) -> Options {
+    pub(super) fn options_for(&self, function: &Function, tier: Tier) -> PassOptions {
         let mut options = self.engine.config().optimizer.clone();
         if tier == Tier::Bytecode && self.may_move_to(function, Tier::Native) && self.engine.queue().has_backlog() {
             options.level = options.level.min(HASTY_LEVEL);
@@ -211,15 +211,15 @@ impl Progress {
 
     /// How many times the usual threshold a patchpoint needs. Each version is the whole function compiled again, and a
     /// large function has many loops that are warm, so every patchpoint that it already has makes the next one dearer.
-    fn reluctance(&self, tier: Tier, entry: Entry) -> u64 {
-        let is_another = |attempt: &&Attempt| attempt.entry != entry && attempt.entry != Entry::Call;
+    fn reluctance(&self, tier: Tier, entry: EnteredAt) -> u64 {
+        let is_another = |attempt: &&Attempt| attempt.entry != entry && attempt.entry != EnteredAt::Call;
         let others = self.attempts.iter().filter(is_another).filter(|attempt| attempt.tier >= tier);
-        let withdrawn = self.withdrawn.iter().filter(|&&(own, _)| own != entry && own != Entry::Call);
+        let withdrawn = self.withdrawn.iter().filter(|&&(own, _)| own != entry && own != EnteredAt::Call);
         RELUCTANCE.saturating_pow((others.count() + withdrawn.count()) as u32).min(MOST_RELUCTANCE)
     }
 
     /// Whether a compilation should be put in the queue: at first, and again each time that its heat doubles as it waits.
-    fn enqueue(&mut self, tier: Tier, entry: Entry, heat: u64) -> bool {
+    fn enqueue(&mut self, tier: Tier, entry: EnteredAt, heat: u64) -> bool {
         match self.attempt(tier, entry) {
             None => self.attempts.push(Attempt { tier, entry, stage: Stage::Queued(heat) }),
             Some(Attempt { stage: Stage::Queued(before), .. }) if heat >= 2 * *before => *before = heat,

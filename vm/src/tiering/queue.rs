@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::Duration;
 
-use patchpoint_optimizer::Entry;
+use patchpoint_optimizer::EnteredAt;
 
 use super::Code;
 use super::pace::Pace;
@@ -44,7 +44,7 @@ pub(super) enum Work {
     Compile {
         function: u32,
         tier: Tier,
-        entry: Entry,
+        entry: EnteredAt,
     },
     /// See [`Code::prepare`].
     #[cfg(native)]

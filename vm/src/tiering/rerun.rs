@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use patchpoint_optimizer::{Body, Entry};
+use patchpoint_optimizer::{Body, EnteredAt};
 
 use super::function::{Attempt, Progress, Stage};
 use super::policy::threshold;
@@ -28,10 +28,10 @@ impl Code {
             let was_hot = before.try_state().is_some_and(|state| state.progress().tier > Some(Tier::Stack));
             if was_hot && self.ceiling(function) > Tier::Stack {
                 let state = self.validated(function)?;
-                self.compile_now(function, self.max_tier, Entry::Call, &|| true);
+                self.compile_now(function, self.max_tier, EnteredAt::Call, &|| true);
                 let mut progress = state.progress();
                 progress.report_fault()?;
-                compiled.extend(progress.best(Entry::Call).map(|version| (index, version.clone())));
+                compiled.extend(progress.best(EnteredAt::Call).map(|version| (index, version.clone())));
             }
         }
         Ok(compiled)
@@ -42,10 +42,10 @@ impl Code {
         for function in defined {
             let state = self.validated(function)?;
             if self.ceiling(function) == Tier::Native {
-                self.compile_now(function, Tier::Native, Entry::Call, &|| true);
+                self.compile_now(function, Tier::Native, EnteredAt::Call, &|| true);
             }
             let progress = state.progress();
-            if progress.best(Entry::Call).is_none_or(|version| version.tier() < Tier::Native) {
+            if progress.best(EnteredAt::Call).is_none_or(|version| version.tier() < Tier::Native) {
                 let reason = progress.held_back.as_deref().unwrap_or("the settings or the machine allow none");
                 bail!("function {} has no native code: {reason}", self.index(function));
             }
@@ -59,8 +59,8 @@ impl Code {
     }
 
     /// A function's own entry in each optimized tier, and each patchpoint that it was compiled for.
-    pub fn entries(&self, function: u32) -> Vec<(Tier, Entry)> {
-        let mut entries = vec![(Tier::Bytecode, Entry::Call), (Tier::Native, Entry::Call)];
+    pub fn entries(&self, function: u32) -> Vec<(Tier, EnteredAt)> {
+        let mut entries = vec![(Tier::Bytecode, EnteredAt::Call), (Tier::Native, EnteredAt::Call)];
         if let Some(state) = self.functions[function as usize].try_state() {
             entries.extend(state.progress().attempts.iter().map(|attempt| (attempt.tier, attempt.entry)));
         }
@@ -121,8 +121,8 @@ impl Code {
 
 fn describe(attempt: &Attempt) -> String {
     let entry = match attempt.entry {
-        Entry::Call => "for its calls".into(),
-        Entry::Patchpoint(offset) => format!("for the patchpoint at {offset:#x}"),
+        EnteredAt::Call => "for its calls".into(),
+        EnteredAt::Patchpoint(offset) => format!("for the patchpoint at {offset:#x}"),
     };
     let fate = match attempt.stage {
         Stage::Queued(_) => "was still waiting to be compiled",

@@ -5,7 +5,7 @@
 //! native code: its next calls run in tier 1, and add to the profile. Once that is full, the old code serves until
 //! the new is ready.
 
-use patchpoint_optimizer::Entry;
+use patchpoint_optimizer::EnteredAt;
 
 use super::function::Attempt;
 use super::{Code, Function, Version};
@@ -24,7 +24,7 @@ impl Function {
     #[cold]
     pub fn withdrawn_entry(&self) -> usize {
         let progress = self.state().progress();
-        let for_calls = progress.withdrawn.iter().rfind(|(entry, _)| *entry == Entry::Call);
+        let for_calls = progress.withdrawn.iter().rfind(|(entry, _)| *entry == EnteredAt::Call);
         for_calls.expect("the function had native code").1.map().start
     }
 }
@@ -48,7 +48,7 @@ impl Code {
         }
         let state = function.state();
         let mut progress = state.progress();
-        let is_reporter = |(_, version): &(Entry, Version)| version.map().start == native.address();
+        let is_reporter = |(_, version): &(EnteredAt, Version)| version.map().start == native.address();
         if progress.withdrawn.iter().any(is_reporter) {
             return;
         }

@@ -77,7 +77,7 @@ impl FuncType {
     }
 
     pub(crate) fn signature(&self) -> Signature {
-        let held = |types: &[ValType]| types.iter().flat_map(|ty| ty.held_as().cells()).copied().collect();
+        let held = |types: &[ValType]| types.iter().flat_map(|ty| ty.held_as().words()).copied().collect();
         Signature { params: held(self.param_types()), results: held(self.result_types()) }
     }
 }

@@ -27,17 +27,17 @@ struct Line {
 /// The rules for one operation, and apart from them the shapes that each asks for.
 struct Group {
     shapes: Vec<[Option<Shape>; 2]>,
-    entries: Vec<Entry>,
+    entries: Vec<IndexedRule>,
 }
 
 /// A rule, and where it is from.
-pub struct Entry {
+pub struct IndexedRule {
     pub rule: Rule,
     pub file: &'static File,
     line: usize,
 }
 
-impl Entry {
+impl IndexedRule {
     /// Gives the rule, and logs that it is applied. `superopt harvest` counts these events.
     pub fn applied(&self) -> &Rule {
         tracing::trace!(target: "patchpoint_optimizer::rules", file = self.file.path, line = self.line, "applied");
@@ -75,7 +75,7 @@ impl Index {
 
     /// The rules that might apply to an operation whose operands have these shapes, in order.
     #[inline]
-    pub fn candidates(&self, operation: Operation, shapes: [Shape; 2]) -> impl Iterator<Item = &Entry> {
+    pub fn candidates(&self, operation: Operation, shapes: [Shape; 2]) -> impl Iterator<Item = &IndexedRule> {
         let group = self.groups[operation.index()].get_or_init(|| self.read_group(operation));
         let fits =
             move |wanted: &[Option<Shape>; 2]| (0..2).all(|side| wanted[side].is_none_or(|it| it == shapes[side]));
@@ -85,10 +85,11 @@ impl Index {
     fn read_group(&self, operation: Operation) -> Group {
         let lines = self.lines.get_or_init(|| self.find_lines()).iter().filter(|line| line.root == operation);
         let read = |line: &Line| {
-            let rule = rules::parse_with(line.text, line.int).expect("a test reads every shipped rule");
-            Entry { rule, file: line.file, line: line.number }
+            let rule =
+                rules::parse_with(line.text, line.int, line.file.machine_ops).expect("a test reads every shipped rule");
+            IndexedRule { rule, file: line.file, line: line.number }
         };
-        let entries: Vec<Entry> = lines.map(read).collect();
+        let entries: Vec<IndexedRule> = lines.map(read).collect();
         let shapes =
             entries.iter().map(|entry| [0, 1].map(|side| entry.rule.operands.get(side).and_then(Shape::wanted_by)));
         Group { shapes: shapes.collect(), entries }

@@ -10,8 +10,8 @@ use self::index::{Index, Shape};
 use self::rules::{MOST_NAMES, Rule, Term};
 use super::walk::{Time, Visitor, Walk};
 use super::{Context, FOUND_RULES};
-use crate::Target;
 use crate::ir::{Expression, Inst, Op, Operation, Position, Value};
+use crate::job::Target;
 use crate::wasm::{BinaryOp, StoreOp, Type, UnaryOp};
 
 /// An instruction and those made for it are rewritten at most this often, so that no set of rules can loop.

@@ -15,21 +15,21 @@ pub struct File {
     pub text: &'static str,
     /// Whether the superoptimizer writes it.
     pub is_found: bool,
+    /// The instructions that its results may hold.
+    pub machine_ops: &'static [MachineOp],
 }
 
 /// The rules of simplification that we wrote.
-pub const WRITTEN: File =
-    File { path: "passes/algebra/algebra.rules", text: include_str!("algebra.rules"), is_found: false };
+pub const WRITTEN: File = File {
+    path: "passes/algebra/algebra.rules",
+    text: include_str!("algebra.rules"),
+    is_found: false,
+    machine_ops: &[],
+};
 
 /// Those that were found.
-pub const FOUND: File = File { path: "passes/algebra/found.rules", text: include_str!("found.rules"), is_found: true };
-
-/// The rules of instruction selection.
-pub const SELECTION: File =
-    File { path: "x64/select/found.rules", text: include_str!("../../x64/select/found.rules"), is_found: true };
-
-/// All of them.
-pub const SHIPPED: [&File; 3] = [&WRITTEN, &FOUND, &SELECTION];
+pub const FOUND: File =
+    File { path: "passes/algebra/found.rules", text: include_str!("found.rules"), is_found: true, machine_ops: &[] };
 
 /// A pattern binds at most this many names.
 pub const MOST_NAMES: usize = 5;
@@ -68,38 +68,18 @@ pub enum Term {
     /// The result of an operation.
     Apply(Operation, Vec<Term>),
     /// The result of a machine instruction, whose operands all have this type too. Only selection's results have it.
-    Machine(Instruction, Type, Vec<Term>),
+    Machine(MachineOp, Type, Vec<Term>),
 }
 
-/// An instruction of x86-64 that is no operation of Wasm's. It is written `x64.lea`, and has its operands in Intel's order.
+/// An instruction of some processor that is no operation of Wasm's. A back end lists those that its rules may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub enum Instruction {
-    /// `base + (index << SCALE) + DISPLACEMENT`.
-    Lea,
-    Andn,
-    Blsr,
-    Blsi,
-    Blsmsk,
-    Bzhi,
-    Bts,
-    Btr,
-    Btc,
-}
-
-impl Instruction {
-    /// Each with its name, and how many operands it has.
-    pub const ALL: [(Self, &str, usize); 9] = [
-        (Self::Lea, "lea", 4),
-        (Self::Andn, "andn", 2),
-        (Self::Blsr, "blsr", 1),
-        (Self::Blsi, "blsi", 1),
-        (Self::Blsmsk, "blsmsk", 1),
-        (Self::Bzhi, "bzhi", 2),
-        (Self::Bts, "bts", 2),
-        (Self::Btr, "btr", 2),
-        (Self::Btc, "btc", 2),
-    ];
+pub struct MachineOp {
+    /// How a rule writes it.
+    pub name: &'static str,
+    /// How many operands it has.
+    pub arity: u8,
+    /// What tells it from the others of its back end.
+    pub number: u8,
 }
 
 impl Term {
@@ -123,9 +103,10 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with(';'))
 }
 
-/// The rules that a line stands for: one for each width if it mentions `int`, and otherwise one.
-pub fn parse(line: &str) -> Result<Vec<Rule>, String> {
-    let rules: Result<_, _> = widths(line).iter().map(|&int| parse_with(line, int)).collect();
+/// The rules that a line stands for: one for each width if it mentions `int`, and otherwise one. Its result may hold
+/// these `machine_ops`.
+pub fn parse(line: &str, machine_ops: &[MachineOp]) -> Result<Vec<Rule>, String> {
+    let rules: Result<_, _> = widths(line).iter().map(|&int| parse_with(line, int, machine_ops)).collect();
     // A message quotes the line, which may hold anything.
     rules.map_err(|message| message.escape_debug().to_string())
 }
@@ -135,8 +116,8 @@ pub(super) fn widths(line: &str) -> &'static [Type] {
     if line.contains("(int.") { &[Type::I32, Type::I64] } else { &[Type::I32] }
 }
 
-pub(super) fn parse_with(line: &str, int: Type) -> Result<Rule, String> {
-    Parser { rest: line, int, names: Vec::new(), binds: true, depth: 0 }.rule()
+pub(super) fn parse_with(line: &str, int: Type, machine_ops: &[MachineOp]) -> Result<Rule, String> {
+    Parser { rest: line, int, machine_ops, names: Vec::new(), binds: true, depth: 0 }.rule()
 }
 
 pub(super) fn operation_named(name: &str, int: Type) -> Option<Operation> {
@@ -161,6 +142,7 @@ struct Parser<'t> {
     rest: &'t str,
     /// The type that `int` stands for.
     int: Type,
+    machine_ops: &'t [MachineOp],
     names: Vec<(&'t str, Type)>,
     /// Whether this is still the pattern, where a name may be new.
     binds: bool,
@@ -209,16 +191,13 @@ impl<'t> Parser<'t> {
         if self.depth > DEEPEST {
             return Err(format!("a rule is at most {DEEPEST} terms deep"));
         }
-        if self.binds || !self.rest.starts_with("x64.") {
-            return self
-                .application()
-                .map(|(operation, operands)| (Term::Apply(operation, operands), operation.result()));
-        }
-        let name = self.word();
-        let known = Instruction::ALL.into_iter().find(|(_, own, _)| *own == &name["x64.".len()..]);
-        let (instruction, _, arity) = known.ok_or_else(|| format!("there is no instruction `{name}`"))?;
-        let operands = (0..arity).map(|_| self.term(ty)).collect::<Result<_, _>>()?;
-        self.expect(")").map(|()| (Term::Machine(instruction, ty, operands), ty))
+        let machine_ops = if self.binds { &[] } else { self.machine_ops };
+        let Some(&op) = machine_ops.iter().find(|op| self.accept(op.name)) else {
+            let (operation, operands) = self.application()?;
+            return Ok((Term::Apply(operation, operands), operation.result()));
+        };
+        let operands = (0..op.arity).map(|_| self.term(ty)).collect::<Result<_, _>>()?;
+        self.expect(")").map(|()| (Term::Machine(op, ty, operands), ty))
     }
 
     fn literal(&self, word: &str) -> Option<u64> {

@@ -20,9 +20,9 @@ use self::order::Order;
 use self::range::Range;
 use super::Context;
 use super::walk::{Time, Visitor, Walk};
-use crate::Target;
 use crate::analysis::Scoped;
 use crate::ir::{Block, Expression, Function, IdVec, Inst, Op, Operation, Value, id};
+use crate::job::Target;
 use crate::wasm::{BinaryOp, BuiltinKind, LoadOp, ModuleInfo, Storage, Type, UnaryOp};
 
 id! {
@@ -78,7 +78,7 @@ impl Visitor for Ranges<'_> {
                 inst.op = Op::Store(op, self.access(walk, &mut inst.args[0], offset, op.width()));
                 None
             }
-            Op::GlobalGet(cell) if self.module.object_global(cell).is_some() => Some(Range::OBJECT),
+            Op::GlobalGet(word) if self.module.object_global(word).is_some() => Some(Range::OBJECT),
             Op::Allocate { .. } => Some(Range::OBJECT),
             Op::Builtin(builtin) if builtin.kind == BuiltinKind::New => Some(Range::OBJECT),
             Op::Read(field) if field.storage == Storage::I8 => Some(Range::loaded_by(LoadOp::I32Load8U)),

@@ -12,6 +12,9 @@ use crate::wasm::{Type, UnaryOp, VectorOp};
 /// The chance that a check before the loop fails.
 const FAILS: f32 = 0.01;
 
+/// A new loop is taken to go round at least this often, so that its backward edge counts in the layout.
+const FEWEST_ROUNDS: f32 = 2.0;
+
 pub struct Builder<'b, 'a> {
     pub function: &'b mut Function<'a>,
     pub terms: &'b Terms,
@@ -222,7 +225,7 @@ impl<'b, 'a> Builder<'b, 'a> {
     /// Ends a loop of one block that goes round about this often, and goes on after it.
     pub fn repeat_while(&mut self, condition: Value, next: &[Value], rounds: f32) {
         let after = self.add_block();
-        self.branch(condition, self.block, after, 1.0 - rounds.max(2.0).recip());
+        self.branch(condition, self.block, after, 1.0 - rounds.max(FEWEST_ROUNDS).recip());
         self.pass(self.block, next);
         self.block = after;
     }

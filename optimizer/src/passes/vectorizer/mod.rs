@@ -1,5 +1,10 @@
 //! The loop vectorizer, for native code.
 //!
+//! # The algorithm
+//!
+//! An innermost loop with no branch in its body is read as formulas in the number of the turn. If they describe elements
+//! that lie side by side, new loops go before it that do several turns at once, behind checks of all that they assume.
+//!
 //! | step | does |
 //! | --- | --- |
 //! | [`body`] | reads an innermost loop as [`terms`]: counters, accumulators, exits and accesses |
@@ -8,10 +13,36 @@
 //! | [`widen`], [`lanes`] | write the vector loops, by a [`recipe`] for each operation |
 //! | [`unroll`] | takes a reduction for which there is no plan |
 //!
-//! The original loop is never changed. New loops come before it and take whole turns that cannot trap; it runs the rest,
-//! and everything if a check fails. A `v128` is an element like any other, so a loop that has them gets two to a register.
+//! A `v128` is an element like any other, so a loop that has them gets two to a register.
 //!
-//! Needs SSA, and comes last, since no other pass knows [`crate::ir::Wide`]. Changes edges.
+//! # Why it is right
+//!
+//! The original loop is never changed. It runs whatever the new loops leave, and everything if a check fails, so they only
+//! have to be right for the turns that they take:
+//!
+//! - Those are whole turns that pass every exit and stay in bounds. None traps, so no trap can be lost or come early.
+//! - They do loads before stores that the original did after. The checks have shown that no such store touches such a load.
+//! - They combine an accumulator's operands in another order. That is done only with integer operations for which order does
+//!   not matter, and only if nothing else reads the running value.
+//!
+//! The unroller checks no overlap. It keeps every access in its order, and so relies only on the last of these.
+//!
+//! # An example
+//!
+//! ```text
+//! for (i = 0; i < n; i++)  c[i] = a[i] + 1;
+//! ```
+//!
+//! The store is to `c + 4 t` in turn `t`, and its value is `load(a + 4 t) + 1`. Eight elements fill a register, so:
+//!
+//! ```text
+//! done = n & ~7
+//! if (done > 0 && a + 4 done <= length && c + 4 done <= length && c is not within a round after a)
+//!     for (t = 0; t != done; t += 8)  c[t..t+8] = a[t..t+8] + splat(1);
+//! the original loop, from i = done, or from 0 if a check failed
+//! ```
+//!
+//! Needs SSA, and comes after every pass that merges or moves loads, none of which knows [`crate::ir::Wide`]. Changes edges.
 
 mod body;
 mod builder;
@@ -28,8 +59,8 @@ use hashbrown::HashMap;
 use super::{Context, Outcome};
 use crate::analysis::{Frequencies, Loop, Loops};
 use crate::ir::{Block, Edge, Function, Id, IdVec, Op, Value, Verdict};
+use crate::job::{Budget, Error, Target};
 use crate::wasm::VectorOp;
-use crate::{Budget, Error, Target};
 use body::{Aliasing, Body};
 use plan::Plan;
 use terms::Terms;
@@ -40,8 +71,10 @@ type Reason = &'static str;
 /// A loop is left alone if it goes round less often than this for each entry into the function.
 const COLD: f32 = 0.25;
 
-/// The checks pay from this many turns on, or from two vectors' worth of elements.
+/// The checks pay from this many turns on, or from that many vectors' worth of elements. With fewer turns than the latter,
+/// it is hardly a loop.
 const FEWEST_TRIPS: f32 = 6.0;
+const FEWEST_VECTORS: f32 = 2.0;
 
 /// The turns of a loop that no profile has seen.
 const GUESSED_TRIPS: f32 = 32.0;
@@ -111,6 +144,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
 
 /// The original loop is left with the turns that make no round.
 fn expect_few_turns(function: &mut Function, body: &Body) {
+    /// The chance that a turn is the last, if about three are left.
     const LEAVES: f32 = 0.3;
     let chance = |edge: &Edge| function.blocks[edge.block].succs[edge.index as usize].probability;
     let likeliest = body.exit_edges().max_by(|first, second| chance(first).total_cmp(&chance(second)));
@@ -140,7 +174,12 @@ fn judge(
     let entries = frequencies.edge(function, body.entrance.block, body.entrance.index as usize);
     let trips = if is_measured { frequency / entries } else { GUESSED_TRIPS };
     let (plan, verdict) = match plan::make(&body, &mut terms) {
-        Ok(plan) if trips >= FEWEST_TRIPS.min(2.0 * plan.lanes.count as f32 / plan.copies as f32).max(2.0) => {
+        Ok(plan)
+            if trips
+                >= FEWEST_TRIPS
+                    .min(FEWEST_VECTORS * plan.lanes.count as f32 / plan.copies as f32)
+                    .max(FEWEST_VECTORS) =>
+        {
             (Some(plan), Verdict::Vectorized)
         }
         Ok(_) => return Err("it goes round too few times"),

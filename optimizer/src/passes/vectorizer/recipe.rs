@@ -119,7 +119,7 @@ pub fn check(terms: &Terms, term: Term, lanes: Lanes) -> Result<(), Reason> {
         Node::Apply(operator, args) => of(terms, *operator, args, lanes).is_some(),
         node => matches!(node, Node::Linear(_) | Node::Load(_)),
     };
-    is_possible.then_some(()).ok_or("it has an operation that AVX2 lacks")
+    is_possible.then_some(()).ok_or("it has an operation that vectors lack")
 }
 
 /// Whether the low `width` bytes of a term depend only on those of its operands, in a way that narrow lanes can do.

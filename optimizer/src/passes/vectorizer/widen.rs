@@ -10,6 +10,18 @@ use crate::ir::{Edge, Function, Op, Value, Wide};
 use crate::wasm::BinaryOp::*;
 use crate::wasm::Type;
 
+/// The guesses at a vector loop's frequency, by which its registers are allocated. The loop of short rounds takes what is
+/// left of a long round, which is about two of its own. A loop is likely to be entered if a round of it is expected.
+const SHORT_ROUNDS: f32 = 2.0;
+const ENTERED_IF_EXPECTED: f32 = 0.8;
+const ENTERED_OTHERWISE: f32 = 0.3;
+
+/// Nothing says whether the rounds will leave any turn over.
+const TURNS_ARE_LEFT: f32 = 0.5;
+
+/// The most accumulators that all the reductions of a loop share. Four hide the latency of an addition or a product.
+const MOST_ACCUMULATORS: usize = 4;
+
 /// `trips` is how many turns the loop is expected to make, and `escaping` the values of it that are read after it.
 /// Gives what takes the place of each of those from now on.
 pub fn widen(
@@ -60,7 +72,7 @@ fn finish(code: &mut Builder, exit: Edge, done: Value, values: &[Value], escapin
         .collect();
     let stays = code.stays(&body.exits[body.exits.len() - 1].stay, last);
     let (rest, after) = (code.add_block(), code.function.split_edge(exit));
-    code.branch(stays, rest, after, 0.5);
+    code.branch(stays, rest, after, TURNS_ARE_LEFT);
     code.block = rest;
     escaping.iter().zip(finals).map(|(&value, last)| (value, code.phi(after, &[value, last]))).collect()
 }
@@ -80,14 +92,19 @@ fn run_rounds(code: &mut Builder, plan: &Plan, streams: &[Stream], done: Value, 
     let (mut sums, mut from) = (neutral.clone(), vectors.code.constant(Type::I64, 0));
     for (index, &steps) in plan.rounds.iter().enumerate() {
         let to = if index + 1 == plan.rounds.len() { done } else { vectors.code.round_down(done, plan.turns(steps)) };
-        let expected = if index == 0 { trips / plan.turns(steps) as f32 } else { 2.0 };
+        let expected = if index == 0 { trips / plan.turns(steps) as f32 } else { SHORT_ROUNDS };
         let rounds = Rounds { plan, streams, types: &types, neutral: &neutral, steps, from, to, expected };
         let has_rounds = vectors.code.binary(I64Ne, from, to);
         match vectors.code.function.values.bits(has_rounds) {
             Some(0) => {}
             None if plan.rounds.len() > 1 => {
                 let (start, after) = (vectors.code.add_block(), vectors.code.add_block());
-                vectors.code.branch(has_rounds, start, after, if expected >= 1.0 { 0.8 } else { 0.3 });
+                vectors.code.branch(
+                    has_rounds,
+                    start,
+                    after,
+                    if expected >= 1.0 { ENTERED_IF_EXPECTED } else { ENTERED_OTHERWISE },
+                );
                 vectors.code.block = start;
                 let later = rounds.write(&mut vectors, &sums);
                 vectors.code.function.end_with_jump(vectors.code.block, after, Default::default());
@@ -123,7 +140,7 @@ impl Rounds<'_> {
     fn write(&self, vectors: &mut Vectors, sums: &[Value]) -> Vec<Value> {
         let Self { plan, streams, types, .. } = *self;
         // Steps take turns among several accumulators, so that none waits for the one before.
-        let ways = (4 / sums.len().max(1)).clamp(1, self.steps as usize);
+        let ways = (MOST_ACCUMULATORS / sums.len().max(1)).clamp(1, self.steps as usize);
         let mut carried = vec![self.from];
         for stream in streams {
             let moved = vectors.code.with_constant(I32Mul, self.from, stream.stride);

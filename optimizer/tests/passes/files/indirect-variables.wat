@@ -1,5 +1,5 @@
 ;; `$outer` goes in the first round, and then `$inner`, which only it held. `$seen` is passed to a call, and stays.
-;; A patchpoint takes the fields of the cells that it named.
+;; A patchpoint takes the fields of the boxes that it named.
 ;; run: profiling ssa copy-propagation load-elimination ranges algebra dead-code indirect-variables
 ;; run: profiling all
 ;; run: native all
@@ -42,7 +42,7 @@ b1:
   jump -> b2
 b2:
   $38.36 = phi b1 $38.29, b2 $38.37
-  patchpoint[0x55, 3, 2, 0] cell[1, 0] slots[1] fields[8, 16] v1, v5, $38.36, $41, $42
+  patchpoint[0x55, 3, 2, 0] box[1, 0] slots[1] fields[8, 16] v1, v5, $38.36, $41, $42
   v16 = read.element.i8[16] v5, 1
   v18 = i32.add v16, $38.36
   write.element.i8[16] v5, 1, v18
@@ -67,7 +67,7 @@ b0:
   $61 = copy 0
   jump -> b1
 b1:
-  patchpoint[0x55, 3, 0] cell[1, 0] slots[1] fields[8] cell[0, 2] slots[2] holders[0, 16] fields[16, 17] v1, $60, 5_i64, 0, $61
+  patchpoint[0x55, 3, 0] box[1, 0] slots[1] fields[8] box[0, 2] slots[2] holders[0, 16] fields[16, 17] v1, $60, 5_i64, 0, $61
   v18 = i32.add $61, $60
   $61 = i32.and v18, 255
   $60 = i32.add $60, -1

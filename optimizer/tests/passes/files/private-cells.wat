@@ -1,18 +1,18 @@
-;; The entry moves `$own` to a new cell, which both its names then refer to. `$shared` has been seen, before the loop.
+;; The entry moves `$own` to a new box, which both its names then refer to. `$shared` has been seen, before the loop.
 ;; run: at-loop private-cells
 ;; run: at-loop native all
 (module
-  (type $cell (struct (field (mut i32))))
+  (type $box (struct (field (mut i32))))
   (import "host" "see" (func $see (param anyref)))
   (func (result i32)
-    (local $own (ref $cell)) (local $alias (ref $cell)) (local $shared (ref $cell))
-    (local.set $alias (local.tee $own (struct.new_default $cell)))
-    (call $see (local.tee $shared (struct.new_default $cell)))
+    (local $own (ref $box)) (local $alias (ref $box)) (local $shared (ref $box))
+    (local.set $alias (local.tee $own (struct.new_default $box)))
+    (call $see (local.tee $shared (struct.new_default $box)))
     (loop $again
-      (struct.set $cell 0 (local.get $own) (i32.add (struct.get $cell 0 (local.get $alias)) (i32.const 1)))
+      (struct.set $box 0 (local.get $own) (i32.add (struct.get $box 0 (local.get $alias)) (i32.const 1)))
       (call $see (ref.null any))
-      (br_if $again (struct.get $cell 0 (local.get $shared))))
-    (struct.get $cell 0 (local.get $own))))
+      (br_if $again (struct.get $box 0 (local.get $shared))))
+    (struct.get $box 0 (local.get $own))))
 
 (; expected
 

@@ -10,7 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use clap::Args;
-use patchpoint_optimizer::passes::rules::{self, FOUND, SELECTION, SHIPPED};
+use patchpoint_optimizer::isa::x64::rules::SELECTION;
+use patchpoint_optimizer::passes::rules::{self, FOUND};
+use superopt::rules::SHIPPED;
 use superopt::rules::harvest::{self, Program, Tally};
 use superopt::rules::learn::{Aim, Learner};
 use superopt::rules::prove::{self, PATIENCE, Standing};

@@ -1,7 +1,8 @@
 //! The terms of rules: their meaning in any domain, their text, and the programs that compute them.
 
 use patchpoint_optimizer::ir::Operation;
-use patchpoint_optimizer::passes::rules::{self, Instruction, Rule, Term};
+use patchpoint_optimizer::isa::x64::rules::{Instruction, MACHINE_OPS};
+use patchpoint_optimizer::passes::rules::{self, Rule, Term};
 use patchpoint_optimizer::wasm::{BinaryOp, Type};
 
 use crate::domain::{Domain, signed};
@@ -16,7 +17,7 @@ pub fn pattern(rule: &Rule) -> Term {
 
 /// Reads an expression alone, as a rule whose result means nothing.
 pub fn parse(text: &str) -> Result<Rule, String> {
-    Ok(rules::parse(&format!("{text} => 0"))?.swap_remove(0))
+    Ok(rules::parse(&format!("{text} => 0"), &MACHINE_OPS)?.swap_remove(0))
 }
 
 pub fn operands(term: &Term) -> &[Term] {
@@ -108,7 +109,7 @@ pub fn evaluate<D: Domain>(domain: &D, term: &Term, names: &[D::Word]) -> (D::Wo
             let (value, own) = meaning.apply(domain, Scale::FULL, words[0], words[1]);
             (value, domain.choose(trap, trap, own))
         }
-        Term::Machine(instruction, ty, _) => (execute(domain, instruction, width(ty), words), trap),
+        Term::Machine(op, ty, _) => (execute(domain, Instruction::of(op), width(ty), words), trap),
     }
 }
 
@@ -179,7 +180,7 @@ impl Printer {
                 };
             }
             Term::Name { index, is_constant } => return self.name(index, is_constant),
-            Term::Machine(instruction, ..) => format!("x64.{instruction:?}").to_lowercase(),
+            Term::Machine(op, ..) => op.name.into(),
             Term::Apply(operation, ref operands) => {
                 let is_test = |term: &Term| matches!(term, Term::Apply(inner, _) if inner.is_test());
                 let name = ir::name(operation.into());
@@ -304,9 +305,8 @@ pub fn lift_native(program: &[Inst], inputs: &[usize], result: usize, ty: Type) 
             Not => apply(I32Xor, I64Xor, with(-1)?),
             Neg => apply(I32Sub, I64Sub, [vec![literal(0)], last(1)?].concat()),
             other => {
-                let instruction = machine_instruction(other)?;
-                let (.., arity) = Instruction::ALL.into_iter().find(|&(own, ..)| own == instruction)?;
-                Term::Machine(instruction, ty, last(arity)?)
+                let op = machine_instruction(other)?.op();
+                Term::Machine(op, ty, last(op.arity.into())?)
             }
         });
     }

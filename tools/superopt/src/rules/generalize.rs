@@ -9,6 +9,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use hashbrown::HashSet;
 use patchpoint_optimizer::ir::Operation;
+use patchpoint_optimizer::isa::x64::rules::MACHINE_OPS;
 use patchpoint_optimizer::passes::rules::{MOST_NAMES, Rule, Term};
 use patchpoint_optimizer::wasm::{BinaryOp, Type, UnaryOp};
 
@@ -49,7 +50,7 @@ pub fn generalize(instance: &Rule, solver: &mut Solver) -> Result<Option<String>
     for (_, rule) in rules {
         for int in [Some(rule.operation.operand()), Some(Type::I64), None] {
             let line = Printer::new(int).rule(&rule);
-            let is_readable = patchpoint_optimizer::passes::rules::parse(&line).is_ok();
+            let is_readable = patchpoint_optimizer::passes::rules::parse(&line, &MACHINE_OPS).is_ok();
             if is_readable && prove_line(&line, None, solver, PATIENCE)? == Standing::Proved {
                 return Ok(Some(line));
             }

@@ -7,6 +7,7 @@
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
+use patchpoint_optimizer::isa::x64::rules::MACHINE_OPS;
 use patchpoint_optimizer::passes::rules::{self, Rule, Term};
 
 use super::expression::{self, Lowered, Printer, applies, is_selectable, map_leaves, parts, pattern, size};
@@ -53,7 +54,8 @@ impl<'l> Learner<'l> {
         for (known, text) in known.iter_mut().zip(files) {
             for (number, line) in rules::lines(text) {
                 known.extend(
-                    rules::parse(line).map_err(|fault| Error::new(format!("line {number} of a rule file: {fault}")))?,
+                    rules::parse(line, &MACHINE_OPS)
+                        .map_err(|fault| Error::new(format!("line {number} of a rule file: {fault}")))?,
                 );
             }
         }
@@ -89,7 +91,7 @@ impl<'l> Learner<'l> {
         let Some(result) = result else { return Ok(None) };
         let line = generalize(&Rule { result, ..instance }, &mut self.solver)?;
         if let Some(line) = &line {
-            self.known[file].extend(rules::parse(line).map_err(Error::new)?);
+            self.known[file].extend(rules::parse(line, &MACHINE_OPS).map_err(Error::new)?);
         }
         Ok(line)
     }

@@ -9,3 +9,9 @@ pub mod harvest;
 pub mod learn;
 mod native;
 pub mod prove;
+
+use patchpoint_optimizer::isa::x64::rules::SELECTION;
+use patchpoint_optimizer::passes::rules::{FOUND, File, WRITTEN};
+
+/// Every file of rules that the optimizer applies.
+pub const SHIPPED: [&File; 3] = [&WRITTEN, &FOUND, &SELECTION];

@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use fastrand::Rng;
+use patchpoint_optimizer::isa::x64::rules::MACHINE_OPS;
 use patchpoint_optimizer::passes::rules::{self, Rule, Term};
 
 pub use super::code::{Rewrite, rewrites};
@@ -62,7 +63,7 @@ impl fmt::Display for Standing {
 /// The standing of a line of a rule file, at all its widths. Only a file that `selects` may hold machine instructions.
 pub fn prove_line(line: &str, selects: Option<bool>, solver: &mut Solver, time: Duration) -> Result<Standing> {
     let mut standing = Standing::Proved;
-    for rule in rules::parse(line).map_err(Error::new)? {
+    for rule in rules::parse(line, &MACHINE_OPS).map_err(Error::new)? {
         let terms = [Some(pattern(&rule)), rule.condition.clone(), Some(rule.result.clone())];
         if !terms.iter().flatten().all(is_integer) {
             return Ok(Standing::Skipped("it is on floats"));

@@ -2,7 +2,7 @@
 
 use patchpoint_optimizer::bytecode::HEADER_CELLS;
 use patchpoint_optimizer::ir::Position;
-use patchpoint_optimizer::layout::CELL;
+use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::{
     self, Access, AtomicOp, BinaryOp, Builtin, BuiltinKind, Instruction, Int128Op, LoadOp, ModuleInfo, Signature,
     Storage, StoreOp, TrapCode, UnaryOp, VectorOp,
@@ -81,14 +81,14 @@ impl<'m> Emitter<'m> {
         let params = signature.params.len() as u32;
         emitter.labels.push(Label::function(signature.results.len() as u32));
         emitter.emit::<control::CountCall<false>, _>([]);
-        emitter.emit::<compute::ZeroLocals, _>([params * CELL, locals - params]);
+        emitter.emit::<compute::ZeroLocals, _>([params * WORD, locals - params]);
         emitter.check_deadline();
         emitter
     }
 
     pub fn finish(mut self) -> (Box<[u32]>, SourceMap, Buffers) {
         // A frame too large for its word is larger than any stack, so the slots that wrapped are never reached.
-        self.words[0] = self.locals.saturating_add(self.highest).saturating_add(1).saturating_mul(CELL);
+        self.words[0] = self.locals.saturating_add(self.highest).saturating_add(1).saturating_mul(WORD);
         self.map.length = size_of_val(&*self.words);
         self.map.landings.sort_unstable();
         (self.words.as_slice().into(), self.map, Buffers { words: self.words, labels: self.labels })
@@ -176,13 +176,13 @@ impl<'m> Emitter<'m> {
                 (slot, false) => self.emit_joined(joinable::<compute::Copy<Top, OnlySlot>>(), [slot]),
             },
             Instruction::GlobalGet(index) => {
-                self.module.global_cells(index).for_each(|cell| match self.module.globals[cell as usize].imported {
+                self.module.global_words(index).for_each(|cell| match self.module.globals[cell as usize].imported {
                     true => self.push::<compute::GlobalGet<Stack, true>, _>([cell]),
                     false => self.push::<compute::GlobalGet<Stack, false>, _>([cell]),
                 });
             }
             Instruction::GlobalSet(index) => {
-                self.module.global_cells(index).rev().for_each(|cell| {
+                self.module.global_words(index).rev().for_each(|cell| {
                     match self.module.globals[cell as usize].imported {
                         true => self.pop::<compute::GlobalSet<Stack, true>>(cell),
                         false => self.pop::<compute::GlobalSet<Stack, false>>(cell),
@@ -273,7 +273,7 @@ impl<'m> Emitter<'m> {
     #[inline(always)]
     fn local(&self, index: u32) -> (u32, bool) {
         let before = self.vector_locals.partition_point(|&vector| vector < index);
-        ((index + before as u32) * CELL, self.vector_locals.get(before) == Some(&index))
+        ((index + before as u32) * WORD, self.vector_locals.get(before) == Some(&index))
     }
 
     /// Adds an instruction that pushes a cell.
@@ -385,7 +385,7 @@ impl<'m> Emitter<'m> {
 
     /// The slot of the operand at `depth`.
     pub fn slot(&self, depth: u32) -> u32 {
-        self.locals.wrapping_add(depth).wrapping_mul(CELL)
+        self.locals.wrapping_add(depth).wrapping_mul(WORD)
     }
 
     /// The byte offset of the next word.

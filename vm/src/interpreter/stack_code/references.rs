@@ -179,5 +179,5 @@ impl Emitter<'_> {
 }
 
 fn cells(storage: Storage) -> u32 {
-    storage.ty().cells().len() as u32
+    storage.ty().words().len() as u32
 }

@@ -60,15 +60,15 @@ impl Emitter<'_> {
 
     #[inline(never)]
     pub fn vector_operation(&mut self, op: VectorOp, lane: u8) {
-        let first = self.height - op.params().iter().map(|ty| ty.cells().len() as u32).sum::<u32>();
+        let first = self.height - op.params().iter().map(|ty| ty.words().len() as u32).sum::<u32>();
         self.emit_handler(vectors::handler_of(op), []);
         let mut depth = first;
         for ty in op.params() {
             self.words.push(self.slot(depth));
-            depth += ty.cells().len() as u32;
+            depth += ty.words().len() as u32;
         }
         self.words.extend(op.has_lane().then_some(u32::from(lane)).into_iter().chain([self.slot(first)]));
-        self.set_top(first + op.result().cells().len() as u32);
+        self.set_top(first + op.result().words().len() as u32);
     }
 
     /// `local.get` of the vector in `slot`.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use patchpoint_optimizer::passes::rules::SHIPPED;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use super::{Items, Tally};
+
+use crate::rules::SHIPPED;
 
 /// Does some work, and gives the rules that were applied on this thread meanwhile.
 pub(super) fn count<T>(work: impl FnOnce() -> T) -> (T, Items) {

@@ -54,7 +54,9 @@ fn try_harvest(program: &Program, most: usize) -> patchpoint::Result<Harvest> {
         let (explanation, heat) = (inspect::explain(&module, &config, function.index)?, 100.0 * time(function) / total);
         let called = explanation.compilations.iter().filter(|compilation| compilation.patchpoint.is_none());
         let Some(compilation) = called.max_by_key(|compilation| compilation.tier) else { continue };
-        if let Some(stage) = compilation.stages.last() {
+        // Once it is lowered, the types of an expression need not fit.
+        let typed = compilation.stages.iter().take_while(|stage| !["demotion", "lowering"].contains(&&*stage.pass));
+        if let Some(stage) = typed.last() {
             expressions::gather(&stage.blocks, heat, &mut harvest.expressions);
         }
         if let (Tier::Native, Ok(code)) = (compilation.tier, &compilation.code) {

@@ -1,0 +1,363 @@
+//! What the machine instructions of x86-64 do. An [`Op`] refers to the operands of its instruction by position.
+//!
+//! The flags never outlive an instruction, so the allocator's moves may go anywhere.
+
+use super::assembler::packed::Packed;
+use super::assembler::{AluOp, BitOp, Condition, CountOp, Extension, FloatOp, Precision, Rounding, ShiftOp, Size};
+use crate::machine::{Code, Kind};
+use crate::wasm::TrapCode;
+
+/// What selection makes of a function.
+#[derive(Default)]
+pub struct Selection {
+    pub code: Code,
+    /// What each of [`Code::insts`] does.
+    pub ops: Vec<Op>,
+    /// The constants of vector instructions.
+    pub vectors: Vec<u128>,
+}
+
+/// The position of an operand in its instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arg(pub u8);
+
+/// `base + (index << scale) + displacement`.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub base: Base,
+    pub index: Option<Arg>,
+    pub scale: u8,
+    pub displacement: i32,
+}
+
+impl Address {
+    pub fn at(base: Base, displacement: u32) -> Self {
+        Self { base, index: None, scale: 0, displacement: displacement as i32 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    Zero,
+    /// Linear memory, where an access may trap.
+    Memory,
+    Context,
+    /// The slots of the variables. The displacement is a variable's number.
+    Variables,
+    Operand(Arg),
+}
+
+/// Where an instruction finds one of its inputs.
+#[derive(Clone, Copy, Debug)]
+pub enum SourceOperand {
+    Operand(Arg),
+    Immediate(i32),
+    Memory(Address),
+}
+
+/// A comparison, and the outcome that counts as true.
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub kind: TestKind,
+    pub left: SourceOperand,
+    pub right: SourceOperand,
+    pub condition: Condition,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TestKind {
+    Compare(Size),
+    /// Looks at the bits that both sides have.
+    Bits(Size),
+    Order(Precision),
+    /// Sets the parity flag if two floats are equal, since no one condition tells that after ordering them.
+    Equality(Precision),
+}
+
+/// What a call calls.
+#[derive(Clone, Copy, Debug)]
+pub enum CallTarget {
+    /// A function of this module.
+    Function(u32),
+    /// The stub whose address is at this offset in the context.
+    Stub(u32),
+    /// The function reference in `rax`, which must have this type or a subtype.
+    Reference(u32),
+}
+
+/// A conversion between a float and an integer.
+#[derive(Clone, Copy, Debug)]
+pub struct Conversion {
+    pub float: Precision,
+    pub integer: Size,
+    pub signed: bool,
+}
+
+/// The forms of a vector instruction.
+#[derive(Clone, Copy, Debug)]
+pub enum PackedOperands {
+    Plain {
+        dest: Arg,
+        left: Option<Arg>,
+        right: Arg,
+    },
+    /// Its last input is this entry of [`Selection::vectors`].
+    WithConstant {
+        dest: Arg,
+        left: Option<Arg>,
+        constant: u32,
+    },
+    /// Its last input is in memory.
+    Load {
+        dest: Arg,
+        left: Option<Arg>,
+        address: Address,
+    },
+    /// A shift by an immediate, of the kind that `digit` says.
+    Shift {
+        digit: u8,
+        dest: Arg,
+        source: Arg,
+    },
+    /// Writes the register that is encoded last.
+    Extract {
+        dest: Arg,
+        source: Arg,
+    },
+}
+
+/// What a machine instruction does. Operands with fixed registers are not named.
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    /// Nothing: its results are already in their registers, as arguments or as the result of a call.
+    Receive,
+    /// A load, an extension, or a move between the two kinds of register.
+    Move {
+        extension: Extension,
+        dest: Arg,
+        source: SourceOperand,
+    },
+    Store {
+        size: Size,
+        address: Address,
+        value: SourceOperand,
+    },
+    /// Operates on memory in place.
+    Update {
+        op: AluOp,
+        size: Size,
+        address: Address,
+        value: SourceOperand,
+    },
+    /// Copies `length` bytes of linear memory through the scratch registers from `scratch` on.
+    CopyBytes {
+        to: Arg,
+        from: Arg,
+        length: u8,
+        scratch: Arg,
+    },
+    /// Takes `size` bytes from the heap, whose free runs are at `runs`. It may call, but then keeps every register.
+    Allocate {
+        dest: Arg,
+        runs: Arg,
+        scratch: Arg,
+        size: u32,
+    },
+    /// [`crate::ir::Op::Header`].
+    Header {
+        dest: Arg,
+        reference: Arg,
+    },
+    /// Fills `length` bytes of linear memory.
+    FillBytes {
+        to: Arg,
+        byte: u8,
+        length: u8,
+    },
+
+    Alu {
+        op: AluOp,
+        size: Size,
+        dest: Arg,
+        left: Arg,
+        right: SourceOperand,
+    },
+    /// An addition or a subtraction of 128 bits. Each pair has the low half first.
+    Alu128 {
+        op: AluOp,
+        dest: [Arg; 2],
+        left: [Arg; 2],
+        right: [SourceOperand; 2],
+    },
+    Lea {
+        size: Size,
+        dest: Arg,
+        address: Address,
+    },
+    Negate {
+        size: Size,
+        dest: Arg,
+        source: Arg,
+    },
+    Multiply {
+        size: Size,
+        dest: Arg,
+        left: SourceOperand,
+        right: SourceOperand,
+    },
+    /// The upper half of `rax * right` in `rdx`, and the lower in `rax`.
+    MultiplyHigh {
+        signed: bool,
+        right: Arg,
+    },
+    /// Divides `rax`, leaving there the quotient, or in `rdx` the remainder.
+    Divide {
+        size: Size,
+        signed: bool,
+        remainder: bool,
+        divisor: Arg,
+    },
+    /// A rotation's count is an immediate, or in `rcx`.
+    Shift {
+        op: ShiftOp,
+        size: Size,
+        dest: Arg,
+        source: Arg,
+        count: SourceOperand,
+    },
+    /// `!inverted & other`.
+    AndNot {
+        size: Size,
+        dest: Arg,
+        inverted: Arg,
+        other: SourceOperand,
+    },
+    /// Only `bzhi` and the instructions that change one bit have a `place`. The latter work in place.
+    Bits {
+        op: BitOp,
+        size: Size,
+        dest: Arg,
+        source: Arg,
+        place: Option<Arg>,
+    },
+    Count {
+        op: CountOp,
+        size: Size,
+        dest: Arg,
+        source: Arg,
+    },
+    /// 1 if the test holds, else 0.
+    Set {
+        test: Test,
+        dest: Arg,
+    },
+    Select {
+        test: Test,
+        size: Size,
+        dest: Arg,
+        then: Arg,
+        otherwise: Arg,
+    },
+
+    Float {
+        op: FloatOp,
+        precision: Precision,
+        dest: Arg,
+        left: Arg,
+        right: SourceOperand,
+    },
+    /// Wasm's minimum or maximum, which unlike the machine's order zeros and keep NaNs.
+    Extreme {
+        op: FloatOp,
+        precision: Precision,
+        dest: Arg,
+        left: Arg,
+        right: Arg,
+    },
+    Round {
+        rounding: Rounding,
+        precision: Precision,
+        dest: Arg,
+        source: Arg,
+    },
+    Absolute {
+        precision: Precision,
+        dest: Arg,
+        source: Arg,
+    },
+    Opposite {
+        precision: Precision,
+        dest: Arg,
+        source: Arg,
+    },
+    CopySign {
+        precision: Precision,
+        dest: Arg,
+        magnitude: Arg,
+        sign: Arg,
+    },
+    /// Only an unsigned 64-bit integer needs the scratch register.
+    ToFloat {
+        conversion: Conversion,
+        dest: Arg,
+        source: Arg,
+        scratch: Option<Arg>,
+    },
+    ToInteger {
+        conversion: Conversion,
+        saturates: bool,
+        dest: Arg,
+        source: Arg,
+    },
+
+    Packed {
+        packed: Packed,
+        operands: PackedOperands,
+        immediate: Option<u8>,
+    },
+    ClearUpperHalves,
+
+    /// The index of the function that a table's entry refers to if that is of this instance, else -1.
+    OwnIndex {
+        dest: Arg,
+        entry: Arg,
+    },
+
+    TrapIf {
+        test: Test,
+        code: TrapCode,
+    },
+    Call(CallTarget),
+
+    Jump,
+    /// Goes to the first successor if the test holds, else to the second.
+    Branch(Test),
+    /// Goes where `selector` says in this entry of [`crate::ir::Function::switches`].
+    Switch {
+        table: u32,
+        selector: Arg,
+        scratch: Arg,
+    },
+    Invoke(CallTarget),
+    Return,
+    TailCall(CallTarget),
+    Trap(TrapCode),
+}
+
+impl Op {
+    /// What the allocator has to know of it.
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        match *self {
+            Self::Call(_) | Self::Invoke(_) => Kind::Call,
+            Self::Allocate { .. } => Kind::Allocation,
+            Self::Move {
+                source: SourceOperand::Memory(Address { base: Base::Variables, displacement, .. }), ..
+            } => Kind::ReadsVariable(displacement as u32),
+            Self::Store { address: Address { base: Base::Variables, displacement, .. }, .. } => {
+                Kind::WritesVariable(displacement as u32)
+            }
+            _ => Kind::Plain,
+        }
+    }
+}

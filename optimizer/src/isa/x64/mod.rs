@@ -1,0 +1,52 @@
+//! The x86-64 back end: `select` turns SSA into machine instructions, [`crate::machine`] gives their values registers
+//! and lays out the blocks, and `emit` has the `assembler` encode them. Block frequencies guide every step.
+//!
+//! # The calling convention
+//!
+//! | registers | use |
+//! | --- | --- |
+//! | `r15`, `r14` | the instance's context and the base of its memory, which never moves; no function changes them |
+//! | `rbp` | the frame pointer: every function starts with `push rbp; mov rbp, rsp` |
+//! | `rdi rsi rdx rcx r8 r9`, `xmm0`–`xmm7` | the first integer or reference arguments, and the first floats |
+//! | `rax`, `xmm0` | the first result |
+//! | `rbx r11 r12 r13` | callee-saves; a function with a landing block saves them all |
+//! | `rax`, `r10` | at a call, the first and the second stub register |
+//!
+//! Nothing is passed on the stack, so every tail call is a jump. An argument that finds no register, and every result
+//! but the first, goes through the buffer: the one at position `i` of its list is in word `i`. An `i32` in a register
+//! or a word has zeros in its upper half. `rsp` is a multiple of 16 at a call.
+//!
+//! Code entered at a patchpoint gets the address of the tier-0 slots in `rdi`, and reads them all before its first
+//! call. The unwinder enters a landing block with only `rbp`, `r14` and `r15` set.
+
+mod assembler;
+mod emit;
+mod instruction;
+mod register;
+pub mod rules;
+mod select;
+
+use bumpalo::Bump;
+
+pub use register::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, PROCESSOR};
+
+use crate::job::{Error, Job, Statistics};
+use crate::layout::Layout;
+use crate::machine::{self, BlockLayout, Input, NativeCode};
+use crate::{decode, passes};
+
+/// Compiles the job's function to machine code.
+pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), Error> {
+    let arena = Bump::new();
+    let mut function = decode::decode(&arena, job)?;
+    let statistics = passes::optimize(&mut function, job)?;
+    let (loops, frequencies) = &passes::prepare(&mut function, job, &PROCESSOR)?;
+    job.spend_on(&function)?;
+    let selection = tracing::debug_span!("selection").in_scope(|| select::select(&mut function, job, layout));
+    let input = Input { processor: &PROCESSOR, function: &function, code: &selection.code, loops, frequencies };
+    let allocation = machine::allocate(input, job)?;
+    job.spend(selection.ops.len())?;
+    let blocks = BlockLayout::new(input, &allocation, &job.program.profile(job.function));
+    let native = emit::emit(input, &selection, &allocation, &blocks, layout);
+    Ok((native.with_summary(input, &allocation), statistics))
+}

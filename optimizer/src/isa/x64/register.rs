@@ -1,0 +1,85 @@
+//! The registers of x86-64: the general ones have the indices 0 to 15, and the `xmm` registers 16 to 31.
+
+use crate::processor::{Processor, Reg, RegSet};
+use crate::wasm::Type;
+
+pub const RAX: Reg = Reg::new(0);
+pub const RCX: Reg = Reg::new(1);
+pub const RDX: Reg = Reg::new(2);
+pub const RBX: Reg = Reg::new(3);
+pub const RSP: Reg = Reg::new(4);
+pub const RBP: Reg = Reg::new(5);
+pub const RSI: Reg = Reg::new(6);
+pub const RDI: Reg = Reg::new(7);
+pub const R8: Reg = Reg::new(8);
+pub const R9: Reg = Reg::new(9);
+pub const R10: Reg = Reg::new(10);
+pub const R11: Reg = Reg::new(11);
+pub const R12: Reg = Reg::new(12);
+pub const R13: Reg = Reg::new(13);
+/// The base of linear memory.
+pub const MEMORY: Reg = Reg::new(14);
+/// The instance's context.
+pub const CONTEXT: Reg = Reg::new(15);
+/// Never allocated: it carries a value from one slot to another.
+pub const SLOT_SCRATCH: Reg = xmm(14);
+/// Never allocated: it breaks a cycle of moves, and holds intermediate results within one instruction.
+pub const SCRATCH: Reg = xmm(15);
+
+/// How many integer arguments travel in registers.
+pub const INTEGER_ARGUMENTS: usize = 6;
+
+/// How many float arguments travel in registers.
+pub const FLOAT_ARGUMENTS: usize = 8;
+
+const ARGUMENTS: [Reg; INTEGER_ARGUMENTS] = [RDI, RSI, RDX, RCX, R8, R9];
+
+/// x86-64, under our calling convention.
+pub const PROCESSOR: Processor = Processor {
+    integers: RegSet::between(0, 15).without(RegSet::of(&[RSP, RBP, MEMORY, CONTEXT])),
+    floats: RegSet::between(16, 31).without(RegSet::of(&[SLOT_SCRATCH, SCRATCH])),
+    callee_saves: RegSet::of(&[RBX, R11, R12, R13]),
+    scratch: RegSet::of(&[SLOT_SCRATCH, SCRATCH]),
+    // An `xmm` register holds an integer as well, which saves setting a general one aside.
+    cycle_breakers: [SCRATCH; 2],
+    swaps_integers: true,
+    zero_extends: true,
+    adds_while_moving: true,
+    loop_alignments: [16, 32],
+};
+
+pub const fn xmm(number: u8) -> Reg {
+    Reg::new(16 + number)
+}
+
+/// Where the first result of a call is.
+pub const fn result_register(ty: Type) -> Reg {
+    if ty.is_float() { xmm(0) } else { RAX }
+}
+
+/// The register of each argument in a list of these types; `None` for one that goes through the buffer.
+pub fn argument_registers(types: impl Iterator<Item = Type>) -> impl Iterator<Item = Option<Reg>> {
+    let mut integers = ARGUMENTS.into_iter();
+    let mut floats = (0..FLOAT_ARGUMENTS as u8).map(xmm);
+    types.map(move |ty| if ty.is_float() { floats.next() } else { integers.next() })
+}
+
+/// How instructions name a register.
+pub trait Encoded: Copy {
+    fn is_xmm(self) -> bool;
+
+    /// Its number among those of its kind.
+    fn number(self) -> u8;
+}
+
+impl Encoded for Reg {
+    #[inline]
+    fn is_xmm(self) -> bool {
+        self.index() >= 16
+    }
+
+    #[inline]
+    fn number(self) -> u8 {
+        self.index() as u8 % 16
+    }
+}

@@ -1,0 +1,130 @@
+//! The atomic instructions.
+//!
+//! No other thread can reach a memory that is not shared. So a plain load and a plain store are exact, and there is no
+//! need for the `lock` prefix or a fence, which cost some twenty cycles each.
+
+use super::Selector;
+use crate::ir::{self, Value};
+use crate::isa::x64::assembler::{AluOp, Condition, Extension, Size};
+use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand, Test, TestKind};
+use crate::machine::Role;
+use crate::wasm::{Access, AtomicKind, AtomicOp, TrapCode, Type};
+
+/// The bytes that an atomic instruction touches.
+#[derive(Clone, Copy)]
+enum CallTarget {
+    /// An address and an offset in the near memory, where an access out of bounds faults.
+    Near(Value, u32),
+    /// A bare address, whose bounds were checked.
+    Checked(Value),
+}
+
+impl Selector<'_> {
+    pub(super) fn atomic(&mut self, op: AtomicOp, memory: u32, inst: &ir::Inst) {
+        let &[address, offset, ref operands @ ..] = &*inst.args else { return };
+        // The checks come between an operand's load and its use here.
+        self.movable = None;
+        let (access, size) = (Access { memory, offset: self.values[offset].bits }, Size::within(op.width()));
+        self.check_alignment(address, access.offset, size);
+        let target = self.target_of(address, access, size);
+        if op.kind() == AtomicKind::Store {
+            return self.store_to(target, size, operands[0]);
+        }
+        let dest = self.dest(inst, Type::I64);
+        let old = if matches!(op.kind(), AtomicKind::Notify | AtomicKind::Wait) { self.temporary() } else { dest };
+        self.load_from(target, size, old);
+        let mut combined = |op: AluOp| {
+            let new = self.temporary();
+            self.alu(op, size.max(Size::Dword), new, old, operands[0]);
+            new
+        };
+        let new = match op.kind() {
+            AtomicKind::Fence | AtomicKind::Load | AtomicKind::Store => return,
+            AtomicKind::Notify | AtomicKind::Wait => return self.without_waiters(op, dest),
+            AtomicKind::Add => combined(AluOp::Add),
+            AtomicKind::Sub => combined(AluOp::Sub),
+            AtomicKind::And => combined(AluOp::And),
+            AtomicKind::Or => combined(AluOp::Or),
+            AtomicKind::Xor => combined(AluOp::Xor),
+            AtomicKind::Exchange => operands[0],
+            AtomicKind::CompareExchange => self.replaced_if_equal(size, old, operands[0], operands[1]),
+        };
+        self.store_to(target, size, new);
+    }
+
+    fn check_alignment(&mut self, mut address: Value, offset: u64, size: Size) {
+        let low_bits = u64::from(size.bytes() - 1);
+        if low_bits == 0 || self.values.bits(address).is_some_and(|bits| bits.wrapping_add(offset) & low_bits == 0) {
+            return;
+        }
+        if offset & low_bits != 0 {
+            let (sum, rest) = (self.temporary(), self.constant(offset & low_bits));
+            self.alu(AluOp::Add, Size::Dword, sum, address, rest);
+            address = sum;
+        }
+        self.trap_on_bits(address, low_bits as i32, TrapCode::UnalignedAtomic);
+    }
+
+    fn trap_on_bits(&mut self, value: Value, mask: i32, code: TrapCode) {
+        let (left, right) = (SourceOperand::Operand(self.operand(value, Role::Use)), SourceOperand::Immediate(mask));
+        let test = Test { kind: TestKind::Bits(Size::Dword), left, right, condition: Condition::NotEqual };
+        self.push(Op::TrapIf { test, code });
+    }
+
+    fn target_of(&mut self, address: Value, access: Access, size: Size) -> CallTarget {
+        if self.module.is_near(access.memory) {
+            return CallTarget::Near(address, access.offset as u32);
+        }
+        let (start, reach) = (self.temporary(), self.constant(access.reach(size.bytes())));
+        self.locate(start, access.memory, address, reach);
+        if access.offset == 0 {
+            return CallTarget::Checked(start);
+        }
+        let (pointer, offset) = (self.temporary(), self.constant(access.offset));
+        self.alu(AluOp::Add, Size::Qword, pointer, start, offset);
+        CallTarget::Checked(pointer)
+    }
+
+    fn load_from(&mut self, target: CallTarget, size: Size, dest: Value) {
+        match target {
+            CallTarget::Near(address, offset) => self.load_extended(Extension::Zero(size), dest, address, offset),
+            CallTarget::Checked(pointer) => {
+                let source = SourceOperand::Memory(Address::at(Base::Operand(self.operand(pointer, Role::Use)), 0));
+                let dest = self.operand(dest, Role::Def);
+                self.push(Op::Move { extension: Extension::Zero(size), dest, source });
+            }
+        }
+    }
+
+    fn store_to(&mut self, target: CallTarget, size: Size, value: Value) {
+        match target {
+            CallTarget::Near(address, offset) => self.store_low(size, address, offset, value),
+            CallTarget::Checked(pointer) => {
+                let address = Address::at(Base::Operand(self.operand(pointer, Role::Use)), 0);
+                let value = self.stored(value, size);
+                self.push(Op::Store { size, address, value });
+            }
+        }
+    }
+
+    /// `replacement` if the low `size` bytes of `old` are those of `expected`, and otherwise `old`.
+    fn replaced_if_equal(&mut self, size: Size, old: Value, expected: Value, replacement: Value) -> Value {
+        let [then, otherwise] = [replacement, old].map(|value| self.operand(value, Role::UseOrSlot));
+        let [left, right] = [old, expected].map(|value| SourceOperand::Operand(self.operand(value, Role::Use)));
+        let test = Test { kind: TestKind::Compare(size), left, right, condition: Condition::Equal };
+        let new = self.temporary();
+        let dest = self.operand(new, Role::DefInPlace);
+        self.push(Op::Select { test, size: size.max(Size::Dword), dest, then, otherwise });
+        new
+    }
+
+    /// A wait traps, and a notify wakes nobody.
+    fn without_waiters(&mut self, op: AtomicOp, dest: Value) {
+        if op.kind() == AtomicKind::Wait {
+            let always = self.constant(1);
+            self.trap_on_bits(always, 1, TrapCode::WaitOnUnshared);
+        }
+        let zero = self.constant(0);
+        self.extend(Extension::Zero(Size::Dword), dest, zero);
+    }
+}

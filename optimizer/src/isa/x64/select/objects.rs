@@ -1,0 +1,119 @@
+//! The heap, and the memories whose bounds are checked.
+
+use super::Selector;
+use super::memory::Word;
+use crate::ir::{self, Value};
+use crate::isa::x64::assembler::{AluOp, Condition, Extension, Size};
+use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand, Test, TestKind};
+use crate::layout::WORD;
+use crate::machine::Role;
+use crate::wasm::{Field, TrapCode};
+
+impl<'f> Selector<'f> {
+    pub(super) fn allocate(&mut self, dest: Value, ty: u32, size: u32) {
+        let runs = self.pointer(Word::InContext(self.layout.runs));
+        let (runs, scratch) = (self.operand(runs, Role::LateUse), self.scratch(self.values[dest].ty));
+        let object = self.operand(dest, Role::Def);
+        self.push(Op::Allocate { dest: object, runs, scratch, size });
+        let descriptor = self.temporary();
+        self.descriptor(descriptor, ty);
+        self.write_word(Word::At(dest, 0), descriptor);
+    }
+
+    pub(super) fn descriptor(&mut self, dest: Value, ty: u32) {
+        let all = self.pointer(Word::InContext(self.layout.descriptors));
+        self.read_word(dest, Word::At(all, WORD * ty));
+    }
+
+    pub(super) fn header(&mut self, dest: Value, reference: Value) {
+        let (reference, dest) = (self.operand(reference, Role::Use), self.operand(dest, Role::Def));
+        self.push(Op::Header { dest, reference });
+    }
+
+    pub(super) fn read_field(&mut self, dest: Value, field: Field, place: &[Value]) {
+        let source = SourceOperand::Memory(self.field_address(field, place, Role::Use));
+        let dest = self.operand(dest, Role::Def);
+        self.push(Op::Move { extension: Extension::Zero(size_of_field(field)), dest, source });
+    }
+
+    pub(super) fn write_field(&mut self, field: Field, args: &[Value]) {
+        let (&value, place) = args.split_last().expect("a write has a value");
+        let (size, address) = (size_of_field(field), self.field_address(field, place, Role::Use));
+        let is_old = |read: &ir::Inst| read.op == ir::Op::Read(field) && read.args == place;
+        if let Some((op, _, change)) =
+            self.as_update(value, size, |old| self.movable_read(old, size).is_some_and(is_old))
+        {
+            let value = self.stored(change, size);
+            return self.push(Op::Update { op, size, address, value });
+        }
+        let value = self.stored(value, size);
+        self.push(Op::Store { size, address, value });
+    }
+
+    /// The read of `size` bytes that gave a value, if the instruction being selected may do it instead.
+    pub(super) fn movable_read(&self, value: Value, size: Size) -> Option<&'f ir::Inst<'f>> {
+        let read = self.foldable(value).filter(|_| !self.facts[value].is_needed)?;
+        let ir::Op::Read(field) = read.op else { return None };
+        let is_unwritten = self.unwritten.as_ptr_range().contains(&std::ptr::from_ref(read));
+        (size_of_field(field) == size && is_unwritten).then_some(read)
+    }
+
+    pub(super) fn field_address(&mut self, field: Field, place: &[Value], role: Role) -> Address {
+        let base = Base::Operand(self.operand(place[0], role));
+        let Some(&index) = place.get(1) else { return Address::at(base, field.offset) };
+        if let Some(offset) = self.values.bits(index).and_then(|index| field.offset_at(index)) {
+            return Address::at(base, offset);
+        }
+        let (index, scale) = (Some(self.operand(index, role)), field.storage.width().ilog2() as u8);
+        Address { base, index, scale, displacement: field.offset as i32 }
+    }
+
+    /// A place whose index, if it has one, can be scaled by an address. No address scales by 16.
+    pub(super) fn scalable(&mut self, field: Field, args: &[Value]) -> Vec<Value> {
+        let mut args = args.to_vec();
+        if !field.is_element() || field.storage.width() <= WORD {
+            return args;
+        }
+        let (index, half) = (args.remove(1), self.temporary());
+        for dest in [half, self.temporary()] {
+            let (base, index) = (Base::Operand(self.operand(args[0], Role::Use)), Some(self.operand(index, Role::Use)));
+            let sum = self.operand(dest, Role::Def);
+            self.push(Op::Lea {
+                size: Size::Qword,
+                dest: sum,
+                address: Address { base, index, scale: 3, displacement: 0 },
+            });
+            args[0] = dest;
+        }
+        args
+    }
+
+    /// Neither comparison can overflow, since lengths and reaches are far below 2⁶³.
+    pub(super) fn locate(&mut self, dest: Value, memory: u32, address: Value, reach: Value) {
+        self.movable = None;
+        let other = (memory > 0).then(|| self.pointer(Word::InContext(self.layout.memories + WORD * memory)));
+        let length =
+            other.map_or(Word::InContext(self.layout.memory_length), |it| Word::At(it, self.layout.far_length));
+        let (length, last) = (self.pointer(length), self.temporary());
+        self.alu(AluOp::Sub, Size::Qword, last, length, reach);
+        self.trap_outside(last, Condition::Less, None);
+        self.trap_outside(address, Condition::Above, Some(last));
+        let start = other.map(|other| self.pointer(Word::At(other, self.layout.far_base)));
+        let base = start.map_or(Base::Memory, |start| Base::Operand(self.operand(start, Role::Use)));
+        let (index, dest) = (Some(self.operand(address, Role::Use)), self.operand(dest, Role::Def));
+        self.push(Op::Lea { size: Size::Qword, dest, address: Address { base, index, scale: 0, displacement: 0 } });
+    }
+
+    /// Traps if `left` compares so with `right`, or else with zero.
+    fn trap_outside(&mut self, left: Value, condition: Condition, right: Option<Value>) {
+        let left = SourceOperand::Operand(self.operand(left, Role::Use));
+        let right =
+            right.map_or(SourceOperand::Immediate(0), |right| SourceOperand::Operand(self.operand(right, Role::Use)));
+        let test = Test { kind: TestKind::Compare(Size::Qword), left, right, condition };
+        self.push(Op::TrapIf { test, code: TrapCode::MemoryOutOfBounds });
+    }
+}
+
+fn size_of_field(field: Field) -> Size {
+    Size::within(field.storage.width())
+}

@@ -1,0 +1,45 @@
+//! Counts from a run, keyed by the offset of a Wasm instruction, so that they outlive the code that took them.
+
+use hashbrown::HashMap;
+
+/// What was counted in one function.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// Whether the function can be profiled and compiled again, so that its native code should count the edges that this never saw.
+    pub is_provisional: bool,
+    outcomes: HashMap<u32, Vec<u32>>,
+    targets: HashMap<u32, Vec<(u32, u32)>>,
+}
+
+impl Profile {
+    /// Adds counts for a branch (its condition was true, then false) or a `br_table` (each arm, then the default).
+    pub fn add_outcomes(&mut self, offset: u32, counts: impl ExactSizeIterator<Item = u32>) {
+        let totals = self.outcomes.entry(offset).or_default();
+        totals.resize(totals.len().max(counts.len()), 0);
+        for (total, count) in totals.iter_mut().zip(counts) {
+            *total = total.saturating_add(count);
+        }
+    }
+
+    /// Adds `count` calls of `function` by the indirect call at `offset`.
+    pub fn add_target(&mut self, offset: u32, function: u32, count: u32) {
+        let targets = self.targets.entry(offset).or_default();
+        match targets.iter_mut().find(|(known, _)| *known == function) {
+            Some((_, total)) => *total = total.saturating_add(count),
+            None => targets.push((function, count)),
+        }
+    }
+
+    /// The counts of a branch or `br_table`, in the order of [`Profile::add_outcomes`]; empty where there are none.
+    pub fn outcomes(&self, offset: u32) -> &[u32] {
+        self.outcomes.get(&offset).map_or(&[], Vec::as_slice)
+    }
+
+    /// The functions that an indirect call reached, each with its count. [`Profile::OTHER`] stands for all the rest.
+    pub fn targets(&self, offset: u32) -> &[(u32, u32)] {
+        self.targets.get(&offset).map_or(&[], Vec::as_slice)
+    }
+
+    /// The target that counts the calls for which there was no room.
+    pub const OTHER: u32 = u32::MAX;
+}

@@ -1,0 +1,34 @@
+//! The parts of a native back end that know no opcode, and know the processor only by its [`Processor`].
+//!
+//! A processor's own back end selects instructions, and lists their operands as [`Code`]. [`allocate`] gives those
+//! registers and slots, [`BlockLayout`] puts the blocks in order, and the back end encodes them as [`NativeCode`].
+
+mod allocate;
+mod block_layout;
+mod code;
+mod finished;
+mod unseen;
+
+pub use allocate::{Allocation, Holder, Move, Place, Roots, Slot, allocate};
+pub use block_layout::{BlockLayout, Piece, PieceData, PieceKind};
+pub use code::{Code, Inst, Kind, Operand, Role};
+pub use finished::{CallSite, NativeCode, Relocation, TrapSite};
+
+use crate::analysis::{Frequencies, Loops};
+use crate::ir::Function;
+use crate::processor::Processor;
+
+/// A function whose instructions have been selected.
+#[derive(Clone, Copy)]
+pub struct Input<'i> {
+    /// What it will run on.
+    pub processor: &'i Processor,
+    /// Its blocks, edges, phis and values.
+    pub function: &'i Function<'i>,
+    /// Its machine instructions.
+    pub code: &'i Code,
+    /// Its loops.
+    pub loops: &'i Loops,
+    /// How often its blocks run.
+    pub frequencies: &'i Frequencies,
+}
