@@ -79,7 +79,7 @@ fn a_host_functions_own_fault_ends_the_process() {
         None => {
             assert_eq!(
                 ["wild", "recursion", "sent"].map(status_of),
-                [libc::SIGSEGV, libc::SIGABRT, libc::SIGFPE].map(|signal| 128 + signal)
+                [libc::SIGSEGV, libc::SIGSEGV, libc::SIGFPE].map(|signal| 128 + signal)
             );
             if Mode::top_tier() == patchpoint::Tier::Native {
                 assert_eq!(["past the memory", "illegal"].map(status_of), [128 + libc::SIGSEGV, 128 + libc::SIGILL]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use patchpoint::{Config, Engine, Instance, Module, Store, Tier};
 use patchpoint_tests::{Mode, seeds};
 
-use crate::{own_process, run_in_own_process};
+use crate::in_own_process;
 
 /// No two rounds have the same type, since types are shared by the whole process.
 fn program(round: u64) -> String {
@@ -73,9 +73,10 @@ impl Usage {
 
 #[test]
 fn memory_mappings_and_threads_stay_flat() {
-    if own_process().is_none() {
-        return assert_passes_in_own_process();
-    }
+    in_own_process(stay_flat);
+}
+
+fn stay_flat() {
     // Both compile in the background: one engine that lasts, and one with a thread of its own for each round.
     let lasting = Engine::default();
     let both = |number| [&lasting, &Engine::default()].into_iter().for_each(|engine| round(engine, number));
@@ -96,10 +97,11 @@ fn memory_mappings_and_threads_stay_flat() {
 /// An allocator may write every zero of a large block, once it has been given one back.
 #[test]
 fn a_store_keeps_only_the_stack_that_it_used() {
+    in_own_process(keep_only_the_used_stack);
+}
+
+fn keep_only_the_used_stack() {
     const STORES: usize = 100;
-    if own_process().is_none() {
-        return assert_passes_in_own_process();
-    }
     let text = r#"(module (func $down (export "down") (param i32)
         (if (local.get 0) (then (call $down (i32.sub (local.get 0) (i32.const 1)))))))"#;
     let engine = Engine::new(Config::new().max_tier(Tier::Stack)).unwrap();
@@ -116,10 +118,4 @@ fn a_store_keeps_only_the_stack_that_it_used() {
     let _shallow = [10; STORES].map(store_after);
     let grown = Usage::now().resident_kib.saturating_sub(before);
     assert!(grown < STORES * 100, "{STORES} stores take {grown} KiB");
-}
-
-fn assert_passes_in_own_process() {
-    let output = run_in_own_process("");
-    print!("{}", String::from_utf8_lossy(&output.stdout));
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }

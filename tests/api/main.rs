@@ -6,6 +6,10 @@ mod edges;
 mod externals;
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(target_arch = "x86_64")]
+mod float_modes;
+#[cfg(target_os = "linux")]
+mod forking;
 mod fuel;
 mod fuzzing;
 mod heap;
@@ -16,9 +20,15 @@ mod leaks;
 mod limits;
 mod linking;
 mod modules;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod process_limits;
 mod profiles;
 mod proposals;
+mod retention;
+mod rewritten_files;
 mod sizes;
+mod stacks;
+mod totals;
 
 use patchpoint::{Engine, Extern, Instance, Module, Store};
 
@@ -49,4 +59,15 @@ fn run_in_own_process(case: &str) -> std::process::Output {
 #[cfg(target_os = "linux")]
 fn own_process() -> Option<String> {
     std::env::var("OWN_PROCESS").ok()
+}
+
+/// Runs `test`, which is all that the calling test does, in a process of its own.
+#[cfg(target_os = "linux")]
+fn in_own_process(test: impl FnOnce()) {
+    if own_process().is_some() {
+        return test();
+    }
+    let output = run_in_own_process("");
+    print!("{}", String::from_utf8_lossy(&output.stdout));
+    assert!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
 }

@@ -1,8 +1,8 @@
 //! No instruction leaks native stack.
 //!
 //! In a release build the interpreters' handlers call one another, and rely on the compiler to make each such call a
-//! jump. Where it does not, a long loop overflows the small stack here and the process aborts, naming the thread, which
-//! is named after the instruction.
+//! jump. Where it does not, a long loop overflows the call's stack and the process dies. With `--nocapture`, the last
+//! line names the instruction.
 
 use patchpoint::{Engine, Linker, Module, Store, Tier};
 use patchpoint_optimizer::wasm::{Type, VectorOp, spelling};
@@ -10,9 +10,14 @@ use patchpoint_tests::Mode;
 
 use crate::catalog::{Operator, operators};
 
-const STACK_BYTES: usize = 512 << 10;
-/// A call that is not a jump costs at least 16 bytes.
-const TURNS: i32 = (STACK_BYTES / 16 * 2) as i32;
+/// The native stack of a call is little more than the part that is reserved for the host, since its engine's is tiny.
+const STACK_BYTES: usize = 5 << 19;
+/// A call that is not a jump costs at least 16 bytes. Other builds dispatch by a loop, and need only try each instruction.
+const TURNS: i32 = if cfg!(debug_assertions) { 1000 } else { (STACK_BYTES / 16) as i32 };
+
+fn engine(mode: Mode) -> Engine {
+    Engine::new(mode.config().max_wasm_stack(32 << 10)).unwrap()
+}
 
 #[test]
 fn in_tier_0() {
@@ -28,12 +33,12 @@ fn in_tier_1() {
 #[test]
 fn while_waiting_for_a_higher_tier() {
     for (name, body) in other_bodies() {
-        run(&Mode::tier_up_after(TURNS as u32).engine(), &name, &body, 3 * TURNS);
+        run(&engine(Mode::tier_up_after(TURNS as u32)), &name, &body, 3 * TURNS);
     }
 }
 
 fn run_all(tier: Tier) {
-    let engine = Mode::only(tier).engine();
+    let engine = engine(Mode::only(tier));
     for (name, body) in
         operators().iter().map(numeric_body).chain(memory_bodies()).chain(vector_bodies()).chain(other_bodies())
     {
@@ -45,17 +50,14 @@ fn run(engine: &Engine, name: &str, body: &str, turns: i32) {
     let other = r#"(module (memory 1) (func (export "other") (param i32) (result i32) (local.get 0)))"#;
     let other = Module::new(engine, other).unwrap();
     let module = Module::new(engine, module_around(body)).unwrap_or_else(|error| panic!("{name}: {error}"));
-    let work = || {
-        let mut store = Store::new(engine, ());
-        let mut linker = Linker::new(engine);
-        linker.func_wrap("imports", "host", |value: i32| value).unwrap();
-        let other = linker.instantiate(&mut store, &other).unwrap();
-        linker.instance(&mut store, "imports", other).unwrap();
-        let instance = linker.instantiate(&mut store, &module).unwrap();
-        instance.get_typed_func::<i32, i32>(&mut store, "run").unwrap().call(&mut store, turns).unwrap()
-    };
-    let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
-    assert_eq!(std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap()), turns, "{name}");
+    let mut store = Store::new(engine, ());
+    let mut linker = Linker::new(engine);
+    linker.func_wrap("imports", "host", |value: i32| value).unwrap();
+    let other = linker.instantiate(&mut store, &other).unwrap();
+    linker.instance(&mut store, "imports", other).unwrap();
+    let run = linker.instantiate(&mut store, &module).unwrap().get_typed_func::<i32, i32>(&mut store, "run").unwrap();
+    println!("{name}");
+    assert_eq!(run.call(&mut store, turns).unwrap(), turns, "{name}");
 }
 
 /// For each type T, the local `$T` changes from turn to turn between 1 and 8, and the global `$T` takes results. That

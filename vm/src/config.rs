@@ -49,6 +49,8 @@ pub struct Config {
     pub(crate) max_wasm_stack: usize,
     pub(crate) max_memory_size: u64,
     pub(crate) max_heap_size: u64,
+    pub(crate) max_total_table_elements: u64,
+    pub(crate) max_store_size: u64,
     pub(crate) gc_stress: bool,
     #[cfg_attr(not(native), allow(dead_code))]
     pub(crate) cache_directory: Option<PathBuf>,
@@ -69,6 +71,8 @@ impl Default for Config {
             max_wasm_stack: 8 << 20,
             max_memory_size: u64::MAX,
             max_heap_size: 4 << 30,
+            max_total_table_elements: 1 << 24,
+            max_store_size: u64::MAX,
             gc_stress: false,
             cache_directory: None,
             consume_fuel: false,
@@ -145,8 +149,9 @@ impl Config {
         self
     }
 
-    /// The bytes of stack that Wasm code may use before it traps; by default 8 MiB. The interpreters have a stack of
-    /// this size in each store. Native code uses the calling thread's, and traps sooner if that is smaller.
+    /// The bytes of stack that Wasm code may use before it traps; by default 8 MiB. It is counted in frames of tier 0:
+    /// a program goes at least as deep in any mix of tiers, for which it may take up to four times as much. A call runs on
+    /// stacks of its own, so the size of the caller's does not matter.
     pub fn max_wasm_stack(&mut self, bytes: usize) -> &mut Self {
         self.max_wasm_stack = bytes;
         self
@@ -162,6 +167,20 @@ impl Config {
     /// with [`Trap::AllocationTooLarge`](crate::Trap::AllocationTooLarge).
     pub fn max_heap_size(&mut self, bytes: u64) -> &mut Self {
         self.max_heap_size = bytes;
+        self
+    }
+
+    /// The most elements that all the tables of a store may have together; by default 16,777,216. Past that, making one is an
+    /// error and growing one fails.
+    pub fn max_total_table_elements(&mut self, elements: u64) -> &mut Self {
+        self.max_total_table_elements = elements;
+        self
+    }
+
+    /// The most bytes that a store may take in all: its memories, tables, heap, instances and stacks. The stacks get at most
+    /// an eighth, which may lower [`Config::max_wasm_stack`]. By default there is no such limit.
+    pub fn max_store_size(&mut self, bytes: u64) -> &mut Self {
+        self.max_store_size = bytes;
         self
     }
 

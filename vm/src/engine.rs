@@ -1,8 +1,8 @@
 //! What modules and stores have in common: settings, the epoch, and the compiler's thread.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::tiering::Queue;
 use crate::{Config, Result};
@@ -67,9 +67,4 @@ impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Engine").field(self.config()).finish()
     }
-}
-
-/// Locks a mutex. No code that may panic runs under ours, so poison says nothing about their contents.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

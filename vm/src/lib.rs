@@ -42,6 +42,7 @@ mod interpreter;
 #[cfg(native)]
 mod native;
 mod runtime;
+mod sys;
 #[cfg(any(feature = "wat", feature = "bx"))]
 pub mod text;
 mod tiering;

@@ -59,12 +59,10 @@ impl Func {
             bail!("{ty} was called with {} arguments and room for {} results", params.len(), results.len());
         }
         let write = |cells| Val::write_all(&runtime, ty.param_types(), params, cells);
-        let cells = interpreter::call_from_host(runtime, function, write)?;
-        results
-            .iter_mut()
-            .zip(Val::read_all(&runtime, ty.result_types(), cells))
-            .for_each(|(place, result)| *place = result);
-        Ok(())
+        interpreter::call_from_host(runtime, function, write, |cells| {
+            let values = Val::read_all(&runtime, ty.result_types(), cells);
+            results.iter_mut().zip(values).for_each(|(place, value)| *place = value);
+        })
     }
 
     /// The function with its type checked once, so that calls take and give plain Rust values.

@@ -22,7 +22,7 @@ impl Instance {
         let imports = imports.iter().map(|import| import.to_export(runtime.id)).collect::<Result<Vec<_>>>()?;
         let context = runtime::instantiate(runtime, module.decoded(), |guarded| module.code(guarded), &imports)?;
         if let Some(start) = module.decoded().start {
-            interpreter::call_from_host(runtime, context.function_reference(start), |_| Ok(()))?;
+            interpreter::call_from_host(runtime, context.function_reference(start), |_| Ok(()), drop)?;
         }
         Ok(Self(Stored::new(runtime.id, context)))
     }

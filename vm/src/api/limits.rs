@@ -1,7 +1,7 @@
 //! Limits on what one store may take.
 
-use crate::Result;
 use crate::error::bail;
+use crate::{Error, Result};
 
 /// How many instances, tables and memories a limiter allows unless it says otherwise.
 const DEFAULT_COUNT: usize = 10_000;
@@ -15,6 +15,16 @@ pub trait ResourceLimiter {
 
     /// Whether a table may be made or grow. The sizes are in elements.
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool>;
+
+    /// Hears why a memory did not grow although it was allowed to: one of the engine's limits, or the system, refused.
+    fn memory_grow_failed(&mut self, _cause: Error) -> Result<()> {
+        Ok(())
+    }
+
+    /// The same for a table.
+    fn table_grow_failed(&mut self, _cause: Error) -> Result<()> {
+        Ok(())
+    }
 
     /// The most instances; by default 10,000.
     fn instances(&self) -> usize {
@@ -86,7 +96,7 @@ impl StoreLimitsBuilder {
         tables: usize;
         /// The most memories.
         memories: usize;
-        /// Whether growing past a limit ends the call with an error, and does not just fail.
+        /// Whether a growth that fails, for any reason, ends the call with an error, and does not just fail.
         trap_on_grow_failure: bool;
     }
 
@@ -114,6 +124,14 @@ impl ResourceLimiter for StoreLimits {
 
     fn table_growing(&mut self, _: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         self.allows(desired, [Some(self.table_elements), maximum], "elements")
+    }
+
+    fn memory_grow_failed(&mut self, cause: Error) -> Result<()> {
+        if self.trap_on_grow_failure { Err(cause) } else { Ok(()) }
+    }
+
+    fn table_grow_failed(&mut self, cause: Error) -> Result<()> {
+        self.memory_grow_failed(cause)
     }
 
     fn instances(&self) -> usize {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::decode::{Decoded, Import, Item, Source};
+use crate::decode::{Decoded, Import, Item, into_binary, read_file};
+use crate::sys::{FileContents, Once};
 use crate::tiering::Code;
 use crate::{Engine, ExternType, FunctionStats, Result};
 
@@ -16,32 +17,31 @@ struct Shared {
     engine: Engine,
     decoded: Arc<Decoded>,
     /// The code of the instances whose memory has no guard, which stay interpreted, and that of all the others.
-    code: [OnceLock<Arc<Code>>; 2],
+    code: [Once<Arc<Code>>; 2],
 }
 
 impl Module {
     /// Loads a module in the binary format, or in the text format if the `wat` feature is on.
     pub fn new(engine: &Engine, bytes: impl AsRef<[u8]>) -> Result<Self> {
-        Self::load(engine, Source::Owned(bytes.as_ref().to_vec()).into_binary()?)
+        Self::load(engine, into_binary(FileContents::Read(bytes.as_ref().to_vec()))?)
     }
 
     /// Loads a module in the binary format.
     pub fn from_binary(engine: &Engine, bytes: &[u8]) -> Result<Self> {
-        Self::load(engine, Source::Owned(bytes.to_vec()))
+        Self::load(engine, FileContents::Read(bytes.to_vec()))
     }
 
-    /// Loads a file, as [`Module::new`] does its bytes. Under [lazy validation](crate::Config::lazy_validation) the file
-    /// is mapped, and must not change while the module lives. If it is made shorter, the process may get `SIGBUS`.
+    /// Loads a file, as [`Module::new`] does its bytes. What happens to the file afterwards does not affect it.
     pub fn from_file(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
-        Self::load(engine, Source::open(path.as_ref(), engine.config().lazy_validation)?.into_binary()?)
+        Self::load(engine, into_binary(read_file(path.as_ref())?)?)
     }
 
     /// Checks all of a module in either format, whether or not validation is lazy.
     pub fn validate(engine: &Engine, bytes: &[u8]) -> Result<()> {
-        Decoded::new(engine, Source::Owned(bytes.to_vec()).into_binary()?, false).map(drop)
+        Decoded::new(engine, into_binary(FileContents::Read(bytes.to_vec()))?, false).map(drop)
     }
 
-    fn load(engine: &Engine, binary: Source) -> Result<Self> {
+    fn load(engine: &Engine, binary: FileContents) -> Result<Self> {
         let _span = tracing::debug_span!("load", bytes = binary.len()).entered();
         let decoded = Arc::new(Decoded::new(engine, binary, engine.config().lazy_validation)?);
         Ok(Self(Arc::new(Shared { engine: engine.clone(), decoded, code: Default::default() })))
@@ -69,8 +69,7 @@ impl Module {
 
     /// What the tiers did with each function that has run, by index.
     pub fn stats(&self) -> Vec<FunctionStats> {
-        let mut stats: Vec<_> =
-            self.0.code.iter().rev().filter_map(OnceLock::get).flat_map(|code| code.stats()).collect();
+        let mut stats: Vec<_> = self.0.code.iter().rev().filter_map(Once::get).flat_map(|code| code.stats()).collect();
         stats.sort_by_key(|function| function.index);
         stats.dedup_by_key(|function| function.index);
         stats

@@ -7,8 +7,8 @@ use patchpoint_optimizer::wasm::CastKind;
 use super::Func;
 use super::store::{Stored, runtime_mut};
 use crate::error::bail;
-use crate::runtime::{Handle, Held, Runtime, descriptor_of, passes_cast};
-use crate::types::{HOST, Header, Kind};
+use crate::runtime::{Handle, Held, HostValue, Runtime, descriptor_of, passes_cast};
+use crate::types::{HOST, Kind};
 use crate::{AsContext, AsContextMut, HeapType, RefType, Result, StoreContext, StoreContextMut};
 
 /// A reference.
@@ -25,15 +25,15 @@ pub enum Ref {
     Any(Option<AnyRef>),
 }
 
-/// A value of the host that Wasm code can hold and pass on. It lives as long as its store.
+/// A value of the host that Wasm code can hold and pass on. Wasm code can also make one of an object of its own.
 ///
-/// Wasm code can also make one of an object of its own. That is good for as long as an [`AnyRef`] would be.
+/// It is good for as long as an [`AnyRef`] would be. The value is dropped some time after neither side holds it.
 #[derive(Clone, Copy, Debug)]
 pub struct ExternRef(Stored<Held>);
 
-/// An exception that Wasm code caught. Once the host has seen it, it lives as long as its store.
+/// An exception that Wasm code caught. It is good for as long as an [`AnyRef`] would be.
 #[derive(Clone, Copy, Debug)]
-pub struct ExnRef(Stored<u64>);
+pub struct ExnRef(Stored<Held>);
 
 /// A struct, an array, an `i31`, or a converted [`ExternRef`].
 ///
@@ -42,19 +42,11 @@ pub struct ExnRef(Stored<u64>);
 #[derive(Clone, Copy, Debug)]
 pub struct AnyRef(Stored<Held>);
 
-/// What an [`ExternRef`] of the host's refers to.
-#[repr(C)]
-struct HostValue {
-    header: Header,
-    value: Box<dyn Any + Send + Sync>,
-}
-
 impl ExternRef {
     /// Gives `value` to a store.
     pub fn new(mut store: impl AsContextMut, value: impl Any + Send + Sync) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        let value = runtime.objects.keep(HostValue { header: HOST.header(), value: Box::new(value) });
-        Ok(Self(Stored::new(runtime.id, Held::Lasting(value.bits()))))
+        Ok(Self(Stored::new(runtime.id, runtime.roots.hold(runtime.add_host_value(Box::new(value))))))
     }
 
     /// `extern.convert_any`.
@@ -68,16 +60,15 @@ impl ExternRef {
         store: impl Into<StoreContext<'a, T>>,
     ) -> Result<Option<&'a (dyn Any + Send + Sync)>> {
         let (bits, kind) = look_at(&store.into().runtime(), self.0)?;
-        // SAFETY: only a `HostValue` has that kind. The store owns it, and is borrowed for `'a`.
-        let value = || unsafe { Handle::<HostValue>::from_bits(bits).map(|host| &*host.pointer().as_ref().value) };
-        Ok((kind == Kind::Host).then(value).flatten())
+        // SAFETY: only a `HostValue` has that kind. Nothing is collected while the store is borrowed, which it is for `'a`.
+        Ok((kind == Kind::Host).then(|| &*unsafe { HostValue::of(bits) }.value))
     }
 }
 
 impl AnyRef {
     /// `ref.i31`: the low 31 bits of a number.
     pub fn from_i31(mut store: impl AsContextMut, number: i32) -> Self {
-        Self(Stored::new(runtime_mut(&mut store).id, Held::Lasting((number.cast_unsigned() << 1 | 1).into())))
+        Self(Stored::new(runtime_mut(&mut store).id, Held::Unboxed((number.cast_unsigned() << 1 | 1).into())))
     }
 
     /// `any.convert_extern`.
@@ -143,7 +134,7 @@ impl Ref {
         let (top, bits) = match self {
             Self::Func(func) => (HeapType::Func, func.map(|func| func.0.get(runtime.id).map(Handle::bits))),
             Self::Extern(value) => (HeapType::Extern, value.map(|value| bits_of(runtime, value.0))),
-            Self::Exn(exception) => (HeapType::Exn, exception.map(|exception| exception.0.get(runtime.id))),
+            Self::Exn(exception) => (HeapType::Exn, exception.map(|exception| bits_of(runtime, exception.0))),
             Self::Any(value) => (HeapType::Any, value.map(|value| bits_of(runtime, value.0))),
         };
         let (bits, ty) = (bits.transpose()?, wanted.heap_type());
@@ -158,9 +149,8 @@ impl Ref {
     /// The reference of type `ty` that Wasm code in this store holds as `bits`.
     pub(crate) fn from_bits(runtime: &Runtime, ty: &RefType, bits: u64) -> Self {
         let held = || {
-            // SAFETY: validation and `Ref::to_bits` let nothing else be a reference.
-            let is_lasting = matches!(unsafe { descriptor_of(bits) }.kind(), Kind::Host | Kind::Nothing);
-            Stored::new(runtime.id, if is_lasting { Held::Lasting(bits) } else { runtime.roots.hold(bits) })
+            let is_i31 = bits & 1 == 1;
+            Stored::new(runtime.id, if is_i31 { Held::Unboxed(bits) } else { runtime.roots.hold(bits) })
         };
         match Self::null(ty.heap_type()) {
             null if bits == 0 => null,
@@ -168,15 +158,12 @@ impl Ref {
             Self::Func(_) => Self::Func(unsafe { Handle::from_bits(bits) }.map(|it| Func(Stored::new(runtime.id, it)))),
             Self::Extern(_) => Self::Extern(Some(ExternRef(held()))),
             Self::Any(_) => Self::Any(Some(AnyRef(held()))),
-            Self::Exn(_) => {
-                runtime.roots.pin(bits);
-                Self::Exn(Some(ExnRef(Stored::new(runtime.id, bits))))
-            }
+            Self::Exn(_) => Self::Exn(Some(ExnRef(held()))),
         }
     }
 }
 
-/// A borrow of a store, at whose end the [`AnyRef`]s that the host got through it stop keeping their objects alive.
+/// A borrow of a store, at whose end the references that the host made or got through it stop keeping their objects alive.
 ///
 /// A host that makes many calls which return objects makes each in a scope, or the heap fills with their results.
 pub struct RootScope<S: AsContextMut> {

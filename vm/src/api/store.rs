@@ -26,7 +26,10 @@ unsafe impl<T: Send> Send for Store<T> {}
 impl<T> Store<T> {
     /// An empty store that holds `data`.
     pub fn new(engine: &Engine, data: T) -> Self {
-        let contents = Box::new(Contents { runtime: Runtime::new(engine), data: UnsafeCell::new(data) });
+        let contents = Box::new(Contents {
+            runtime: Runtime::new(engine, crate::interpreter::scan_stacks),
+            data: UnsafeCell::new(data),
+        });
         Self(NonNull::from(Box::leak(contents)), PhantomData)
     }
 
@@ -52,9 +55,9 @@ impl<T> Store<T> {
         self.as_context().engine()
     }
 
-    /// Frees the structs, arrays and exceptions that cannot be reached, now. That also happens by itself.
+    /// Frees the structs, arrays, exceptions and external values that cannot be reached, now. That also happens by itself.
     pub fn gc(&mut self) {
-        runtime_mut(self).collect();
+        runtime_mut(self).collect_for_host();
     }
 
     /// Gives it this much fuel, in place of what it had. It starts with none. Code that needs more traps with

@@ -32,8 +32,8 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
         let runtime = runtime_mut(&mut store);
         let function = self.func.0.get(runtime.id)?;
-        let cells = interpreter::call_from_host(runtime, function, |cells| params.write(Owner(runtime), cells))?;
-        Ok(Results::read(Owner(runtime), cells))
+        let (write, read) = (|cells| params.write(Owner(runtime), cells), |cells| Results::read(Owner(runtime), cells));
+        interpreter::call_from_host(runtime, function, write, read)
     }
 
     /// The function, without its type.

@@ -25,7 +25,7 @@ pub(crate) use record::{Compiled, Record};
 use self::entry::{CacheEntry, Key, RecordBytes};
 use crate::Config;
 use crate::decode::Decoded;
-use crate::engine::lock;
+use crate::sys::lock;
 
 /// An entry is written only if that saves at least this much compiling.
 const WORTH_KEEPING: Duration = Duration::from_millis(10);

@@ -10,7 +10,7 @@ mod types;
 mod validation;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use hashbrown::HashMap;
 use patchpoint_optimizer::wasm::{BinaryOp, ModuleInfo, ReferenceInstruction};
@@ -21,16 +21,20 @@ use wasmparser::{
 
 pub(crate) use features::FEATURES;
 pub(crate) use features::{MOST_OPERANDS, OPERAND_LIMIT, past_limit};
-pub(crate) use source::Source;
+pub(crate) use source::{into_binary, read_file};
 
 use self::validation::validate_body;
+use crate::sys::{FileContents, MemoryImage, Once};
 use crate::types::Header;
-use crate::{DefinedType, Engine, Error, ExternType, FuncType, GlobalType, MemoryType, Result, TableType, TagType};
+use crate::{
+    DefinedType, Engine, Error, ExternType, FuncType, GlobalType, HeapType, MemoryType, RefType, Result, TableType,
+    TagType, ValType,
+};
 
 /// A module whose sections are valid. Each list of functions, tables, memories, globals or tags has the imports first.
 #[derive(Default)]
 pub(crate) struct Decoded {
-    pub source: Source,
+    pub source: FileContents,
     /// What the optimizer needs of the rest.
     pub info: ModuleInfo,
     /// Each type; its descriptor; and what it is as a function's type, if it is one.
@@ -40,7 +44,7 @@ pub(crate) struct Decoded {
     pub imports: Vec<Import>,
     pub exports: Vec<(Box<str>, Item)>,
     /// The position of each name in `exports`.
-    export_positions: OnceLock<HashMap<Box<str>, usize>>,
+    export_positions: Once<HashMap<Box<str>, usize>>,
     pub tables: Vec<TableType>,
     pub memories: Vec<MemoryType>,
     pub globals: Vec<GlobalType>,
@@ -51,10 +55,9 @@ pub(crate) struct Decoded {
     pub elements: Vec<Segment<Elements>>,
     /// The bytes of each data segment are a range of `source`.
     pub data: Vec<Segment<Range<u32>>>,
-    #[cfg(native)]
-    pub has_had_instance: std::sync::atomic::AtomicBool,
-    #[cfg(native)]
-    pub image: OnceLock<Option<crate::runtime::Image>>,
+    pub has_had_instance: AtomicBool,
+    pub image: Once<Option<MemoryImage>>,
+    may_hold_objects: Once<bool>,
     pub start: Option<u32>,
     /// Where in `source` each function that is not imported has its body.
     bodies: Vec<Range<u32>>,
@@ -63,7 +66,7 @@ pub(crate) struct Decoded {
     code_start: u32,
     debug_sections: Vec<(Box<str>, Range<u32>)>,
     name_section: Option<Range<u32>>,
-    names: OnceLock<HashMap<u32, Box<str>>>,
+    names: Once<HashMap<u32, Box<str>>>,
 }
 
 pub(crate) struct Import {
@@ -118,13 +121,13 @@ pub(crate) enum Term {
 
 impl Decoded {
     /// Reads a binary module, and validates its bodies too unless `lazily`.
-    pub fn new(engine: &Engine, source: Source, lazily: bool) -> Result<Self> {
+    pub fn new(engine: &Engine, source: FileContents, lazily: bool) -> Result<Self> {
         let mut module = Self::default();
         let read = features::check_header(&source)
             .and_then(|()| sections::read(engine, &source, &mut module).map_err(|refusal| refusal.explain(&source)));
         module.source = source;
         read?;
-        module.source.rest();
+        module.source.release_pages();
         if !lazily {
             let too_deep = module.validate_bodies().map_err(|error| features::explain_module(error, &module.source))?;
             too_deep.map_or(Ok(()), |function| Err(past_limit(function, OPERAND_LIMIT)))?;
@@ -147,7 +150,7 @@ impl Decoded {
         Ok(None)
     }
 
-    /// The bytes of a function's body, which may change if they are mapped from a file, and their offset.
+    /// The bytes of a function's body, and their offset.
     pub fn body(&self, function: u32) -> (&[u8], u32) {
         let range = &self.bodies[(function - self.info.imported_functions) as usize];
         (self.bytes(range), range.start)
@@ -208,6 +211,19 @@ impl Decoded {
             self.exports.iter().enumerate().map(|(position, (name, _))| (name.clone(), position)).collect()
         });
         positions.get(name).map(|&position| self.exports[position].1)
+    }
+
+    /// Whether its code can hold a struct, an array or a value of the host's, or chain exceptions. If not, telling the
+    /// collector which of its slots are dead would cost time and gain nothing.
+    pub fn may_hold_objects(&self) -> bool {
+        let is_object = |ty: &RefType| ty.heap_type().top() != HeapType::Func;
+        let holds = |ty: &ValType| matches!(ty, ValType::Ref(ty) if is_object(ty));
+        let passes = |ty: &FuncType| ty.param_types().iter().chain(ty.result_types()).any(holds);
+        *self.may_hold_objects.get_or_init(|| {
+            self.function_types.iter().any(|ty| ty.as_ref().is_none_or(passes))
+                || self.globals.iter().any(|global| holds(global.content()))
+                || self.tables.iter().any(|table| is_object(table.element()))
+        })
     }
 
     pub fn function_name(&self, function: u32) -> Option<&str> {

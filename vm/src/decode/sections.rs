@@ -5,46 +5,29 @@ use std::ops::Range;
 use hashbrown::HashMap;
 use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, MemoryInfo, Type, VectorInstruction};
 use wasmparser::{
-    BinaryReader, Chunk, CodeSectionReader, DataKind, DataSectionReader, ElementItems, ElementKind, ExternalKind,
-    Parser, Payload, Result, TableInit, TypeRef, Validator,
+    BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind, Parser, Payload, Result,
+    TableInit, TypeRef, Validator,
 };
 
 use super::features::{Refusal, screen};
 use super::types::{reference_type, value_type};
-use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Source, Term};
+use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Term};
 use crate::types::Limits;
 use crate::{Engine, FuncType, GlobalType, MemoryType, Mutability, TableType, ValType};
 
 /// The most bytes that the validator allows a body.
 const LARGEST_BODY: usize = 7_654_321;
 
-/// The most data segments that it allows.
-const MOST_SEGMENTS: usize = 100_000;
-
-pub(super) fn read(engine: &Engine, bytes: &Source, module: &mut Decoded) -> Result<(), Refusal> {
+pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Result<(), Refusal> {
     let mut validator = Validator::new_with_features(FEATURES);
     let mut parser = Parser::new(0);
     parser.set_features(FEATURES);
     let mut position = 0;
     loop {
-        let before = parser.clone();
-        let (mut consumed, mut payload) = next(&mut parser, &bytes[position..])?;
-        // A section is read twice, by the validator and then here, and both must see the same bytes.
-        let copy: Vec<u8>;
-        let plain_data =
-            if let Payload::DataSection(section) = &payload { plain_segments(section, module) } else { None };
-        let is_only_located = matches!(payload, Payload::CodeSectionStart { .. } | Payload::CustomSection(_));
-        if bytes.may_change() && !is_only_located && plain_data.is_none() {
-            (copy, parser) = (bytes[position..position + consumed].to_vec(), before);
-            (consumed, payload) = next(&mut parser, &copy)?;
-        }
+        let (consumed, payload) = next(&mut parser, &bytes[position..])?;
         position += consumed;
         screen(&payload)?;
         validator.payload(&payload)?;
-        if let Some(segments) = plain_data {
-            module.data = segments;
-            continue;
-        }
         match payload {
             Payload::End(_) => break,
             Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
@@ -78,22 +61,6 @@ fn next<'b>(parser: &mut Parser, rest: &'b [u8]) -> Result<(usize, Payload<'b>)>
         Chunk::Parsed { consumed, payload } => Ok((consumed, payload)),
         Chunk::NeedMoreData(_) => unreachable!("the parser was told that no more follows"),
     }
-}
-
-/// The segments of a data section, if all are harmless whatever the validator finds: each is passive, or goes to a constant
-/// address in a memory that exists. So this section, which may be most of a module, seldom needs a copy.
-fn plain_segments(section: &DataSectionReader, module: &Decoded) -> Option<Vec<Segment<Range<u32>>>> {
-    let mut segments = Vec::with_capacity((section.count() as usize).min(MOST_SEGMENTS));
-    for segment in section.clone().into_iter().take(MOST_SEGMENTS + 1) {
-        let segment = data_segment(segment.ok()?).ok()?;
-        match segment.mode {
-            Mode::Active(memory, Expression::Term(Term::Constant(_))) if (memory as usize) < module.memories.len() => {}
-            Mode::Passive => {}
-            _ => return None,
-        }
-        segments.push(segment);
-    }
-    Some(segments)
 }
 
 /// Appends an entry, and gives its index.

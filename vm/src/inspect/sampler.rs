@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::Result;
-use crate::engine::lock;
+use crate::sys::lock;
 
 /// Where to look, in order. A handler may have its instruction pointer in a scratch register for a moment.
 const REGISTERS: [c_int; 9] = {

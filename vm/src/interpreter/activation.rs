@@ -1,5 +1,5 @@
 //! One run of the interpreter, from a call by the host or by native code to its return. However deep its calls go, it
-//! takes one frame of the thread's stack.
+//! takes one frame of the native stack.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,37 +7,58 @@ use patchpoint_optimizer::bytecode::HEADER_CELLS;
 use patchpoint_optimizer::ir::Patchpoint;
 use patchpoint_optimizer::wasm::Type;
 
-use super::machine::{EntryPoint, Machine, Stop};
+use super::machine::{EntryPoint, Machine, Stop, mark_first_frame};
 #[cfg(native)]
-use crate::native::Entrance;
+use crate::native::{Called, Entrance};
 use crate::runtime::{Cells, Context, FunctionReference, Handle, Runtime, Target, Unwind};
 use crate::tiering::{Function, Place, Version};
 use crate::{Result, Tier, Trap};
 
-/// Calls a function with the arguments that `write` puts in some cells, and gives the cells of its results.
+/// Calls a function with the arguments that `write` puts in some cells, and gives what `read` makes of its results there.
 #[inline]
-pub(crate) fn call_from_host(
+pub(crate) fn call_from_host<R>(
     runtime: Handle<Runtime>,
     function: Handle<FunctionReference>,
     write: impl FnOnce(Cells) -> Result<()>,
-) -> Result<Cells> {
-    let _running = runtime.stack.enter()?;
+    read: impl FnOnce(Cells) -> R,
+) -> Result<R> {
+    let mut call = runtime.begin_call()?;
     let cells = first_frame(&runtime)?;
     write(cells)?;
-    let outcome = match function.target() {
-        Target::Host(host) => host.call(runtime, None, cells),
-        #[cfg(native)]
-        Target::Wasm(context, own) if let Some(is_in_place) = own.entry().native_in_place() => {
-            let function = context.function(function.index);
-            match is_in_place {
-                // SAFETY: its entry says that it fits.
-                true => unsafe { Entrance::call_in_place(context, function, cells) },
-                false => Entrance { context, function, cells, patchpoint: None }.call(),
-            }
-        }
-        Target::Wasm(context, function) => Activation::run(context, function, cells, false).map(drop),
+    call.run(|| start(runtime, function, cells)).map(|()| read(cells)).map_err(|unwind| runtime.take_error(unwind))
+}
+
+#[inline(never)]
+fn start(runtime: Handle<Runtime>, function: Handle<FunctionReference>, cells: Cells) -> Result<(), Unwind> {
+    // SAFETY: `first_frame` left that room.
+    unsafe { mark_first_frame(cells) };
+    let (context, own) = match function.target() {
+        Target::Host(host) => return host.call(runtime, None, cells),
+        Target::Wasm(context, own) => (context, own),
     };
-    outcome.map(|()| cells).map_err(|unwind| runtime.take_error(unwind))
+    #[cfg(native)]
+    if own.entry().is_native_in_place() {
+        // SAFETY: its entry says that it fits.
+        match unsafe { Entrance::call_in_place(context, context.function(function.index), cells) } {
+            Called::Returned => return Ok(()),
+            Called::Unwound => return Err(Unwind),
+            Called::NoRoom => {}
+        }
+    }
+    Activation::new(context, cells, false).run(own, false).map(drop)
+}
+
+/// Shows `visit` every word in which running code may hold a reference.
+///
+/// # Safety
+/// The store must have no task, or one that is in the runtime or in a host function.
+pub(crate) unsafe fn scan_stacks(runtime: &Runtime, visit: &mut dyn FnMut(u64)) {
+    // SAFETY: code tells the task where it is before it calls either.
+    unsafe {
+        super::roots::scan(&runtime.task, visit);
+        #[cfg(native)]
+        crate::native::roots::scan(&runtime.task, visit);
+    }
 }
 
 /// Calls a function with the arguments that `write` puts in some cells. It gives the cells of its results, or the jump
@@ -46,17 +67,18 @@ pub(crate) fn call_from_host(
 pub(crate) fn call_from_native(
     context: Handle<Context>,
     function: &Function,
+    in_tier_0: bool,
     write: impl FnOnce(Cells),
 ) -> Result<Outcome, Unwind> {
     let cells = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
     write(cells);
-    Activation::run(context, function, cells, true)
+    Activation::new(context, cells, true).run(function, in_tier_0)
 }
 
 /// The slots of a new activation's first frame.
 #[inline]
 fn first_frame(runtime: &Runtime) -> Result<Cells, Trap> {
-    Ok(runtime.stack.free_cells()?.skip(HEADER_CELLS as usize))
+    Ok(runtime.task.free_cells()?.skip(HEADER_CELLS as usize))
 }
 
 /// How an activation ends, when it does not unwind.
@@ -81,17 +103,21 @@ struct Activation {
 type Next = Result<Option<Outcome>, Unwind>;
 
 impl Activation {
-    fn run(context: Handle<Context>, function: &Function, cells: Cells, from_native: bool) -> Result<Outcome, Unwind> {
-        let mut activation = Self { m: Machine::start(context, cells), runtime: context.runtime, from_native };
-        let mut next = activation.enter(function, function.entry());
+    #[inline]
+    fn new(context: Handle<Context>, cells: Cells, from_native: bool) -> Self {
+        Self { m: Machine::start(context, cells), runtime: context.runtime, from_native }
+    }
+
+    fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome, Unwind> {
+        let mut next = if in_tier_0 { self.enter_tier_0(function) } else { self.enter(function, function.entry()) };
         loop {
             match next {
                 Ok(None) => {}
                 Ok(Some(outcome)) => return Ok(outcome),
-                Err(unwind) => activation.unwind(unwind)?,
+                Err(unwind) => self.unwind(unwind)?,
             }
-            let stop = activation.m.run();
-            next = activation.serve(stop);
+            let stop = self.m.run();
+            next = self.serve(stop);
         }
     }
 
@@ -102,6 +128,7 @@ impl Activation {
             Stop::Trap(trap) => Err(self.runtime.fail(trap)),
             Stop::Throw => Err(self.runtime.throw(self.m.accumulator(Type::Ref))),
             Stop::Resolve => self.resolve(),
+            Stop::NoRoom => self.enter_tier_0(&self.m.function()),
             Stop::Native => self.go_native(None),
             #[cfg(native)]
             Stop::Unwind => Err(Unwind),
@@ -114,7 +141,24 @@ impl Activation {
     }
 
     fn enter(&mut self, function: &Function, entry: EntryPoint) -> Next {
-        self.m.has_room(0, entry).map_err(|trap| self.abandon(trap))?;
+        if !self.m.has_room(entry, self.runtime.task.limit.get()) {
+            return self.enter_tier_0(function);
+        }
+        self.m.enter(function, entry);
+        Ok(None)
+    }
+
+    /// Starts a call whose better code has no room, on the part of the stack that is reserved for that.
+    #[cold]
+    fn enter_tier_0(&mut self, function: &Function) -> Next {
+        self.runtime.task.is_deep.set(true);
+        if function.entry() == EntryPoint::resolve() {
+            self.m.context().code.resolve(function, &self.has_time()).map_err(|error| self.abandon(error))?;
+        }
+        let entry = function.stack_code().entry();
+        if !self.m.has_room(entry, self.runtime.task.end.get()) {
+            return Err(self.abandon(Trap::StackOverflow));
+        }
         self.m.enter(function, entry);
         Ok(None)
     }
@@ -168,6 +212,9 @@ impl Activation {
     #[cfg(native)]
     fn go_native(&mut self, patchpoint: Option<usize>) -> Next {
         let (context, function) = (self.m.context(), self.m.function());
+        if patchpoint.is_none() && !self.runtime.task.has_native_room(Entrance::STACK_BYTES) {
+            return self.enter_tier_0(&function);
+        }
         let entrance = Entrance { context, function, cells: self.m.cells(), patchpoint };
         if self.from_native && self.m.is_first_frame() {
             return Ok(Some(Outcome::Jumped(entrance)));
@@ -198,12 +245,15 @@ impl Activation {
             return Ok(None);
         };
         // Without room for the larger frame, or for the cells that bytecode removed, the call stays in its tier.
-        let entry = match &version {
-            Version::Bytecode(bytecode) => bytecode.entry(),
+        let (entry, has_room) = match &version {
+            Version::Bytecode(bytecode) => (bytecode.entry(), true),
             #[cfg(native)]
-            Version::Native(_) => function.stack_code().entry(),
+            Version::Native(native) => {
+                let needed = Entrance::STACK_BYTES + native.frame_bytes as usize;
+                (function.stack_code().entry(), self.runtime.task.has_native_room(needed))
+            }
         };
-        if self.m.has_room(0, entry).is_err() {
+        if !has_room || !self.m.has_room(entry, self.runtime.task.limit.get()) {
             return Ok(None);
         }
         if let Some(bytecode) = function.bytecode_at(self.m.ip().addr()) {

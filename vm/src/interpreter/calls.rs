@@ -11,7 +11,7 @@ use super::machine::{Flow, Machine, Step, Stop};
 use super::operands::{Argument, Source, UNTYPED};
 use crate::Trap;
 #[cfg(native)]
-use crate::native::Entrance;
+use crate::native::{Called, Entrance};
 use crate::runtime::{FunctionReference, Handle};
 use crate::tiering::Function;
 
@@ -146,13 +146,13 @@ steps! {
         let (callee, frame) = (Target::find(m)?, m.word());
         Arguments::gather(m, frame);
         m.skip(1);
-        begin(m, callee, frame, |m| m.push_frame(frame))
+        begin(m, callee, |m| m.push_frame(frame))
     }
 
     TailCall<Target: Callee, Arguments: Values>(m) {
         let (callee, gathered) = (Target::find(m)?, m.word());
         let count = Arguments::gather(m, gathered);
-        begin(m, callee, 0, |m| m.copy_slots(gathered, 0, count))
+        begin(m, callee, |m| m.copy_slots(gathered, 0, count))
     }
 
     Return(m) {
@@ -185,24 +185,28 @@ steps! {
             return Err(Stop::Native);
         }
         // SAFETY: only a function that fits has this entry.
-        if unsafe { Entrance::call_in_place(m.context(), m.function(), m.cells()) }.is_err() {
-            m.pop_frame();
-            return Err(Stop::Unwind);
+        match unsafe { Entrance::call_in_place(m.context(), m.function(), m.cells()) } {
+            Called::Returned => {}
+            Called::NoRoom => return Err(Stop::NoRoom),
+            Called::Unwound => {
+                m.pop_frame();
+                return Err(Stop::Unwind);
+            }
         }
         m.return_slots(0, RESULTS);
         Ok(Flow::Jumped)
     }
 }
 
-/// Starts `callee` in the frame at `slot`, which `prepare` makes the running one.
+/// Starts `callee` in the frame that `prepare` makes the running one.
 #[inline(always)]
-fn begin(m: &mut Machine, callee: Found, slot: u32, prepare: impl FnOnce(&mut Machine)) -> Result<Flow, Stop> {
+fn begin(m: &mut Machine, callee: Found, prepare: impl FnOnce(&mut Machine)) -> Result<Flow, Stop> {
     match callee {
         Found::Own(function) => {
             let entry = function.entry();
-            m.has_room(slot, entry)?;
             prepare(m);
-            Ok(m.enter(&function, entry))
+            let flow = m.enter(&function, entry);
+            if m.has_room(entry, m.context().runtime.task.limit.get()) { Ok(flow) } else { Err(Stop::NoRoom) }
         }
         Found::Foreign(reference) => {
             prepare(m);

@@ -8,7 +8,7 @@ use super::calls::{Many, Values};
 use super::machine::{Flow, Machine, Step, Stop};
 use super::operands::{Argument, OnlySlot, Sink, Source, UNTYPED};
 use crate::Trap;
-use crate::runtime::{Cells, Context, Handle, run_builtin};
+use crate::runtime::{Cells, Context, Handle, RunningFrame, run_builtin};
 
 /// Declares steps: a type for each, with its parameters, and what it does to the machine.
 macro_rules! steps {
@@ -101,7 +101,8 @@ steps! {
     Builtin(m) {
         let top = m.word();
         Many::gather(m, top);
-        let (result, trap) = builtin(m.context(), m.word(), m.double_word(), m.cells_at(top));
+        let (kind, immediates) = (m.word(), m.double_word());
+        let (result, trap) = builtin(m.context(), kind, immediates, m.cells_at(top), m.slots(), m.ip().wrapping_add(1));
         trap.map_or(Ok(()), Err)?;
         OnlySlot::write(m, UNTYPED, result);
         m.reload_memory();
@@ -169,11 +170,18 @@ pub(super) fn three_arguments(m: &mut Machine) -> (u64, u64, u64) {
 
 /// All of its arguments and results fit in registers. A handler that lent the address of a local could not end in a jump.
 #[inline(never)]
-fn builtin(context: Handle<Context>, number: u32, immediates: u64, operands: Cells) -> (u64, Option<Trap>) {
+fn builtin(
+    context: Handle<Context>,
+    number: u32,
+    immediates: u64,
+    operands: Cells,
+    slots: *const u64,
+    ip: *const u32,
+) -> (u64, Option<Trap>) {
     let builtin = wasm::Builtin::decode(number, immediates);
     // SAFETY: the operands are those of a validated instruction.
     let run = || unsafe { run_builtin(context, builtin, std::array::from_fn(|index| operands.get(index))) };
-    match context.runtime.stack.with_top(operands, run) {
+    match context.runtime.task.within(RunningFrame { context, slots, top: operands.pointer(), ip }, run) {
         Ok(result) => (result, None),
         Err(trap) => (0, Some(trap)),
     }

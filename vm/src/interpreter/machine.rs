@@ -13,7 +13,7 @@ use patchpoint_optimizer::wasm::{Type, VectorBytes};
 #[cfg(native)]
 use super::calls::CallNative;
 use crate::Trap;
-use crate::runtime::{Cells, Context, Handle};
+use crate::runtime::{Cells, Context, Handle, RunningFrame};
 use crate::tiering::Function;
 
 /// What one instruction does.
@@ -38,6 +38,8 @@ pub(super) enum Stop {
     Finished,
     /// The frame is for a function that must first be asked where its code is.
     Resolve,
+    /// The frame is for a function whose best code does not fit below the limit.
+    NoRoom,
     /// The frame is for a function that has native code.
     Native,
     /// A call of native code did not return, and its frame is gone.
@@ -127,12 +129,11 @@ impl EntryPoint {
         Self(ptr::from_ref(if fits { &NATIVE_IN_PLACE[signature.results.len()] } else { &NATIVE }).cast())
     }
 
-    /// Whether it leads to native code, and if so whether that [is called in place](CallNative).
+    /// Whether it leads to native code that [is called in place](CallNative).
     #[cfg(native)]
     #[inline(always)]
-    pub fn native_in_place(self) -> Option<bool> {
-        let is_in_place = NATIVE_IN_PLACE.as_ptr_range().contains(&self.0.cast());
-        (is_in_place || ptr::eq(self.0.cast(), &NATIVE)).then_some(is_in_place)
+    pub fn is_native_in_place(self) -> bool {
+        NATIVE_IN_PLACE.as_ptr_range().contains(&self.0.cast())
     }
 
     /// # Safety
@@ -193,7 +194,7 @@ mod dispatch {
     #[cold]
     #[inline(never)]
     fn save(ip: *const u32, fp: *mut u64, stop: Stop, context: Handle<Context>, integer: u64, sp: *mut u64) -> Stop {
-        context.runtime.stopped.set(Stopped(Some((ip, fp, context, integer, sp))));
+        context.runtime.task.stopped.set(Stopped(Some((ip, fp, context, integer, sp))));
         // If the compiler knew the result, handlers would call this and not jump to it, and each would need a frame.
         std::hint::black_box(stop)
     }
@@ -204,7 +205,7 @@ mod dispatch {
         pub(in crate::interpreter) fn run(&mut self) -> Stop {
             self.reload_memory();
             let stop = next(self);
-            let stopped = self.context.runtime.stopped.get().0.expect("a handler that stops saves the registers");
+            let stopped = self.context.runtime.task.stopped.get().0.expect("a handler that stops saves the registers");
             (self.ip, self.fp, self.context, self.integer, self.sp) = stopped;
             stop
         }
@@ -433,7 +434,7 @@ impl Machine {
 
     #[inline(always)]
     fn header(&self) -> *mut Header {
-        self.fp.wrapping_sub(HEADER_CELLS as usize).cast()
+        header_of(self.fp)
     }
 
     /// Makes a frame whose first slot is this one's `slot`, and which returns to the next instruction.
@@ -448,16 +449,14 @@ impl Machine {
         };
     }
 
-    /// Whether a frame that starts at `slot` has room for the code at `entry`.
+    /// Whether this frame has room for the code at `entry`, if it must end by `limit`.
     #[inline(always)]
-    pub fn has_room(&self, slot: u32, entry: EntryPoint) -> Result<(), Trap> {
+    pub fn has_room(&self, entry: EntryPoint, limit: *mut u64) -> bool {
         // SAFETY: code starts with the size of its frame.
-        let size = unsafe { entry.0.read() };
-        let end = self.fp.addr() as u64 + u64::from(slot) + u64::from(size);
-        if end > self.context.runtime.stack.limit.get().addr() as u64 { Err(Trap::StackOverflow) } else { Ok(()) }
+        self.fp.addr() as u64 + u64::from(unsafe { entry.0.read() }) <= limit.addr() as u64
     }
 
-    /// Runs `function` in this frame from `entry`, for which [`Machine::has_room`] must hold.
+    /// Runs `function` in this frame from `entry`. Unless [`Machine::has_room`] holds, the machine must stop.
     #[inline(always)]
     pub fn enter(&mut self, function: &Function, entry: EntryPoint) -> Flow {
         // SAFETY: every frame has a header.
@@ -474,8 +473,14 @@ impl Machine {
     /// The function that was last entered in this frame.
     #[inline(always)]
     pub fn function(&self) -> Handle<Function> {
-        // SAFETY: `enter` put it in the header, and its module lives as long as the store.
-        unsafe { Handle::new(ptr::NonNull::new_unchecked((*self.header()).function.cast_mut())) }
+        // SAFETY: a function was entered in this frame.
+        unsafe { function_in(self.fp) }
+    }
+
+    /// Its slots, for a step that tells the collector of its [frame](RunningFrame).
+    #[inline(always)]
+    pub fn slots(&self) -> *const u64 {
+        self.fp
     }
 
     /// The frame's slots, as the arguments of a call that leaves the interpreter.
@@ -524,6 +529,45 @@ impl Machine {
         // SAFETY: `push_frame` wrote it.
         unsafe { (*self.header()).return_ip == Self::finish() }
     }
+}
+
+/// The function that was last entered in the frame that has these slots.
+///
+/// # Safety
+/// The frame must be running, and be one in which a function was entered.
+#[inline(always)]
+pub(super) unsafe fn function_in(slots: *const u64) -> Handle<Function> {
+    // SAFETY: `enter` put it in the header, and its module lives as long as the store.
+    unsafe { Handle::new(ptr::NonNull::new_unchecked((*header_of(slots)).function.cast_mut())) }
+}
+
+/// The frame that called the one with these slots, and where its results go; `None` for an activation's first.
+///
+/// # Safety
+/// The frame must be running.
+pub(super) unsafe fn caller_of(slots: *const u64) -> Option<(RunningFrame, *const u64)> {
+    let header = header_of(slots);
+    // SAFETY: a first frame has a return address, and any other has a whole way back.
+    unsafe {
+        let ip = Some((*header).return_ip).filter(|&ip| ip != Machine::finish())?;
+        let (context, slots) = ((*header).caller_context, (*header).caller_fp.cast_const());
+        Some((RunningFrame { context, slots, top: header.cast(), ip }, slots.byte_add(ip.sub(1).read() as usize)))
+    }
+}
+
+/// Makes `cells` a frame that has no interpreted caller.
+///
+/// # Safety
+/// There must be room for a header below them.
+#[inline(always)]
+pub(super) unsafe fn mark_first_frame(cells: Cells) {
+    // SAFETY: the caller's.
+    unsafe { (*header_of(cells.pointer())).return_ip = Machine::finish() };
+}
+
+#[inline(always)]
+fn header_of(slots: *const u64) -> *mut Header {
+    slots.wrapping_sub(HEADER_CELLS as usize).cast_mut().cast()
 }
 
 /// Copies cells of one stack, the lowest first. They are few, so a call of `memmove` or a vector loop would cost more,

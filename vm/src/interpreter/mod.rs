@@ -9,18 +9,20 @@ mod activation;
 mod calls;
 mod compute;
 mod control;
+mod dead_locals;
 mod exits;
 mod link;
 mod machine;
 mod objects;
 mod operands;
+mod roots;
 mod sequences;
 mod stack_code;
 mod vectors;
 
-pub(crate) use activation::call_from_host;
 #[cfg(native)]
 pub(crate) use activation::{Outcome, call_from_native};
+pub(crate) use activation::{call_from_host, scan_stacks};
 pub(crate) use link::LinkedBytecode;
 #[cfg(native)]
 pub(crate) use link::PortableBytecode;

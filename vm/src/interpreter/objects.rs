@@ -9,7 +9,7 @@ use super::compute::{steps, three_arguments};
 use super::machine::{Flow, Handler, Machine, Step, Stop, handler};
 use super::operands::{Argument, OnlySlot, Sink, Slot, Source, UNTYPED};
 use crate::Trap;
-use crate::runtime::{Cells, Handle, Runtime, descriptor_of};
+use crate::runtime::{Cells, Context, Handle, RunningFrame, descriptor_of};
 
 /// How a read or a write finds its place.
 ///
@@ -148,7 +148,7 @@ steps! {
         let (context, ty, size, top) = (m.context(), m.word(), m.word(), m.word());
         let object = match context.runtime.heap.take(size) {
             Some(object) => object as u64,
-            None => take_after_refill(context.runtime, size, m.cells_at(top)),
+            None => take_after_refill(context, size, m.slots(), m.cells_at(top), m.ip().wrapping_add(1)),
         };
         if object == 0 {
             return Err(Trap::AllocationTooLarge.into());
@@ -176,8 +176,10 @@ steps! {
 /// The address of room for an object, or 0 if the heap is full. The slots in use end at `top`.
 #[cold]
 #[inline(never)]
-fn take_after_refill(runtime: Handle<Runtime>, size: u32, top: Cells) -> u64 {
-    let refilled = runtime.stack.with_top(top, || runtime.refill(size));
+fn take_after_refill(context: Handle<Context>, size: u32, slots: *const u64, top: Cells, ip: *const u32) -> u64 {
+    let runtime = context.runtime;
+    let refilled =
+        runtime.task.within(RunningFrame { context, slots, top: top.pointer(), ip }, || runtime.refill(size));
     refilled.ok().and_then(|()| runtime.heap.take(size)).unwrap_or(0) as u64
 }
 

@@ -3,10 +3,11 @@
 use patchpoint_optimizer::isa::x64::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use patchpoint_optimizer::wasm::{BuiltinKind, Signature, Type};
 
+use super::roots::ALWAYS_PUSHED;
 use super::stubs;
 use crate::Trap;
 use crate::interpreter::{self, Outcome};
-use crate::runtime::{Cells, Context, Handle, Unwind, copy_elements, run_builtin};
+use crate::runtime::{Cells, Context, Handle, NativeFrames, Unwind, copy_elements, run_builtin};
 use crate::tiering::Function;
 
 /// The argument registers. The first of each kind also carries the first result.
@@ -43,24 +44,36 @@ pub(crate) struct Entrance {
     pub patchpoint: Option<usize>,
 }
 
+/// How a call in place ended.
+pub(crate) enum Called {
+    Returned,
+    Unwound,
+    /// It did not start, since native code has filled its part of the stack.
+    NoRoom,
+}
+
 impl Entrance {
+    /// Enough for the Rust and the stub between a test for room and the first native frame, in any build.
+    pub const STACK_BYTES: usize = 4096;
+
     /// Whether a function has only integers, and each has a register. Its cells can then stand for the [`Registers`].
     pub fn fits_in_place(Signature { params, results }: &Signature) -> bool {
         let are_integers = params.iter().chain(results).all(|ty| !ty.is_float());
         are_integers && params.len() <= INTEGER_ARGUMENTS && results.len() <= 1
     }
 
-    /// Runs it, and leaves the results in its cells.
+    /// Runs it, and leaves the results in its cells. The native stack must have room for [`Entrance::STACK_BYTES`], and at a
+    /// patchpoint for the frame too.
     #[inline]
     pub fn call(&self) -> Result<(), Unwind> {
         let Self { context, cells, .. } = *self;
-        self.begin()?;
+        self.begin();
         let mut registers = Registers::default();
         let code = self.prepare(&mut registers);
         // SAFETY: `prepare` has put the arguments of that code in place.
         unsafe { self.enter(&mut registers, code)? };
         let results = &context.code.signature(&self.function).results;
-        registers.take(results, Passing::Results, context.runtime.stack.buffer(), cells);
+        registers.take(results, Passing::Results, context.runtime.task.buffer(), cells);
         Ok(())
     }
 
@@ -69,36 +82,35 @@ impl Entrance {
     /// # Safety
     /// The function must [fit](Entrance::fits_in_place).
     #[inline(never)]
-    pub unsafe fn call_in_place(
-        context: Handle<Context>,
-        function: Handle<Function>,
-        cells: Cells,
-    ) -> Result<(), Unwind> {
+    pub unsafe fn call_in_place(context: Handle<Context>, function: Handle<Function>, cells: Cells) -> Called {
+        if !context.runtime.task.has_native_room(Self::STACK_BYTES) {
+            return Called::NoRoom;
+        }
         let entrance = Self { context, function, cells, patchpoint: None };
-        entrance.begin()?;
+        entrance.begin();
         // SAFETY: the arguments are the first cells, and all from there on are free for this call. Each cell is some
         // bits, like each field, and a register beyond the arguments may hold any.
-        unsafe { entrance.enter(cells.pointer().cast(), entrance.own_entry()) }
+        let outcome = unsafe { entrance.enter(cells.pointer().cast(), entrance.own_entry()) };
+        outcome.map_or(Called::Unwound, |()| Called::Returned)
     }
 
-    /// Gives the instance what native code expects of the store.
+    /// Gives the instance what native code expects of the task.
     #[inline(always)]
-    fn begin(&self) -> Result<(), Unwind> {
+    fn begin(&self) {
         let Context { native, runtime, .. } = &*self.context;
-        native.stack_limit.set(runtime.stack.native_floor().map_err(|trap| runtime.fail(trap))?);
+        native.stack_limit.set(runtime.task.native_limit());
         runtime.settle_tables();
-        native.buffer.set(runtime.stack.buffer().pointer());
-        Ok(())
+        native.buffer.set(runtime.task.buffer().pointer());
     }
 
     /// # Safety
     /// `code` must be the function's, and its arguments in place.
     #[inline(always)]
     unsafe fn enter(&self, registers: *mut Registers, code: usize) -> Result<(), Unwind> {
-        let stack = &self.context.runtime.stack;
+        let task = &self.context.runtime.task;
         // SAFETY: the code has read the cells by the time that it calls anything which could reuse them.
         let enter = || unsafe { stubs::enter(registers, self.context.pointer().as_ptr().cast(), code) };
-        if stack.with_top(self.cells, || stack.with_native_frames(enter)) { Ok(()) } else { Err(Unwind) }
+        if task.with_top(self.cells, || task.with_native_frames(enter)) { Ok(()) } else { Err(Unwind) }
     }
 
     /// Puts the arguments in place, and gives the address of the code.
@@ -109,7 +121,7 @@ impl Entrance {
             return code;
         }
         let params = &self.context.code.signature(&self.function).params;
-        registers.give(params, Passing::Arguments, self.context.runtime.stack.buffer(), self.cells);
+        registers.give(params, Passing::Arguments, self.context.runtime.task.buffer(), self.cells);
         self.own_entry()
     }
 
@@ -128,11 +140,25 @@ pub(super) enum Passing {
     Results,
 }
 
+/// Tells the collector where the frames of native code end: at the stub whose frame pointer is `exit`.
+///
+/// # Safety
+/// Native code must have called that stub, which is still running.
+#[inline]
+pub(super) unsafe fn note_exit<'t>(context: Handle<Context>, exit: *const usize) -> &'t NativeFrames {
+    // SAFETY: native code runs only while its frames are listed.
+    let frames = unsafe { &*context.runtime.task.native_frames() };
+    frames.exit.set(exit);
+    frames
+}
+
 impl Registers {
-    /// Tells the collector where the frames of native code end. The stub has saved the callee-saves just above.
+    /// [`note_exit`], for the registers that a stub has saved.
     #[inline]
     fn leave(&self, context: Handle<Context>) {
-        context.runtime.stack.leave_native(std::ptr::from_ref(self).wrapping_add(1).cast());
+        let pushed = std::ptr::from_ref(self).wrapping_add(1).expose_provenance();
+        // SAFETY: the stub has put them just below what it always pushes.
+        unsafe { note_exit(context, std::ptr::with_exposed_provenance::<usize>(pushed).wrapping_add(ALWAYS_PUSHED)) };
     }
 
     /// Calls `visit` with the position of each value, and its register unless it is in the buffer.
@@ -164,15 +190,16 @@ impl Registers {
     }
 }
 
-pub(super) extern "sysv64" fn call_interpreter(
+/// Calls a function in the best interpreted code that it has, or `IN_TIER_0`.
+pub(super) extern "sysv64" fn call_interpreter<const IN_TIER_0: bool>(
     registers: &mut Registers,
     context: Handle<Context>,
     function: &Function,
 ) -> Verdict {
     registers.leave(context);
-    let (signature, buffer) = (context.code.signature(function), context.runtime.stack.buffer());
+    let (signature, buffer) = (context.code.signature(function), context.runtime.task.buffer());
     let write = |cells| registers.take(&signature.params, Passing::Arguments, buffer, cells);
-    match interpreter::call_from_native(context, function, write) {
+    match interpreter::call_from_native(context, function, IN_TIER_0, write) {
         Ok(Outcome::Returned(cells)) => {
             registers.give(&signature.results, Passing::Results, buffer, cells);
             Verdict::Return
@@ -204,10 +231,14 @@ fn any_builtin(registers: &mut Registers, context: Handle<Context>, kind: usize)
     verdict(context, unsafe { run_builtin(context, builtin, operands) }.map(|result| registers.integers[0] = result))
 }
 
-/// The stub has saved every general register from `saved` on.
-pub(super) extern "sysv64" fn refill(context: Handle<Context>, saved: *const u64) -> Verdict {
-    context.runtime.stack.leave_native(saved);
-    verdict(context, context.runtime.refill(context.native.wanted.get()))
+/// The stub, whose frame pointer is `exit`, has saved every general register.
+pub(super) extern "sysv64" fn refill(context: Handle<Context>, exit: *const usize) -> Verdict {
+    // SAFETY: only that stub calls this.
+    let frames = unsafe { note_exit(context, exit) };
+    frames.has_all_registers.set(true);
+    let refilled = context.runtime.refill(context.native.wanted.get());
+    frames.has_all_registers.set(false);
+    verdict(context, refilled)
 }
 
 pub(super) extern "sysv64" fn throw(registers: &mut Registers, context: Handle<Context>) -> Verdict {

@@ -1,7 +1,6 @@
 //! The memory that holds a module's native code, and the calls between its functions.
 //!
-//! It is one range, so that every call is a 32-bit displacement, seen through two mappings so that none is both writable
-//! and executable. A call of a function that has no native code yet goes to a thunk that jumps through the function's
+//! It is one range, so that every call is a 32-bit displacement. A call of a function that has no native code yet goes to a thunk that jumps through the function's
 //! native entry, and is patched to go directly once that code is installed. If the code is withdrawn, its
 //! calls go back to the thunk.
 
@@ -13,15 +12,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::EnteredAt;
 use patchpoint_optimizer::machine::NativeCode;
 use patchpoint_optimizer::wasm::TrapCode;
+use patchpoint_optimizer::{EnteredAt, StackMaps};
 
-use super::signals::Registration;
 use crate::ProfilingStrategy;
-use crate::engine::lock;
 use crate::error::Printable;
-use crate::runtime::{Context, Mapping};
+use crate::runtime::Context;
+use crate::sys::{CodeMemory, CodeWriter, TrapRoute, allows_file_size, lock};
 use crate::tiering::{Code, Function, SourceMap};
 
 /// Mapped when the first function is compiled.
@@ -32,25 +30,31 @@ pub(crate) struct CodeSpace {
 }
 
 struct Space {
-    // Fields are dropped in order: the range stops being ours to the signal handler before it is unmapped.
-    _registration: Registration,
-    writable: Mapping,
-    executable: Mapping,
-    /// Functions fill the range from its start, and thunks from its end.
-    free: std::ops::Range<usize>,
+    /// Functions fill it from its start, and thunks from its end.
+    memory: CodeMemory,
     /// In the order of their addresses.
     functions: Vec<Arc<NativeFunction>>,
+    links: Links,
+    perf_map: Option<File>,
+}
+
+/// The calls between functions, by their places in the memory.
+#[derive(Default)]
+struct Links {
     /// Where the thunk of a function is.
     thunks: HashMap<u32, usize>,
     /// The displacements that call each function.
     callers: HashMap<u32, Vec<u32>>,
-    perf_map: Option<File>,
 }
 
 /// A function in tier 2.
 pub(crate) struct NativeFunction {
     pub index: u32,
+    /// Whether it is entered by calls, and not at a patchpoint.
+    pub is_for_calls: bool,
     pub map: SourceMap,
+    pub stack_maps: StackMaps,
+    pub frame_bytes: u32,
     pub spills: u32,
     pub vectorized_loops: u32,
     #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
@@ -95,24 +99,25 @@ impl CodeSpace {
                 self.is_denied.store(error.kind() == io::ErrorKind::PermissionDenied, Relaxed);
             })?),
         };
-        let start = space.free.start.next_multiple_of(64);
-        if start + code.bytes.len() + code.relocations.len() * THUNK > space.free.end {
+        let (addresses, mut memory) = (space.memory.addresses(), space.memory.writer()?);
+        let start = memory.free().start.next_multiple_of(64);
+        if start + code.bytes.len() + code.relocations.len() * THUNK > memory.free().end {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        space.free.start = start + code.bytes.len();
         for relocation in &code.relocations {
             let at = start + relocation.at as usize;
-            space.callers.entry(relocation.function).or_default().push(at as u32);
-            let target = match relocation.function {
-                callee if callee == index && entry == EnteredAt::Call => start,
-                callee => space.callee(callee, &owner.functions[callee as usize]),
+            space.links.callers.entry(relocation.function).or_default().push(at as u32);
+            let target = match owner.functions[relocation.function as usize].native.load(Acquire) {
+                _ if relocation.function == index && entry == EnteredAt::Call => start,
+                installed if addresses.contains(&installed) => installed - addresses.start,
+                _ => space.links.thunk(&mut memory, relocation.function),
             };
             code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
         }
-        space.write(start, &code.bytes);
+        memory.add_first(start, &code.bytes);
 
         let map = SourceMap {
-            start: space.executable.start().expose_provenance() + start,
+            start: addresses.start + start,
             length: code.bytes.len(),
             sites,
             landings: code.calls.iter().filter_map(|call| Some((call.return_pc, call.landing?))).collect(),
@@ -125,11 +130,25 @@ impl CodeSpace {
                 .map_or(format!("function {index}"), |name| Printable(name).to_string());
             let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
             // One write is one line, whatever other modules add. Profiling is no reason to fail.
-            let _ = file.write_all(format!("{:x} {:x} {name}{at}\n", map.start, map.length).as_bytes());
+            let line = format!("{:x} {:x} {name}{at}\n", map.start, map.length);
+            if file.metadata().is_ok_and(|written| allows_file_size(written.len() + line.len() as u64)) {
+                let _ = file.write_all(line.as_bytes());
+            }
         }
         let traps = code.traps.iter().map(|trap| (trap.pc, trap.code)).collect();
-        let NativeCode { spills, vectorized_loops, instructions, .. } = code;
-        let function = Arc::new(NativeFunction { index, map, spills, vectorized_loops, instructions, traps });
+        let NativeCode { stack_maps, frame_bytes, spills, vectorized_loops, instructions, .. } = code;
+        let is_for_calls = entry == EnteredAt::Call;
+        let function = Arc::new(NativeFunction {
+            index,
+            is_for_calls,
+            map,
+            stack_maps,
+            frame_bytes,
+            spills,
+            vectorized_loops,
+            instructions,
+            traps,
+        });
         space.functions.push(function.clone());
         Ok(function)
     }
@@ -139,21 +158,28 @@ impl CodeSpace {
         let mut space = lock(&self.space);
         let space = space.as_mut().expect("the code is in this space");
         function.native.store(native.address(), Release);
-        let target = native.address() - space.executable.start().addr();
-        if let Some(&thunk) = space.thunks.get(&native.index) {
-            space.patch(thunk + 1, target);
+        let target = native.address() - space.memory.addresses().start;
+        // Calls that are not patched still reach right code: the thunk, or an earlier version.
+        if let Ok(mut memory) = space.memory.writer() {
+            space
+                .links
+                .thunks
+                .get(&native.index)
+                .into_iter()
+                .for_each(|&thunk| redirect(&mut memory, thunk + 1, target));
+            space.links.redirect_callers(&mut memory, native.index, target);
         }
-        space.redirect_callers(native.index, target);
     }
 
     /// Sends native calls of the function with this index to the interpreter again, if there is room for its thunk.
     pub fn withdraw(&self, function: &Function, index: u32) -> bool {
         let mut space = lock(&self.space);
-        let Some(space) = space.as_mut().filter(|space| space.free.len() >= THUNK) else { return false };
+        let Some(Space { memory, links, .. }) = &mut *space else { return false };
+        let Some(mut memory) = memory.writer().ok().filter(|memory| memory.free().len() >= THUNK) else { return false };
         function.native.store(super::interpreter_stub(), Release);
-        let thunk = space.thunk(index);
-        space.patch(thunk + 1, thunk + 5);
-        space.redirect_callers(index, thunk);
+        let thunk = links.thunk(&mut memory, index);
+        redirect(&mut memory, thunk + 1, thunk + 5);
+        links.redirect_callers(&mut memory, index, thunk);
         true
     }
 
@@ -173,37 +199,31 @@ impl Space {
     fn new(owner: &Code) -> io::Result<Self> {
         // Several versions of every function fit. Pages cost nothing until they are written.
         let size = owner.module.source.len().saturating_mul(32).clamp(16 << 20, 1 << 30).next_power_of_two();
-        let (writable, executable) = Mapping::for_code(size)?;
+        let route = TrapRoute {
+            memory_base: offset_of!(Context, memory_base),
+            stub: super::stubs::trapped as *const () as usize,
+        };
         let open =
             || OpenOptions::new().append(true).create(true).open(format!("/tmp/perf-{}.map", std::process::id()));
         Ok(Self {
-            _registration: Registration::new(executable.start().addr(), size),
-            writable,
-            executable,
-            free: 0..size,
+            memory: CodeMemory::new(size, route)?,
             functions: Vec::new(),
-            thunks: HashMap::new(),
-            callers: HashMap::new(),
+            links: Links::default(),
             perf_map: (owner.engine.config().profiler == ProfilingStrategy::PerfMap).then(open).and_then(Result::ok),
         })
     }
+}
 
-    /// Where a displacement leads to call a function.
-    fn callee(&mut self, index: u32, function: &Function) -> usize {
-        let installed = function.native.load(Acquire).wrapping_sub(self.executable.start().addr());
-        if installed < self.executable.len() { installed } else { self.thunk(index) }
+impl Links {
+    fn redirect_callers(&self, memory: &mut CodeWriter, index: u32, target: usize) {
+        self.callers.get(&index).into_iter().flatten().for_each(|&at| redirect(memory, at as usize, target));
     }
 
-    fn redirect_callers(&self, index: u32, target: usize) {
-        self.callers.get(&index).into_iter().flatten().for_each(|&at| self.patch(at as usize, target));
-    }
-
-    fn thunk(&mut self, index: u32) -> usize {
-        if !self.thunks.contains_key(&index) {
-            self.free.end -= THUNK;
+    fn thunk(&mut self, memory: &mut CodeWriter, index: u32) -> usize {
+        *self.thunks.entry(index).or_insert_with(|| {
             let functions = offset_of!(Context, functions) as u32;
             let function = index * size_of::<Function>() as u32;
-            let thunk: [&[u8]; 6] = [
+            let parts: [&[u8]; 6] = [
                 &[0xe9, 0, 0, 0, 0], // jmp to the next instruction, until it is patched
                 &[0x49, 0x8b, 0x87], // mov rax, [r15 + functions]
                 &functions.to_le_bytes(),
@@ -211,30 +231,17 @@ impl Space {
                 &function.to_le_bytes(),
                 &[0xff, 0x20], // jmp [rax]
             ];
-            self.write(self.free.end, &thunk.concat());
-        }
-        *self.thunks.entry(index).or_insert(self.free.end)
+            let mut thunk = parts.concat();
+            thunk.resize(THUNK, 0);
+            memory.add_last(&thunk)
+        })
     }
+}
 
-    /// Writes code that nothing runs yet.
-    fn write(&mut self, at: usize, bytes: &[u8]) {
-        assert!(at + bytes.len() <= self.writable.len());
-        // SAFETY: the range is inside the mapping, and nothing else reads or writes it.
-        unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), self.writable.start().add(at), bytes.len()) };
-    }
-
-    /// Makes the displacement at `at` lead to `target`. Another thread may be running it, and either target is right for
-    /// that thread, but a mix of the two is not: one that the CPU might fetch in two parts is left as it is.
-    fn patch(&self, at: usize, target: usize) {
-        const FETCHED_TOGETHER: usize = 16;
-        if at / FETCHED_TOGETHER == (at + 3) / FETCHED_TOGETHER {
-            // SAFETY: `at` is a displacement in the mapping. `xchg` writes it at once, however it is aligned.
-            unsafe {
-                let place = self.writable.start().add(at);
-                std::arch::asm!("xchg [{}], {:e}", in(reg) place, inout(reg) displacement(at, target) => _, options(nostack));
-            }
-        }
-    }
+/// Makes the displacement at `at` lead to `target`, which runs the same function as the old one.
+fn redirect(memory: &mut CodeWriter, at: usize, target: usize) {
+    // SAFETY: either target is right for a thread that is running the code.
+    unsafe { memory.patch(at, displacement(at, target)) };
 }
 
 /// What the last four bytes of a jump or a call, which are at `at`, hold to lead to `target`.

@@ -7,13 +7,13 @@ use std::marker::PhantomData;
 
 use patchpoint_optimizer::wasm::Type;
 
-use super::adapters::{Passing, Registers};
+use super::adapters::{Passing, Registers, note_exit};
 use crate::runtime::{Body, Cells, Context, Handle, HostFunction, TypedSignature, Unwind};
 
-/// It gets the argument registers, the function, the calling instance, and the address of the saved callee-saves.
+/// It gets the argument registers, the function, the calling instance, and the stub's frame pointer.
 #[rustfmt::skip]
 pub(crate) type Entry = unsafe extern "sysv64" fn(
-    u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, &HostFunction, Handle<Context>, *const u64,
+    u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, &HostFunction, Handle<Context>, *const usize,
 ) -> Answer;
 
 /// Returned in `rax` and `rdx`.
@@ -46,10 +46,10 @@ struct Untyped;
 impl Way for Untyped {
     unsafe fn call<'h>(host: &'h HostFunction, context: Handle<Context>, registers: &mut Registers) -> Outcome<'h> {
         let runtime = context.runtime;
-        let cells = runtime.stack.free_cells().map_err(|trap| runtime.fail(trap))?;
-        registers.take(&host.signature.params, Passing::Arguments, runtime.stack.buffer(), cells);
+        let cells = runtime.task.free_cells().map_err(|trap| runtime.fail(trap))?;
+        registers.take(&host.signature.params, Passing::Arguments, runtime.task.buffer(), cells);
         host.call(runtime, Some(context), cells)?;
-        registers.give(&host.signature.results, Passing::Results, runtime.stack.buffer(), cells);
+        registers.give(&host.signature.results, Passing::Results, runtime.task.buffer(), cells);
         Ok(&host.signature.results)
     }
 }
@@ -64,9 +64,9 @@ impl<B: Body, S: TypedSignature> Way for Typed<B, S> {
         let (runtime, mut values) = (context.runtime, [0; MOST]);
         // SAFETY: the body is a `B`, and touches only the cells of its arguments and results.
         let (body, cells) = unsafe { (&*std::ptr::from_ref(host.body()).cast::<B>(), Cells::new(values.as_mut_ptr())) };
-        registers.take(S::PARAMS, Passing::Arguments, runtime.stack.buffer(), cells);
+        registers.take(S::PARAMS, Passing::Arguments, runtime.task.buffer(), cells);
         runtime.run_host(|| body(runtime, Some(context), cells))?;
-        registers.give(S::RESULTS, Passing::Results, runtime.stack.buffer(), cells);
+        registers.give(S::RESULTS, Passing::Results, runtime.task.buffer(), cells);
         Ok(S::RESULTS)
     }
 }
@@ -75,9 +75,10 @@ impl<B: Body, S: TypedSignature> Way for Typed<B, S> {
 unsafe extern "sysv64" fn enter<How: Way>(
     a: u64, b: u64, c: u64, d: u64, e: u64, f: u64,
     s: f64, t: f64, u: f64, v: f64, w: f64, x: f64, y: f64, z: f64,
-    host: &HostFunction, context: Handle<Context>, saved: *const u64,
+    host: &HostFunction, context: Handle<Context>, exit: *const usize,
 ) -> Answer {
-    context.runtime.stack.leave_native(saved);
+    // SAFETY: only native code calls this.
+    unsafe { note_exit(context, exit) };
     let floats = [s, t, u, v, w, x, y, z].map(f64::to_bits);
     let mut registers = Registers { integers: [a, b, c, d, e, f], floats, next_context: 0 };
     // SAFETY: a function holds the entry that was made for it.

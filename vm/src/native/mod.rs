@@ -4,8 +4,9 @@
 
 mod adapters;
 mod code_space;
+mod frames;
 pub(crate) mod host;
-mod signals;
+pub(crate) mod roots;
 mod stubs;
 mod unwind;
 
@@ -14,19 +15,13 @@ use std::mem::offset_of;
 
 use patchpoint_optimizer::layout::{Layout, Stubs};
 
-pub(crate) use adapters::Entrance;
+pub(crate) use adapters::{Called, Entrance};
 pub(crate) use code_space::{CodeSpace, NativeFunction};
 
 use crate::decode::Decoded;
 use crate::runtime::{Context, FunctionReference, LinearMemory, Offsets, Run, Runtime, TableData};
 use crate::tiering::Function;
 use crate::types::{Header, NOTHING};
-
-/// Whether this CPU has every instruction that the back end emits.
-pub(crate) fn is_available() -> bool {
-    use std::arch::is_x86_feature_detected as has;
-    has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
-}
 
 /// The native entry of a function that has no native code.
 pub(crate) fn interpreter_stub() -> usize {
@@ -37,7 +32,7 @@ pub(crate) fn interpreter_stub() -> usize {
 #[repr(C)]
 pub(crate) struct ContextPart {
     /// These two are the store's. They are set on the way in, and handed from one instance to the next.
-    stack_limit: Cell<usize>,
+    pub stack_limit: Cell<usize>,
     buffer: Cell<*mut u64>,
     /// Stands in for a function, whose native entry is its first field, when a stub jumps to other code.
     jump_target: Cell<usize>,

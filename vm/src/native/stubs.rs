@@ -1,12 +1,13 @@
 //! The assembly between Rust and native code.
 //!
-//! Every stub that calls anything keeps a frame pointer, so that the walker in [`super::unwind`] gets from any frame to
+//! Every stub that calls anything keeps a frame pointer, so that the walker in [`super::frames`] gets from any frame to
 //! the one that entered native code. Rust preserves `rbx` and `r12` to `r15`; `r11` is saved here.
 
 use std::arch::global_asm;
 use std::mem::offset_of;
 
 use super::adapters::{self, Registers, Verdict};
+use super::frames::Frame;
 use super::unwind;
 use crate::runtime::{Context, FunctionReference};
 use crate::types::Descriptor;
@@ -35,6 +36,21 @@ macro_rules! load_arguments {
             $registers,
             " + 40]\n",
         )
+    };
+}
+
+/// Saves the argument registers in a [`Registers`] at `rsp`.
+macro_rules! save_arguments {
+    () => {
+        "mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx; mov [rsp + 24], rcx; mov [rsp + 32], r8; mov [rsp + 40], r9
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7\n vmovq qword ptr [rsp + 48 + 8 * \\n], xmm\\n\n .endr"
+    };
+}
+
+/// Starts the frame of a stub that may lead to a collection, with what [`super::roots`] expects there.
+macro_rules! push_exit {
+    () => {
+        "push rbp; mov rbp, rsp; push r11; push rbx; push r12; push r13; push r15"
     };
 }
 
@@ -90,7 +106,7 @@ labels! {
     fn unwound();
     /// Where a call that switched instances returns to. The caller's context is just below that frame's `rbp`.
     fn switched();
-    /// Where the signal handler resumes a thread, with the faulting address of its code in `rdi`.
+    /// Where the signal handler resumes a thread, with the faulting address of its code in `r10`.
     fn trapped();
     /// The native entry of the interpreted function in `rax`.
     fn to_interpreter();
@@ -175,9 +191,9 @@ global_asm!(
     "3: jmp [rax]",
     //
     ".Lto_host:",
-    // The callee-saves are pushed for the collector to see, and then the last arguments of a `host::Entry`.
-    "push rbp; mov rbp, rsp; push r11; push rbx; push r12; push r13; push r13",
-    "mov rax, [rax + {reference_function}]; push rsp; push r15; push rax; call [rax]",
+    push_exit!(),
+    // These are the last arguments of a `host::Entry`.
+    "mov rax, [rax + {reference_function}]; push rbp; push r15; push rax; call [rax]",
     "test dl, dl; jnz .Lunwind",
     "mov r11, [rbp - 8]; vmovq xmm0, rax; leave; ret",
     place!(builtin),
@@ -187,10 +203,9 @@ global_asm!(
     place!(to_interpreter),
     "lea r10, [rip + {call_interpreter}]",
     ".Lexit:",
-    // The callee-saves are pushed for the collector to see.
-    "push rbp; mov rbp, rsp; push r11; push rbx; push r12; push r13; push r13; sub rsp, {registers}",
-    "mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx; mov [rsp + 24], rcx; mov [rsp + 32], r8; mov [rsp + 40], r9",
-    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n vmovq qword ptr [rsp + 48 + 8 * \\n], xmm\\n\n .endr",
+    push_exit!(),
+    "sub rsp, {registers}",
+    save_arguments!(),
     "mov rdi, rsp; mov rsi, r15; mov rdx, rax; call r10",
     "mov r11, [rbp - 8]",
     "cmp al, {jump}; ja .Lunwind; je 2f",
@@ -200,9 +215,9 @@ global_asm!(
     "mov r10, [rsp + {next_context}]; lea rax, [r10 + {jump_target}]; leave; jmp .Lswitch",
     //
     place!(refill),
-    "push rbp; mov rbp, rsp",
-    ".irp name, rbx, r12, r13, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\name\n .endr",
-    "mov rdi, r15; mov rsi, rsp; sub rsp, 256",
+    push_exit!(),
+    ".irp name, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\name\n .endr",
+    "mov rdi, r15; mov rsi, rbp; sub rsp, 256",
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovups [rsp + 16 * \\n], xmm\\n\n .endr",
     "call {refill}; cmp al, {jump}; ja .Lunwind",
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovups xmm\\n, [rsp + 16 * \\n]\n .endr",
@@ -229,10 +244,17 @@ global_asm!(
     "pop rbp; ret",
     // Unwinds from the caller of the stub whose frame this is.
     ".Lunwind:",
-    "mov rdi, [rbp + 8]; mov rsi, [rbp]; lea r10, [rip + {from_call}]; jmp 2f",
+    "mov rdi, [rbp + 8]; mov rsi, [rbp]; jmp 3f",
+    // A call that found no room for its frame starts again in the interpreter, with its arguments as they came.
     place!(trapped),
-    "mov rsi, rbp; lea r10, [rip + {from_fault}]",
-    "2: and rsp, -16; sub rsp, 32; mov rdx, r15; mov rcx, rsp; call r10",
+    "and rsp, -16; push r11; push r10; push r10; sub rsp, {registers}",
+    save_arguments!(),
+    "mov rdi, r10; mov rsi, r15; call {diagnose_fault}; test rax, rax; jz 2f",
+    load_arguments!("rsp"),
+    "mov r11, [rsp + {registers} + 16]; leave",
+    exit_to!("{call_tier_0}"),
+    "2: mov rdi, [rsp + {registers}]; inc rdi; mov rsi, rbp",
+    "3: and rsp, -16; sub rsp, 32; mov rdx, r15; mov rcx, rsp; call {from_call}",
     "mov rbp, [rsp + {resume_frame}]; mov r15, [rsp + {resume_context}]; mov r14, [r15 + {memory}]",
     "jmp [rsp + {resume_pc}]",
     ".popsection",
@@ -248,10 +270,11 @@ global_asm!(
     registers = const size_of::<Registers>().next_multiple_of(16) - 8,
     next_context = const offset_of!(Registers, next_context),
     jump = const Verdict::Jump as u8,
-    resume_pc = const offset_of!(unwind::Frame, pc),
-    resume_frame = const offset_of!(unwind::Frame, pointer),
-    resume_context = const offset_of!(unwind::Frame, context),
-    call_interpreter = sym adapters::call_interpreter,
+    resume_pc = const offset_of!(Frame, pc),
+    resume_frame = const offset_of!(Frame, pointer),
+    resume_context = const offset_of!(Frame, context),
+    call_interpreter = sym adapters::call_interpreter::<false>,
+    call_tier_0 = sym adapters::call_interpreter::<true>,
     run_builtin = sym adapters::builtin,
     refill = sym adapters::refill,
     throw = sym adapters::throw,
@@ -260,7 +283,7 @@ global_asm!(
     surprise = sym adapters::surprise,
     wrong_reference = sym adapters::wrong_reference,
     from_call = sym unwind::from_call,
-    from_fault = sym unwind::from_fault,
+    diagnose_fault = sym unwind::diagnose_fault,
 );
 
-const _: () = assert!(size_of::<Registers>() % 16 == 8 && size_of::<unwind::Frame>() <= 32);
+const _: () = assert!(size_of::<Registers>() % 16 == 8 && size_of::<Frame>() <= 32);

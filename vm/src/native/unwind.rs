@@ -1,63 +1,65 @@
-//! Walks native frames, for exceptions and for backtraces, back to where native code was entered.
+//! Unwinds native frames, for exceptions and for traps.
+//!
+//! It [walks](super::frames) outward, and asks each function's table whether its return address has a landing block. If
+//! so, and the cause is an exception, it resumes there: that code tests the clauses, and throws again if none fits.
+//! Otherwise it notes the frame for the backtrace. Past the last frame it resumes the stub that entered native code, and
+//! the Rust that called this goes on unwinding interpreted frames.
+//!
+//! No register is restored. That is right because a function with a landing block saves every callee-save and keeps
+//! nothing in one across a call that lands, and the entering stub saves them all too. So if `main` calls `f` in a `try`, `f`
+//! calls `g`, and `g` throws, it notes `g` and `f`, and jumps to `main`'s landing block with only its frame and instance.
 
+use std::ptr;
+
+use patchpoint_optimizer::wasm::TrapCode;
+
+use super::frames::{Frame, Walk};
 use super::stubs;
 use crate::Trap;
 use crate::runtime::{Context, Handle};
-use crate::tiering::Place;
-
-/// A place in native code, with what is needed to go on there.
-#[repr(C)]
-pub(super) struct Frame {
-    pub pc: usize,
-    /// Its `rbp`, which points to its caller's, with the return address above.
-    pub pointer: *const usize,
-    pub context: Handle<Context>,
-}
+use crate::tiering::{Function, Place};
 
 /// Unwinds from a call that returns to `pc`, and says where to go on.
-pub(super) extern "sysv64" fn from_call(
+///
+/// # Safety
+/// The first three must describe the innermost frame of native code, and `resume` be room for one.
+pub(super) unsafe extern "sysv64" fn from_call(
     pc: usize,
     pointer: *const usize,
     context: Handle<Context>,
     resume: *mut Frame,
 ) {
-    // SAFETY: the stub gives room for a frame.
-    unsafe { resume.write(walk(Frame { pc, pointer, context })) };
+    // SAFETY: the caller's.
+    unsafe { resume.write(unwind(Walk::new(Frame { pc, pointer, context }, ptr::null()))) };
 }
 
-/// Unwinds from the instruction at `pc`, which faulted, and says where to go on.
-pub(super) extern "sysv64" fn from_fault(
-    pc: usize,
-    pointer: *const usize,
-    context: Handle<Context>,
-    resume: *mut Frame,
-) {
-    let Some(code) = context.code.native.find(pc + 1).and_then(|function| function.trap_at(pc)) else {
-        eprintln!("patchpoint: native code faulted at {pc:#x}, where it cannot trap; this is a bug in the compiler");
-        std::process::abort()
-    };
-    context.runtime.fail(Trap::from_code(code));
-    from_call(pc + 1, pointer, context, resume);
-}
-
-fn walk(mut frame: Frame) -> Frame {
-    let runtime = frame.context.runtime;
-    let is_catchable = runtime.is_catchable();
-    let address = |label: stubs::Stub| label as usize;
-    while frame.pc != address(stubs::entered) {
-        if frame.pc == address(stubs::switched) {
-            // SAFETY: that stub saved its caller's context there.
-            frame.context = unsafe { frame.pointer.sub(1).cast::<Handle<Context>>().read() };
-        } else {
-            let function = frame.context.code.native.find(frame.pc).expect("only native code lies between the stubs");
-            if let Some(landing) = function.map.landing(frame.pc).filter(|_| is_catchable) {
-                return Frame { pc: landing, ..frame };
-            }
-            runtime.trace(frame.context, Place { function: function.index, pc: frame.pc });
+/// Finds why the instruction at `pc` faulted. If a call found no room for its frame, nothing has happened yet, and this
+/// gives the function, to be run in tier 0. Otherwise it gives null, and unwinding starts.
+pub(super) extern "sysv64" fn diagnose_fault(pc: usize, context: Handle<Context>) -> *const Function {
+    let function = context.code.native.find(pc + 1);
+    match function.and_then(|function| Some((function.trap_at(pc)?, function))) {
+        Some((TrapCode::StackOverflow, function)) if function.is_for_calls => {
+            return &context.code.functions[function.index as usize];
         }
-        // SAFETY: every native function and stub begins by pushing its caller's frame pointer.
-        (frame.pointer, frame.pc) =
-            unsafe { (frame.pointer.cast::<*const usize>().read(), frame.pointer.add(1).read()) };
+        Some((code, _)) => context.runtime.fail(Trap::from_code(code)),
+        None => {
+            eprintln!(
+                "patchpoint: native code faulted at {pc:#x}, where it cannot trap; this is a bug in the compiler"
+            );
+            std::process::abort()
+        }
+    };
+    ptr::null()
+}
+
+fn unwind(mut walk: Walk) -> Frame {
+    let runtime = walk.next.context.runtime;
+    let is_catchable = runtime.is_catchable();
+    for (frame, _, function) in &mut walk {
+        if let Some(landing) = function.map.landing(frame.pc).filter(|_| is_catchable) {
+            return Frame { pc: landing, ..frame };
+        }
+        runtime.trace(frame.context, Place { function: function.index, pc: frame.pc });
     }
-    Frame { pc: address(stubs::unwound), ..frame }
+    Frame { pc: stubs::unwound as *const () as usize, ..walk.next }
 }

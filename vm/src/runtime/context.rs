@@ -148,6 +148,14 @@ impl Context {
         }
     }
 
+    /// About the most that an instance takes besides its memories and tables.
+    pub(super) fn most_bytes(module: &Decoded) -> u64 {
+        let elements = module.elements.iter().map(|segment| segment.contents.len() as u64 * u64::from(CELL));
+        let others = module.info.functions.len() * size_of::<FunctionReference>()
+            + module.info.tags.len() * size_of::<TagData>();
+        u64::from(Offsets::of(module).end) + others as u64 + elements.sum::<u64>()
+    }
+
     pub(super) fn see_memory(&self, base: *mut u8, length: u64) {
         self.memory_base.set(base);
         self.memory_length.set(length);

@@ -138,7 +138,7 @@ impl HostFunction {
         caller: Option<Handle<Context>>,
         cells: Cells,
     ) -> Result<(), Unwind> {
-        runtime.stack.with_top(cells, || runtime.run_host(|| (self.body)(runtime, caller, cells)))
+        runtime.task.with_top(cells, || runtime.run_host(|| (self.body)(runtime, caller, cells)))
     }
 }
 
@@ -147,10 +147,15 @@ impl Runtime {
     #[inline(always)]
     pub fn run_host(&self, body: impl FnOnce() -> Result<()>) -> Result<(), Unwind> {
         let scope = self.roots.open_scope();
-        let outcome = panic::catch_unwind(AssertUnwindSafe(body));
+        let outcome = self.task.in_host_mode(|| panic::catch_unwind(AssertUnwindSafe(body)));
         self.roots.close_scope(scope);
         match outcome {
-            Ok(result) => result.map_err(|error| self.fail(error)),
+            Ok(Ok(())) => {
+                // An exception that reached the function ends there.
+                self.task.thrown.set(0);
+                Ok(())
+            }
+            Ok(Err(error)) => Err(self.fail(error)),
             Err(payload) => Err(self.panic(payload)),
         }
     }

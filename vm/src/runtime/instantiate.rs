@@ -7,8 +7,9 @@ use patchpoint_optimizer::layout::WORD;
 use super::constants::evaluate;
 use super::table::Pending;
 use super::{Context, Export, Handle, Runtime, TagData};
-use crate::decode::{Decoded, Elements, Item, Mode};
+use crate::decode::{Decoded, Elements, Expression, Item, Mode, Term};
 use crate::error::{Printable, bail};
+use crate::sys::MemoryImage;
 use crate::tiering::Code;
 use crate::{Result, Trap};
 
@@ -20,7 +21,7 @@ pub(crate) fn instantiate(
     imports: &[Export],
 ) -> Result<Handle<Context>> {
     check_imports(module, imports)?;
-    runtime.limiter.count_instance()?;
+    runtime.limiter.count_instance(Context::most_bytes(module))?;
     let (mut memories, mut tags, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     for import in imports {
         match *import {
@@ -76,7 +77,7 @@ pub(crate) fn instantiate(
     let filled =
         runtime.heap.paused(|| set_first_values(context, module).and_then(|()| apply_segments(context, module)));
     filled.map_err(|trap| runtime.take_error(runtime.fail(trap)))?;
-    module.source.rest();
+    module.source.release_pages();
     Ok(context)
 }
 
@@ -127,10 +128,7 @@ fn apply_segments(context: Handle<Context>, module: &Decoded) -> Result<(), Trap
             context.segments.drop_elements(index);
         }
     }
-    #[cfg(native)]
     let is_filled = image(module).is_some_and(|image| context.memory(0).start_from(image));
-    #[cfg(not(native))]
-    let is_filled = false;
     for (index, segment) in (0..).zip(&module.data) {
         if let Mode::Active(memory, offset) = &segment.mode {
             if !is_filled {
@@ -159,9 +157,7 @@ fn defer_first_segment(context: Handle<Context>, table: u32, start: u64) -> Resu
 
 /// The image of a module's data, if all of that goes to known places in its first memory, which is its own. Making one
 /// costs more than copying the data once, so the first instance goes without.
-#[cfg(native)]
-fn image(module: &Decoded) -> Option<&super::Image> {
-    use crate::decode::{Expression, Term};
+fn image(module: &Decoded) -> Option<&MemoryImage> {
     if !module.has_had_instance.swap(true, std::sync::atomic::Ordering::Relaxed) {
         return None;
     }
@@ -175,7 +171,7 @@ fn image(module: &Decoded) -> Option<&super::Image> {
             _ => None,
         });
         let is_own = !module.imports.iter().any(|import| matches!(import.item, Item::Memory(_)));
-        super::Image::new(&placed.collect::<Option<Vec<_>>>().filter(|_| is_own)?)
+        MemoryImage::new(&placed.collect::<Option<Vec<_>>>().filter(|_| is_own)?)
     };
     module.image.get_or_init(make).as_ref()
 }

@@ -1,24 +1,88 @@
-//! Makes and grows what a store owns, within the limits that its host sets.
+//! Makes and grows what a store owns, within the limits of its engine and of its host.
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 
 use super::{Handle, LinearMemory, Runtime, TableData};
 use crate::error::bail;
-use crate::{MemoryType, ResourceLimiter, Result, TableType, Trap};
+use crate::sys::FloatMode;
+use crate::{Config, Error, MemoryType, ResourceLimiter, Result, TableType, Trap};
 
 /// Lends the limiter in a store's data to an action.
 type Lender = dyn FnMut(&mut dyn FnMut(&mut dyn ResourceLimiter)) + Send;
 
-#[derive(Default)]
 pub(crate) struct Limiter {
     pub lender: RefCell<Option<Box<Lender>>>,
     instances: Cell<usize>,
     memories: Cell<usize>,
     tables: Cell<usize>,
+    /// The bytes of all but the heap, which never shrink, and those of the heap.
+    bytes: Cell<u64>,
+    heap_bytes: Cell<u64>,
+    most_bytes: u64,
+    /// The elements of all tables.
+    elements: Cell<u64>,
+    most_elements: u64,
 }
 
 impl Limiter {
+    /// For a store whose stacks may take so many bytes.
+    pub fn new(config: &Config, stacks: u64) -> Self {
+        Self {
+            lender: RefCell::default(),
+            instances: Cell::new(0),
+            memories: Cell::new(0),
+            tables: Cell::new(0),
+            bytes: Cell::new(stacks),
+            heap_bytes: Cell::new(0),
+            most_bytes: config.max_store_size,
+            elements: Cell::new(0),
+            most_elements: config.max_total_table_elements,
+        }
+    }
+
+    /// The most bytes that the heap may have beside all else.
+    pub(super) fn room_for_heap(&self) -> u64 {
+        self.most_bytes - self.bytes.get()
+    }
+
+    pub(super) fn note_heap(&self, bytes: u64) {
+        self.heap_bytes.set(bytes);
+    }
+
+    /// Runs `take`, which takes so many more bytes unless it fails, if the store may have them.
+    fn take_bytes<T>(&self, bytes: u64, take: impl FnOnce() -> Result<T>) -> Result<T> {
+        if bytes > self.room_for_heap().saturating_sub(self.heap_bytes.get()) {
+            bail!("{bytes} more bytes exceed the limit on a store's size, {} (max-store-size)", self.most_bytes);
+        }
+        take().inspect(|_| self.bytes.set(self.bytes.get() + bytes))
+    }
+
+    /// The same for the elements of a table.
+    fn take_elements<T>(&self, count: u64, take: impl FnOnce() -> Result<T>) -> Result<T> {
+        let most = self.most_elements;
+        if count > most - self.elements.get() {
+            bail!(
+                "{count} more elements exceed the limit on all of a store's tables, {most} (max-total-table-elements)"
+            );
+        }
+        let bytes = count.saturating_mul(size_of::<u64>() as u64);
+        self.take_bytes(bytes, take).inspect(|_| self.elements.set(self.elements.get() + count))
+    }
+
+    /// Gives the old size if a growth succeeded, and otherwise `tell`s the host's limiter why not.
+    fn report(
+        &self,
+        growth: Result<u64>,
+        tell: fn(&mut dyn ResourceLimiter, Error) -> Result<()>,
+    ) -> Result<Option<u64>> {
+        let mut cause = match growth {
+            Ok(old) => return Ok(Some(old)),
+            Err(cause) => Some(cause),
+        };
+        self.ask(|limiter| cause.take().map_or(Ok(()), |cause| tell(limiter, cause))).transpose().map(|_| None)
+    }
+
     /// `None` if the host has set no limits.
     fn ask<R>(&self, mut question: impl FnMut(&mut dyn ResourceLimiter) -> R) -> Option<R> {
         let mut answer = None;
@@ -34,8 +98,9 @@ impl Limiter {
         Ok(())
     }
 
-    pub fn count_instance(&self) -> Result<()> {
-        self.count(&self.instances, |limiter| limiter.instances(), "instances")
+    /// Counts an instance that takes so many bytes besides its memories and tables.
+    pub fn count_instance(&self, bytes: u64) -> Result<()> {
+        self.take_bytes(bytes, || self.count(&self.instances, |limiter| limiter.instances(), "instances"))
     }
 
     /// The sizes are in bytes.
@@ -64,7 +129,8 @@ impl Runtime {
         if !self.limiter.allows_pages(0, ty.minimum(), ty)? {
             bail!("a memory of {} pages exceeds the store's limits", ty.minimum());
         }
-        Ok(self.objects.keep(LinearMemory::new(ty, self.engine.config())?))
+        let memory = || LinearMemory::new(ty, self.engine.config());
+        Ok(self.objects.keep(self.limiter.take_bytes(ty.minimum().saturating_mul(ty.page_size()), memory)?))
     }
 
     /// A new table, full of `fill`.
@@ -73,26 +139,39 @@ impl Runtime {
         if !self.limiter.allows_elements(0, ty.minimum(), ty.maximum())? {
             bail!("a table of {} elements exceeds the store's limits", ty.minimum());
         }
-        let table = self.objects.keep(TableData::new(ty, fill)?);
+        TableData::check_size(ty)?;
+        let table = self.objects.keep(self.limiter.take_elements(ty.minimum(), || TableData::new(ty, fill))?);
         self.roots.add_table(table);
         Ok(table)
     }
 
     /// Gives the old size, if it grew.
     pub fn grow_memory(&self, memory: &LinearMemory, pages: u64) -> Result<Option<u64>> {
-        let is_allowed = pages == 0 || self.limiter.allows_pages(memory.pages(), pages, &memory.ty())?;
-        Ok(is_allowed.then(|| memory.grow(pages)).flatten())
+        let ty = memory.ty();
+        if pages > 0 && !self.limiter.allows_pages(memory.pages(), pages, &ty)? {
+            return Ok(None);
+        }
+        let refusal = || Error::msg(format!("a memory of {} pages cannot grow by {pages}", memory.pages()));
+        let growth =
+            self.limiter.take_bytes(pages.saturating_mul(ty.page_size()), || memory.grow(pages).ok_or_else(refusal));
+        self.limiter.report(growth, |limiter, cause| limiter.memory_grow_failed(cause))
     }
 
     /// Gives the old size, if it grew.
     pub fn grow_table(&self, table: &TableData, count: u64, fill: u64) -> Result<Option<u64>> {
-        let is_allowed = count == 0 || self.limiter.allows_elements(table.length.get(), count, table.ty().maximum())?;
-        Ok(is_allowed.then(|| table.grow(count, fill)).flatten())
+        if count > 0 && !self.limiter.allows_elements(table.length.get(), count, table.ty().maximum())? {
+            return Ok(None);
+        }
+        let refusal = || Error::msg(format!("a table of {} elements cannot grow by {count}", table.length.get()));
+        let growth = self.limiter.take_elements(count, || table.grow(count, fill).ok_or_else(refusal));
+        self.limiter.report(growth, |limiter, cause| limiter.table_grow_failed(cause))
     }
 
-    /// Runs something that asks the limiter, from Wasm code. The limiter's error or panic becomes the reason for
+    /// Runs something that asks the limiter or drops the host's values, from Wasm code. The host's error or panic becomes the reason for
     /// unwinding, and the trap that is given only starts that.
     pub(super) fn limited<R>(&self, action: impl FnOnce() -> Result<R>) -> Result<R, Trap> {
+        // The host might change the mode.
+        let _restore = FloatMode::current().set_on_drop();
         match panic::catch_unwind(AssertUnwindSafe(action)) {
             Ok(Ok(result)) => return Ok(result),
             Ok(Err(error)) => self.fail(error),

@@ -4,10 +4,9 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
 use std::ptr;
 
-#[cfg(native)]
-use super::reservation::{self, Image};
 use super::{Context, Handle};
 use crate::error::bail;
+use crate::sys::{MemoryImage, Reservation, allocate_zeroed, can_spare};
 use crate::{Config, MemoryType, Result, Trap};
 
 /// The most bytes that any memory gets, as on the web.
@@ -26,9 +25,8 @@ pub(crate) struct LinearMemory {
 }
 
 enum Backing {
-    /// It never moves, and any access beyond the part that is [`opened`] faults.
-    #[cfg(native)]
-    Guarded(super::Mapping),
+    /// It never moves, and any access beyond the system's page in which it ends faults.
+    Guarded(Reservation),
     /// An allocation of this many bytes, zero beyond the memory's end. It moves when it is outgrown.
     Heap(Cell<usize>),
 }
@@ -42,18 +40,19 @@ impl LinearMemory {
             let bytes = u128::from(ty.minimum()) * u128::from(page);
             bail!("a memory of {bytes} bytes exceeds the limit on a memory's size, {limit} (max-memory-size)");
         }
-        let (base, length, backing) = (ptr::dangling_mut(), 0, Backing::Heap(Cell::new(0)));
-        #[cfg(native)]
-        let (base, length, backing) = match reservation::reserve(opened(ty.minimum() * page), opened(most_pages * page))
-        {
-            Ok(mapping) => (mapping.start(), ty.minimum() * page, Backing::Guarded(mapping)),
-            Err(_) => (base, length, backing),
-        };
+        let (base, length, backing) =
+            match Reservation::new((ty.minimum() * page) as usize, (most_pages * page) as usize) {
+                Some(reservation) => (reservation.start(), ty.minimum() * page, Backing::Guarded(reservation)),
+                None => (ptr::dangling_mut(), 0, Backing::Heap(Cell::new(0))),
+            };
         let (base, length) = (Cell::new(base), Cell::new(length));
         let memory = Self { base, length, declared: ty.clone(), most_pages, backing, users: RefCell::default() };
         match memory.grow(ty.minimum() - memory.pages()) {
             Some(_) => Ok(memory),
-            None => bail!("cannot allocate a memory of {} pages", ty.minimum()),
+            None => bail!(
+                "cannot allocate a memory of {} pages: the process is out of memory or of address space",
+                ty.minimum()
+            ),
         }
     }
 
@@ -63,9 +62,8 @@ impl LinearMemory {
     }
 
     /// Gives a new memory its first contents, and tells whether that could be done.
-    #[cfg(native)]
-    pub(super) fn start_from(&self, image: &Image) -> bool {
-        matches!(&self.backing, Backing::Guarded(mapping) if image.place(mapping).is_ok())
+    pub(super) fn start_from(&self, image: &MemoryImage) -> bool {
+        matches!(&self.backing, Backing::Guarded(reservation) if reservation.start_from(image))
     }
 
     pub fn ty(&self) -> MemoryType {
@@ -100,13 +98,7 @@ impl LinearMemory {
         let length = usize::try_from(new * self.declared.page_size()).ok()?;
         match &self.backing {
             _ if pages == 0 => {}
-            #[cfg(native)]
-            Backing::Guarded(mapping) => {
-                let added = opened(self.length.get())..opened(length as u64);
-                if !added.is_empty() {
-                    mapping.open(added).ok()?;
-                }
-            }
+            Backing::Guarded(reservation) => reservation.grow(length)?,
             Backing::Heap(capacity) if length <= capacity.get() => {}
             // Room to spare keeps growth by single pages linear.
             Backing::Heap(capacity) => {
@@ -121,9 +113,9 @@ impl LinearMemory {
     }
 
     fn move_to_heap(&self, capacity: &Cell<usize>, wanted: usize) -> Option<()> {
-        // SAFETY: `wanted` is not zero and is at least the memory's length, so the old bytes fit in the new allocation.
+        // SAFETY: `wanted` is at least the memory's length, so the old bytes fit in the new allocation.
         let base = unsafe {
-            let base = ptr::NonNull::new(alloc::alloc_zeroed(Layout::array::<u8>(wanted).ok()?))?.as_ptr();
+            let base = allocate_zeroed(Layout::array::<u8>(wanted).ok()?)?.as_ptr();
             ptr::copy_nonoverlapping(self.base.get(), base, self.bytes().len());
             base
         };
@@ -136,7 +128,8 @@ impl LinearMemory {
     /// For when there is no room for the old bytes beside the new, as under `ulimit -v`. It touches all that it adds.
     fn extend_on_heap(&self, capacity: &Cell<usize>, wanted: usize) -> Option<()> {
         let old = Layout::array::<u8>(capacity.get()).ok().filter(|old| old.size() > 0)?;
-        let added = Layout::array::<u8>(wanted).ok()?.size().checked_sub(old.size())?;
+        let added =
+            Layout::array::<u8>(wanted).ok()?.size().checked_sub(old.size()).filter(|&added| can_spare(added))?;
         // SAFETY: `base` was allocated with the old layout, the new size is one that a layout can have, and the bytes that
         // are zeroed end there.
         let base = unsafe {
@@ -153,17 +146,9 @@ impl LinearMemory {
         match &self.backing {
             // SAFETY: `base` was allocated as this many bytes, and the caller replaces it or is dropping the memory.
             Backing::Heap(capacity) => drop(unsafe { Vec::from_raw_parts(self.base.get(), 0, capacity.get()) }),
-            #[cfg(native)]
             Backing::Guarded(_) => {}
         }
     }
-}
-
-/// How much of a guarded memory of this length can be reached without a fault: whole pages of 64 KiB, which are whole
-/// pages of the system too. A memory whose pages are single bytes ends sooner, so every tier checks its bounds.
-#[cfg(native)]
-fn opened(length: u64) -> usize {
-    length.next_multiple_of(1 << 16) as usize
 }
 
 /// Checked access. The host has no borrow of a memory while Wasm runs or an instance is made.
@@ -200,10 +185,6 @@ impl LinearMemory {
 impl Drop for LinearMemory {
     fn drop(&mut self) {
         self.free_heap();
-        #[cfg(native)]
-        if let Backing::Guarded(mapping) = std::mem::replace(&mut self.backing, Backing::Heap(Cell::new(0))) {
-            reservation::release(mapping, opened(self.length.get()));
-        }
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod arrays;
 mod builtins;
+mod cells;
 mod constants;
 mod context;
 mod fuel;
@@ -14,16 +15,12 @@ mod handle;
 mod heap;
 mod instantiate;
 mod limiter;
-#[cfg(unix)]
-mod mapping;
 mod memory;
-#[cfg(native)]
-mod reservation;
 mod segments;
-mod stack;
-mod stack_space;
+mod stacks;
 mod table;
 mod tag;
+mod task;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -32,6 +29,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 #[cfg(native)]
 pub(crate) use arrays::copy_elements;
 pub(crate) use builtins::run_builtin;
+pub(crate) use cells::{Cells, MOST_VALUES};
 #[cfg(native)]
 pub(crate) use context::Offsets;
 pub(crate) use context::{Context, Export, GlobalCell};
@@ -39,26 +37,26 @@ pub(crate) use functions::{Body, FunctionReference, HostFunction, Target, TypedS
 pub(crate) use handle::{Handle, Objects};
 #[cfg(native)]
 pub(crate) use heap::Run;
-pub(crate) use heap::{Held, descriptor_of, passes_cast};
+pub(crate) use heap::{Held, HostValue, descriptor_of, passes_cast};
 pub(crate) use instantiate::instantiate;
-#[cfg(unix)]
-pub(crate) use mapping::Mapping;
 pub(crate) use memory::LinearMemory;
-#[cfg(native)]
-pub(crate) use reservation::{Image, RESERVATION};
-pub(crate) use stack::{Cells, MOST_VALUES, Stack};
 pub(crate) use table::TableData;
 pub(crate) use tag::TagData;
+#[cfg(native)]
+pub(crate) use task::NativeFrames;
+pub(crate) use task::{RunningFrame, Task};
 
+use self::cells::MOST_CELLS;
 use self::heap::{Heap, Roots};
 use self::limiter::Limiter;
+use self::task::Failure;
 use crate::tiering::Place;
 use crate::{Engine, Error, ThrownException, Trap, WasmBacktrace};
 
 /// The part of a store that does not depend on the host's data.
 #[repr(C)]
 pub(crate) struct Runtime {
-    pub stack: Stack,
+    pub task: Task,
     pub id: StoreId,
     pub engine: Engine,
     pub objects: Objects,
@@ -69,12 +67,6 @@ pub(crate) struct Runtime {
     /// The fuel that is left, as a signed number, and the epoch at which code stops.
     pub fuel: Cell<u64>,
     pub deadline: Cell<u64>,
-    /// Why frames are being unwound, if not for an exception.
-    failure: RefCell<Option<Failure>>,
-    /// The frames unwound so far.
-    trace: RefCell<Vec<(Handle<Context>, Place)>>,
-    /// Where the interpreter stopped.
-    pub stopped: Cell<crate::interpreter::Stopped>,
     pub heap: Heap,
 }
 
@@ -82,31 +74,24 @@ pub(crate) struct Runtime {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StoreId(u64);
 
-enum Failure {
-    Error(Error),
-    Panic(Box<dyn Any + Send>),
-}
-
 /// Says that frames must be unwound. The runtime holds the reason.
 pub(crate) struct Unwind;
 
 impl Runtime {
-    pub fn new(engine: &Engine) -> Self {
+    pub fn new(engine: &Engine, scan_stacks: heap::StackScanner) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let task = Task::new(engine.config());
         Self {
-            stack: Stack::new(engine.config().max_wasm_stack),
             id: StoreId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             engine: engine.clone(),
             objects: Objects::default(),
             roots: Roots::default(),
-            limiter: Limiter::default(),
+            limiter: Limiter::new(engine.config(), task.sizes.total()),
             lazy_tables: RefCell::new(Some(Vec::new())),
             fuel: Cell::new(0),
             deadline: Cell::new(0),
-            failure: RefCell::new(None),
-            trace: RefCell::default(),
-            stopped: Cell::default(),
-            heap: Heap::new(engine.config()),
+            heap: Heap::new(engine.config(), scan_stacks),
+            task,
         }
     }
 
@@ -124,8 +109,8 @@ impl Runtime {
     #[cold]
     pub fn fail(&self, error: impl Into<Error>) -> Unwind {
         let error = error.into();
-        if !(error.is::<ThrownException>() && self.roots.thrown.get() != 0) {
-            self.failure.borrow_mut().get_or_insert(Failure::Error(error));
+        if !(error.is::<ThrownException>() && self.task.thrown.get() != 0) {
+            self.task.failure.borrow_mut().get_or_insert(Failure::Error(error));
         }
         Unwind
     }
@@ -133,7 +118,7 @@ impl Runtime {
     /// Starts unwinding for a panic of the host, which goes on once it reaches the host again.
     #[cold]
     pub fn panic(&self, payload: Box<dyn Any + Send>) -> Unwind {
-        self.failure.replace(Some(Failure::Panic(payload)));
+        self.task.failure.replace(Some(Failure::Panic(payload)));
         Unwind
     }
 
@@ -142,18 +127,18 @@ impl Runtime {
         if exception == 0 {
             return self.fail(Trap::NullReference);
         }
-        self.roots.thrown.set(exception);
+        self.task.thrown.set(exception);
         Unwind
     }
 
     /// Whether the unwinding is for an exception, which Wasm code may catch.
     pub fn is_catchable(&self) -> bool {
-        self.failure.borrow().is_none()
+        self.task.failure.borrow().is_none()
     }
 
     /// Notes a frame that is being unwound.
     pub fn trace(&self, context: Handle<Context>, place: Place) {
-        let mut trace = self.trace.borrow_mut();
+        let mut trace = self.task.trace.borrow_mut();
         if trace.len() < WasmBacktrace::MOST_PLACES {
             trace.push((context, place));
         }
@@ -161,15 +146,15 @@ impl Runtime {
 
     /// Ends the unwinding in a landing block, and gives the exception.
     pub fn catch(&self) -> u64 {
-        self.trace.borrow_mut().clear();
-        self.roots.thrown.take()
+        self.task.trace.borrow_mut().clear();
+        self.task.thrown.take()
     }
 
     /// Ends the unwinding in the host.
     #[cold]
     pub fn take_error(&self, _: Unwind) -> Error {
-        let trace = self.trace.take();
-        let mut error = match self.failure.take() {
+        let trace = self.task.trace.take();
+        let mut error = match self.task.failure.take() {
             None => Error::new(ThrownException),
             Some(Failure::Error(error)) => error,
             Some(Failure::Panic(payload)) => std::panic::resume_unwind(payload),

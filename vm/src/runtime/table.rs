@@ -3,12 +3,13 @@
 //! A large program lists thousands of functions in its table, and a short run calls few of them. So such a list is only
 //! noted, and an entry is filled in when it is first read. All are, before any is written or native code runs.
 
-use std::alloc::{self, Layout};
+use std::alloc::Layout;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use super::{Context, FunctionReference, Handle};
 use crate::error::bail;
+use crate::sys::{allocate_zeroed, can_spare};
 use crate::types::Limits;
 use crate::{Result, TableType, Trap};
 
@@ -34,13 +35,19 @@ pub(super) struct Pending {
 }
 
 impl TableData {
-    pub fn new(ty: &TableType, fill: u64) -> Result<Self> {
+    pub fn check_size(ty: &TableType) -> Result<()> {
         let count = ty.minimum();
         if count > MOST_ELEMENTS {
             bail!("a table of {count} elements exceeds the limit on a table's size, {MOST_ELEMENTS}");
         } else if ty.maximum().is_some_and(|maximum| count > maximum) {
             bail!("a table of {count} elements exceeds its maximum");
         }
+        Ok(())
+    }
+
+    /// A table of a type whose size was [checked](TableData::check_size).
+    pub fn new(ty: &TableType, fill: u64) -> Result<Self> {
+        let count = ty.minimum();
         let Some(mut elements) = nulls(count as usize) else { bail!("cannot allocate a table of {count} elements") };
         if fill != 0 {
             elements.fill(fill);
@@ -107,7 +114,9 @@ impl TableData {
         let old = self.length.get();
         let new = self.has_room_for(count).then(|| old + count)?;
         let mut elements = self.elements.borrow_mut();
-        elements.try_reserve(count as usize).ok()?;
+        if new as usize > elements.capacity() {
+            can_spare(2 * new as usize * size_of::<u64>()).then(|| elements.try_reserve(count as usize).ok())??;
+        }
         elements.resize(new as usize, fill);
         self.entries.set(elements.as_ptr());
         self.length.set(new);
@@ -162,9 +171,9 @@ fn nulls(count: usize) -> Option<Vec<u64>> {
     if count == 0 {
         return Some(Vec::new());
     }
-    // SAFETY: the layout is not empty, and is that of a vector with this capacity. Zeros are numbers.
+    // SAFETY: the layout is that of a vector with this capacity. Zeros are numbers.
     unsafe {
-        let start = std::ptr::NonNull::new(alloc::alloc_zeroed(Layout::array::<u64>(count).ok()?))?;
+        let start = allocate_zeroed(Layout::array::<u64>(count).ok()?)?;
         Some(Vec::from_raw_parts(start.as_ptr().cast(), count, count))
     }
 }

@@ -19,7 +19,9 @@ pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
         return Err(invalid(&message, &file, start + offset));
     }
     let unfolded = Unfolded::new(&file[start..]);
-    let binary = ParseBuffer::new_with_lexer(lexer(&unfolded.text)).and_then(|buffer| {
+    // Decimal floats are converted by arithmetic.
+    let binary = crate::sys::in_standard_float_mode(|| {
+        let buffer = ParseBuffer::new_with_lexer(lexer(&unfolded.text))?;
         let mut text = parser::parse::<wast::Wat>(&buffer)?;
         labels::resolve(&mut text)?;
         text.encode()

@@ -7,7 +7,7 @@ use patchpoint_optimizer::{EnteredAt, Statistics};
 
 use super::compile::IsWanted;
 use super::function::{Attempt, Stage};
-use super::pace::HAS_ONE_CORE;
+use super::pace::has_one_core;
 use super::queue::{Request, Work};
 use super::{Code, Function, Version};
 use crate::Config;
@@ -25,7 +25,7 @@ impl Code {
     /// Has the compiler's thread [prepare](Code::prepare) functions, if an earlier run tells which and there is a core
     /// to spare.
     pub(super) fn ask_to_prepare(self: &Arc<Self>) {
-        if self.has_run_before() && !*HAS_ONE_CORE {
+        if self.has_run_before() && !has_one_core() {
             let code = Arc::downgrade(self);
             self.engine.queue().push(Request { priority: u64::MAX, cost: 0, code, work: Work::Prepare });
         }

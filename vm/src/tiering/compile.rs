@@ -16,6 +16,7 @@ use crate::Tier;
 #[cfg(native)]
 use crate::cache::Compiled;
 use crate::interpreter::{EntryPoint, LinkedBytecode};
+use crate::sys::{fork, in_standard_float_mode};
 
 /// Compiling a larger body is likely to be when the process needs most memory.
 const LARGE_BODY: usize = 8 << 10;
@@ -36,7 +37,7 @@ pub(crate) enum Setback {
 impl Code {
     /// Does a compilation that is queued, unless another thread has taken it. If it fails, the function stays as it is.
     pub(super) fn compile(&self, function: &Function, tier: Tier, entry: EnteredAt, is_wanted: IsWanted) {
-        let state = function.state();
+        let (state, _delay) = (function.state(), fork::delay());
         if !state.progress().take(tier, entry) {
             return;
         }
@@ -44,7 +45,7 @@ impl Code {
         let _span = tracing::debug_span!("compile", function = index, tier = tier as u8, ?entry).entered();
         let start = Instant::now();
         if state.body().bytes.len() > LARGE_BODY {
-            self.module.source.rest();
+            self.module.source.release_pages();
         }
         let outcome =
             contain(|| self.build(function, tier, entry, is_wanted)).unwrap_or_else(|fault| Err(fault.into()));
@@ -134,9 +135,10 @@ impl Code {
     }
 }
 
-/// Makes a panic a fault like any other. The optimizer changes nothing that outlives a compilation.
+/// Runs the optimizer, which folds floats as the thread's mode says. A panic becomes a fault like any other, since the
+/// optimizer changes nothing that outlives a compilation.
 fn contain<R>(work: impl FnOnce() -> R) -> Result<R, Error> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+    panic::catch_unwind(AssertUnwindSafe(|| in_standard_float_mode(work))).map_err(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Error::Broken(format!("it panicked: {}", message.unwrap_or("no message")))
     })
@@ -246,6 +248,10 @@ impl Program for View<'_> {
 
     fn calls(&self, index: u32) -> u32 {
         self.code.functions[index as usize].calls()
+    }
+
+    fn needs_stack_maps(&self) -> bool {
+        self.code.module.may_hold_objects()
     }
 
     fn is_wanted(&self) -> bool {

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use patchpoint_optimizer::{Body, EnteredAt, Statistics};
 
 use super::{Code, SourceMap};
-use crate::engine::lock;
 use crate::interpreter::{EntryPoint, LinkedBytecode, StackCode};
+use crate::sys::{Guard, Once, lock};
 use crate::{Result, Tier};
 
 /// The part that calls read. It is small, since most functions of a large module never run.
@@ -23,12 +23,12 @@ pub(crate) struct Function {
     /// The calls and loop turns left before its tier is looked at again. Threads may lose each other's counts.
     countdown: AtomicI32,
     calls: AtomicU32,
-    state: OnceLock<Box<State>>,
+    state: Once<Box<State>>,
 }
 
 /// The part that exists once its body is validated.
 pub(super) struct State {
-    /// The copy that was validated, which is all that any tier reads.
+    /// A copy of its body, so that the pages of a mapped module need not stay in memory.
     bytes: Box<[u8]>,
     offset: u32,
     pub stack_code: StackCode,
@@ -36,7 +36,7 @@ pub(super) struct State {
     pub tally: AtomicU64,
     /// What the cache knows its body by.
     #[cfg(native)]
-    pub fingerprint: OnceLock<blake3::Hash>,
+    pub fingerprint: Once<blake3::Hash>,
     progress: Mutex<Progress>,
 }
 
@@ -98,7 +98,7 @@ impl Function {
             entry: AtomicPtr::new(EntryPoint::resolve().pointer()),
             countdown: AtomicI32::new(0),
             calls: AtomicU32::new(0),
-            state: OnceLock::new(),
+            state: Once::new(),
         }
     }
 
@@ -151,7 +151,10 @@ impl Function {
         self.try_state().expect("a function is validated before it runs")
     }
 
-    #[cfg(native)]
+    pub fn body(&self) -> Body<'_> {
+        self.state().body()
+    }
+
     pub fn stack_code(&self) -> &StackCode {
         &self.state().stack_code
     }
@@ -195,7 +198,7 @@ impl Code {
                 stack_code,
                 tally: AtomicU64::new(0),
                 #[cfg(native)]
-                fingerprint: OnceLock::new(),
+                fingerprint: Once::new(),
                 progress: Mutex::default(),
             })
         }))
@@ -207,7 +210,7 @@ impl State {
         Body { bytes: &self.bytes, offset: self.offset }
     }
 
-    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+    pub fn progress(&self) -> Guard<'_, Progress> {
         lock(&self.progress)
     }
 }

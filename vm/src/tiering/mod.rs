@@ -55,10 +55,7 @@ pub(crate) struct Rerun {
 impl Code {
     /// The code of a module that has not run yet, for instances whose memory is `guarded` or is not.
     pub fn new(engine: &Engine, module: &Arc<Decoded>, guarded: bool, rerun: Option<Rerun>) -> Arc<Self> {
-        #[cfg(native)]
-        let has_native = crate::native::is_available();
-        #[cfg(not(native))]
-        let has_native = false;
+        let has_native = crate::sys::runs_native_code();
         let max_tier = engine.config().max_tier.min(if guarded && has_native { Tier::Native } else { Tier::Bytecode });
         let code = Arc::new(Self {
             #[cfg(native)]

@@ -3,11 +3,14 @@
 //! Nothing tells how long a job will last but how long it has lasted. So the compiler's share starts at nothing and grows
 //! with that time: a short job loses little, and a long one is soon held back no more.
 
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub(super) static HAS_ONE_CORE: LazyLock<bool> =
-    LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1));
+use crate::sys::Once;
+
+pub(super) fn has_one_core() -> bool {
+    static HAS_ONE: Once<bool> = Once::new();
+    *HAS_ONE.get_or_init(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1))
+}
 
 /// The cost that may have been spent after one second. The allowance grows with the square of the time.
 const COST_IN_A_SECOND: f64 = 20e6;
@@ -24,7 +27,7 @@ impl Pace {
 
     /// How long a compilation of this [cost](super::queue::Request::cost) must still wait, if at all.
     pub fn delay(&self, cost: u64) -> Option<Duration> {
-        self.due(cost).checked_sub(self.start.elapsed()).filter(|_| *HAS_ONE_CORE)
+        self.due(cost).checked_sub(self.start.elapsed()).filter(|_| has_one_core())
     }
 
     fn due(&self, cost: u64) -> Duration {

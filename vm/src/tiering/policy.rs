@@ -10,7 +10,7 @@ use patchpoint_optimizer::{EnteredAt, PassOptions};
 
 use super::compile::IsWanted;
 use super::function::{Attempt, Progress, Stage};
-use super::pace::HAS_ONE_CORE;
+use super::pace::has_one_core;
 use super::queue::{Request, Work};
 use super::{Code, Function, Version};
 use crate::interpreter::EntryPoint;
@@ -205,7 +205,7 @@ impl Code {
 impl Progress {
     /// A new profile is added to the one that proved wrong, and has to outweigh it.
     fn threshold(&self, tier: Tier, bytes: usize) -> u64 {
-        let thrift = if *HAS_ONE_CORE { THRIFT } else { 1 };
+        let thrift = if has_one_core() { THRIFT } else { 1 };
         (threshold(tier, bytes) * thrift) << if tier == Tier::Native { 2 * self.recompilations } else { 0 }
     }
 

@@ -2,33 +2,25 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
-use std::thread;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::{self, Thread};
 
 use patchpoint_optimizer::EnteredAt;
 
 use super::Code;
 use super::pace::Pace;
 use crate::Tier;
-use crate::engine::lock;
+use crate::sys::{fork, lock};
 
-/// An engine's queue. Its thread starts with the first request, and ends once the engine is gone.
+/// An engine's queue. Its thread starts with the first request in each process, and ends once the engine is gone.
 #[derive(Default)]
-pub(crate) struct Queue(Arc<Shared>);
-
-#[derive(Default)]
-struct Shared {
-    waiting: Mutex<Waiting>,
-    changed: Condvar,
-}
+pub(crate) struct Queue(Arc<Mutex<Waiting>>);
 
 #[derive(Default)]
 struct Waiting {
     requests: BinaryHeap<Request>,
-    has_thread: bool,
-    /// Whether the thread must be woken, which costs a system call.
-    is_asleep: bool,
+    /// The thread, and the [generation](fork::generation) that started it. A child process does not inherit it.
+    thread: Option<(Thread, u32)>,
     is_closed: bool,
 }
 
@@ -53,61 +45,60 @@ pub(super) enum Work {
 
 impl Queue {
     pub(super) fn has_backlog(&self) -> bool {
-        !lock(&self.0.waiting).requests.is_empty()
+        !lock(&self.0).requests.is_empty()
     }
 
     pub(super) fn push(&self, request: Request) {
-        let mut waiting = lock(&self.0.waiting);
-        if !waiting.has_thread {
+        let mut waiting = lock(&self.0);
+        if waiting.own_thread().is_none() {
             let shared = self.0.clone();
-            waiting.has_thread = thread::Builder::new().name("patchpoint".into()).spawn(move || shared.serve()).is_ok();
+            let spawned = thread::Builder::new().name("patchpoint".into()).spawn(move || serve(&shared));
+            waiting.thread = spawned.ok().map(|handle| (handle.thread().clone(), fork::generation()));
         }
-        if !waiting.has_thread {
+        let Some(thread) = waiting.own_thread().cloned() else {
             // Where no thread can be had, a pause is better than staying slow.
             drop(waiting);
             return request.run();
-        }
+        };
         waiting.requests.push(request);
-        if std::mem::take(&mut waiting.is_asleep) {
-            drop(waiting);
-            self.0.changed.notify_one();
-        }
+        drop(waiting);
+        thread.unpark();
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        lock(&self.0.waiting).is_closed = true;
-        self.0.changed.notify_one();
+        let mut waiting = lock(&self.0);
+        waiting.is_closed = true;
+        waiting.own_thread().into_iter().for_each(Thread::unpark);
     }
 }
 
-impl Shared {
-    fn serve(&self) {
-        let mut pace = Pace::starting_now();
-        while let Some(request) = self.next(&pace) {
+impl Waiting {
+    fn own_thread(&self) -> Option<&Thread> {
+        self.thread.as_ref().filter(|(_, generation)| *generation == fork::generation()).map(|(thread, _)| thread)
+    }
+}
+
+fn serve(queue: &Mutex<Waiting>) {
+    let mut pace = Pace::starting_now();
+    loop {
+        // A request that has left the queue is finished or abandoned before a fork, or the child would wait for it.
+        let (delay, mut waiting) = (fork::delay(), lock(queue));
+        if waiting.is_closed {
+            return;
+        }
+        let wait = waiting.requests.peek().map(|first| pace.delay(first.cost));
+        let due = (wait == Some(None)).then(|| waiting.requests.pop()).flatten();
+        drop(waiting);
+        if let Some(request) = due {
             pace.spend(request.cost);
             request.run();
+            continue;
         }
-    }
-
-    fn next(&self, pace: &Pace) -> Option<Request> {
-        let mut waiting = lock(&self.waiting);
-        while !waiting.is_closed {
-            waiting = match waiting.requests.peek().map(|first| pace.delay(first.cost)) {
-                Some(None) => return waiting.requests.pop(),
-                // Something cheaper may come first meanwhile.
-                Some(Some(delay)) => {
-                    let delay = delay.min(Duration::from_millis(4));
-                    self.changed.wait_timeout(waiting, delay).unwrap_or_else(PoisonError::into_inner).0
-                }
-                None => {
-                    waiting.is_asleep = true;
-                    self.changed.wait(waiting).unwrap_or_else(PoisonError::into_inner)
-                }
-            };
-        }
-        None
+        drop(delay);
+        // Each new request wakes it, since one that is cheaper may be due sooner.
+        wait.flatten().map_or_else(thread::park, thread::park_timeout);
     }
 }
 
@@ -115,7 +106,7 @@ impl Request {
     fn run(self) {
         let Some(code) = self.code.upgrade() else { return };
         // If the module is dropped meanwhile, this is the last owner of its code.
-        let is_wanted = &|| Arc::strong_count(&code) > 1;
+        let is_wanted = &|| Arc::strong_count(&code) > 1 && !fork::is_pending();
         match self.work {
             Work::Compile { function, tier, entry } => {
                 code.compile(&code.functions[function as usize], tier, entry, is_wanted)

@@ -3,13 +3,13 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use hashbrown::HashMap;
 use patchpoint_optimizer::wasm::{Shape, Storage};
 
 use super::{Descriptor, Kind, ValType};
-use crate::engine::lock;
+use crate::sys::{Guard, Once, fork, lock};
 
 /// The type of a function, a struct or an array, as a module defines it. Clones are cheap.
 #[derive(Clone)]
@@ -61,12 +61,15 @@ struct Registry {
     is_dropping: bool,
 }
 
-static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+fn lock_registry() -> Guard<'static, Registry> {
+    static REGISTRY: Once<Mutex<Registry>> = Once::new();
+    lock(REGISTRY.get_or_init(Mutex::default))
+}
 
 impl DefinedType {
     /// The types of a valid group.
     pub(crate) fn group(definitions: Arc<[Definition]>) -> impl Iterator<Item = Self> + use<> {
-        let mut registry = lock(&REGISTRY);
+        let mut registry = lock_registry();
         let entry = registry.groups.entry(definitions.clone()).or_default();
         let group = entry.upgrade().unwrap_or_else(|| {
             let group = Arc::new(Group { descriptors: describe(&definitions), definitions: Some(definitions.clone()) });
@@ -135,7 +138,7 @@ fn describe(definitions: &[Definition]) -> Vec<Descriptor> {
 impl Drop for Group {
     fn drop(&mut self) {
         let Some(definitions) = self.definitions.take() else { return };
-        let mut registry = lock(&REGISTRY);
+        let (_delay, mut registry) = (fork::delay(), lock_registry());
         // Another thread may have made the group anew.
         if registry.groups.get(&definitions).is_some_and(|group| group.strong_count() == 0) {
             let key = registry.groups.remove_entry(&definitions).map(|(key, _)| key);
@@ -147,7 +150,7 @@ impl Drop for Group {
         }
         while let Some(definitions) = registry.unused.pop() {
             drop((registry, definitions));
-            registry = lock(&REGISTRY);
+            registry = lock_registry();
         }
         registry.is_dropping = false;
     }

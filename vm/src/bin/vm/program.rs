@@ -47,7 +47,7 @@ pub struct ProgramOptions {
     #[arg(long, value_name = "LIBRARY")]
     plugin: Vec<PathBuf>,
 
-    /// timeout=TIME, fuel=N, max-memory-size=BYTES, max-heap-size=BYTES, max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
+    /// timeout=TIME, fuel=N, max-store-size=BYTES, max-memory-size=BYTES, max-heap-size=BYTES, max-total-table-elements=N, max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
     #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = WasmOption::parse)]
     wasm: Vec<WasmOption>,
 
@@ -71,6 +71,10 @@ impl ProgramOptions {
         if let Some(bytes) = limits.max_heap_size {
             config.max_heap_size(bytes);
         }
+        if let Some(elements) = limits.max_total_table_elements {
+            config.max_total_table_elements(elements);
+        }
+        config.max_store_size(limits.max_store_size.unwrap_or(u64::MAX));
         config.max_memory_size(limits.max_memory_size.unwrap_or(u64::MAX));
         if let Some(bytes) = limits.max_wasm_stack {
             config.max_wasm_stack(bytes);

@@ -62,7 +62,7 @@ impl Source {
     }
 }
 
-/// Such a file can be mapped. A pipe is not opened, since what is read from it would be lost.
+/// The library reads such a file itself, which is faster. A pipe is not opened, since what is read from it would be lost.
 fn is_binary_file(path: &Path) -> bool {
     let mut first = [0];
     path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == [0]

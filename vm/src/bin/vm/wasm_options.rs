@@ -26,6 +26,8 @@ pub enum WasmOption {
     MaxWasmStack(usize),
     MaxMemorySize(u64),
     MaxHeapSize(u64),
+    MaxTotalTableElements(u64),
+    MaxStoreSize(u64),
     Fuel(u64),
     Timeout(Duration),
     UnknownImportsTrap(bool),
@@ -38,6 +40,8 @@ pub struct Limits {
     pub max_wasm_stack: Option<usize>,
     pub max_memory_size: Option<u64>,
     pub max_heap_size: Option<u64>,
+    pub max_total_table_elements: Option<u64>,
+    pub max_store_size: Option<u64>,
     pub fuel: Option<u64>,
     pub timeout: Option<Duration>,
     pub unknown_imports_trap: bool,
@@ -51,6 +55,8 @@ impl Limits {
                 WasmOption::MaxWasmStack(bytes) => limits.max_wasm_stack = Some(bytes),
                 WasmOption::MaxMemorySize(bytes) => limits.max_memory_size = Some(bytes),
                 WasmOption::MaxHeapSize(bytes) => limits.max_heap_size = Some(bytes),
+                WasmOption::MaxTotalTableElements(count) => limits.max_total_table_elements = Some(count),
+                WasmOption::MaxStoreSize(bytes) => limits.max_store_size = Some(bytes),
                 WasmOption::Fuel(units) => limits.fuel = Some(units),
                 WasmOption::Timeout(time) => limits.timeout = Some(time),
                 WasmOption::UnknownImportsTrap(on) => limits.unknown_imports_trap = on,
@@ -65,18 +71,18 @@ impl WasmOption {
     pub fn parse(text: &str) -> Result<Self, String> {
         let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key, Some(value)));
         let number = || value.and_then(parse_number);
+        let count =
+            |unit, example: u64| number().ok_or_else(|| format!("expected a number of {unit}, as in {key}={example}"));
         match key {
             "max-wasm-stack" => match number().and_then(|bytes| bytes.try_into().ok()) {
                 Some(bytes @ 1..) => Ok(Self::MaxWasmStack(bytes)),
                 _ => Err("expected a number of bytes, as in max-wasm-stack=8388608".into()),
             },
-            "max-memory-size" => number()
-                .map(Self::MaxMemorySize)
-                .ok_or("expected a number of bytes, as in max-memory-size=67108864".into()),
-            "max-heap-size" => {
-                number().map(Self::MaxHeapSize).ok_or("expected a number of bytes, as in max-heap-size=67108864".into())
-            }
-            "fuel" => number().map(Self::Fuel).ok_or("expected a number of instructions, as in fuel=1000000".into()),
+            "max-memory-size" => count("bytes", 64 << 20).map(Self::MaxMemorySize),
+            "max-heap-size" => count("bytes", 64 << 20).map(Self::MaxHeapSize),
+            "max-store-size" => count("bytes", 64 << 20).map(Self::MaxStoreSize),
+            "max-total-table-elements" => count("elements", 100_000).map(Self::MaxTotalTableElements),
+            "fuel" => count("instructions", 1_000_000).map(Self::Fuel),
             "timeout" => {
                 value.and_then(parse_time).map(Self::Timeout).ok_or("expected a time, such as 2, 1.5s or 300ms".into())
             }
@@ -86,7 +92,8 @@ impl WasmOption {
                 _ => Ok(Self::Proposal),
             },
             _ => Err(format!(
-                "the keys are timeout, fuel, max-memory-size, max-heap-size, max-wasm-stack, unknown-imports-trap, {}",
+                "the keys are timeout, fuel, max-store-size, max-memory-size, max-heap-size, max-total-table-elements, \
+                 max-wasm-stack, unknown-imports-trap, {}",
                 ALWAYS_ON.join(", ")
             )),
         }

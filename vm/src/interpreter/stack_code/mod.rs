@@ -12,13 +12,12 @@ mod references;
 mod vectors;
 mod visitor;
 
-use std::sync::OnceLock;
-
 use patchpoint_optimizer::Body;
 
 use super::machine::EntryPoint;
 use crate::Result;
 use crate::decode::{Decoded, past_limit};
+use crate::sys::Once;
 use crate::tiering::SourceMap;
 
 /// A function in tier 0.
@@ -27,7 +26,7 @@ pub(crate) struct StackCode {
     /// Its sites are left out.
     pub map: SourceMap,
     /// Few functions are ever in a backtrace, so their sites are found by translating them again.
-    full_map: OnceLock<SourceMap>,
+    full_map: Once<SourceMap>,
 }
 
 impl StackCode {
@@ -38,7 +37,7 @@ impl StackCode {
             .map_err(|error| module.explain_body(function, error))?
             .map_err(|limit| past_limit(function, limit))?;
         map.start = words.as_ptr().addr();
-        Ok(Self { words, map, full_map: OnceLock::new() })
+        Ok(Self { words, map, full_map: Once::new() })
     }
 
     pub fn entry(&self) -> EntryPoint {

@@ -9,6 +9,8 @@ use std::ops::Range;
 
 use patchpoint_optimizer::wasm::{HEADER, LARGEST_INLINE};
 
+use crate::sys::{allocate, prefer_huge_pages};
+
 pub(super) const BLOCK: usize = 32 << 10;
 pub(super) const LARGEST_SMALL: usize = 4096;
 
@@ -132,13 +134,8 @@ struct Chunk {
 impl Chunk {
     fn new(size: usize) -> Option<Self> {
         let layout = Layout::from_size_align(size, if size == HUGE_CHUNK { size } else { BLOCK }).ok()?;
-        // SAFETY: the layout is not empty.
-        let start = std::ptr::NonNull::new(unsafe { alloc::alloc(layout) })?.as_ptr();
-        #[cfg(target_os = "linux")]
-        if size == HUGE_CHUNK {
-            // SAFETY: the range is this allocation, and this advice changes none of its contents.
-            let _ = unsafe { rustix::mm::madvise(start.cast(), size, rustix::mm::Advice::LinuxHugepage) };
-        }
+        let start = allocate(layout)?.as_ptr();
+        prefer_huge_pages(start, size);
         Some(Self { start: start.expose_provenance(), layout, used: 0 })
     }
 
@@ -173,6 +170,16 @@ impl Blocks {
     /// The size of the blocks that are not empty.
     pub fn occupied(&self) -> u64 {
         self.in_use as u64 * BLOCK as u64
+    }
+
+    /// The size of all blocks, empty ones too.
+    pub fn footprint(&self) -> u64 {
+        self.occupied() + self.empty.len() as u64 * BLOCK as u64
+    }
+
+    /// By how much that would grow if another block were put to use.
+    pub fn growth(&self) -> u64 {
+        if self.empty.is_empty() { BLOCK as u64 } else { 0 }
     }
 
     /// The addresses of at most `most_cells` free cells, which from now on count as objects.
@@ -225,6 +232,15 @@ impl Blocks {
         let (start, head) = (block.0, block.head());
         let cell = FIRST_CELL + (address - start).checked_sub(FIRST_CELL)?.checked_div(head.size)? * head.size;
         (cell < head.frontier || cell < head.end() && head.is_marked(cell)).then_some(start + cell)
+    }
+
+    /// The addresses of the objects that are marked, each as of when it is given.
+    pub fn marked(&self) -> impl Iterator<Item = usize> {
+        self.chunks.iter().flat_map(Chunk::blocks).flat_map(|mut block| {
+            let head = block.head();
+            let cells = (FIRST_CELL..if head.size == 0 { 0 } else { head.end() }).step_by(head.size.max(1));
+            cells.filter_map(move |cell| block.head().is_marked(cell).then_some(block.0 + cell))
+        })
     }
 
     pub fn clear_marks(&mut self) {

@@ -39,8 +39,7 @@ impl Large {
     /// The address of `size` zeroed bytes, if the system has them.
     pub fn allocate(&mut self, size: u64) -> Option<usize> {
         let layout = Layout::from_size_align(usize::try_from(size).ok()?.checked_add(PREFIX)?, PREFIX).ok()?;
-        // SAFETY: the layout is not empty.
-        let start = std::ptr::NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?.as_ptr();
+        let start = crate::sys::allocate_zeroed(layout)?.as_ptr();
         let address = start.expose_provenance() + PREFIX;
         self.objects.insert(address, Allocation(start, layout));
         self.occupied += layout.size() as u64;
@@ -51,6 +50,12 @@ impl Large {
     pub fn find(&self, address: usize) -> Option<usize> {
         let (&start, Allocation(_, layout)) = self.objects.range(..=address).next_back()?;
         (address - start < layout.size() - PREFIX).then_some(start)
+    }
+
+    /// The addresses of the objects that are marked, each as of when it is given.
+    pub fn marked(&self) -> impl Iterator<Item = usize> {
+        // SAFETY: the mark is the first byte of each allocation.
+        self.objects.iter().filter(|(_, allocation)| unsafe { allocation.0.read() } != 0).map(|(&address, _)| address)
     }
 
     /// Frees the objects that are not marked, and clears the marks of the others.

@@ -4,29 +4,46 @@
 //! cells, which code does by itself. When enough has been handed out, the collector marks what can be reached, and the
 //! gaps between the marks are the new runs, so nothing ever visits a dead object.
 //!
-//! Objects, tables and globals are traced precisely. Stacks are scanned conservatively: any word that points into an
-//! object keeps it. So no tier needs stack maps, or a barrier on writes.
+//! Objects, tables and globals are traced precisely. On the stacks, any word that points into an object keeps it, unless
+//! the frame's code says that the word is dead. So a tier need not know the types of its slots, and a stack map that is
+//! missing or lists too much only keeps garbage a little longer. There are no generations, and so no barriers on writes.
+//!
+//! Say a block of 24-byte cells holds `A B C D`, and only `B` is reached. After marking, the runs are `A`, and then `C` to
+//! the end of the block. They are handed out in that order, and `A` is not touched until it is allocated again.
 
 mod blocks;
+mod host_values;
 mod large;
+mod marking;
 mod object;
 mod roots;
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 
 use patchpoint_optimizer::wasm::{HEADER, LARGEST_INLINE};
 
+pub(crate) use host_values::HostValue;
 pub(crate) use object::{Object, descriptor_of, passes_cast};
 pub(crate) use roots::{Held, Roots};
 
 use self::blocks::{BLOCK, Blocks, CLASSES, Class, LARGEST_SMALL};
+use self::host_values::HostValues;
 use self::large::Large;
+use self::marking::Marker;
 use super::Runtime;
-use crate::types::{Descriptor, Kind};
+use crate::types::Descriptor;
 use crate::{Config, Trap};
 
 /// At least this much is allocated between two collections.
 const LEAST_ALLOWANCE: u64 = 4 << 20;
+
+/// A heap counts as full when less than one part in this many is free after a collection.
+const CHOKED: u64 = 32;
+
+/// Shows its visitor every word in which the running code of a store may hold a reference. It is called only when that code
+/// is in the runtime or in a host function.
+pub(super) type StackScanner = unsafe fn(&Runtime, &mut dyn FnMut(u64));
 
 pub(crate) struct Heap {
     /// For each class of sizes. Up to [`LARGEST_INLINE`], a size's class is its number of words.
@@ -34,6 +51,7 @@ pub(crate) struct Heap {
     space: RefCell<Space>,
     /// Set while references are held where the collector would not find them.
     is_paused: Cell<bool>,
+    scan_stacks: StackScanner,
 }
 
 /// Free cells of one size, side by side. Code reads it.
@@ -47,6 +65,7 @@ pub(crate) struct Run {
 struct Space {
     blocks: Blocks,
     large: Large,
+    host_values: HostValues,
     /// How many more bytes may be handed out before a collection.
     allowance: u64,
     /// The most bytes that the blocks in use and the large objects may take.
@@ -57,17 +76,23 @@ struct Space {
 }
 
 impl Heap {
-    pub fn new(config: &Config) -> Self {
+    pub(super) fn new(config: &Config, scan_stacks: StackScanner) -> Self {
         let (limit, is_stressed) = (config.max_heap_size, config.gc_stress);
         let space = Space {
             blocks: Blocks::new(),
             large: Large::default(),
+            host_values: HostValues::default(),
             allowance: LEAST_ALLOWANCE,
             limit,
             granted: 0,
             is_stressed,
         };
-        Self { runs: std::array::from_fn(|_| Run::default()), space: RefCell::new(space), is_paused: Cell::new(false) }
+        Self {
+            runs: std::array::from_fn(|_| Run::default()),
+            space: RefCell::new(space),
+            is_paused: Cell::new(false),
+            scan_stacks,
+        }
     }
 
     /// Room for an object of at most [`LARGEST_INLINE`] bytes, unless its run is used up.
@@ -103,8 +128,9 @@ impl Runtime {
     pub fn allocate(&self, descriptor: &Descriptor, length: u32) -> Result<Object, Trap> {
         let size = Object::size_for(descriptor, length);
         if size > LARGEST_SMALL as u64 {
-            let start =
-                self.find_room(size, |space| self.has_room(space, size).then(|| space.large.allocate(size)).flatten())?;
+            let start = self.find_room(size, |space| {
+                self.has_room(space, size, size).then(|| space.large.allocate(size)).flatten()
+            })?;
             self.spend(size);
             // SAFETY: that is room for the object, and it is zeroed.
             return Ok(unsafe { Object::start(start, descriptor, length) });
@@ -131,7 +157,8 @@ impl Runtime {
             let most_cells = if space.is_stressed { 1 } else { BLOCK };
             let run = space.blocks.next_run(class, most_cells, false);
             run.or_else(|| {
-                self.has_room(space, BLOCK as u64).then(|| space.blocks.next_run(class, most_cells, true))?
+                self.has_room(space, BLOCK as u64, space.blocks.growth())
+                    .then(|| space.blocks.next_run(class, most_cells, true))?
             })
         })?;
         self.spend(found.len() as u64);
@@ -141,8 +168,20 @@ impl Runtime {
         Ok(())
     }
 
-    /// Whether the heap may take `size` more bytes.
-    fn has_room(&self, space: &mut Space, size: u64) -> bool {
+    /// Gives a value of the host's to the collector, and a reference to it, which must be put in a root at once.
+    pub fn add_host_value(&self, value: Box<dyn Any + Send + Sync>) -> u64 {
+        if self.heap.space.borrow().is_due(host_values::WEIGHT) {
+            self.collect_for_host();
+        }
+        self.spend(host_values::WEIGHT);
+        self.heap.space.borrow_mut().host_values.add(value)
+    }
+
+    /// Whether `size` more bytes of the heap may be in use, if that takes `growth` more from the system.
+    fn has_room(&self, space: &mut Space, size: u64, growth: u64) -> bool {
+        if space.footprint() + growth > self.limiter.room_for_heap() {
+            return false;
+        }
         let desired = space.blocks.occupied() + space.large.occupied() + size;
         let is_allowed = || self.limiter.allows_memory(space.granted, desired, Some(space.limit));
         if desired > space.granted
@@ -158,98 +197,100 @@ impl Runtime {
     fn spend(&self, bytes: u64) {
         let mut space = self.heap.space.borrow_mut();
         space.allowance = space.allowance.saturating_sub(bytes);
+        self.limiter.note_heap(space.footprint());
     }
 
     /// Makes an `attempt` to find `size` bytes, after a collection if one is due or if it fails without.
     fn find_room<T>(&self, size: u64, attempt: impl Fn(&mut Space) -> Option<T>) -> Result<T, Trap> {
         let space = &self.heap.space;
-        let is_due = space.borrow().allowance <= size || space.borrow().is_stressed;
-        if !is_due && let Some(found) = attempt(&mut space.borrow_mut()) {
+        if !space.borrow().is_due(size)
+            && let Some(found) = attempt(&mut space.borrow_mut())
+        {
             return Ok(found);
         }
-        let live = self.collect();
+        let (live, dead) = self.collect();
+        if !dead.is_empty() {
+            self.limited(|| {
+                drop(dead);
+                Ok(())
+            })?;
+        }
         let mut space = space.borrow_mut();
         // In a heap that is all but full, a program would do little else than collect.
-        let is_choked = live > space.limit - space.limit / 32;
+        let limit = space.limit.min(self.limiter.room_for_heap());
+        if live > limit - limit / CHOKED {
+            return Err(Trap::AllocationTooLarge);
+        }
         // The limiter may have started unwinding.
-        (!is_choked && self.is_catchable()).then(|| attempt(&mut space)).flatten().ok_or(Trap::AllocationTooLarge)
+        let attempt = |space: &mut Space| self.is_catchable().then(|| attempt(space)).flatten();
+        let found = attempt(&mut space).or_else(|| {
+            // Empty blocks that were kept for later may be what stands in the way.
+            (!self.heap.is_paused.get()).then(|| space.blocks.sweep(0, false))?;
+            attempt(&mut space)
+        });
+        found.ok_or(Trap::AllocationTooLarge)
     }
 
-    /// Frees all that cannot be reached, and gives the size of the rest.
-    pub fn collect(&self) -> u64 {
+    /// Frees all that cannot be reached. A panic in dropping a value of the host's goes on in the caller.
+    pub fn collect_for_host(&self) {
+        self.collect();
+    }
+
+    /// Frees all objects that cannot be reached. It gives the size of the rest, and the host's values that are to be dropped.
+    #[allow(clippy::vec_box, reason = "they are in boxes already")]
+    fn collect(&self) -> (u64, Vec<Box<HostValue>>) {
         if self.heap.is_paused.get() {
-            return 0;
+            return (0, Vec::new());
         }
         let _span = tracing::debug_span!("collect").entered();
         let space = &mut *self.heap.space.borrow_mut();
         for (class, run) in Class::all().zip(&self.heap.runs) {
             space.blocks.give_back(class, run.start.take()..run.end.take());
         }
-        let (mut pending, mut scanned) = (Vec::new(), 0);
-        self.stack.scan(|word| {
-            let found =
-                usize::try_from(word).ok().and_then(|word| space.blocks.find(word).or_else(|| space.large.find(word)));
-            pending.extend(found.map(|start| start as u64));
+        // The old marks tell objects from free cells, so the stacks are read before those are cleared.
+        let (mut on_stacks, mut scanned) = (Vec::new(), 0);
+        let mut look_at = |word: u64| {
+            on_stacks.extend(usize::try_from(word).ok().and_then(|word| space.find(word)));
             scanned += 1;
-        });
-        self.roots.scan(|reference| {
-            pending.extend((reference != 0).then_some(reference));
-            scanned += 1;
-        });
+        };
+        // SAFETY: this is the runtime.
+        unsafe { (self.heap.scan_stacks)(self, &mut look_at) };
         space.blocks.clear_marks();
-        let live = trace(pending);
+        let mut marker = Marker::new(space.footprint());
+        // SAFETY: a root is a reference, and so is the start of an object.
+        let mut add = |reference| unsafe { marker.add(reference) };
+        on_stacks.into_iter().map(|start| start as u64).chain([self.task.thrown.get()]).for_each(&mut add);
+        self.roots.scan(|reference| {
+            add(reference);
+            scanned += 1;
+        });
+        let live = marker.finish(&space.blocks, &space.large);
+        let dead = space.host_values.sweep();
         // The heap grows to two and a half times what is live. That also bounds the work for each byte allocated.
-        space.allowance = LEAST_ALLOWANCE.max(live + live / 2 + scanned * u64::from(HEADER));
+        let kept = live + space.host_values.weight();
+        space.allowance = LEAST_ALLOWANCE.max(kept + kept / 2 + scanned * u64::from(HEADER));
         space.large.sweep();
         space.blocks.sweep(space.allowance, space.is_stressed);
+        self.limiter.note_heap(space.footprint());
         tracing::debug!(live, "collected");
-        live
+        (live, dead)
     }
 }
 
-/// Marks all that these references lead to, and gives its size.
-fn trace(mut pending: Vec<u64>) -> u64 {
-    /// References wait their turn in a queue of this length, while the processor fetches their objects.
-    const AHEAD: usize = 16;
-    let (mut queue, mut first, mut end, mut live) = ([0; AHEAD], 0, 0, 0);
-    loop {
-        while end - first < AHEAD
-            && let Some(reference) = pending.pop()
-        {
-            prefetch(reference);
-            (queue[end % AHEAD], end) = (reference, end + 1);
-        }
-        if first == end {
-            return live;
-        }
-        let reference = queue[first % AHEAD];
-        first += 1;
-        // SAFETY: a root is a reference, and so is each reference field of an object that was not freed.
-        let Some(object) = (unsafe { Object::of(reference) }) else { continue };
-        if matches!(object.descriptor().kind(), Kind::Function | Kind::Host) {
-            continue;
-        }
-        let size = object.size();
-        // SAFETY: its size says where the object was allocated.
-        let is_new = unsafe {
-            if size <= LARGEST_SMALL as u64 { blocks::mark(object.address()) } else { large::mark(object.address()) }
-        };
-        if is_new {
-            live += size;
-            object.each_reference(|reference| {
-                if reference != 0 {
-                    pending.push(reference);
-                }
-            });
-        }
+impl Space {
+    /// Whether a collection should come before `size` more bytes are handed out.
+    fn is_due(&self, size: u64) -> bool {
+        self.allowance <= size || self.is_stressed
     }
-}
 
-#[inline(always)]
-fn prefetch(_address: u64) {
-    // SAFETY: a prefetch never faults.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address as *const i8)
-    };
+    /// What it has from the system.
+    fn footprint(&self) -> u64 {
+        self.blocks.footprint() + self.large.occupied()
+    }
+
+    /// The start of the object that has this address within it, or of the host's value that it is.
+    fn find(&self, address: usize) -> Option<usize> {
+        let object = self.blocks.find(address).or_else(|| self.large.find(address));
+        object.or_else(|| self.host_values.contains(address).then_some(address))
+    }
 }

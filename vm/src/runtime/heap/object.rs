@@ -1,5 +1,6 @@
 //! What a reference refers to, laid out as [`patchpoint_optimizer::wasm::Shape`] says.
 
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use patchpoint_optimizer::wasm::{CastKind, Field, HEADER};
@@ -117,15 +118,29 @@ impl Object {
         }
     }
 
+    /// Shows `visit` the fields that are references.
     #[inline(always)]
-    pub(super) fn each_reference(self, mut visit: impl FnMut(u64)) {
+    pub(super) fn each_field(self, mut visit: impl FnMut(u64)) {
         // SAFETY: the descriptor says where the references are.
-        let mut read = |offset: usize| visit(u64::from_le(unsafe { self.at(offset).cast::<u64>().read() }));
+        self.descriptor().references.iter().for_each(|&offset| visit(unsafe { self.reference_at(offset as usize) }));
+    }
+
+    /// Shows `visit` some elements of an array of references.
+    #[inline(always)]
+    pub(super) fn each_element(self, indices: Range<u32>, mut visit: impl FnMut(u64)) {
         let descriptor = self.descriptor();
-        descriptor.references.iter().for_each(|&offset| read(offset as usize));
-        if descriptor.has_reference_elements {
-            (0..self.length() as usize).for_each(|index| read(descriptor.size as usize + index * size_of::<u64>()));
-        }
+        assert!(descriptor.has_reference_elements && indices.end <= self.length());
+        let offsets = indices.map(|index| descriptor.size as usize + index as usize * size_of::<u64>());
+        // SAFETY: the array has these elements.
+        offsets.for_each(|offset| visit(unsafe { self.reference_at(offset) }));
+    }
+
+    /// # Safety
+    /// The object must have a reference there.
+    #[inline(always)]
+    unsafe fn reference_at(self, offset: usize) -> u64 {
+        // SAFETY: the caller's.
+        u64::from_le(unsafe { self.at(offset).cast::<u64>().read() })
     }
 
     /// Sets a field or, by its offset, an element.

@@ -2,8 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 
-use hashbrown::HashSet;
-
 use crate::error::bail;
 use crate::runtime::{Context, Handle, TableData};
 use crate::{HeapType, Result};
@@ -14,10 +12,6 @@ pub(crate) struct Roots {
     tables: RefCell<Vec<Handle<TableData>>>,
     /// The host's globals.
     globals: RefCell<Vec<Handle<Cell<u64>>>>,
-    /// The exception being thrown, or the last that reached the host; 0 if there is none.
-    pub thrown: Cell<u64>,
-    /// What the host may keep as long as the store lives.
-    pinned: RefCell<HashSet<u64>>,
     /// What the host was given in the scopes that are open, each with a number that tells it from its successors.
     scoped: RefCell<Vec<(u64, u32)>>,
     /// How many of those still count.
@@ -28,8 +22,8 @@ pub(crate) struct Roots {
 /// A reference in the host's hands.
 #[derive(Clone, Copy)]
 pub(crate) enum Held {
-    /// One that is never collected.
-    Lasting(u64),
+    /// An `i31`, which is no object.
+    Unboxed(u64),
     Scoped {
         index: usize,
         serial: u32,
@@ -41,6 +35,10 @@ impl Roots {
         self.instances.borrow_mut().push(context);
     }
 
+    pub fn each_instance(&self, visit: impl FnMut(Handle<Context>)) {
+        self.instances.borrow().iter().copied().for_each(visit);
+    }
+
     pub fn add_table(&self, table: Handle<TableData>) {
         // Functions are not in the heap.
         if table.ty().element().heap_type().top() != HeapType::Func {
@@ -50,10 +48,6 @@ impl Roots {
 
     pub fn add_global(&self, cell: Handle<Cell<u64>>) {
         self.globals.borrow_mut().push(cell);
-    }
-
-    pub fn pin(&self, reference: u64) {
-        self.pinned.borrow_mut().insert(reference);
     }
 
     /// Keeps an object until the innermost scope closes.
@@ -68,7 +62,7 @@ impl Roots {
 
     pub fn get(&self, held: Held) -> Result<u64> {
         match held {
-            Held::Lasting(reference) => Ok(reference),
+            Held::Unboxed(reference) => Ok(reference),
             Held::Scoped { index, serial } => match self.scoped.borrow()[..self.held.get()].get(index) {
                 Some(&(reference, own)) if own == serial => Ok(reference),
                 _ => bail!("a reference was used after the end of the `RootScope` or the host function that got it"),
@@ -88,11 +82,9 @@ impl Roots {
     }
 
     pub(super) fn scan(&self, mut visit: impl FnMut(u64)) {
-        self.instances.borrow().iter().for_each(|instance| instance.each_reference(&mut visit));
+        self.each_instance(|instance| instance.each_reference(&mut visit));
         self.tables.borrow().iter().for_each(|table| table.each_element(&mut visit));
         self.globals.borrow().iter().for_each(|global| visit(global.get()));
-        self.pinned.borrow().iter().for_each(|&reference| visit(reference));
         self.scoped.borrow()[..self.held.get()].iter().for_each(|&(reference, _)| visit(reference));
-        visit(self.thrown.get());
     }
 }

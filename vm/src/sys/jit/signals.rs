@@ -10,11 +10,22 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
-use super::stubs;
-use crate::engine::lock;
-use crate::runtime::{Context, RESERVATION};
+use super::reservation::REACH;
+use crate::sys::lock;
 
 const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+
+/// How the handler finds an instance's memory, and where it sends a thread that has trapped.
+#[derive(Clone, Copy)]
+pub(crate) struct TrapRoute {
+    /// The offset of the memory's address in the structure that native code keeps in `r15`.
+    pub memory_base: usize,
+    /// The code that goes on, with the address of the faulting instruction in `r10` and all other registers as they were.
+    pub stub: usize,
+}
+
+/// It is the same for all code.
+static ROUTE: OnceLock<TrapRoute> = OnceLock::new();
 
 /// What was done for each of [`SIGNALS`] before.
 static PREVIOUS: OnceLock<[libc::sigaction; 4]> = OnceLock::new();
@@ -35,7 +46,8 @@ pub(super) struct Registration(&'static Node);
 
 impl Registration {
     /// `start` is that of a page, and `size` a power of two.
-    pub fn new(start: usize, size: usize) -> Self {
+    pub fn new(start: usize, size: usize, route: TrapRoute) -> Self {
+        ROUTE.get_or_init(|| route);
         install();
         let range = start | size.ilog2() as usize;
         if let Some(node) = nodes().find(|node| node.range.compare_exchange(0, range, Release, Relaxed).is_ok()) {
@@ -91,12 +103,15 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *m
     unsafe {
         let registers = &mut (*state.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
         let pc = registers[libc::REG_RIP as usize] as usize;
-        let context = registers[libc::REG_R15 as usize] as *const Context;
-        let is_in_memory = || (*info).si_addr().addr().wrapping_sub((*context).memory_base.get().addr()) < RESERVATION;
+        let context = registers[libc::REG_R15 as usize] as *const usize;
+        let memory = |route: &TrapRoute| context.byte_add(route.memory_base).read();
+        let is_in_memory = |route| (*info).si_addr().addr().wrapping_sub(memory(route)) < REACH;
         let from_cpu = (*info).si_code > 0;
-        if from_cpu && is_registered(pc) && (matches!(signal, libc::SIGILL | libc::SIGFPE) || is_in_memory()) {
-            registers[libc::REG_RDI as usize] = pc as i64;
-            registers[libc::REG_RIP as usize] = stubs::trapped as *const () as i64;
+        if let Some(route) = ROUTE.get().filter(|_| from_cpu && is_registered(pc))
+            && (matches!(signal, libc::SIGILL | libc::SIGFPE) || is_in_memory(route))
+        {
+            registers[libc::REG_R10 as usize] = pc as i64;
+            registers[libc::REG_RIP as usize] = route.stub as i64;
         } else {
             pass_on(signal, info, state, from_cpu);
         }

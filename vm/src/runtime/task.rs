@@ -1,0 +1,277 @@
+//! A task: one call from the host in progress, with the calls that its host functions make into the same store.
+//!
+//! It runs on [stacks](super::stacks) of its own, in the standard floating-point mode, so nothing about the caller's
+//! thread matters. Host functions run on the task's native stack, in the host's mode. If one calls back from some other
+//! stack, such as a coroutine's, the task goes on on a further native stack, since it cannot know where the last one's
+//! frames end.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ptr;
+
+use super::stacks::{StackSizes, Stacks};
+use super::{Cells, Context, Handle, MOST_CELLS, Runtime};
+use crate::error::bail;
+use crate::sys::{FloatMode, stack_pointer};
+use crate::tiering::Place;
+use crate::{Config, Error, Result, Trap};
+
+/// The most native stacks that one task may have.
+const MOST_SWITCHES: u32 = 1000;
+
+/// A store's running task. All but its sizes mean nothing while it has none.
+#[repr(C)]
+pub(crate) struct Task {
+    /// No frame of bytecode reaches past this, and from here on every call runs in tier 0.
+    pub limit: Cell<*mut u64>,
+    /// No frame at all reaches past this.
+    pub end: Cell<*mut u64>,
+    /// The first free cell, while the host or native code runs.
+    top: Cell<*mut u64>,
+    /// The start of the interpreters' stack: native code's buffer, then the frames.
+    start: Cell<*mut u64>,
+    pub(super) sizes: StackSizes,
+    native: Cell<NativeBounds>,
+    /// The innermost frames of native code, if any is running.
+    native_frames: Cell<*const NativeFrames>,
+    /// The interpreted frame that is in the middle of an instruction which may collect.
+    pub running_frame: Cell<Option<RunningFrame>>,
+    host_mode: Cell<FloatMode>,
+    /// Whether it has filled a part of its stacks.
+    pub is_deep: Cell<bool>,
+    /// Why frames are being unwound, if not for an exception.
+    pub(super) failure: RefCell<Option<Failure>>,
+    /// The exception being thrown, or the last that reached a host function; 0 if there is none.
+    pub(super) thrown: Cell<u64>,
+    /// The frames unwound so far.
+    pub(super) trace: RefCell<Vec<(Handle<Context>, Place)>>,
+    /// Where the interpreter stopped.
+    pub stopped: Cell<crate::interpreter::Stopped>,
+}
+
+pub(super) enum Failure {
+    Error(Error),
+    Panic(Box<dyn Any + Send>),
+}
+
+/// Addresses in the native stack that is in use, from the lowest up. All are 0 while there is no task.
+#[derive(Clone, Copy, Default)]
+struct NativeBounds {
+    bottom: usize,
+    /// No call from a host function starts below this.
+    floor: usize,
+    /// No frame of native code lies below this.
+    limit: usize,
+    top: usize,
+    /// How many stacks the task has, this one included.
+    count: u32,
+}
+
+/// The frames from where native code was entered to where it last called out. This record lies just outside them.
+pub(crate) struct NativeFrames {
+    /// The frame pointer of the stub that called out, below which it saved the callee-saves and the instance.
+    pub exit: Cell<*const usize>,
+    /// Whether it saved all other general registers too.
+    pub has_all_registers: Cell<bool>,
+    pub outer: *const NativeFrames,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RunningFrame {
+    pub context: Handle<Context>,
+    pub slots: *const u64,
+    /// The end of the slots that are in use.
+    pub top: *const u64,
+    /// Just past the instruction.
+    pub ip: *const u32,
+}
+
+/// A call from the host, which lasts until it is dropped.
+pub(crate) struct HostCall<'r> {
+    runtime: &'r Runtime,
+    /// Unless it is made on the task's native stack: the stacks that it brought, and the bounds that held before.
+    switch: Option<(Box<Stacks>, NativeBounds)>,
+}
+
+impl Runtime {
+    /// Starts a task, or goes on with the one whose host function is calling.
+    #[inline]
+    pub fn begin_call(&self) -> Result<HostCall<'_>> {
+        let (task, here) = (&self.task, stack_pointer());
+        let outer = task.native.get();
+        if (outer.bottom..outer.top).contains(&here) {
+            return if here > outer.floor { Ok(HostCall { runtime: self, switch: None }) } else { task.overflow() };
+        }
+        if outer.count == MOST_SWITCHES {
+            return task.overflow();
+        }
+        let stacks = Stacks::take(task.sizes).or_else(no_stacks)?;
+        let (addresses, (for_native_code, for_host_calls)) =
+            (stacks.native.addresses(), task.sizes.native_parts(outer.count));
+        let (bottom, top, limit) = (addresses.start, addresses.end, addresses.end - for_native_code);
+        task.native.set(NativeBounds { bottom, floor: limit - for_host_calls, limit, top, count: outer.count + 1 });
+        if outer.count == 0 {
+            task.start.set(stacks.interpreters.start());
+            task.top.set(task.first_frame());
+            task.end.set(task.top.get().wrapping_byte_add(task.sizes.tier_0 + task.sizes.optimized));
+            task.limit.set(task.top.get().wrapping_byte_add(task.sizes.tier_0));
+        }
+        Ok(HostCall { runtime: self, switch: Some((stacks, outer)) })
+    }
+}
+
+#[cold]
+fn no_stacks<T>(error: std::io::Error) -> Result<T> {
+    bail!("the stacks of a call (max-wasm-stack) cannot be mapped, for lack of address space or of mappings: {error}")
+}
+
+impl HostCall<'_> {
+    /// Runs Wasm code, on the task's native stack and in the standard floating-point mode.
+    #[inline]
+    pub fn run<R>(&mut self, code: impl FnOnce() -> R) -> R {
+        let (task, host) = (&self.runtime.task, FloatMode::current());
+        let (outer, _restore) = (task.host_mode.replace(host), host.set_on_drop());
+        host.standard().set();
+        let result = match &mut self.switch {
+            Some((stacks, _)) => stacks.native.run(code),
+            None => code(),
+        };
+        task.host_mode.set(outer);
+        result
+    }
+}
+
+impl Drop for HostCall<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let (Some((mut stacks, outer)), task) = (self.switch.take(), &self.runtime.task) else { return };
+        task.native.set(outer);
+        if task.is_deep.get() {
+            stacks.trim();
+        }
+        if outer.count == 0 {
+            task.start.set(ptr::null_mut());
+            task.thrown.set(0);
+            task.is_deep.set(false);
+        } else {
+            // Native code keeps a copy of the limit in its instance, and any instance may have frames further out.
+            self.runtime.roots.each_instance(|instance| instance.native.stack_limit.set(outer.limit));
+        }
+        stacks.give_back();
+    }
+}
+
+impl Task {
+    pub(super) fn new(config: &Config) -> Self {
+        let null = || Cell::new(ptr::null_mut());
+        Self {
+            limit: null(),
+            end: null(),
+            top: null(),
+            start: null(),
+            sizes: StackSizes::of(config),
+            native: Cell::default(),
+            native_frames: Cell::new(ptr::null()),
+            running_frame: Cell::new(None),
+            host_mode: Cell::default(),
+            is_deep: Cell::new(false),
+            failure: RefCell::new(None),
+            thrown: Cell::new(0),
+            trace: RefCell::default(),
+            stopped: Cell::default(),
+        }
+    }
+
+    #[cold]
+    fn overflow<T>(&self) -> Result<T> {
+        self.is_deep.set(true);
+        Err(Trap::StackOverflow.into())
+    }
+
+    /// Runs a host function's body in the host's floating-point mode. A change that it makes to the mode ends with it.
+    #[inline(always)]
+    pub(super) fn in_host_mode<R>(&self, body: impl FnOnce() -> R) -> R {
+        let host = self.host_mode.get();
+        host.set();
+        let result = body();
+        host.standard().set();
+        result
+    }
+}
+
+/// The interpreters' stack.
+impl Task {
+    fn first_frame(&self) -> *mut u64 {
+        self.start.get().wrapping_add(MOST_CELLS)
+    }
+
+    /// The cells that hold frames, while the host or native code runs; `None` if there is no task.
+    pub fn frames(&self) -> Option<std::ops::Range<*const u64>> {
+        (!self.start.get().is_null()).then(|| self.first_frame().cast_const()..self.top.get().cast_const())
+    }
+
+    /// The free cells, if the stack is not full.
+    #[inline]
+    pub fn free_cells(&self) -> Result<Cells, Trap> {
+        // SAFETY: the cell is before the end, and there is slack beyond that.
+        (self.top.get() < self.end.get()).then(|| unsafe { Cells::new(self.top.get()) }).ok_or(Trap::StackOverflow)
+    }
+
+    /// Runs `action` with the cells below `top` out of reach of the calls that it makes. It must not panic. If the top
+    /// moves, a frame's header must lie just below the new one.
+    #[inline]
+    pub fn with_top<R>(&self, top: Cells, action: impl FnOnce() -> R) -> R {
+        let old = self.top.replace(top.pointer());
+        let result = action();
+        self.top.set(old);
+        result
+    }
+
+    /// Runs a part of an interpreted instruction that may collect. It must not panic, or call Wasm code.
+    #[inline]
+    pub fn within<R>(&self, frame: RunningFrame, action: impl FnOnce() -> R) -> R {
+        self.running_frame.set(Some(frame));
+        let result = action();
+        self.running_frame.set(None);
+        result
+    }
+}
+
+/// Native code's stack.
+#[cfg_attr(not(native), allow(dead_code))]
+impl Task {
+    /// The cells through which native code passes what finds no register.
+    pub fn buffer(&self) -> Cells {
+        // SAFETY: the stack starts with as many cells as can be touched.
+        unsafe { Cells::new(self.start.get()) }
+    }
+
+    /// The lowest address that a frame of native code may have.
+    #[inline]
+    pub fn native_limit(&self) -> usize {
+        self.native.get().limit
+    }
+
+    /// Whether there are so many bytes between the caller and that limit.
+    #[inline]
+    pub fn has_native_room(&self, bytes: usize) -> bool {
+        stack_pointer() > self.native_limit() + bytes
+    }
+
+    /// Runs `action`, which enters native code. It must not panic.
+    #[inline]
+    pub fn with_native_frames<R>(&self, action: impl FnOnce() -> R) -> R {
+        let outer = self.native_frames.get();
+        let frames = NativeFrames { exit: Cell::new(ptr::null()), has_all_registers: Cell::new(false), outer };
+        self.native_frames.set(&frames);
+        let result = action();
+        self.native_frames.set(outer);
+        result
+    }
+
+    /// The innermost frames of native code, which live until the [`Task::with_native_frames`] that made them returns.
+    #[inline]
+    pub fn native_frames(&self) -> *const NativeFrames {
+        self.native_frames.get()
+    }
+}

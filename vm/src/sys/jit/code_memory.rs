@@ -1,0 +1,123 @@
+//! Memory for machine code.
+//!
+//! It is seen through two mappings, so that none is both writable and executable. Two views of one page must be *shared*
+//! mappings, which a fork does not separate. So after a fork neither process writes to the old pages again: before its
+//! next write, each copies the code to new ones and moves those under its executable view. A fork costs nothing that
+//! way, and a child that only runs code, or calls `exec`, never copies.
+
+use std::io;
+use std::ops::Range;
+
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
+
+use super::signals::{Registration, TrapRoute};
+use crate::sys::fork::{self, Delay};
+use crate::sys::linux::Mapping;
+
+pub(crate) struct CodeMemory {
+    // Fields are dropped in order: the range stops being ours to the signal handler before it is unmapped.
+    _registration: Registration,
+    writable: Mapping,
+    executable: Mapping,
+    /// The bytes that are not handed out yet.
+    free: Range<usize>,
+    /// The count of forks when its pages were made.
+    forks: u32,
+}
+
+/// The memory while it is this process's alone.
+pub(crate) struct CodeWriter<'m> {
+    memory: &'m mut CodeMemory,
+    _delay: Delay,
+}
+
+impl CodeMemory {
+    /// `size` is a power of two. Pages cost nothing until they are written.
+    pub fn new(size: usize, route: TrapRoute) -> io::Result<Self> {
+        let _delay = fork::delay();
+        let (writable, executable) = two_views(size)?;
+        let _registration = Registration::new(executable.start().addr(), size, route);
+        Ok(Self { _registration, writable, executable, free: 0..size, forks: fork::count() })
+    }
+
+    /// Where its code runs.
+    pub fn addresses(&self) -> Range<usize> {
+        let start = self.executable.start().expose_provenance();
+        start..start + self.executable.len()
+    }
+
+    pub fn writer(&mut self) -> io::Result<CodeWriter<'_>> {
+        let delay = fork::delay();
+        if self.forks != fork::count() {
+            let (writable, executable) = two_views(self.writable.len())?;
+            // SAFETY: both ranges are in both mappings, and no process writes to the old one. So the new view has all the code.
+            unsafe {
+                for Range { start, end } in [0..self.free.start, self.free.end..writable.len()] {
+                    writable.start().add(start).copy_from_nonoverlapping(self.writable.start().add(start), end - start);
+                }
+                self.executable.replace(executable)?;
+            }
+            (self.writable, self.forks) = (writable, fork::count());
+        }
+        Ok(CodeWriter { memory: self, _delay: delay })
+    }
+}
+
+/// Places are offsets from the start of the memory.
+impl CodeWriter<'_> {
+    /// The bytes that are not handed out yet.
+    pub fn free(&self) -> Range<usize> {
+        self.memory.free.clone()
+    }
+
+    /// Writes code among the free bytes, of which those before it are given up.
+    pub fn add_first(&mut self, at: usize, code: &[u8]) {
+        self.write(at, code);
+        self.memory.free.start = at + code.len();
+    }
+
+    /// Writes code to the last of the free bytes, and gives its place.
+    pub fn add_last(&mut self, code: &[u8]) -> usize {
+        let at = self.memory.free.end - code.len();
+        self.write(at, code);
+        self.memory.free.end = at;
+        at
+    }
+
+    fn write(&mut self, at: usize, code: &[u8]) {
+        assert!(self.memory.free.start <= at && at + code.len() <= self.memory.free.end);
+        // SAFETY: the range is inside the mapping and free, so nothing else reads or writes it.
+        unsafe { self.memory.writable.start().add(at).copy_from_nonoverlapping(code.as_ptr(), code.len()) };
+    }
+
+    /// Replaces four bytes of code that another thread may be running, unless the processor might fetch them in two parts.
+    ///
+    /// # Safety
+    /// The code must be right with either value.
+    pub unsafe fn patch(&mut self, at: usize, value: u32) {
+        const FETCHED_TOGETHER: usize = 16;
+        assert!(at + 4 <= self.memory.writable.len());
+        if at / FETCHED_TOGETHER == (at + 3) / FETCHED_TOGETHER {
+            // SAFETY: the bytes are in the mapping. `xchg` writes them at once, however they are aligned.
+            unsafe {
+                let place = self.memory.writable.start().add(at);
+                std::arch::asm!("xchg [{}], {:e}", in(reg) place, inout(reg) value => _, options(nostack));
+            }
+        }
+    }
+}
+
+/// Two views of the same zeroed pages: one to write, and one to execute.
+fn two_views(length: usize) -> io::Result<(Mapping, Mapping)> {
+    let (writing, executing) = (ProtFlags::READ | ProtFlags::WRITE, ProtFlags::READ | ProtFlags::EXEC);
+    // `perf` looks names up in a perf map only for anonymous memory, so that is tried first.
+    let writable = Mapping::new(length, writing, MapFlags::SHARED, None)?;
+    if let Ok(second) = writable.second_view() {
+        // SAFETY: nothing knows the second view yet.
+        unsafe { second.protect(0..length, MprotectFlags::READ | MprotectFlags::EXEC)? };
+        return Ok((writable, second));
+    }
+    let file = super::memory_file("patchpoint-code", length)?;
+    let view = |access| Mapping::new(length, access, MapFlags::SHARED, Some(&file));
+    Ok((view(writing)?, view(executing)?))
+}

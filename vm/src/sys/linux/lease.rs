@@ -1,0 +1,157 @@
+//! A mapped file whose bytes never change.
+//!
+//! A plain mapping shows what others write to its file, and faults if they cut it short. A *read lease* (`fcntl(2)`)
+//! closes that gap: the kernel grants one only while nobody has the file open for writing, and then makes whoever opens
+//! it so, or truncates it, wait for the holder. A thread watches the lease. When a writer is waiting, or after a quarter
+//! of a second, it copies the file to anonymous memory, moves that over the mapping and lets go. The addresses and the
+//! bytes stay the same, so readers notice nothing, and a short run never pays for the copy.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Mutex, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
+
+use super::Mapping;
+use crate::sys::lock;
+
+/// A writer waits for a holder that is stopped, too, so a lease is not kept for long.
+const LONGEST_LEASE: Duration = Duration::from_millis(250);
+
+/// The time between two looks for a waiting writer. A signal would tell at once, but signals are the host's to use.
+const WATCH_PERIOD: Duration = Duration::from_millis(10);
+
+/// The file systems whose files change only through this kernel, from `statfs(2)`: ext4, XFS, Btrfs, F2FS, ZFS, tmpfs and
+/// overlayfs.
+const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x2fc1_2fc1, 0x0102_1994, 0x794c_7630];
+
+/// From `asm-generic/fcntl.h`.
+const F_SETSIG: i32 = 10;
+
+/// Those that may still have their lease.
+static LEASED: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+
+pub(crate) struct LeasedMapping(Arc<Shared>);
+
+struct Shared {
+    mapping: Mapping,
+    /// `None` once the mapping is a copy.
+    lease: Mutex<Option<Lease>>,
+}
+
+impl LeasedMapping {
+    /// `None` if there is no lease to be had, as on another user's file or one that is being written.
+    pub fn new(file: &File) -> Option<Self> {
+        let mut leased = lock(&LEASED);
+        let lease = Lease::take(file)?;
+        let length = file.metadata().ok()?.len().try_into().ok()?;
+        let mapping = Mapping::new(length, ProtFlags::READ, MapFlags::PRIVATE, Some(file)).ok()?;
+        let shared = Arc::new(Shared { mapping, lease: Mutex::new(Some(lease)) });
+        let watched = Arc::downgrade(&shared);
+        let watcher = thread::Builder::new().name("patchpoint-lease".into()).stack_size(64 << 10);
+        watcher.spawn(move || watch(&watched)).ok()?;
+        leased.retain(|other| other.strong_count() > 0);
+        leased.push(Arc::downgrade(&shared));
+        Some(Self(shared))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the mapping is readable while it lives. The lease keeps its file as it is, until it is a copy.
+        unsafe { std::slice::from_raw_parts(self.0.mapping.start(), self.0.mapping.len()) }
+    }
+
+    /// Gives back the pages that were read, if they can be found again in the file.
+    pub fn release_pages(&self) {
+        // The lock is busy only while the copy is made, which is not worth waiting for.
+        let _delay = crate::sys::fork::delay();
+        if let Ok(lease) = self.0.lease.try_lock()
+            && lease.is_some()
+        {
+            // SAFETY: it is still a mapping of the file, and nothing was written to it.
+            unsafe { super::discard(self.0.mapping.addresses()) };
+        }
+    }
+
+    /// Comes before a fork, since the child would share the lease and have no thread to watch it.
+    pub fn copy_all() {
+        let leased = std::mem::take(&mut *lock(&LEASED));
+        leased.iter().filter_map(Weak::upgrade).for_each(|shared| _ = shared.copy());
+    }
+}
+
+fn watch(shared: &Weak<Shared>) {
+    let start = Instant::now();
+    loop {
+        thread::sleep(WATCH_PERIOD);
+        let Some(shared) = shared.upgrade() else { return };
+        let is_due = start.elapsed() >= LONGEST_LEASE || lock(&shared.lease).as_ref().is_none_or(Lease::is_contested);
+        if is_due && shared.copy().is_ok() {
+            return;
+        }
+    }
+}
+
+impl Shared {
+    /// Replaces the mapping by a copy, and ends the lease.
+    fn copy(&self) -> io::Result<()> {
+        let mut lease = lock(&self.lease);
+        let Some(held) = &*lease else { return Ok(()) };
+        let copy = Mapping::zeroed(self.mapping.len())?;
+        super::prefer_huge_pages(copy.start(), copy.len());
+        // SAFETY: the new mapping is writable, and only this thread knows it.
+        let read = held.0.read_exact_at(unsafe { std::slice::from_raw_parts_mut(copy.start(), copy.len()) }, 0);
+        if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::UnexpectedEof) {
+            return read;
+        }
+        // SAFETY: nothing writes to the copy again. It has the same bytes, unless the lease is gone, which is found next.
+        unsafe {
+            copy.protect(0..copy.len(), MprotectFlags::READ)?;
+            self.mapping.replace(copy)?;
+        }
+        if !held.release() {
+            // The kernel ends a lease when a writer has waited for 45 s. Nothing can bring the old bytes back.
+            eprintln!("patchpoint: a module's file was rewritten while this process was stopped");
+            std::process::abort();
+        }
+        *lease = None;
+        Ok(())
+    }
+}
+
+struct Lease(File);
+
+impl Lease {
+    fn take(file: &File) -> Option<Self> {
+        let lease = Self(file.try_clone().ok()?);
+        // Taking a lease makes the process the owner that is signalled. Until that is undone, the signal is one that is
+        // ignored by default, and not `SIGIO`, which would end it.
+        let commands = [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_RDLCK), (libc::F_SETOWN, 0)];
+        let is_local = LOCAL.contains(&(rustix::fs::fstatfs(file).ok()?.f_type as u32));
+        (is_local && commands.into_iter().all(|(command, value)| lease.control(command, value) == 0)).then_some(lease)
+    }
+
+    /// Whether a writer is waiting. The kernel then reports the kind of lease that it wants us to go down to.
+    fn is_contested(&self) -> bool {
+        self.control(libc::F_GETLEASE, 0) != libc::F_RDLCK
+    }
+
+    /// Tells whether it was still held.
+    fn release(&self) -> bool {
+        self.control(libc::F_SETLEASE, libc::F_UNLCK) == 0
+    }
+
+    fn control(&self, command: i32, value: i32) -> i32 {
+        // SAFETY: each of these commands takes a number, and touches no memory.
+        unsafe { libc::fcntl(self.0.as_raw_fd(), command, value) }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
