@@ -74,13 +74,17 @@ fn main() {
     criterion.final_summary();
 }
 
-/// A host that was written for Wasmi runs with only its imports changed, and the result of `Engine::new` unwrapped.
+/// A host that was written for Wasmi runs with only its imports changed, and these two calls.
 mod ported {
     use patchpoint::{Caller, Config, Engine, Extern, Linker, Module, Store, StoreLimits, StoreLimitsBuilder, Val};
     include!("src/wasmi_host.rs");
 
     fn engine(config: &Config) -> Engine {
         Engine::new(config).unwrap()
+    }
+
+    fn instantiate(linker: &Linker<State>, store: &mut Store<State>, module: &Module) -> patchpoint::Instance {
+        linker.instantiate(store, module).unwrap()
     }
 }
 
@@ -91,5 +95,9 @@ mod original {
 
     fn engine(config: &Config) -> Engine {
         Engine::new(config)
+    }
+
+    fn instantiate(linker: &Linker<State>, store: &mut Store<State>, module: &Module) -> wasmi::Instance {
+        linker.instantiate_and_start(store, module).unwrap()
     }
 }

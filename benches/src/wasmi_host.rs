@@ -33,7 +33,7 @@ pub fn run() -> String {
         caller.data_mut().lines.push(String::from_utf8(bytes).unwrap());
     };
     linker.func_wrap("host", "log", log).unwrap();
-    let instance = linker.instantiate_and_start(&mut store, &module).unwrap();
+    let instance = instantiate(&linker, &mut store, &module);
 
     instance.get_memory(&store, "memory").unwrap().write(&mut store, 0, b"hello").unwrap();
     let first = instance.get_typed_func::<u32, i32>(&store, "greet").unwrap().call(&mut store, 5).unwrap();

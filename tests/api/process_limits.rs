@@ -6,11 +6,9 @@ use patchpoint_tests::Mode;
 use crate::{in_own_process, instantiate};
 
 fn limit(resource: libc::__rlimit_resource_t, most: u64) {
+    let limits = libc::rlimit { rlim_cur: most, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: it only reads the limits.
-    assert_eq!(
-        unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: libc::RLIM_INFINITY }) },
-        0
-    );
+    assert_eq!(unsafe { libc::setrlimit(resource, &limits) }, 0);
 }
 
 #[test]

@@ -70,7 +70,8 @@ fn that_limit_bounds_what_instances_start_with() {
 
 #[test]
 fn a_growth_that_the_engine_refuses_traps_if_the_host_asked_for_that() {
-    let limits: [(&str, fn(&mut Config) -> &mut Config, i32); 5] = [
+    type Limit = fn(&mut Config) -> &mut Config;
+    let limits: [(&str, Limit, i32); 5] = [
         ("first", |config| config.max_memory_size(1 << 20), 2),
         ("first", |config| config.max_store_size(1 << 20), 2),
         ("first", |config| config, 4097),

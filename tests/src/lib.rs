@@ -9,6 +9,7 @@
 //! | `bx` | BX scripts: results, errors, faults, random scripts, and what the optimizer makes of them |
 //! | `api` | the library's public API, the edges of the sandbox, and damaged input for each parser |
 //! | `wasi` | WASI, call by call and through small programs |
+//! | `layers` | that the imports of both crates point one way |
 //! | `cli` | the command line, and the manual's commands |
 
 mod binary;

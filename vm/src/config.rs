@@ -1,7 +1,7 @@
 //! The settings of an engine.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use patchpoint_optimizer::{PassOptions, passes};
 
@@ -52,7 +52,6 @@ pub struct Config {
     pub(crate) max_total_table_elements: u64,
     pub(crate) max_store_size: u64,
     pub(crate) gc_stress: bool,
-    #[cfg_attr(not(native), allow(dead_code))]
     pub(crate) cache_directory: Option<PathBuf>,
     pub(crate) consume_fuel: bool,
     pub(crate) epoch_interruption: bool,
@@ -230,15 +229,6 @@ impl Config {
         }
         Ok(())
     }
-}
-
-/// Removes all cached code from a [folder](Config::cache_directory), and nothing else.
-pub fn clear_cache(directory: &Path) -> Result<()> {
-    #[cfg(native)]
-    crate::cache::clear(directory)?;
-    #[cfg(not(native))]
-    let _ = directory;
-    Ok(())
 }
 
 /// One of the optimizer's passes.

@@ -5,18 +5,16 @@ use std::fmt::{self, Debug, Display};
 
 use patchpoint_optimizer::wasm::TrapCode;
 
-use crate::WasmBacktrace;
-
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Any failure. It holds a cause, which [`Error::downcast_ref`] gives back intact, and a [`WasmBacktrace`] if it passed
+/// Any failure. It holds a cause, which [`Error::downcast_ref`] gives back intact, and a [`WasmBacktrace`](crate::WasmBacktrace) if it passed
 /// through Wasm code. It displays as its cause alone.
 pub struct Error(Box<Parts>);
 
 struct Parts {
     cause: Box<dyn Cause>,
-    backtrace: Option<WasmBacktrace>,
+    backtrace: Option<Box<dyn Cause>>,
 }
 
 trait Cause: Any + Display + Send + Sync {}
@@ -34,10 +32,10 @@ impl Error {
         Self(Box::new(Parts { cause: Box::new(message), backtrace: None }))
     }
 
-    /// The cause if it is an `E`, or the backtrace if `E` is [`WasmBacktrace`].
+    /// The cause if it is an `E`, or the backtrace if `E` is [`WasmBacktrace`](crate::WasmBacktrace).
     pub fn downcast_ref<E: Any>(&self) -> Option<&E> {
         let cause: &dyn Any = &*self.0.cause;
-        cause.downcast_ref().or_else(|| (self.0.backtrace.as_ref()? as &dyn Any).downcast_ref())
+        cause.downcast_ref().or_else(|| (self.0.backtrace.as_deref()? as &dyn Any).downcast_ref())
     }
 
     /// Whether [`Error::downcast_ref`] finds an `E`.
@@ -45,8 +43,10 @@ impl Error {
         self.downcast_ref::<E>().is_some()
     }
 
-    pub(crate) fn backtrace_mut(&mut self) -> &mut WasmBacktrace {
-        self.0.backtrace.get_or_insert_with(WasmBacktrace::empty)
+    /// Its backtrace, which is made by `new` at first. The type is a higher layer's, and always the same.
+    pub(crate) fn backtrace_mut<B: Any + Display + Send + Sync>(&mut self, new: fn() -> B) -> &mut B {
+        let backtrace: &mut dyn Any = &mut **self.0.backtrace.get_or_insert_with(|| Box::new(new()));
+        backtrace.downcast_mut().expect("there is one type of backtrace")
     }
 }
 

@@ -26,40 +26,57 @@
 //! # Ok::<(), patchpoint::Error>(())
 //! ```
 
-mod api;
-mod backtrace;
-#[cfg(feature = "bx")]
-pub mod bx;
-#[cfg(native)]
-mod cache;
-mod config;
-mod decode;
-mod engine;
-mod error;
-#[cfg(feature = "inspect")]
-pub mod inspect;
-mod interpreter;
-#[cfg(native)]
-mod native;
-mod runtime;
+// A build without native code swaps a few modules for empty twins, which leaves parts of the others without a user.
+#![cfg_attr(not(native), allow(dead_code, unused_imports))]
+
+// Each of these imports only from those before it, as `docs/architecture.md` shows and `tests/layers.rs` checks.
 mod sys;
+
+mod error;
+
+mod config;
+
+mod engine;
+
+mod types;
+
 #[cfg(any(feature = "wat", feature = "bx"))]
 pub mod text;
+
+mod module;
+
+mod code;
+
+mod runtime;
+
+mod execute;
+
+#[cfg_attr(not(native), path = "cache/none.rs")]
+mod cache;
+
 mod tiering;
-mod types;
+
+mod api;
+
+#[cfg(feature = "inspect")]
+pub mod inspect;
+
+// These two use only what is public.
+#[cfg(feature = "bx")]
+pub mod bx;
 #[cfg(all(feature = "wasi", unix))]
 pub mod wasi;
 
 pub use api::{
-    AnyRef, AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, Global, ImportType, Instance,
-    IntoFunc, Linker, Memory, Module, Ref, ResourceLimiter, RootScope, Store, StoreContext, StoreContextMut,
-    StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, WasmParams, WasmResults, WasmRet, WasmTy,
+    AnyRef, AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, FunctionStats, Global,
+    ImportType, Instance, IntoFunc, Linker, Memory, Module, Ref, ResourceLimiter, RootScope, Store, StoreContext,
+    StoreContextMut, StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, VariableCounts, WasmParams,
+    WasmResults, WasmRet, WasmTy, clear_cache,
 };
-pub use backtrace::{FrameInfo, WasmBacktrace};
-pub use config::{Config, PassInfo, ProfilingStrategy, Tier, clear_cache, passes};
+pub use config::{Config, PassInfo, ProfilingStrategy, Tier, passes};
 pub use engine::Engine;
 pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
-pub use tiering::{FunctionStats, VariableCounts};
+pub use execute::{FrameInfo, WasmBacktrace};
 pub use types::{
     DefinedType, ExternType, FuncType, GlobalType, HeapType, MemoryType, MemoryTypeBuilder, Mutability, RefType,
     TableType, TagType, ValType,

@@ -7,7 +7,7 @@ use crate::error::bail;
 use crate::runtime::{Body, Cells, Context, FunctionReference, Handle, HostFunction, Runtime};
 use crate::{
     AsContext, AsContextMut, Engine, Extern, FuncType, IntoFunc, Result, StoreContext, StoreContextMut, TypedFunc, Val,
-    WasmParams, WasmResults, interpreter,
+    WasmParams, WasmResults, execute,
 };
 
 /// A function, of a module or of the host.
@@ -59,7 +59,7 @@ impl Func {
             bail!("{ty} was called with {} arguments and room for {} results", params.len(), results.len());
         }
         let write = |cells| Val::write_all(&runtime, ty.param_types(), params, cells);
-        interpreter::call_from_host(runtime, function, write, |cells| {
+        execute::call_from_host(runtime, function, write, |cells| {
             let values = Val::read_all(&runtime, ty.result_types(), cells);
             results.iter_mut().zip(values).for_each(|(place, value)| *place = value);
         })
@@ -89,7 +89,7 @@ pub(super) fn untyped_host_function<T: 'static>(
         closure(caller, params, results)?;
         Val::write_all(store, ty.result_types(), results, cells)
     });
-    HostFunction::new(own, body)
+    execute::host_function(own, body)
 }
 
 /// The body of a host function for stores whose data is a `T`.

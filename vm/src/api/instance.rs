@@ -5,7 +5,7 @@ use crate::error::{Printable, bail};
 use crate::runtime::{self, Context, Handle};
 use crate::{
     AsContext, AsContextMut, Engine, Extern, Func, Global, Memory, Module, Result, Table, TypedFunc, WasmParams,
-    WasmResults, interpreter,
+    WasmResults, execute,
 };
 
 /// A module with its imports, memory, tables and globals, in a store. Another store finds no exports in it.
@@ -20,9 +20,13 @@ impl Instance {
             bail!("the module and the store have different engines");
         }
         let imports = imports.iter().map(|import| import.to_export(runtime.id)).collect::<Result<Vec<_>>>()?;
-        let context = runtime::instantiate(runtime, module.decoded(), |guarded| module.code(guarded), &imports)?;
+        let code = |guarded| {
+            let tiering = module.tiering(guarded);
+            (tiering.code.clone(), tiering as _)
+        };
+        let context = runtime::instantiate(runtime, module.decoded(), code, &imports)?;
         if let Some(start) = module.decoded().start {
-            interpreter::call_from_host(runtime, context.function_reference(start), |_| Ok(()), drop)?;
+            execute::call_from_host(runtime, context.function_reference(start), |_| Ok(()), drop)?;
         }
         Ok(Self(Stored::new(runtime.id, context)))
     }

@@ -136,11 +136,6 @@ impl<T> Linker<T> {
         Instance::new(store, module, &imports)
     }
 
-    /// [`Linker::instantiate`], by Wasmi's name.
-    pub fn instantiate_and_start(&self, store: impl AsContextMut<Data = T>, module: &Module) -> Result<Instance> {
-        self.instantiate(store, module)
-    }
-
     fn find(&self, module: &str, name: &str) -> Option<&Definition> {
         self.modules.get(module)?.get(name)
     }

@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::decode::{Decoded, Import, Item, into_binary, read_file};
+use crate::module::{Decoded, Import, Item, into_binary, read_file};
 use crate::sys::{FileContents, Once};
-use crate::tiering::Code;
+use crate::tiering::Tiering;
 use crate::{Engine, ExternType, FunctionStats, Result};
 
 /// A module, with the code that has been compiled for it. Clones are cheap, and share that code among threads and stores.
@@ -17,7 +17,7 @@ struct Shared {
     engine: Engine,
     decoded: Arc<Decoded>,
     /// The code of the instances whose memory has no guard, which stay interpreted, and that of all the others.
-    code: [Once<Arc<Code>>; 2],
+    tierings: [Once<Arc<Tiering>>; 2],
 }
 
 impl Module {
@@ -44,7 +44,7 @@ impl Module {
     fn load(engine: &Engine, binary: FileContents) -> Result<Self> {
         let _span = tracing::debug_span!("load", bytes = binary.len()).entered();
         let decoded = Arc::new(Decoded::new(engine, binary, engine.config().lazy_validation)?);
-        Ok(Self(Arc::new(Shared { engine: engine.clone(), decoded, code: Default::default() })))
+        Ok(Self(Arc::new(Shared { engine: engine.clone(), decoded, tierings: Default::default() })))
     }
 
     /// Its engine.
@@ -69,7 +69,14 @@ impl Module {
 
     /// What the tiers did with each function that has run, by index.
     pub fn stats(&self) -> Vec<FunctionStats> {
-        let mut stats: Vec<_> = self.0.code.iter().rev().filter_map(Once::get).flat_map(|code| code.stats()).collect();
+        let mut stats: Vec<_> = self
+            .0
+            .tierings
+            .iter()
+            .rev()
+            .filter_map(Once::get)
+            .flat_map(|tiering| super::stats::of(&tiering.code))
+            .collect();
         stats.sort_by_key(|function| function.index);
         stats.dedup_by_key(|function| function.index);
         stats
@@ -78,7 +85,8 @@ impl Module {
     /// Writes the code that it has by now to the [cache](crate::Config::cache_directory), and tells whether it
     /// did. It does not if little was compiled, or if writing would take more than 3% of the time since it first ran.
     pub fn save_to_cache(&self) -> Result<bool> {
-        Ok(self.0.code[1].get().map_or(Ok(false), |code| code.save_to_cache())?)
+        let cache = self.0.tierings[1].get().and_then(|tiering| tiering.cache.as_ref());
+        Ok(cache.map_or(Ok(false), |cache| cache.save())?)
     }
 
     pub(crate) fn decoded(&self) -> &Decoded {
@@ -86,9 +94,9 @@ impl Module {
     }
 
     /// Its code, for an instance whose memory is guarded or is not.
-    pub(crate) fn code(&self, guarded: bool) -> Arc<Code> {
-        self.0.code[usize::from(guarded)]
-            .get_or_init(|| Code::new(self.engine(), &self.0.decoded, guarded, None))
+    pub(crate) fn tiering(&self, guarded: bool) -> Arc<Tiering> {
+        self.0.tierings[usize::from(guarded)]
+            .get_or_init(|| Tiering::new(self.engine(), &self.0.decoded, guarded, None))
             .clone()
     }
 }
@@ -97,25 +105,30 @@ impl Module {
 impl Module {
     /// The same module with no code yet. `engine` must agree with its own on fuel and deadlines.
     pub(crate) fn in_engine(&self, engine: &Engine) -> Self {
-        Self(Arc::new(Shared { engine: engine.clone(), decoded: self.0.decoded.clone(), code: Default::default() }))
+        Self(Arc::new(Shared { engine: engine.clone(), decoded: self.0.decoded.clone(), tierings: Default::default() }))
     }
 
     /// The code that its instances ran.
-    pub(crate) fn used_code(&self) -> Arc<Code> {
-        self.code(self.is_guarded())
+    pub(crate) fn used_tiering(&self) -> Arc<Tiering> {
+        self.tiering(self.is_guarded())
     }
 
     /// Gives a module that has no code yet the code of a rerun, for instances like those of the earlier run.
-    pub(crate) fn rerun(&self, rerun: crate::tiering::Rerun) -> Arc<Code> {
-        let guarded = rerun.earlier.is_guarded;
-        self.0.code[usize::from(guarded)]
-            .get_or_init(|| Code::new(self.engine(), &self.0.decoded, guarded, Some(rerun)))
+    pub(crate) fn rerun(&self, rerun: crate::tiering::Rerun) -> Arc<Tiering> {
+        let guarded = rerun.training_run.policy.is_guarded;
+        self.0.tierings[usize::from(guarded)]
+            .get_or_init(|| Tiering::new(self.engine(), &self.0.decoded, guarded, Some(rerun)))
             .clone()
     }
 
     fn is_guarded(&self) -> bool {
-        self.0.code[1].get().is_some() || self.0.code[0].get().is_none()
+        self.0.tierings[1].get().is_some() || self.0.tierings[0].get().is_none()
     }
+}
+
+/// Removes all cached code from a [folder](crate::Config::cache_directory), and nothing else.
+pub fn clear_cache(directory: &Path) -> Result<()> {
+    Ok(crate::cache::clear(directory)?)
 }
 
 impl fmt::Debug for Module {

@@ -27,7 +27,7 @@ impl<T> Store<T> {
     /// An empty store that holds `data`.
     pub fn new(engine: &Engine, data: T) -> Self {
         let contents = Box::new(Contents {
-            runtime: Runtime::new(engine, crate::interpreter::scan_stacks),
+            runtime: Runtime::new(engine, crate::execute::executor()),
             data: UnsafeCell::new(data),
         });
         Self(NonNull::from(Box::leak(contents)), PhantomData)

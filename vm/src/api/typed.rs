@@ -8,9 +8,10 @@ use patchpoint_optimizer::wasm::Type;
 use super::func::body_for;
 use super::store::runtime_mut;
 use crate::error::bail;
-use crate::runtime::{Cells, Handle, HostFunction, Runtime, TypedSignature};
+use crate::execute::TypedSignature;
+use crate::runtime::{Cells, Handle, HostFunction, Runtime};
 use crate::{
-    AnyRef, AsContext, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, interpreter,
+    AnyRef, AsContext, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, execute,
 };
 
 /// A [`Func`] that is known to take `Params` and give `Results`.
@@ -33,7 +34,7 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
         let runtime = runtime_mut(&mut store);
         let function = self.func.0.get(runtime.id)?;
         let (write, read) = (|cells| params.write(Owner(runtime), cells), |cells| Results::read(Owner(runtime), cells));
-        interpreter::call_from_host(runtime, function, write, read)
+        execute::call_from_host(runtime, function, write, read)
     }
 
     /// The function, without its type.
@@ -211,7 +212,8 @@ macro_rules! tuples {
                     self(caller, $(params.$index),*).into_result()?.write(store, cells)
                 });
                 let ty = func_type::<($($name,)*), Ret::Results>(engine);
-                HostFunction::typed::<TypedFunc<($($name,)*), Ret::Results>, _>(ty, body)
+                // SAFETY: the type is made of the same lists as the signature, and the body reads and writes just those.
+                unsafe { execute::typed_host_function::<TypedFunc<($($name,)*), Ret::Results>, _>(ty, body) }
             }
         }
 

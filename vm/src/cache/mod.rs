@@ -6,8 +6,10 @@
 //! the header has a [`seal`]. So whatever is wrong with an entry, the worst that follows is that code is compiled again.
 
 mod build_id;
+mod client;
 mod directory;
 mod entry;
+mod portable;
 mod record;
 mod seal;
 
@@ -19,12 +21,13 @@ use std::time::{Duration, Instant};
 
 use patchpoint_optimizer::EnteredAt;
 
+pub(crate) use client::CacheClient;
 pub(crate) use directory::clear;
-pub(crate) use record::{Compiled, Record};
 
 use self::entry::{CacheEntry, Key, RecordBytes};
+use self::record::Record;
 use crate::Config;
-use crate::decode::Decoded;
+use crate::module::Decoded;
 use crate::sys::lock;
 
 /// An entry is written only if that saves at least this much compiling.
@@ -38,7 +41,7 @@ const TIME_TO_CREATE: Duration = Duration::from_micros(1000);
 const TIME_PER_KIB: Duration = Duration::from_micros(2);
 
 /// A module's entry.
-pub(crate) struct Cache {
+struct Cache {
     opened: Instant,
     stored: CacheEntry,
     changes: Mutex<Changes>,

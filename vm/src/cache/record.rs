@@ -9,8 +9,8 @@ use patchpoint_optimizer::wasm::TrapCode;
 use patchpoint_optimizer::{StackMaps, Statistics};
 
 use super::entry::RecordBytes;
+use super::portable::PortableBytecode;
 use crate::Tier;
-use crate::interpreter::PortableBytecode;
 
 pub(crate) struct Record {
     pub code: Compiled,

@@ -5,9 +5,12 @@ use std::cell::RefCell;
 use patchpoint_optimizer::ir::{Function, Id, Op, Position, Value, ValueFlags, Verdict};
 use patchpoint_optimizer::{EnteredAt, Observer, bytecode, wasm};
 
+use super::disassembly::disassemble;
+use super::history::{entries, history};
 use super::symbols::Symbols;
 use crate::error::bail;
-use crate::tiering::{Code, Rerun};
+use crate::execute::validated;
+use crate::tiering::{Rerun, Tiering, compile_native};
 use crate::{Config, Module, Result, Tier};
 
 /// One function, from stack code to machine code. The texts are for people, and may change in any release.
@@ -81,53 +84,50 @@ pub struct Variable {
 /// Explains a function of a module that has run, which `config` describes. It is compiled for every tier that `config`
 /// allows, whether or not the run got it there, and for each patchpoint at which the run had it compiled.
 pub fn explain(earlier: &Module, config: &Config, function: u32) -> Result<Explanation> {
-    let code = prepare(earlier, config, function)?;
-    let ran = earlier.used_code();
-    let compilations = ran.entries(function).into_iter().filter(|&(tier, _)| tier <= code.max_tier());
-    let symbols = Symbols::new(&code.module, function, code.body(function)?)?;
+    let (rerun, ran) = (prepare(earlier, config, function)?, earlier.used_tiering());
+    let compilations = entries(&ran.policy, function).into_iter().filter(|&(tier, _)| tier <= rerun.policy.max_tier);
+    let body = rerun.code.functions[function as usize].body();
+    let symbols = Symbols::new(&rerun.code.module, function, body)?;
     Ok(Explanation {
-        history: ran.history(function),
-        stack_code: symbols.stack_code(&wasm::list(code.body(function)?)?),
-        compilations: compilations.map(|(tier, entry)| follow(&code, &symbols, function, tier, entry)).collect(),
+        history: history(&ran.policy, function),
+        stack_code: symbols.stack_code(&wasm::list(body)?),
+        compilations: compilations.map(|(tier, entry)| follow(&rerun, &symbols, function, tier, entry)).collect(),
     })
 }
 
 /// The code that [`measure`](super::measure) runs for a function: its bytecode or its assembly text.
 pub fn listing(earlier: &Module, config: &Config, function: u32) -> Result<String> {
-    let code = prepare(earlier, config, function)?;
-    compile(&code, function, code.max_tier(), EnteredAt::Call, None).map_err(crate::Error::msg)
+    let rerun = prepare(earlier, config, function)?;
+    compile(&rerun, function, rerun.policy.max_tier, EnteredAt::Call, None).map_err(crate::Error::msg)
 }
 
-fn prepare(earlier: &Module, config: &Config, function: u32) -> Result<std::sync::Arc<Code>> {
-    let info = &earlier.decoded().info;
-    if function < info.imported_functions || function as usize >= info.functions.len() {
-        bail!("the module defines no function {function}");
-    }
-    let code = super::again(earlier, config)?.rerun(Rerun { earlier: earlier.used_code(), tally: false });
-    code.body(function)?;
-    Ok(code)
+/// A rerun in which the function is validated.
+fn prepare(earlier: &Module, config: &Config, function: u32) -> Result<std::sync::Arc<Tiering>> {
+    let rerun = super::again(earlier, config)?.rerun(Rerun { training_run: earlier.used_tiering(), tally: false });
+    let Some(own) = rerun.code.own_function(function) else { bail!("the module defines no function {function}") };
+    validated(&rerun.code, own)?;
+    Ok(rerun)
 }
 
 fn compile(
-    code: &Code,
+    rerun: &Tiering,
     function: u32,
     tier: Tier,
     entry: EnteredAt,
     observer: Option<Observer>,
 ) -> Result<String, String> {
-    let text = code.with_job(&code.functions[function as usize], tier, entry, observer, |job| match tier {
-        #[cfg(native)]
-        Tier::Native => patchpoint_optimizer::isa::x64::compile(job, &crate::native::layout(&code.module))
-            .map(|(native, _)| super::disassembly::disassemble(function, &native)),
-        _ => bytecode::list(job),
-    });
+    let text =
+        rerun.compiler().with_job(&rerun.code.functions[function as usize], tier, entry, observer, |job| match tier {
+            Tier::Native => compile_native(job, &rerun.code.module).map(|(native, _)| disassemble(function, &native)),
+            _ => bytecode::list(job),
+        });
     text.map_err(|error| error.to_string())
 }
 
-fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: EnteredAt) -> Compilation {
+fn follow(rerun: &Tiering, symbols: &Symbols, function: u32, tier: Tier, entry: EnteredAt) -> Compilation {
     let patchpoint = if let EnteredAt::Patchpoint(offset) = entry { Some(offset) } else { None };
     let seen = RefCell::new((Vec::<Stage>::new(), Vec::new(), Vec::new()));
-    let config = &code.engine.config().optimizer;
+    let config = &rerun.policy.config().optimizer;
     let shown_after = if config.ssa && config.runs("ssa") { "ssa" } else { "decode" };
     let observer = |pass: &str, function: &Function| {
         let (stages, variables, loops) = &mut *seen.borrow_mut();
@@ -140,8 +140,8 @@ fn follow(code: &Code, symbols: &Symbols, function: u32, tier: Tier, entry: Ente
             stages.push(Stage { pass: pass.into(), blocks: graph(function, &text), text });
         }
     };
-    let source = symbols.source(patchpoint.unwrap_or(code.module.body(function).1));
-    let code = compile(code, function, tier, entry, Some(&observer));
+    let source = symbols.source(patchpoint.unwrap_or(rerun.code.module.body(function).1));
+    let code = compile(rerun, function, tier, entry, Some(&observer));
     let (stages, variables, loops) = seen.into_inner();
     Compilation { tier, patchpoint, source, stages, variables, loops, code }
 }

@@ -1,8 +1,10 @@
 //! Measures each optimized function over one run.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::tiering::{Code, Rerun, Version};
+use crate::code::Version;
+use crate::tiering::Rerun;
 use crate::{Config, Module, Result, Tier};
 
 /// What [`measure`] finds out besides sizes and compile times. Counting takes time, so one run cannot do both.
@@ -53,15 +55,17 @@ pub fn measure(
     run: impl FnOnce(&Module) -> Result<()>,
 ) -> Result<Vec<Measurement>> {
     let module = super::again(earlier, config)?;
-    let code = module.rerun(Rerun { earlier: earlier.used_code(), tally: what == Measure::Instructions });
-    let compiled = code.compile_as_before()?;
+    let tiering = module.rerun(Rerun { training_run: earlier.used_tiering(), tally: what == Measure::Instructions });
+    let compiled = super::rerun::compile_as_before(&tiering)?;
+    let ranges = compiled.iter().map(|(_, version)| version.map()).map(|map| map.start..map.start + map.length);
     let times = match what {
-        Measure::Time => time(&compiled, || run(&module))?,
+        Measure::Time => crate::sys::sample(ranges, Measurement::SAMPLING_PERIOD, || run(&module))?,
         Measure::Instructions => run(&module).map(|()| None)?,
     };
     let measurement = |(position, (index, version)): (usize, &(u32, Version))| {
         let is_counted = what == Measure::Instructions && version.tier() == Tier::Bytecode;
-        let (compile_time, executed) = Code::costs(&code.functions[*index as usize]);
+        let state = tiering.code.functions[*index as usize].state();
+        let (compile_time, executed) = (state.progress().compile_time, state.tally.load(Relaxed));
         Measurement {
             index: *index,
             tier: version.tier(),
@@ -73,16 +77,4 @@ pub fn measure(
         }
     };
     Ok(compiled.iter().enumerate().map(measurement).collect())
-}
-
-/// The time that `run` spends in each version.
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-fn time(compiled: &[(u32, Version)], run: impl FnOnce() -> Result<()>) -> Result<Option<Vec<Duration>>> {
-    let ranges = compiled.iter().map(|(_, version)| version.map()).map(|map| map.start..map.start + map.length);
-    super::sampler::sample(ranges, Measurement::SAMPLING_PERIOD, run).map(Some)
-}
-
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-fn time(_: &[(u32, Version)], run: impl FnOnce() -> Result<()>) -> Result<Option<Vec<Duration>>> {
-    run().map(|()| None)
 }

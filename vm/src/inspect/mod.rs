@@ -3,18 +3,17 @@
 //! Each starts from a module that has run, and compiles again under some [`Config`] with what that run counted. So two
 //! settings can be compared on the same functions with the same profile.
 
-#[cfg(native)]
 mod disassembly;
 mod explanation;
+mod history;
 mod measurement;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod sampler;
+mod rerun;
 mod symbols;
 
 pub use explanation::{BasicBlock, Compilation, Explanation, Stage, Variable, explain, listing};
 pub use measurement::{Measure, Measurement, measure};
 
-use crate::decode::symbols::Lines;
+use crate::module::symbols::Lines;
 use crate::{Config, Module, Result};
 
 /// The index of each function that a module defines, with its name if it has one.
@@ -34,7 +33,7 @@ pub fn sources(module: &Module, functions: &[u32]) -> Vec<Option<String>> {
 
 /// Compiles every function of a module to native code on this thread, and counts them. It fails if one gets no code.
 pub fn compile_all(module: &Module) -> Result<usize> {
-    module.used_code().compile_all()
+    rerun::compile_all(&module.used_tiering())
 }
 
 /// `earlier` again, with no code yet, in an engine of its own.

@@ -7,9 +7,9 @@ use patchpoint_optimizer::ir::{Callee, Function, Inst, Op, Value};
 use patchpoint_optimizer::{Body, wasm};
 
 use crate::Result;
-use crate::decode::symbols::Lines;
-use crate::decode::{Decoded, names};
 use crate::error::Printable;
+use crate::module::symbols::Lines;
+use crate::module::{Decoded, names};
 
 /// The column at which comments start.
 const COMMENT_COLUMN: usize = 44;

@@ -5,7 +5,7 @@ use patchpoint_optimizer::wasm::{Field, ReferenceInstruction};
 use super::arrays::Elements;
 use super::{Context, Handle};
 use crate::Trap;
-use crate::decode::{Expression, Term};
+use crate::module::{Expression, Term};
 
 /// The bits of an expression's value.
 pub(super) fn evaluate(context: Handle<Context>, expression: &Expression) -> Result<u128, Trap> {

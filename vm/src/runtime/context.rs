@@ -12,10 +12,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::Type;
 
+use super::native_fields::NativeFields;
 use super::segments::Segments;
 use super::{FunctionReference, Handle, LinearMemory, Runtime, TableData, TagData};
-use crate::decode::{Decoded, Item};
-use crate::tiering::{Code, Function};
+use crate::code::{Code, Function, TieringHook};
+use crate::module::{Decoded, Item};
 use crate::types::{Descriptor, Header};
 use crate::{ExternType, GlobalType};
 
@@ -29,10 +30,10 @@ pub(crate) struct Context {
     pub functions: *const Function,
     /// The descriptor of each of the module's types.
     pub descriptors: *const Header,
-    #[cfg(native)]
-    pub native: crate::native::ContextPart,
+    pub native: NativeFields,
     pub offsets: Offsets,
     pub code: Arc<Code>,
+    pub tiering: Arc<dyn TieringHook>,
     pub tags: Box<[Handle<TagData>]>,
     pub(super) segments: Segments,
     /// References to its own functions, made when first needed, in groups.
@@ -120,7 +121,11 @@ impl Drop for Allocation {
 
 impl Context {
     /// A context whose cells are all zero. The caller fills them before any code runs.
-    pub(super) fn allocate(runtime: Handle<Runtime>, code: Arc<Code>, tags: Box<[Handle<TagData>]>) -> Handle<Self> {
+    pub(super) fn allocate(
+        runtime: Handle<Runtime>,
+        (code, tiering): (Arc<Code>, Arc<dyn TieringHook>),
+        tags: Box<[Handle<TagData>]>,
+    ) -> Handle<Self> {
         let module = &code.module;
         let offsets = Offsets::of(module);
         let context = Self {
@@ -129,13 +134,13 @@ impl Context {
             runtime,
             functions: code.functions.as_ptr(),
             descriptors: module.descriptors.as_ptr(),
-            #[cfg(native)]
-            native: crate::native::ContextPart::new(&runtime),
+            native: NativeFields::new(&runtime),
             offsets,
             tags,
             segments: Segments::new(module),
             references: vec![OnceCell::new(); module.info.functions.len().div_ceil(GROUP as usize)].into(),
             code,
+            tiering,
         };
         let layout = offsets.layout();
         // SAFETY: the layout has room for a context, and the store keeps the allocation as long as it lives.
@@ -150,7 +155,7 @@ impl Context {
 
     /// About the most that an instance takes besides its memories and tables.
     pub(super) fn most_bytes(module: &Decoded) -> u64 {
-        let elements = module.elements.iter().map(|segment| segment.contents.len() as u64 * u64::from(CELL));
+        let elements = module.elements.iter().map(|segment| segment.contents.len() as u64 * u64::from(WORD));
         let others = module.info.functions.len() * size_of::<FunctionReference>()
             + module.info.tags.len() * size_of::<TagData>();
         u64::from(Offsets::of(module).end) + others as u64 + elements.sum::<u64>()

@@ -4,10 +4,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use patchpoint_optimizer::wasm::{Signature, Type};
+use patchpoint_optimizer::wasm::Signature;
 
 use super::{Cells, Context, Handle, MOST_VALUES, Runtime, Unwind};
-use crate::tiering::Function;
+use crate::code::Function;
 use crate::types::{Descriptor, Header};
 use crate::{FuncType, Result};
 
@@ -83,18 +83,10 @@ pub(crate) trait Body:
 
 impl<B: Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()> + Send + Sync + 'static> Body for B {}
 
-/// A function's type, where it is known to Rust.
-#[cfg_attr(not(native), allow(dead_code))]
-pub(crate) trait TypedSignature {
-    const PARAMS: &[Type];
-    const RESULTS: &[Type];
-}
-
 #[repr(C)]
 pub struct HostFunction {
-    /// A stub reads it.
-    #[cfg(native)]
-    entry: crate::native::host::Entry,
+    /// The address at which native code calls it.
+    entry: usize,
     pub(crate) ty: FuncType,
     pub(crate) signature: Signature,
     body: Box<dyn Body>,
@@ -103,29 +95,15 @@ pub struct HostFunction {
 impl HostFunction {
     /// # Panics
     /// If the type has more parameters or results than any module could ask for.
-    pub(crate) fn new(ty: FuncType, body: impl Body) -> Self {
+    ///
+    /// # Safety
+    /// `entry` must be the way from native code to a function of this type and body.
+    pub(crate) unsafe fn new(ty: FuncType, body: impl Body, entry: usize) -> Self {
         let most = ty.params().len().max(ty.results().len());
         assert!(most <= MOST_VALUES, "a function has at most {MOST_VALUES} parameters and as many results");
-        Self {
-            #[cfg(native)]
-            entry: crate::native::host::UNTYPED,
-            signature: ty.signature(),
-            ty,
-            body: Box::new(body),
-        }
+        Self { entry, signature: ty.signature(), ty, body: Box::new(body) }
     }
 
-    /// A function whose type is `S`, and whose body touches no cells but those of its arguments and results.
-    #[cfg_attr(not(native), allow(clippy::extra_unused_type_parameters, clippy::needless_update))]
-    pub(crate) fn typed<S: TypedSignature, B: Body>(ty: FuncType, body: B) -> Self {
-        Self {
-            #[cfg(native)]
-            entry: crate::native::host::typed::<B, S>(),
-            ..Self::new(ty, body)
-        }
-    }
-
-    #[cfg(native)]
     pub(crate) fn body(&self) -> &dyn Body {
         &*self.body
     }

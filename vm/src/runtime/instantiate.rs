@@ -7,17 +7,17 @@ use patchpoint_optimizer::layout::WORD;
 use super::constants::evaluate;
 use super::table::Pending;
 use super::{Context, Export, Handle, Runtime, TagData};
-use crate::decode::{Decoded, Elements, Expression, Item, Mode, Term};
+use crate::code::{Code, TieringHook};
 use crate::error::{Printable, bail};
+use crate::module::{Decoded, Elements, Expression, Item, Mode, Term};
 use crate::sys::MemoryImage;
-use crate::tiering::Code;
 use crate::{Result, Trap};
 
-/// `code` gives the module's code for an instance whose first memory is guarded, or is not.
+/// `code` gives the module's code and its hook, for an instance whose first memory is guarded, or is not.
 pub(crate) fn instantiate(
     runtime: Handle<Runtime>,
     module: &Decoded,
-    code: impl FnOnce(bool) -> Arc<Code>,
+    code: impl FnOnce(bool) -> (Arc<Code>, Arc<dyn TieringHook>),
     imports: &[Export],
 ) -> Result<Handle<Context>> {
     check_imports(module, imports)?;
@@ -76,7 +76,7 @@ pub(crate) fn instantiate(
     }
     let filled =
         runtime.heap.paused(|| set_first_values(context, module).and_then(|()| apply_segments(context, module)));
-    filled.map_err(|trap| runtime.take_error(runtime.fail(trap)))?;
+    filled.map_err(|trap| runtime.take_error(runtime.fail(trap)).0)?;
     module.source.release_pages();
     Ok(context)
 }

@@ -16,6 +16,7 @@ mod heap;
 mod instantiate;
 mod limiter;
 mod memory;
+mod native_fields;
 mod segments;
 mod stacks;
 mod table;
@@ -26,32 +27,29 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-#[cfg(native)]
 pub(crate) use arrays::copy_elements;
 pub(crate) use builtins::run_builtin;
 pub(crate) use cells::{Cells, MOST_VALUES};
-#[cfg(native)]
-pub(crate) use context::Offsets;
 pub(crate) use context::{Context, Export, GlobalCell};
-pub(crate) use functions::{Body, FunctionReference, HostFunction, Target, TypedSignature};
+pub(crate) use functions::{Body, FunctionReference, HostFunction, Target};
 pub(crate) use handle::{Handle, Objects};
-#[cfg(native)]
-pub(crate) use heap::Run;
 pub(crate) use heap::{Held, HostValue, descriptor_of, passes_cast};
 pub(crate) use instantiate::instantiate;
 pub(crate) use memory::LinearMemory;
+pub(crate) use native_fields::{StubAddresses, native_layout};
 pub(crate) use table::TableData;
 pub(crate) use tag::TagData;
-#[cfg(native)]
 pub(crate) use task::NativeFrames;
+#[cfg(tail_calls)]
+pub(crate) use task::SavedRegisters;
 pub(crate) use task::{RunningFrame, Task};
 
 use self::cells::MOST_CELLS;
 use self::heap::{Heap, Roots};
 use self::limiter::Limiter;
 use self::task::Failure;
-use crate::tiering::Place;
-use crate::{Engine, Error, ThrownException, Trap, WasmBacktrace};
+use crate::code::Place;
+use crate::{Engine, Error, ThrownException, Trap};
 
 /// The part of a store that does not depend on the host's data.
 #[repr(C)]
@@ -68,7 +66,19 @@ pub(crate) struct Runtime {
     pub fuel: Cell<u64>,
     pub deadline: Cell<u64>,
     pub heap: Heap,
+    executor: Executor,
 }
+
+/// What the runtime needs of the layer that runs code.
+pub(crate) struct Executor {
+    /// Shows its visitor every word in which the running code of a store may hold a reference. It is called only when that
+    /// code is in the runtime or in a host function.
+    pub scan_stacks: unsafe fn(&Runtime, &mut dyn FnMut(u64)),
+    pub stubs: StubAddresses,
+}
+
+/// The most frames that are noted as they are unwound.
+pub(crate) const MOST_TRACED: usize = 102;
 
 /// Tells one store from every other that the process ever had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,7 +88,7 @@ pub struct StoreId(u64);
 pub(crate) struct Unwind;
 
 impl Runtime {
-    pub fn new(engine: &Engine, scan_stacks: heap::StackScanner) -> Self {
+    pub fn new(engine: &Engine, executor: Executor) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let task = Task::new(engine.config());
         Self {
@@ -90,13 +100,13 @@ impl Runtime {
             lazy_tables: RefCell::new(Some(Vec::new())),
             fuel: Cell::new(0),
             deadline: Cell::new(0),
-            heap: Heap::new(engine.config(), scan_stacks),
+            heap: Heap::new(engine.config()),
+            executor,
             task,
         }
     }
 
     /// Comes before native code runs.
-    #[cfg(native)]
     #[inline]
     pub fn settle_tables(&self) {
         if self.lazy_tables.borrow().is_some() {
@@ -139,7 +149,7 @@ impl Runtime {
     /// Notes a frame that is being unwound.
     pub fn trace(&self, context: Handle<Context>, place: Place) {
         let mut trace = self.task.trace.borrow_mut();
-        if trace.len() < WasmBacktrace::MOST_PLACES {
+        if trace.len() < MOST_TRACED {
             trace.push((context, place));
         }
     }
@@ -150,18 +160,14 @@ impl Runtime {
         self.task.thrown.take()
     }
 
-    /// Ends the unwinding in the host.
+    /// Ends the unwinding in the host. It gives the cause, and the frames that were unwound.
     #[cold]
-    pub fn take_error(&self, _: Unwind) -> Error {
+    pub fn take_error(&self, _: Unwind) -> (Error, Vec<(Handle<Context>, Place)>) {
         let trace = self.task.trace.take();
-        let mut error = match self.task.failure.take() {
-            None => Error::new(ThrownException),
-            Some(Failure::Error(error)) => error,
+        match self.task.failure.take() {
+            None => (Error::new(ThrownException), trace),
+            Some(Failure::Error(error)) => (error, trace),
             Some(Failure::Panic(payload)) => std::panic::resume_unwind(payload),
-        };
-        if !trace.is_empty() {
-            error.backtrace_mut().extend(trace.into_iter().map(|(context, place)| (context.code.clone(), place)));
         }
-        error
     }
 }

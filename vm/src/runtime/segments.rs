@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::{Context, Handle};
 use crate::Trap;
-use crate::decode::{Decoded, Elements};
+use crate::module::{Decoded, Elements};
 
 pub(super) struct Segments {
     dropped_data: Box<[Cell<bool>]>,

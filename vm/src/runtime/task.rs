@@ -11,9 +11,9 @@ use std::ptr;
 
 use super::stacks::{StackSizes, Stacks};
 use super::{Cells, Context, Handle, MOST_CELLS, Runtime};
+use crate::code::Place;
 use crate::error::bail;
 use crate::sys::{FloatMode, stack_pointer};
-use crate::tiering::Place;
 use crate::{Config, Error, Result, Trap};
 
 /// The most native stacks that one task may have.
@@ -46,7 +46,8 @@ pub(crate) struct Task {
     /// The frames unwound so far.
     pub(super) trace: RefCell<Vec<(Handle<Context>, Place)>>,
     /// Where the interpreter stopped.
-    pub stopped: Cell<crate::interpreter::Stopped>,
+    #[cfg_attr(not(tail_calls), allow(dead_code))]
+    pub stopped: Cell<Option<SavedRegisters>>,
 }
 
 pub(super) enum Failure {
@@ -84,6 +85,17 @@ pub(crate) struct RunningFrame {
     pub top: *const u64,
     /// Just past the instruction.
     pub ip: *const u32,
+}
+
+/// The registers that the last handler left, in a build where handlers pass them as arguments.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(tail_calls), allow(dead_code))]
+pub(crate) struct SavedRegisters {
+    pub ip: *const u32,
+    pub fp: *mut u64,
+    pub context: Handle<Context>,
+    pub integer: u64,
+    pub sp: *mut u64,
 }
 
 /// A call from the host, which lasts until it is dropped.
@@ -238,7 +250,6 @@ impl Task {
 }
 
 /// Native code's stack.
-#[cfg_attr(not(native), allow(dead_code))]
 impl Task {
     /// The cells through which native code passes what finds no register.
     pub fn buffer(&self) -> Cells {

@@ -52,7 +52,6 @@ pub(crate) fn is_pending() -> bool {
 }
 
 /// A number that changes at each fork, in the parent and in the child.
-#[allow(dead_code, reason = "only code memory asks")]
 pub(super) fn count() -> u32 {
     FORKS.load(Relaxed)
 }

@@ -1,8 +1,43 @@
-//! What stands in for `jit` in a build without native code: no address space is reserved.
+//! What stands in for `jit` in a build without native code: no address space is reserved, and none is executable.
+
+use std::io;
+use std::ops::Range;
+
+use super::TrapRoute;
+
+pub(crate) enum CodeMemory {}
+
+pub(crate) type CodeWriter<'m> = &'m mut CodeMemory;
 
 pub(crate) enum Reservation {}
 
 pub(crate) enum MemoryImage {}
+
+impl CodeMemory {
+    pub fn new(_: usize, _: TrapRoute) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        match *self {}
+    }
+
+    pub fn writer(&mut self) -> io::Result<CodeWriter<'_>> {
+        Ok(self)
+    }
+
+    pub fn free(&self) -> Range<usize> {
+        match *self {}
+    }
+
+    pub fn add_first(&mut self, _: usize, _: &[u8]) {}
+
+    pub fn add_last(&mut self, _: &[u8]) -> usize {
+        match *self {}
+    }
+
+    pub unsafe fn patch(&mut self, _: usize, _: u32) {}
+}
 
 impl Reservation {
     pub fn new(_: usize, _: usize) -> Option<Self> {
@@ -30,4 +65,8 @@ impl MemoryImage {
 
 pub(crate) fn runs_native_code() -> bool {
     false
+}
+
+pub(crate) fn allows_file_size(_: u64) -> bool {
+    true
 }

@@ -1,104 +1,177 @@
-//! A module's code in all tiers, and the moves between them.
+//! Moves a module's functions between tiers.
 //!
-//! Code, counts and profiles belong to the module, so every instance on every thread warms the same functions. Nothing
-//! that was compiled is freed before the module is, since some call may still be running it.
+//! Interpreted code counts its calls and loop turns down from a short period, and calls the [hook](TieringHook) each time that
+//! runs out. So each such call is a *sample* of where the function spends its time. The [`policy`] adds it to the function's
+//! heat, and says which compilations that makes worthwhile. They wait in the engine's queue, and the [`compiler`] does them on
+//! its thread while the program goes on.
+//!
+//! The compiler only *publishes* code: it adds the version to the function's progress, and points the function's entry at a stub
+//! that comes back here. The next call then *installs* the best version. A running call finds code for its loop at its next
+//! sample. So the running thread alone chooses when to change code, at a call or a loop header, where its state is known. Old
+//! versions are never freed and compute the same, so a thread that has not yet seen a change is merely slower.
+//!
+//! Say `main` loops over calls of a small `f`. After 61 calls `f` is queued for tier 1, and some calls later runs as bytecode,
+//! which counts its branches. A few hundred later it is queued for tier 2, with those counts as its profile. `main` is never
+//! called again, so it is compiled for the patchpoint at its loop, with `f` inlined, and its one call moves up there, twice.
 
-#[cfg(native)]
-mod cached;
-mod compile;
-mod function;
-mod pace;
+mod compiler;
 mod policy;
-mod queue;
-#[cfg(feature = "inspect")]
-mod rerun;
-#[cfg(native)]
 mod revision;
-mod source_map;
-mod stats;
+mod view;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use patchpoint_optimizer::wasm::Signature;
+use patchpoint_optimizer::EnteredAt;
 
-pub(crate) use function::{Function, Version};
-pub(crate) use queue::Queue;
-pub(crate) use source_map::{Place, SourceMap};
-pub use stats::{FunctionStats, VariableCounts};
+pub(crate) use compiler::{Compiler, compile_native};
+pub(crate) use policy::{Policy, threshold};
 
-use crate::decode::Decoded;
-use crate::{Engine, Tier};
+use crate::cache::CacheClient;
+use crate::code::{Code, EntryPoint, Function, IsWanted, NativeFunction, Progress, TieringHook, Version};
+use crate::engine::{Request, has_one_core};
+use crate::execute::{native_entry, new_code, validated};
+use crate::module::Decoded;
+use crate::sys::fork;
+use crate::{Engine, Error, Result, Tier, Trap};
 
-pub(crate) struct Code {
-    pub engine: Engine,
-    pub module: Arc<Decoded>,
-    /// By index. The entries of imported functions are never used.
-    pub functions: Box<[Function]>,
-    /// The highest tier that the settings, the build, the CPU and the instances' memories allow.
-    max_tier: Tier,
-    #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
-    pub is_guarded: bool,
-    rerun: Option<Rerun>,
-    #[cfg(native)]
-    pub native: crate::native::CodeSpace,
-    #[cfg(native)]
-    cache: Option<crate::cache::Cache>,
+/// A module's code, with all that changes it.
+pub(crate) struct Tiering {
+    pub code: Arc<Code>,
+    pub policy: Policy,
+    pub rerun: Option<Rerun>,
+    pub cache: Option<CacheClient>,
+    /// For its requests in the queue, which must not keep it alive.
+    this: Weak<Self>,
 }
 
-/// Makes code fit for measuring: it is compiled from what an earlier run counted, and never changes tier by itself.
+/// Makes code fit for measuring: it is compiled from what a training run counted, and never changes tier by itself.
 pub(crate) struct Rerun {
-    pub earlier: Arc<Code>,
+    pub training_run: Arc<Tiering>,
     /// Whether bytecode counts its instructions.
     pub tally: bool,
 }
 
-impl Code {
-    /// The code of a module that has not run yet, for instances whose memory is `guarded` or is not.
+impl Tiering {
+    /// For a module that has not run yet, and instances whose memory is `guarded` or is not.
     pub fn new(engine: &Engine, module: &Arc<Decoded>, guarded: bool, rerun: Option<Rerun>) -> Arc<Self> {
-        let has_native = crate::sys::runs_native_code();
-        let max_tier = engine.config().max_tier.min(if guarded && has_native { Tier::Native } else { Tier::Bytecode });
-        let code = Arc::new(Self {
-            #[cfg(native)]
-            cache: (max_tier == Tier::Native && rerun.is_none())
-                .then(|| cached::open(engine.config(), module))
-                .flatten(),
-            engine: engine.clone(),
-            module: module.clone(),
-            functions: module.info.functions.iter().map(|_| Function::new()).collect(),
-            max_tier,
-            is_guarded: guarded,
-            rerun,
-            #[cfg(native)]
-            native: crate::native::CodeSpace::default(),
-        });
-        #[cfg(native)]
-        code.ask_to_prepare();
-        code
-    }
-
-    /// Writes its code to the cache if that pays, and tells whether it did.
-    pub fn save_to_cache(&self) -> std::io::Result<bool> {
-        #[cfg(native)]
-        if let Some(cache) = &self.cache {
-            return cache.save();
+        let code = Arc::new(new_code(module, engine.config()));
+        let policy = Policy::new(engine, &code, guarded, rerun.is_some());
+        let is_cached = policy.max_tier == Tier::Native && rerun.is_none();
+        let cache = is_cached.then(|| CacheClient::open(engine.config(), module)).flatten();
+        let tiering = Arc::new_cyclic(|this| Self { code, policy, rerun, cache, this: this.clone() });
+        if tiering.cache.as_ref().is_some_and(CacheClient::has_run_before) && !has_one_core() {
+            tiering.in_background(u64::MAX, 0, |this, is_wanted| {
+                this.cache.iter().for_each(|cache| cache.prepare(&this.code, is_wanted));
+            });
         }
-        Ok(false)
+        tiering
     }
 
-    /// The code whose counts and profiles the optimizer goes by.
-    fn teacher(&self) -> &Self {
-        self.rerun.as_ref().map_or(self, |rerun| &rerun.earlier)
+    /// The run whose counts and profiles the optimizer goes by.
+    pub fn training_run(&self) -> &Self {
+        self.rerun.as_ref().map_or(self, |rerun| &rerun.training_run)
     }
 
-    /// The index of one of its functions.
-    #[inline]
-    pub fn index(&self, function: &Function) -> u32 {
-        ((std::ptr::from_ref(function).addr() - self.functions.as_ptr().addr()) / size_of::<Function>()) as u32
+    pub fn compiler(&self) -> Compiler<'_> {
+        Compiler {
+            policy: &self.policy,
+            training_run: &self.training_run().policy,
+            cache: self.cache.as_ref(),
+            tally: self.rerun.as_ref().map(|rerun| rerun.tally),
+        }
     }
 
-    #[inline]
-    #[cfg_attr(not(native), allow(dead_code))]
-    pub fn signature(&self, function: &Function) -> &Signature {
-        self.module.info.function_signature(self.index(function))
+    fn in_background(&self, priority: u64, cost: u64, work: impl FnOnce(&Self, IsWanted) + Send + 'static) {
+        let this = self.this.clone();
+        let work = Box::new(move || {
+            if let Some(this) = this.upgrade() {
+                // If the module is dropped meanwhile, this is the last owner.
+                work(&this, &|| Arc::strong_count(&this) > 1 && !fork::is_pending());
+            }
+        });
+        self.policy.engine.queue().push(Request { priority, cost, work });
     }
+
+    /// Compiles a function for the highest tier that will take it, before its first call.
+    fn compile_eagerly(&self, function: &Function, has_time: IsWanted) -> Result<()> {
+        let (state, ceiling) = (function.state(), self.policy.ceiling(function));
+        for tier in [Tier::Native, Tier::Bytecode].into_iter().filter(|&tier| tier <= ceiling) {
+            if state.progress().best(EnteredAt::Call).is_none() {
+                self.compiler().compile_now(function, tier, EnteredAt::Call, has_time);
+                // Only a compilation that was abandoned is forgotten.
+                if state.progress().attempt(tier, EnteredAt::Call).is_none() && !has_time() {
+                    return Err(Trap::Interrupt.into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TieringHook for Tiering {
+    fn resolve(&self, function: &Function, has_time: IsWanted) -> Result<EntryPoint> {
+        let state = validated(&self.code, function)?;
+        if self.policy.config().eager && self.rerun.is_none() {
+            self.compile_eagerly(function, has_time)?;
+        }
+        if let Some(cache) = self.cache.as_ref().filter(|_| state.progress().tier.is_none()) {
+            cache.before_first_call(&self.code, function);
+        }
+        let mut progress = state.progress();
+        report_fault(&mut progress)?;
+        if progress.tier.is_none() {
+            function.set_countdown(self.policy.period(function));
+        }
+        let (tier, entry) = match progress.best(EnteredAt::Call) {
+            None => (Tier::Stack, state.stack_code.entry()),
+            Some(Version::Bytecode(bytecode)) => (Tier::Bytecode, bytecode.entry()),
+            Some(Version::Native(native)) => {
+                self.code.native.install(function, native);
+                (Tier::Native, native_entry(self.code.signature(function)))
+            }
+        };
+        if tier > Tier::Stack {
+            tracing::debug!(function = self.code.index(function), tier = tier as u8, "tier up at a call");
+        }
+        progress.reach(tier);
+        function.set_entry(entry);
+        Ok(entry)
+    }
+
+    fn sample(
+        &self,
+        function: &Function,
+        tier: Tier,
+        patchpoint: Option<u32>,
+        has_time: IsWanted,
+    ) -> Result<Option<Version>> {
+        function.set_countdown(self.policy.period(function));
+        let Some(next) = tier.next().filter(|&next| self.policy.may_move_to(function, next)) else { return Ok(None) };
+        if self.policy.config().tier_up_after.is_some() {
+            for entry in [EnteredAt::Call].into_iter().chain(patchpoint.map(EnteredAt::Patchpoint)) {
+                self.compiler().compile_now(function, next, entry, has_time);
+            }
+        } else {
+            let index = self.code.index(function) as usize;
+            for wish in self.policy.weigh(function, tier, next, patchpoint) {
+                self.in_background(wish.priority, wish.cost, move |this, is_wanted| {
+                    this.compiler().compile(&this.code.functions[index], wish.tier, wish.entry, is_wanted);
+                });
+            }
+        }
+        let mut progress = function.state().progress();
+        report_fault(&mut progress)?;
+        let best = patchpoint.and_then(|offset| progress.best(EnteredAt::Patchpoint(offset)));
+        Ok(best.filter(|version| version.tier() > tier).cloned())
+    }
+
+    fn report_unseen_edges(&self, native: &NativeFunction) -> u32 {
+        self.policy.revise(native);
+        self.policy.unseen_edge_period()
+    }
+}
+
+/// Fails the running call with a fault that the optimizer's checks found, if there is one that it has not been told of.
+pub(crate) fn report_fault(progress: &mut Progress) -> Result<()> {
+    progress.fault.take().map_or(Ok(()), |fault| Err(Error::msg(fault)))
 }

@@ -1,119 +1,113 @@
-//! When a function moves up a tier.
-//!
-//! Interpreted code counts calls and loop turns down from a period, and comes here each time that runs out, so each visit
-//! is a sample of where the function spends its time. The compiler only publishes code: it points the function's entry
-//! at a stub that leads to [`Code::resolve`], and the next call installs the new version.
+//! Decides which functions are compiled, for which tier and entry, and in what order.
 
 use std::sync::Arc;
 
 use patchpoint_optimizer::{EnteredAt, PassOptions};
 
-use super::compile::IsWanted;
-use super::function::{Attempt, Progress, Stage};
-use super::pace::has_one_core;
-use super::queue::{Request, Work};
-use super::{Code, Function, Version};
-use crate::interpreter::EntryPoint;
-use crate::{Error, Result, Tier, Trap};
+use crate::code::{Attempt, Code, Function, Progress, Stage, Version};
+use crate::engine::has_one_core;
+use crate::execute::unresolved_entry;
+use crate::sys::runs_native_code;
+use crate::{Config, Engine, Tier};
 
-/// The calls and loop turns between two looks at a function. It is prime, so that it does not keep step with a loop.
+/// The calls and loop turns between two samples. It is prime, so that it does not keep step with a loop.
 const PERIOD: u32 = 61;
 
-/// See [`Progress::reluctance`]. At the most, a loop has run for a few times as long as compiling its function takes.
-const RELUCTANCE: u64 = 16;
-const MOST_RELUCTANCE: u64 = 512;
+/// A function's threshold for tier 1: a fixed part, and one more for each so many bytes, as compiling grows with those.
+const BYTECODE_THRESHOLD: (u64, u64) = (50, 16);
+
+/// The same for tier 2. It is higher since compiling costs more, and since the calls in tier 1 have to fill a profile.
+const NATIVE_THRESHOLD: (u64, u64) = (300, 4);
+
+/// What a patchpoint's threshold is multiplied by for each other that its function has, and the most in all. Each version is
+/// the whole function compiled again, and a large function has many loops that are warm. At the most, a loop has run for a
+/// few times as long as compiling its function takes.
+const PATCHPOINT_FACTOR: u64 = 16;
+const MOST_PATCHPOINT_FACTOR: u64 = 512;
 
 /// What thresholds are multiplied by on one core. There the compiler takes its time from the program, so a function must
 /// be hotter to pay for it. Much more than this slows jobs of a few tenths of a second.
-const THRIFT: u64 = 16;
+const ONE_CORE_FACTOR: u64 = 16;
+
+/// What any compilation costs besides its body, in bytes of a body; and how many times as much tier 2 costs as tier 1.
+const FIXED_COST: u64 = 100;
+const NATIVE_COST_FACTOR: u64 = 3;
 
 /// The level of bytecode that is made in haste. It leaves out inlining and the passes that cost most for their gain there.
 const HASTY_LEVEL: u8 = 5;
 
-/// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`. They grow
-/// with its size as compiling does, and those in tier 1 also have to fill a profile.
-pub(super) fn threshold(tier: Tier, bytes: usize) -> u64 {
-    match tier {
-        Tier::Native => 300 + bytes as u64 / 4,
-        _ => 50 + bytes as u64 / 16,
-    }
+pub(crate) struct Policy {
+    pub engine: Engine,
+    pub code: Arc<Code>,
+    /// The highest tier that the settings, the build, the processor and the instances' memories allow.
+    pub max_tier: Tier,
+    #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
+    pub is_guarded: bool,
+    /// Whether a running program moves no function.
+    is_frozen: bool,
 }
 
-impl Code {
-    /// Where a call of `function` starts, in the best code that it has. This validates it at its first call.
-    pub fn resolve(self: &Arc<Self>, function: &Function, has_time: IsWanted) -> Result<EntryPoint> {
-        let state = self.validated(function)?;
-        let ceiling = self.ceiling(function);
-        if self.engine.config().eager && self.rerun.is_none() {
-            for tier in [Tier::Native, Tier::Bytecode].into_iter().filter(|&tier| tier <= ceiling) {
-                if state.progress().best(EnteredAt::Call).is_none() {
-                    self.compile_now(function, tier, EnteredAt::Call, has_time);
-                    // Only a compilation that was abandoned is forgotten.
-                    if state.progress().attempt(tier, EnteredAt::Call).is_none() && !has_time() {
-                        return Err(Trap::Interrupt.into());
-                    }
-                }
-            }
-        }
-        #[cfg(native)]
-        if self.cache.is_some() && state.progress().tier.is_none() {
-            self.meet(function);
-        }
-        let mut progress = state.progress();
-        progress.report_fault()?;
-        if progress.tier.is_none() {
-            function.set_countdown(self.period(function));
-        }
-        let (tier, entry) = match progress.best(EnteredAt::Call) {
-            None => (Tier::Stack, state.stack_code.entry()),
-            Some(Version::Bytecode(bytecode)) => (Tier::Bytecode, bytecode.entry()),
-            #[cfg(native)]
-            Some(Version::Native(native)) => {
-                self.native.install(function, native);
-                (Tier::Native, EntryPoint::native(self.signature(function)))
-            }
-        };
-        if tier > Tier::Stack {
-            tracing::debug!(function = self.index(function), tier = tier as u8, "tier up at a call");
-        }
-        progress.tier = progress.tier.max(Some(tier));
-        function.set_entry(entry);
-        Ok(entry)
+/// A compilation that has become worthwhile.
+#[derive(Clone, Copy)]
+pub(super) struct Wish {
+    pub tier: Tier,
+    pub entry: EnteredAt,
+    /// As in a [`Request`](crate::engine::Request). The hottest for its cost goes first.
+    pub priority: u64,
+    pub cost: u64,
+}
+
+/// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`.
+pub(crate) fn threshold(tier: Tier, bytes: usize) -> u64 {
+    let (fixed, bytes_for_one) = if tier == Tier::Native { NATIVE_THRESHOLD } else { BYTECODE_THRESHOLD };
+    fixed + bytes as u64 / bytes_for_one
+}
+
+impl Policy {
+    pub(super) fn new(engine: &Engine, code: &Arc<Code>, is_guarded: bool, is_frozen: bool) -> Self {
+        let possible = if is_guarded && runs_native_code() { Tier::Native } else { Tier::Bytecode };
+        let max_tier = engine.config().max_tier.min(possible);
+        Self { engine: engine.clone(), code: code.clone(), max_tier, is_guarded, is_frozen }
     }
 
-    /// Notes that a function's count ran out in `tier`: at a call, or at the patchpoint with this offset. For a
-    /// patchpoint it gives the better code that can take over there, if there is any.
-    pub fn warm_up(
-        self: &Arc<Self>,
+    pub fn config(&self) -> &Config {
+        self.engine.config()
+    }
+
+    /// The highest tier that a function may reach.
+    pub fn ceiling(&self, function: &Function) -> Tier {
+        let only = self.config().only_functions.as_ref();
+        if only.is_some_and(|only| !only.contains(&self.code.index(function))) {
+            return Tier::Stack;
+        }
+        if self.code.native.is_denied() { Tier::Bytecode } else { self.max_tier }
+    }
+
+    /// Whether a running program may move a function up to `tier`.
+    pub(super) fn may_move_to(&self, function: &Function, tier: Tier) -> bool {
+        tier <= self.ceiling(function) && !self.is_frozen
+    }
+
+    /// The calls and loop turns until a function's next sample.
+    pub(super) fn period(&self, function: &Function) -> u32 {
+        if self.may_move_to(function, Tier::Bytecode) {
+            self.config().tier_up_after.unwrap_or(PERIOD)
+        } else {
+            u32::MAX
+        }
+    }
+
+    /// Adds a sample from `tier`, and gives the compilations that it makes worthwhile. They are noted as queued.
+    pub(super) fn weigh(
+        &self,
         function: &Function,
         tier: Tier,
+        next: Tier,
         patchpoint: Option<u32>,
-        has_time: IsWanted,
-    ) -> Result<Option<Version>> {
-        let period = self.period(function);
-        function.set_countdown(period);
-        let state = function.state();
-        let Some(next) = tier.next().filter(|&next| self.may_move_to(function, next)) else { return Ok(None) };
-        if self.engine.config().tier_up_after.is_some() {
-            self.compile_now(function, next, EnteredAt::Call, has_time);
-            patchpoint
-                .into_iter()
-                .for_each(|offset| self.compile_now(function, next, EnteredAt::Patchpoint(offset), has_time));
-        } else {
-            self.weigh(function, tier, next, patchpoint);
-        }
-        let mut progress = state.progress();
-        progress.report_fault()?;
-        let best = patchpoint.and_then(|offset| progress.best(EnteredAt::Patchpoint(offset)));
-        Ok(best.filter(|version| version.tier() > tier).cloned())
-    }
-
-    /// Adds a sample, and asks for the compilations that it makes worthwhile.
-    fn weigh(self: &Arc<Self>, function: &Function, tier: Tier, next: Tier, patchpoint: Option<u32>) {
-        let state = function.state();
-        let bytes = state.body().bytes.len();
-        let mut progress = state.progress();
-        let (needed, calls) = (progress.threshold(next, bytes), u64::from(function.calls()));
+    ) -> impl Iterator<Item = Wish> {
+        let bytes = function.body().bytes.len();
+        let mut progress = function.state().progress();
+        let (needed, calls) = (scaled_threshold(&progress, next, bytes), u64::from(function.calls()));
         progress.heat[tier as usize] += u64::from(PERIOD);
         let heat = progress.heat[tier as usize];
 
@@ -127,108 +121,54 @@ impl Code {
             let turns = progress.loops.entry((tier, offset)).or_default();
             *turns += u64::from(PERIOD);
             let (turns, tier, entry) = (*turns, ready.unwrap_or(next), EnteredAt::Patchpoint(offset));
-            let needed = progress.threshold(tier, bytes).saturating_mul(progress.reluctance(tier, entry));
+            let needed =
+                scaled_threshold(&progress, tier, bytes).saturating_mul(patchpoint_factor(&progress, tier, entry));
             wanted[1] = (turns >= needed).then_some((tier, entry, turns));
         }
 
-        let wanted = wanted.map(|wish| wish.filter(|&(tier, entry, heat)| progress.enqueue(tier, entry, heat)));
+        let wanted = wanted.map(|wish| wish.filter(|&(tier, entry, heat)| enqueue(&mut progress, tier, entry, heat)));
         if progress.recompilations > 0 && wanted.iter().any(Option::is_some) {
-            function.set_entry(EntryPoint::resolve());
+            // The new profile is full, so the code that was withdrawn serves again meanwhile.
+            function.set_entry(unresolved_entry());
         }
-        drop(progress);
-        for (tier, entry, heat) in wanted.into_iter().flatten() {
-            // The hottest for the cost of compiling it goes first.
-            let cost = (bytes as u64 + 100) * if tier == Tier::Native { 3 } else { 1 };
-            let priority = heat.saturating_mul(1024) / cost;
-            let work = Work::Compile { function: self.index(function), tier, entry };
-            self.engine.queue().push(Request { priority, cost, code: Arc::downgrade(self), work });
-        }
-    }
-
-    /// Compiles on this thread, unless that was tried before. A long compilation is abandoned when time is up.
-    pub(super) fn compile_now(&self, function: &Function, tier: Tier, entry: EnteredAt, has_time: IsWanted) {
-        if function.state().progress().enqueue(tier, entry, 0) {
-            self.compile(function, tier, entry, has_time);
-        }
+        wanted.into_iter().flatten().map(move |(tier, entry, heat)| {
+            let cost = (bytes as u64 + FIXED_COST) * if tier == Tier::Native { NATIVE_COST_FACTOR } else { 1 };
+            // The heat is scaled, or most quotients would be 0.
+            Wish { tier, entry, priority: heat.saturating_mul(1 << 10) / cost, cost }
+        })
     }
 
     /// The passes for a compilation that starts now. Bytecode that native code may soon replace is made in haste while
     /// other functions wait.
     pub(super) fn options_for(&self, function: &Function, tier: Tier) -> PassOptions {
-        let mut options = self.engine.config().optimizer.clone();
+        let mut options = self.config().optimizer.clone();
         if tier == Tier::Bytecode && self.may_move_to(function, Tier::Native) && self.engine.queue().has_backlog() {
             options.level = options.level.min(HASTY_LEVEL);
         }
         options
     }
-
-    /// Notes that a running call moves to `version`.
-    pub fn note_patchpoint_entry(&self, function: &Function, version: &Version, offset: u32) {
-        tracing::debug!(
-            function = self.index(function),
-            tier = version.tier() as u8,
-            offset,
-            "tier up at a patchpoint"
-        );
-        let mut progress = function.state().progress();
-        progress.tier = progress.tier.max(Some(version.tier()));
-        progress.patchpoint_entries += 1;
-    }
-
-    /// The highest tier that a function may reach.
-    pub(super) fn ceiling(&self, function: &Function) -> Tier {
-        let only = self.engine.config().only_functions.as_ref();
-        if only.is_some_and(|only| !only.contains(&self.index(function))) {
-            return Tier::Stack;
-        }
-        #[cfg(native)]
-        if self.native.is_denied() {
-            return Tier::Bytecode;
-        }
-        self.max_tier
-    }
-
-    /// Whether a running program may move a function up to `tier`.
-    pub(super) fn may_move_to(&self, function: &Function, tier: Tier) -> bool {
-        tier <= self.ceiling(function) && self.rerun.is_none()
-    }
-
-    pub(super) fn period(&self, function: &Function) -> u32 {
-        if self.may_move_to(function, Tier::Bytecode) {
-            self.engine.config().tier_up_after.unwrap_or(PERIOD)
-        } else {
-            u32::MAX
-        }
-    }
 }
 
-impl Progress {
-    /// A new profile is added to the one that proved wrong, and has to outweigh it.
-    fn threshold(&self, tier: Tier, bytes: usize) -> u64 {
-        let thrift = if has_one_core() { THRIFT } else { 1 };
-        (threshold(tier, bytes) * thrift) << if tier == Tier::Native { 2 * self.recompilations } else { 0 }
-    }
+/// Each new profile is added to the one that proved wrong and has to outweigh it, so it takes four times as many samples.
+fn scaled_threshold(progress: &Progress, tier: Tier, bytes: usize) -> u64 {
+    let factor = if has_one_core() { ONE_CORE_FACTOR } else { 1 };
+    (threshold(tier, bytes) * factor) << if tier == Tier::Native { 2 * progress.recompilations } else { 0 }
+}
 
-    /// How many times the usual threshold a patchpoint needs. Each version is the whole function compiled again, and a
-    /// large function has many loops that are warm, so every patchpoint that it already has makes the next one dearer.
-    fn reluctance(&self, tier: Tier, entry: EnteredAt) -> u64 {
-        let is_another = |attempt: &&Attempt| attempt.entry != entry && attempt.entry != EnteredAt::Call;
-        let others = self.attempts.iter().filter(is_another).filter(|attempt| attempt.tier >= tier);
-        let withdrawn = self.withdrawn.iter().filter(|&&(own, _)| own != entry && own != EnteredAt::Call);
-        RELUCTANCE.saturating_pow((others.count() + withdrawn.count()) as u32).min(MOST_RELUCTANCE)
-    }
+/// How many times the usual threshold a patchpoint needs.
+fn patchpoint_factor(progress: &Progress, tier: Tier, entry: EnteredAt) -> u64 {
+    let is_another = |other: EnteredAt| other != entry && other != EnteredAt::Call;
+    let others = progress.attempts.iter().filter(|attempt| is_another(attempt.entry) && attempt.tier >= tier);
+    let withdrawn = progress.withdrawn.iter().filter(|&&(other, _)| is_another(other));
+    PATCHPOINT_FACTOR.saturating_pow((others.count() + withdrawn.count()) as u32).min(MOST_PATCHPOINT_FACTOR)
+}
 
-    /// Whether a compilation should be put in the queue: at first, and again each time that its heat doubles as it waits.
-    fn enqueue(&mut self, tier: Tier, entry: EnteredAt, heat: u64) -> bool {
-        match self.attempt(tier, entry) {
-            None => self.attempts.push(Attempt { tier, entry, stage: Stage::Queued(heat) }),
-            Some(Attempt { stage: Stage::Queued(before), .. }) if heat >= 2 * *before => *before = heat,
-            Some(_) => return false,
-        }
-        true
+/// Whether a compilation should be put in the queue: at first, and again each time that its heat doubles as it waits.
+pub(super) fn enqueue(progress: &mut Progress, tier: Tier, entry: EnteredAt, heat: u64) -> bool {
+    match progress.attempt(tier, entry) {
+        None => progress.attempts.push(Attempt { tier, entry, stage: Stage::Queued(heat) }),
+        Some(Attempt { stage: Stage::Queued(before), .. }) if heat >= 2 * *before => *before = heat,
+        Some(_) => return false,
     }
-
-    pub(super) fn report_fault(&mut self) -> Result<()> {
-        self.fault.take().map_or(Ok(()), |fault| Err(Error::msg(fault)))
-    }
+    true
 }

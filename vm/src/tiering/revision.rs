@@ -7,42 +7,35 @@
 
 use patchpoint_optimizer::EnteredAt;
 
-use super::function::Attempt;
-use super::{Code, Function, Version};
+use super::Policy;
 use crate::Tier;
-use crate::interpreter::EntryPoint;
-use crate::native::NativeFunction;
+use crate::code::{Attempt, Function, NativeFunction, Version};
+use crate::execute::unresolved_entry;
 
-/// The unforeseen edges between two reports. It is prime, so that it does not keep step with a loop.
+/// The unseen edges between two reports. It is prime, so that it does not keep step with a loop.
 const PERIOD: u32 = 1021;
 
 /// How often a function is compiled again. Its last code counts nothing.
 const MOST_RECOMPILATIONS: u32 = 2;
 
-impl Function {
-    /// The code for a call that was on its way to native code when another thread withdrew that.
-    #[cold]
-    pub fn withdrawn_entry(&self) -> usize {
-        let progress = self.state().progress();
-        let for_calls = progress.withdrawn.iter().rfind(|(entry, _)| *entry == EnteredAt::Call);
-        for_calls.expect("the function had native code").1.map().start
-    }
-}
+/// The unseen edges after which a function has lost about what it takes to profile and compile it: a fixed part, and so
+/// many for each byte.
+const BREAK_EVEN: (u64, u64) = (20_000, 40);
 
-impl Code {
-    /// The unforeseen edges that an instance takes between two reports.
-    pub fn surprise_period(&self) -> u32 {
-        self.engine.config().tier_up_after.unwrap_or(PERIOD).max(1)
+impl Policy {
+    /// The unseen edges that an instance takes between two reports.
+    pub(super) fn unseen_edge_period(&self) -> u32 {
+        self.config().tier_up_after.unwrap_or(PERIOD).max(1)
     }
 
     /// Whether a function's next native code may be withdrawn.
     pub(super) fn may_revise(&self, function: &Function) -> bool {
-        !self.engine.config().eager && function.state().progress().recompilations < MOST_RECOMPILATIONS
+        !self.config().eager && function.state().progress().recompilations < MOST_RECOMPILATIONS
     }
 
-    /// Notes a report from `native`.
-    pub fn note_surprises(&self, native: &NativeFunction) {
-        let function = &self.functions[native.index as usize];
+    /// Notes a report from `native`, and withdraws that code if it has been reported often enough.
+    pub(super) fn revise(&self, native: &NativeFunction) {
+        let function = &self.code.functions[native.index as usize];
         if !self.may_revise(function) || !self.may_move_to(function, Tier::Native) {
             return;
         }
@@ -52,16 +45,15 @@ impl Code {
         if progress.withdrawn.iter().any(is_reporter) {
             return;
         }
-        progress.surprises += u64::from(self.surprise_period());
+        progress.unseen_edges += u64::from(self.unseen_edge_period());
 
-        // What it has lost by now is about what it takes to profile and compile it.
-        let usual = 20_000 + 40 * state.body().bytes.len() as u64;
-        let needed = self.engine.config().tier_up_after.map_or(usual, |count| 2 * u64::from(count));
+        let usual = BREAK_EVEN.0 + BREAK_EVEN.1 * state.body().bytes.len() as u64;
+        let needed = self.config().tier_up_after.map_or(usual, |count| 2 * u64::from(count));
         let is_native = |attempt: &Attempt| attempt.tier == Tier::Native;
         let is_settled = progress.attempts.iter().all(|attempt| !is_native(attempt) || attempt.version().is_some());
-        if progress.surprises < needed << (2 * progress.recompilations)
+        if progress.unseen_edges < needed << (2 * progress.recompilations)
             || !is_settled
-            || !self.native.withdraw(function, native.index)
+            || !self.code.native.withdraw(function, native.index)
         {
             return;
         }
@@ -71,9 +63,9 @@ impl Code {
             .withdrawn
             .extend(attempts.iter().filter_map(|attempt| Some((attempt.entry, attempt.version()?.clone()))));
         progress.loops.retain(|&(tier, _), _| tier == Tier::Stack);
-        (progress.heat[Tier::Bytecode as usize], progress.surprises) = (0, 0);
+        (progress.heat[Tier::Bytecode as usize], progress.unseen_edges) = (0, 0);
         progress.recompilations += 1;
         function.set_countdown(self.period(function));
-        function.set_entry(EntryPoint::resolve());
+        function.set_entry(unresolved_entry());
     }
 }

@@ -41,17 +41,12 @@ const LEAST_ALLOWANCE: u64 = 4 << 20;
 /// A heap counts as full when less than one part in this many is free after a collection.
 const CHOKED: u64 = 32;
 
-/// Shows its visitor every word in which the running code of a store may hold a reference. It is called only when that code
-/// is in the runtime or in a host function.
-pub(super) type StackScanner = unsafe fn(&Runtime, &mut dyn FnMut(u64));
-
 pub(crate) struct Heap {
     /// For each class of sizes. Up to [`LARGEST_INLINE`], a size's class is its number of words.
     pub runs: [Run; CLASSES],
     space: RefCell<Space>,
     /// Set while references are held where the collector would not find them.
     is_paused: Cell<bool>,
-    scan_stacks: StackScanner,
 }
 
 /// Free cells of one size, side by side. Code reads it.
@@ -76,7 +71,7 @@ struct Space {
 }
 
 impl Heap {
-    pub(super) fn new(config: &Config, scan_stacks: StackScanner) -> Self {
+    pub(super) fn new(config: &Config) -> Self {
         let (limit, is_stressed) = (config.max_heap_size, config.gc_stress);
         let space = Space {
             blocks: Blocks::new(),
@@ -87,12 +82,7 @@ impl Heap {
             granted: 0,
             is_stressed,
         };
-        Self {
-            runs: std::array::from_fn(|_| Run::default()),
-            space: RefCell::new(space),
-            is_paused: Cell::new(false),
-            scan_stacks,
-        }
+        Self { runs: std::array::from_fn(|_| Run::default()), space: RefCell::new(space), is_paused: Cell::new(false) }
     }
 
     /// Room for an object of at most [`LARGEST_INLINE`] bytes, unless its run is used up.
@@ -254,7 +244,7 @@ impl Runtime {
             scanned += 1;
         };
         // SAFETY: this is the runtime.
-        unsafe { (self.heap.scan_stacks)(self, &mut look_at) };
+        unsafe { (self.executor.scan_stacks)(self, &mut look_at) };
         space.blocks.clear_marks();
         let mut marker = Marker::new(space.footprint());
         // SAFETY: a root is a reference, and so is the start of an object.

@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
 
-use super::signals::{Registration, TrapRoute};
+use super::signals::Registration;
+use crate::sys::TrapRoute;
 use crate::sys::fork::{self, Delay};
 use crate::sys::linux::Mapping;
 

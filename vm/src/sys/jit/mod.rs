@@ -12,7 +12,6 @@ use rustix::process::{Resource, getrlimit};
 
 pub(crate) use code_memory::{CodeMemory, CodeWriter};
 pub(crate) use reservation::{MemoryImage, Reservation};
-pub(crate) use signals::TrapRoute;
 
 /// Whether this processor has every instruction that the back end emits.
 pub(crate) fn runs_native_code() -> bool {

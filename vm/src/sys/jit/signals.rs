@@ -11,18 +11,9 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
 use super::reservation::REACH;
-use crate::sys::lock;
+use crate::sys::{TrapRoute, lock};
 
 const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
-
-/// How the handler finds an instance's memory, and where it sends a thread that has trapped.
-#[derive(Clone, Copy)]
-pub(crate) struct TrapRoute {
-    /// The offset of the memory's address in the structure that native code keeps in `r15`.
-    pub memory_base: usize,
-    /// The code that goes on, with the address of the faulting instruction in `r10` and all other registers as they were.
-    pub stub: usize,
-}
 
 /// It is the same for all code.
 static ROUTE: OnceLock<TrapRoute> = OnceLock::new();

@@ -37,7 +37,6 @@ impl Mapping {
     }
 
     /// A second view of the pages of a shared mapping.
-    #[allow(dead_code, reason = "only code memory has two")]
     pub fn second_view(&self) -> io::Result<Self> {
         // SAFETY: with an old size of 0, `mremap` leaves this mapping alone, and chooses a free address for the new one.
         let start = unsafe { mm::mremap(self.start.cast(), 0, self.length, MremapFlags::MAYMOVE)? };

@@ -1,0 +1,249 @@
+//! The memory that holds a module's native code, and the calls between its functions.
+//!
+//! It is one range, so that every call is a 32-bit displacement. A call of a function that has no native code yet goes to a thunk that jumps through the function's
+//! native entry, and is patched to go directly once that code is installed. If the code is withdrawn, its
+//! calls go back to the thunk.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex};
+
+use hashbrown::HashMap;
+use patchpoint_optimizer::machine::NativeCode;
+use patchpoint_optimizer::wasm::TrapCode;
+use patchpoint_optimizer::{EnteredAt, StackMaps};
+
+use super::{Code, Function, SourceMap};
+use crate::error::Printable;
+use crate::sys::{CodeMemory, CodeWriter, TrapRoute, allows_file_size, lock};
+
+/// Mapped when the first function is compiled.
+pub(crate) struct CodeSpace {
+    pub(super) linkage: NativeLinkage,
+    writes_perf_map: bool,
+    space: Mutex<Option<Space>>,
+    is_denied: AtomicBool,
+}
+
+/// How native code gets back to the runtime.
+#[derive(Clone, Copy)]
+pub(crate) struct NativeLinkage {
+    /// The native entry of a function that has no native code.
+    pub interpreter_stub: usize,
+    /// The code that jumps through the native entry of the function with this index. It starts with a jump of five bytes to
+    /// its next instruction.
+    pub thunk: fn(u32) -> [u8; THUNK],
+    pub traps: TrapRoute,
+}
+
+struct Space {
+    /// Functions fill it from its start, and thunks from its end.
+    memory: CodeMemory,
+    /// In the order of their addresses.
+    functions: Vec<Arc<NativeFunction>>,
+    links: Links,
+    perf_map: Option<File>,
+}
+
+/// The calls between functions, by their places in the memory.
+struct Links {
+    make_thunk: fn(u32) -> [u8; THUNK],
+    /// Where the thunk of a function is.
+    thunks: HashMap<u32, usize>,
+    /// The displacements that call each function.
+    callers: HashMap<u32, Vec<u32>>,
+}
+
+/// A function in tier 2.
+pub(crate) struct NativeFunction {
+    pub index: u32,
+    /// Whether it is entered by calls, and not at a patchpoint.
+    pub is_for_calls: bool,
+    pub map: SourceMap,
+    pub stack_maps: StackMaps,
+    pub frame_bytes: u32,
+    pub spills: u32,
+    pub vectorized_loops: u32,
+    #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
+    pub instructions: u32,
+    /// The offset of each instruction that may fault, in order.
+    traps: Vec<(u32, TrapCode)>,
+}
+
+impl NativeFunction {
+    pub fn address(&self) -> usize {
+        self.map.start
+    }
+
+    pub fn trap_at(&self, pc: usize) -> Option<TrapCode> {
+        let index = self.traps.binary_search_by_key(&(pc - self.address()), |&(at, _)| at as usize).ok()?;
+        Some(self.traps[index].1)
+    }
+}
+
+impl Code {
+    /// Makes compiled code runnable. Nothing calls it before it is [installed](CodeSpace::install).
+    ///
+    /// # Safety
+    /// The back end must have made `code` for this function and entry, from valid bodies.
+    pub unsafe fn add_native(&self, index: u32, entry: EnteredAt, code: NativeCode) -> io::Result<Arc<NativeFunction>> {
+        self.native.add(self, index, entry, code)
+    }
+}
+
+impl CodeSpace {
+    pub fn new(linkage: NativeLinkage, writes_perf_map: bool) -> Self {
+        Self { linkage, writes_perf_map, space: Mutex::default(), is_denied: AtomicBool::new(false) }
+    }
+
+    /// Whether the system has refused to make memory executable, so that compiling more would be in vain.
+    pub fn is_denied(&self) -> bool {
+        self.is_denied.load(Relaxed)
+    }
+
+    fn add(&self, owner: &Code, index: u32, entry: EnteredAt, mut code: NativeCode) -> io::Result<Arc<NativeFunction>> {
+        let mut sites: Vec<_> = code.traps.iter().map(|trap| (trap.pc, trap.position)).collect();
+        sites.extend(code.calls.iter().map(|call| (call.return_pc - 1, call.position)));
+        sites.sort_by_key(|&(at, _)| at);
+
+        let mut space = lock(&self.space);
+        let space = match &mut *space {
+            Some(space) => space,
+            empty => empty.insert(Space::new(owner).inspect_err(|error| {
+                self.is_denied.store(error.kind() == io::ErrorKind::PermissionDenied, Relaxed);
+            })?),
+        };
+        let (addresses, mut memory) = (space.memory.addresses(), space.memory.writer()?);
+        let start = memory.free().start.next_multiple_of(64);
+        if start + code.bytes.len() + code.relocations.len() * THUNK > memory.free().end {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        for relocation in &code.relocations {
+            let at = start + relocation.at as usize;
+            space.links.callers.entry(relocation.function).or_default().push(at as u32);
+            let target = match owner.functions[relocation.function as usize].native.load(Acquire) {
+                _ if relocation.function == index && entry == EnteredAt::Call => start,
+                installed if addresses.contains(&installed) => installed - addresses.start,
+                _ => space.links.thunk(&mut memory, relocation.function),
+            };
+            code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
+        }
+        memory.add_first(start, &code.bytes);
+
+        let map = SourceMap {
+            start: addresses.start + start,
+            length: code.bytes.len(),
+            sites,
+            landings: code.calls.iter().filter_map(|call| Some((call.return_pc, call.landing?))).collect(),
+            inlined: code.inlined,
+        };
+        if let Some(file) = &mut space.perf_map {
+            let name = owner
+                .module
+                .function_name(index)
+                .map_or(format!("function {index}"), |name| Printable(name).to_string());
+            let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
+            // One write is one line, whatever other modules add. Profiling is no reason to fail.
+            let line = format!("{:x} {:x} {name}{at}\n", map.start, map.length);
+            if file.metadata().is_ok_and(|written| allows_file_size(written.len() + line.len() as u64)) {
+                let _ = file.write_all(line.as_bytes());
+            }
+        }
+        let traps = code.traps.iter().map(|trap| (trap.pc, trap.code)).collect();
+        let NativeCode { stack_maps, frame_bytes, spills, vectorized_loops, instructions, .. } = code;
+        let is_for_calls = entry == EnteredAt::Call;
+        let function = Arc::new(NativeFunction {
+            index,
+            is_for_calls,
+            map,
+            stack_maps,
+            frame_bytes,
+            spills,
+            vectorized_loops,
+            instructions,
+            traps,
+        });
+        space.functions.push(function.clone());
+        Ok(function)
+    }
+
+    /// Makes `native` the code that native calls of `function` run.
+    pub fn install(&self, function: &Function, native: &NativeFunction) {
+        let mut space = lock(&self.space);
+        let space = space.as_mut().expect("the code is in this space");
+        function.native.store(native.address(), Release);
+        let target = native.address() - space.memory.addresses().start;
+        // Calls that are not patched still reach right code: the thunk, or an earlier version.
+        if let Ok(mut memory) = space.memory.writer() {
+            space
+                .links
+                .thunks
+                .get(&native.index)
+                .into_iter()
+                .for_each(|&thunk| redirect(&mut memory, thunk + 1, target));
+            space.links.redirect_callers(&mut memory, native.index, target);
+        }
+    }
+
+    /// Sends native calls of the function with this index to the interpreter again, if there is room for its thunk.
+    pub fn withdraw(&self, function: &Function, index: u32) -> bool {
+        let mut space = lock(&self.space);
+        let Some(Space { memory, links, .. }) = &mut *space else { return false };
+        let Some(mut memory) = memory.writer().ok().filter(|memory| memory.free().len() >= THUNK) else { return false };
+        function.native.store(self.linkage.interpreter_stub, Release);
+        let thunk = links.thunk(&mut memory, index);
+        redirect(&mut memory, thunk + 1, thunk + 5);
+        links.redirect_callers(&mut memory, index, thunk);
+        true
+    }
+
+    /// The function that holds `pc`, an address inside an instruction or just past it.
+    pub fn find(&self, pc: usize) -> Option<Arc<NativeFunction>> {
+        let space = lock(&self.space);
+        let functions = &space.as_ref()?.functions;
+        let before = &functions[..functions.partition_point(|function| function.address() < pc)];
+        before.last().filter(|function| function.map.contains(pc)).cloned()
+    }
+}
+
+/// The size of a thunk.
+pub(crate) const THUNK: usize = 32;
+
+impl Space {
+    fn new(owner: &Code) -> io::Result<Self> {
+        // Several versions of every function fit. Pages cost nothing until they are written.
+        let size = owner.module.source.len().saturating_mul(32).clamp(16 << 20, 1 << 30).next_power_of_two();
+        let CodeSpace { linkage, writes_perf_map, .. } = owner.native;
+        let open =
+            || OpenOptions::new().append(true).create(true).open(format!("/tmp/perf-{}.map", std::process::id()));
+        Ok(Self {
+            memory: CodeMemory::new(size, linkage.traps)?,
+            functions: Vec::new(),
+            links: Links { make_thunk: linkage.thunk, thunks: HashMap::new(), callers: HashMap::new() },
+            perf_map: writes_perf_map.then(open).and_then(Result::ok),
+        })
+    }
+}
+
+impl Links {
+    fn redirect_callers(&self, memory: &mut CodeWriter, index: u32, target: usize) {
+        self.callers.get(&index).into_iter().flatten().for_each(|&at| redirect(memory, at as usize, target));
+    }
+
+    fn thunk(&mut self, memory: &mut CodeWriter, index: u32) -> usize {
+        *self.thunks.entry(index).or_insert_with(|| memory.add_last(&(self.make_thunk)(index)))
+    }
+}
+
+/// Makes the displacement at `at` lead to `target`, which runs the same function as the old one.
+fn redirect(memory: &mut CodeWriter, at: usize, target: usize) {
+    // SAFETY: either target is right for a thread that is running the code.
+    unsafe { memory.patch(at, displacement(at, target)) };
+}
+
+/// What the last four bytes of a jump or a call, which are at `at`, hold to lead to `target`.
+fn displacement(at: usize, target: usize) -> u32 {
+    target.wrapping_sub(at + 4) as u32
+}

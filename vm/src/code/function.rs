@@ -1,0 +1,150 @@
+//! What the module keeps for each function.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use patchpoint_optimizer::{Body, EnteredAt};
+
+use super::{EntryPoint, LinkedBytecode, Progress, StackCode, Version};
+use crate::sys::{Guard, Once, lock};
+
+/// The part that calls read. It is small, since most functions of a large module never run.
+#[repr(C)]
+pub(crate) struct Function {
+    /// Where native code calls it: its own native code, or the stub that enters the interpreter.
+    pub native: AtomicUsize,
+    /// Where the interpreter calls it.
+    entry: AtomicPtr<u32>,
+    /// The calls and loop turns left before its tier is looked at again. Threads may lose each other's counts.
+    countdown: AtomicI32,
+    calls: AtomicU32,
+    state: Once<Box<State>>,
+}
+
+/// The part that exists once its body is validated.
+pub(crate) struct State {
+    /// A copy of its body, so that the pages of a mapped module need not stay in memory.
+    bytes: Box<[u8]>,
+    offset: u32,
+    pub stack_code: StackCode,
+    /// The instructions run by code that was compiled to count them.
+    pub tally: AtomicU64,
+    progress: Mutex<Progress>,
+}
+
+impl Function {
+    pub(super) fn new(entry: EntryPoint, native: usize) -> Self {
+        Self {
+            native: native.into(),
+            entry: AtomicPtr::new(entry.pointer()),
+            countdown: AtomicI32::new(0),
+            calls: AtomicU32::new(0),
+            state: Once::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn entry(&self) -> EntryPoint {
+        // SAFETY: only entry points are stored here, of code that the function keeps.
+        unsafe { EntryPoint::new(self.entry.load(Acquire)) }
+    }
+
+    pub fn set_entry(&self, entry: EntryPoint) {
+        self.entry.store(entry.pointer(), Release);
+    }
+
+    /// Counts a call or a loop turn, and says whether any are left.
+    #[inline(always)]
+    pub fn count_down(&self) -> bool {
+        let left = self.countdown.load(Relaxed).wrapping_sub(1);
+        self.countdown.store(left, Relaxed);
+        left > 0
+    }
+
+    pub fn set_countdown(&self, count: u32) {
+        self.countdown.store(count.try_into().unwrap_or(i32::MAX), Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn count_call(&self) {
+        self.calls.store(self.calls().wrapping_add(1), Relaxed);
+    }
+
+    #[inline]
+    pub fn tally(&self) {
+        let tally = &self.state().tally;
+        tally.store(tally.load(Relaxed) + 1, Relaxed);
+    }
+
+    /// How often it was called in code that counts.
+    #[inline(always)]
+    pub fn calls(&self) -> u32 {
+        self.calls.load(Relaxed)
+    }
+
+    /// Its state, if its body has been validated.
+    pub fn try_state(&self) -> Option<&State> {
+        self.state.get().map(|state| &**state)
+    }
+
+    /// The state of a function that has been called.
+    pub fn state(&self) -> &State {
+        self.try_state().expect("a function is validated before it runs")
+    }
+
+    /// Gives it a state, unless another thread has just done so.
+    pub fn init_state(&self, body: Body, stack_code: StackCode) -> &State {
+        self.state.get_or_init(|| {
+            let (bytes, offset) = (body.bytes.into(), body.offset);
+            Box::new(State { bytes, offset, stack_code, tally: AtomicU64::new(0), progress: Mutex::default() })
+        })
+    }
+
+    /// The code for a call that was on its way to native code when another thread withdrew that.
+    #[cold]
+    pub fn withdrawn_entry(&self) -> usize {
+        let progress = self.state().progress();
+        let for_calls = progress.withdrawn.iter().rfind(|(entry, _)| *entry == EnteredAt::Call);
+        for_calls.expect("the function had native code").1.map().start
+    }
+
+    pub fn body(&self) -> Body<'_> {
+        self.state().body()
+    }
+
+    pub fn stack_code(&self) -> &StackCode {
+        &self.state().stack_code
+    }
+
+    /// The optimized version that holds `pc`; `None` if that is in tier 0.
+    pub fn version_at(&self, pc: usize) -> Option<Version> {
+        let state = self.state();
+        if state.stack_code.map.contains(pc) {
+            return None;
+        }
+        state.progress().versions().find(|version| version.map().contains(pc)).cloned()
+    }
+
+    pub fn bytecode_at(&self, pc: usize) -> Option<Arc<LinkedBytecode>> {
+        self.version_at(pc)?.bytecode().cloned()
+    }
+
+    /// Where an exception lands that comes from the call which returns to `pc`.
+    pub fn landing(&self, pc: usize) -> Option<usize> {
+        match self.version_at(pc) {
+            Some(version) => version.map().landing(pc),
+            None => self.state().stack_code.map.landing(pc),
+        }
+    }
+}
+
+impl State {
+    pub fn body(&self) -> Body<'_> {
+        Body { bytes: &self.bytes, offset: self.offset }
+    }
+
+    pub fn progress(&self) -> Guard<'_, Progress> {
+        lock(&self.progress)
+    }
+}

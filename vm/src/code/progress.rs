@@ -1,0 +1,96 @@
+//! How far a function has come: its heat, and each compilation that was asked for.
+
+use std::time::Duration;
+
+use patchpoint_optimizer::{EnteredAt, Statistics};
+
+use super::Version;
+use crate::Tier;
+
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// The highest tier in which it has run.
+    pub tier: Option<Tier>,
+    /// Its calls and loop turns in tier 0 and in tier 1.
+    pub heat: [u64; 2],
+    /// The turns that were seen at each patchpoint, by tier and offset.
+    pub loops: hashbrown::HashMap<(Tier, u32), u64>,
+    pub attempts: Vec<Attempt>,
+    /// Native code whose profile proved wrong. Calls that were running it go on there.
+    pub withdrawn: Vec<(EnteredAt, Version)>,
+    /// How often that happened, and the edges that its native code has since taken against its profile.
+    pub recompilations: u32,
+    pub unseen_edges: u64,
+    /// Whether it got code from the cache.
+    pub is_cached: bool,
+    pub patchpoint_entries: u64,
+    pub compile_time: Duration,
+    pub statistics: Statistics,
+    pub held_back: Option<String>,
+    /// The lowest tier for which it is not compiled any more.
+    pub given_up: Option<Tier>,
+    /// A fault of the optimizer's that the running program has yet to be told of.
+    pub fault: Option<String>,
+}
+
+/// One compilation that was asked for.
+pub(crate) struct Attempt {
+    pub tier: Tier,
+    pub entry: EnteredAt,
+    pub stage: Stage,
+}
+
+pub(crate) enum Stage {
+    /// Waiting, since the function had this heat.
+    Queued(u64),
+    /// Being compiled, or given up.
+    Taken,
+    Done(Version),
+}
+
+/// What is known of a compilation that gave code.
+pub(crate) struct Compilation {
+    pub function: u32,
+    pub entry: EnteredAt,
+    pub statistics: Statistics,
+    /// The functions whose bodies it looked at.
+    pub bodies: Vec<u32>,
+    pub time: Duration,
+}
+
+impl Progress {
+    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+        self.withdrawn.iter().map(|(_, version)| version).chain(self.attempts.iter().filter_map(Attempt::version))
+    }
+
+    /// The version of the highest tier for an entry. Once a new profile is full, what was withdrawn serves again until
+    /// it is replaced.
+    pub fn best(&self, entry: EnteredAt) -> Option<&Version> {
+        let attempts = self.attempts.iter().filter(|attempt| attempt.entry == entry);
+        let is_profiled = || self.attempts.iter().any(|attempt| attempt.tier == Tier::Native);
+        let withdrawn =
+            self.withdrawn.iter().filter(|(own, _)| *own == entry && is_profiled()).map(|(_, version)| version);
+        withdrawn.chain(attempts.filter_map(Attempt::version)).max_by_key(|version| version.tier())
+    }
+
+    /// Notes that a call runs in this tier.
+    pub fn reach(&mut self, tier: Tier) {
+        self.tier = self.tier.max(Some(tier));
+    }
+
+    /// Notes that a running call moves to this tier.
+    pub fn note_patchpoint_entry(&mut self, tier: Tier) {
+        self.reach(tier);
+        self.patchpoint_entries += 1;
+    }
+
+    pub fn attempt(&mut self, tier: Tier, entry: EnteredAt) -> Option<&mut Attempt> {
+        self.attempts.iter_mut().find(|attempt| (attempt.tier, attempt.entry) == (tier, entry))
+    }
+}
+
+impl Attempt {
+    pub fn version(&self) -> Option<&Version> {
+        if let Stage::Done(version) = &self.stage { Some(version) } else { None }
+    }
+}

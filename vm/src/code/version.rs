@@ -1,0 +1,82 @@
+//! The forms that a function's code has in each tier.
+
+use std::sync::Arc;
+
+use super::{LinkedBytecode, NativeFunction, SourceMap};
+use crate::Tier;
+use crate::sys::Once;
+
+/// Where a function's interpreted code begins: the size of its frame, then its first instruction.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct EntryPoint(*const u32);
+
+impl EntryPoint {
+    /// # Safety
+    /// `code` must be as the interpreters expect, and live as long as the result is used.
+    pub unsafe fn new(code: *const u32) -> Self {
+        Self(code)
+    }
+
+    #[inline(always)]
+    pub fn pointer(self) -> *mut u32 {
+        self.0.cast_mut()
+    }
+}
+
+/// A function in tier 0.
+pub(crate) struct StackCode {
+    words: Box<[u32]>,
+    /// Its sites are left out.
+    pub map: SourceMap,
+    /// Few functions are ever in a backtrace, so their sites are found by translating them again.
+    pub full_map: Once<SourceMap>,
+}
+
+impl StackCode {
+    /// # Safety
+    /// The translator must have made the words, from a valid body.
+    pub unsafe fn new(words: Box<[u32]>, map: SourceMap) -> Self {
+        Self { map: SourceMap { start: words.as_ptr().addr(), ..map }, words, full_map: Once::new() }
+    }
+
+    pub fn entry(&self) -> EntryPoint {
+        // SAFETY: the translator made these words, and a function keeps them as long as it lives.
+        unsafe { EntryPoint::new(self.words.as_ptr()) }
+    }
+}
+
+/// Optimized code for a function.
+#[derive(Clone)]
+pub(crate) enum Version {
+    Bytecode(Arc<LinkedBytecode>),
+    Native(Arc<NativeFunction>),
+}
+
+impl Version {
+    pub fn tier(&self) -> Tier {
+        if self.bytecode().is_some() { Tier::Bytecode } else { Tier::Native }
+    }
+
+    pub fn bytecode(&self) -> Option<&Arc<LinkedBytecode>> {
+        match self {
+            Self::Bytecode(bytecode) => Some(bytecode),
+            Self::Native(_) => None,
+        }
+    }
+
+    /// How many instructions it has.
+    #[cfg(feature = "inspect")]
+    pub fn instructions(&self) -> usize {
+        match self {
+            Self::Bytecode(bytecode) => bytecode.map.sites.len(),
+            Self::Native(native) => native.instructions as usize,
+        }
+    }
+
+    pub fn map(&self) -> &SourceMap {
+        match self {
+            Self::Bytecode(bytecode) => &bytecode.map,
+            Self::Native(native) => &native.map,
+        }
+    }
+}

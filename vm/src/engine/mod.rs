@@ -1,0 +1,75 @@
+//! What modules and stores have in common: settings, the epoch, and the compiler's thread.
+
+mod pace;
+mod queue;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use pace::has_one_core;
+pub(crate) use queue::{Queue, Request};
+
+use crate::{Config, Result};
+
+/// Compiles and runs modules under one [`Config`]. Clones are cheap and are the same engine.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    queue: Queue,
+    epoch: AtomicU64,
+}
+
+impl Engine {
+    /// An engine with these settings, or what is wrong with them.
+    pub fn new(config: &Config) -> Result<Self> {
+        config.check()?;
+        Ok(Self::with(config.clone()))
+    }
+
+    fn with(config: Config) -> Self {
+        Self(Arc::new(Shared { config, queue: Queue::default(), epoch: AtomicU64::new(0) }))
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Whether two engines are clones of one.
+    pub fn same(a: &Self, b: &Self) -> bool {
+        Arc::ptr_eq(&a.0, &b.0)
+    }
+
+    /// Advances the clock by which [deadlines](crate::Store::set_epoch_deadline) are set. Any thread may call it.
+    pub fn increment_epoch(&self) {
+        self.0.epoch.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// How often [`Engine::increment_epoch`] has been called.
+    pub fn current_epoch(&self) -> u64 {
+        self.0.epoch.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn epoch(&self) -> &AtomicU64 {
+        &self.0.epoch
+    }
+
+    pub(crate) fn queue(&self) -> &Queue {
+        &self.0.queue
+    }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::with(Config::new())
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Engine").field(self.config()).finish()
+    }
+}

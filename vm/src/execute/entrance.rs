@@ -1,0 +1,27 @@
+//! A call on its way from the host or the interpreters into native code.
+
+use crate::code::Function;
+use crate::runtime::{Cells, Context, Handle};
+
+/// A call that native code is about to take.
+pub(crate) struct Entrance {
+    pub context: Handle<Context>,
+    pub function: Handle<Function>,
+    /// Its arguments, or its tier-0 slots.
+    pub cells: Cells,
+    /// The code that takes over at a patchpoint; `None` for the function's own entry.
+    pub patchpoint: Option<usize>,
+}
+
+/// How a call in place ended.
+pub(crate) enum Called {
+    Returned,
+    Unwound,
+    /// It did not start, since native code has filled its part of the stack.
+    NoRoom,
+}
+
+impl Entrance {
+    /// Enough for the Rust and the stub between a test for room and the first native frame, in any build.
+    pub const STACK_BYTES: usize = 4096;
+}

@@ -1,0 +1,270 @@
+//! One run of the interpreter, from a call by the host or by native code to its return. However deep its calls go, it
+//! takes one frame of the native stack.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use patchpoint_optimizer::bytecode::HEADER_CELLS;
+use patchpoint_optimizer::ir::Patchpoint;
+use patchpoint_optimizer::wasm::Type;
+
+use super::machine::{Machine, Stop, is_native_in_place, mark_first_frame, unresolved_entry};
+use crate::code::{EntryPoint, Function, Place, Version};
+use crate::execute::backtrace::take_error;
+use crate::execute::{Called, Entrance};
+use crate::runtime::{Cells, Context, FunctionReference, Handle, Runtime, Target, Unwind};
+use crate::{Result, Tier, Trap};
+
+/// Calls a function with the arguments that `write` puts in some cells, and gives what `read` makes of its results there.
+#[inline]
+pub(crate) fn call_from_host<R>(
+    runtime: Handle<Runtime>,
+    function: Handle<FunctionReference>,
+    write: impl FnOnce(Cells) -> Result<()>,
+    read: impl FnOnce(Cells) -> R,
+) -> Result<R> {
+    let mut call = runtime.begin_call()?;
+    let cells = first_frame(&runtime)?;
+    write(cells)?;
+    call.run(|| start(runtime, function, cells)).map(|()| read(cells)).map_err(|unwind| take_error(&runtime, unwind))
+}
+
+#[inline(never)]
+fn start(runtime: Handle<Runtime>, function: Handle<FunctionReference>, cells: Cells) -> Result<(), Unwind> {
+    // SAFETY: `first_frame` left that room.
+    unsafe { mark_first_frame(cells) };
+    let (context, own) = match function.target() {
+        Target::Host(host) => return host.call(runtime, None, cells),
+        Target::Wasm(context, own) => (context, own),
+    };
+    if is_native_in_place(own.entry()) {
+        // SAFETY: its entry says that it fits.
+        match unsafe { Entrance::call_in_place(context, context.function(function.index), cells) } {
+            Called::Returned => return Ok(()),
+            Called::Unwound => return Err(Unwind),
+            Called::NoRoom => {}
+        }
+    }
+    Activation::new(context, cells, false).run(own, false).map(drop)
+}
+
+/// Calls a function with the arguments that `write` puts in some cells. It gives the cells of its results, or the jump
+/// that will produce them.
+pub(crate) fn call_from_native(
+    context: Handle<Context>,
+    function: &Function,
+    in_tier_0: bool,
+    write: impl FnOnce(Cells),
+) -> Result<Outcome, Unwind> {
+    let cells = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
+    write(cells);
+    Activation::new(context, cells, true).run(function, in_tier_0)
+}
+
+/// The slots of a new activation's first frame.
+#[inline]
+fn first_frame(runtime: &Runtime) -> Result<Cells, Trap> {
+    Ok(runtime.task.free_cells()?.skip(HEADER_CELLS as usize))
+}
+
+/// How an activation ends, when it does not unwind.
+pub(crate) enum Outcome {
+    /// With its results in these cells.
+    Returned(Cells),
+    /// By handing its only frame to native code, which would otherwise pile one activation on another without end when
+    /// tail calls alternate between tiers.
+    Jumped(Entrance),
+}
+
+struct Activation {
+    m: Machine,
+    runtime: Handle<Runtime>,
+    from_native: bool,
+}
+
+/// What follows a stop: the activation goes on, ends, or unwinds.
+type Next = Result<Option<Outcome>, Unwind>;
+
+impl Activation {
+    #[inline]
+    fn new(context: Handle<Context>, cells: Cells, from_native: bool) -> Self {
+        Self { m: Machine::start(context, cells), runtime: context.runtime, from_native }
+    }
+
+    fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome, Unwind> {
+        let mut next = if in_tier_0 { self.enter_tier_0(function) } else { self.enter(function, function.entry()) };
+        loop {
+            match next {
+                Ok(None) => {}
+                Ok(Some(outcome)) => return Ok(outcome),
+                Err(unwind) => self.unwind(unwind)?,
+            }
+            let stop = self.m.run();
+            next = self.serve(stop);
+        }
+    }
+
+    #[inline]
+    fn serve(&mut self, stop: Stop) -> Next {
+        match stop {
+            Stop::Finished => Ok(Some(Outcome::Returned(self.m.cells()))),
+            Stop::Trap(trap) => Err(self.runtime.fail(trap)),
+            Stop::Throw => Err(self.runtime.throw(self.m.accumulator(Type::Ref))),
+            Stop::Resolve => self.resolve(),
+            Stop::NoRoom => self.enter_tier_0(&self.m.function()),
+            Stop::Native => self.go_native(None),
+            Stop::Unwind => Err(Unwind),
+            Stop::Foreign => self.call_foreign(),
+            Stop::StackCall => self.hot_call(Tier::Stack),
+            Stop::BytecodeCall => self.hot_call(Tier::Bytecode),
+            Stop::StackTurn => self.hot_loop(Tier::Stack, self.m.word_behind(1)),
+            Stop::BytecodeTurn => self.hot_loop(Tier::Bytecode, self.m.word_behind(2)),
+        }
+    }
+
+    fn enter(&mut self, function: &Function, entry: EntryPoint) -> Next {
+        if !self.m.has_room(entry, self.runtime.task.limit.get()) {
+            return self.enter_tier_0(function);
+        }
+        self.m.enter(function, entry);
+        Ok(None)
+    }
+
+    /// Starts a call whose better code has no room, on the part of the stack that is reserved for that.
+    #[cold]
+    fn enter_tier_0(&mut self, function: &Function) -> Next {
+        self.runtime.task.is_deep.set(true);
+        if function.entry() == unresolved_entry() {
+            self.m.context().tiering.resolve(function, &self.has_time()).map_err(|error| self.abandon(error))?;
+        }
+        let entry = function.stack_code().entry();
+        if !self.m.has_room(entry, self.runtime.task.end.get()) {
+            return Err(self.abandon(Trap::StackOverflow));
+        }
+        self.m.enter(function, entry);
+        Ok(None)
+    }
+
+    /// Fails the call whose frame this is, which does not appear in the backtrace.
+    fn abandon(&mut self, error: impl Into<crate::Error>) -> Unwind {
+        self.m.pop_frame();
+        self.runtime.fail(error)
+    }
+
+    /// Tells a compilation that the program waits for whether the store's deadline is still ahead.
+    fn has_time(&self) -> impl Fn() -> bool + use<> {
+        let runtime = self.runtime;
+        move || {
+            !runtime.engine.config().epoch_interruption || runtime.engine.epoch().load(Relaxed) < runtime.deadline.get()
+        }
+    }
+
+    fn resolve(&mut self) -> Next {
+        let function = self.m.function();
+        let entry =
+            self.m.context().tiering.resolve(&function, &self.has_time()).map_err(|error| self.abandon(error))?;
+        self.enter(&function, entry)
+    }
+
+    fn call_foreign(&mut self) -> Next {
+        // SAFETY: the step that stopped put a function reference there.
+        let reference =
+            unsafe { Handle::<FunctionReference>::from_bits(self.m.accumulator(Type::Ref)).unwrap_unchecked() };
+        match reference.target() {
+            Target::Wasm(context, function) => {
+                self.m.switch_to(context);
+                self.enter(function, function.entry())
+            }
+            Target::Host(host) => {
+                let outcome = host.call(self.runtime, Some(self.m.context()), self.m.cells());
+                self.finish_frame(outcome, host.signature.results.len())
+            }
+        }
+    }
+
+    /// Leaves a frame whose call ran outside the interpreter, and left its results in the frame's slots.
+    fn finish_frame(&mut self, outcome: Result<(), Unwind>, results: usize) -> Next {
+        match outcome {
+            Ok(()) => self.m.return_slots(0, results as u32),
+            Err(_) => self.m.pop_frame(),
+        }
+        outcome.map(|()| None)
+    }
+
+    /// Hands the frame to native code: to the function's entry, or with its state to the code at `patchpoint`.
+    fn go_native(&mut self, patchpoint: Option<usize>) -> Next {
+        let (context, function) = (self.m.context(), self.m.function());
+        if patchpoint.is_none() && !self.runtime.task.has_native_room(Entrance::STACK_BYTES) {
+            return self.enter_tier_0(&function);
+        }
+        let entrance = Entrance { context, function, cells: self.m.cells(), patchpoint };
+        if self.from_native && self.m.is_first_frame() {
+            return Ok(Some(Outcome::Jumped(entrance)));
+        }
+        // SAFETY: the function's entry or a patchpoint led to this code, with the frame as tier 0 has it. There is room.
+        let outcome = unsafe { entrance.call() };
+        self.finish_frame(outcome, context.code.signature(&function).results.len())
+    }
+
+    fn hot_call(&mut self, tier: Tier) -> Next {
+        let function = self.m.function();
+        self.m
+            .context()
+            .tiering
+            .sample(&function, tier, None, &self.has_time())
+            .map_err(|error| self.abandon(error))?;
+        // Nothing has touched the arguments yet, so the call can start again in new code.
+        if function.entry() == unresolved_entry() { self.resolve() } else { Ok(None) }
+    }
+
+    fn hot_loop(&mut self, tier: Tier, offset: u32) -> Next {
+        let (context, function) = (self.m.context(), self.m.function());
+        let patchpoint = (offset != Patchpoint::ONLY_COUNTS).then_some(offset);
+        let Some(version) = context
+            .tiering
+            .sample(&function, tier, patchpoint, &self.has_time())
+            .map_err(|error| self.runtime.fail(error))?
+        else {
+            return Ok(None);
+        };
+        // Without room for the larger frame, or for the cells that bytecode removed, the call stays in its tier.
+        let (entry, has_room) = match &version {
+            Version::Bytecode(bytecode) => (bytecode.entry(), true),
+            Version::Native(native) => {
+                let needed = Entrance::STACK_BYTES + native.frame_bytes as usize;
+                (function.stack_code().entry(), self.runtime.task.has_native_room(needed))
+            }
+        };
+        if !has_room || !self.m.has_room(entry, self.runtime.task.limit.get()) {
+            return Ok(None);
+        }
+        if let Some(bytecode) = function.bytecode_at(self.m.ip().addr()) {
+            let (state, cells) = bytecode.state(self.m.word_behind(1));
+            if super::exits::restore_state(&mut self.m, state, cells).is_err() {
+                return Ok(None);
+            }
+        }
+        let tier = version.tier();
+        tracing::debug!(function = context.code.index(&function), tier = tier as u8, offset, "tier up at a patchpoint");
+        function.state().progress().note_patchpoint_entry(tier);
+        match version {
+            Version::Bytecode(_) => self.enter(&function, entry),
+            Version::Native(native) => self.go_native(Some(native.address())),
+        }
+    }
+
+    /// Pops frames until one catches the exception, or the activation has none left.
+    #[cold]
+    fn unwind(&mut self, unwind: Unwind) -> Result<(), Unwind> {
+        let is_catchable = self.runtime.is_catchable();
+        while !self.m.is_finished() {
+            let (context, function, pc) = (self.m.context(), self.m.function(), self.m.ip().addr());
+            if let Some(landing) = is_catchable.then(|| function.landing(pc)).flatten() {
+                self.m.land(landing);
+                return Ok(());
+            }
+            self.runtime.trace(context, Place { function: context.code.index(&function), pc });
+            self.m.pop_frame();
+        }
+        Err(unwind)
+    }
+}

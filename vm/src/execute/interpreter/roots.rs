@@ -1,0 +1,70 @@
+//! Shows the collector the slots of interpreted frames that are live.
+//!
+//! Each frame's header leads to its caller's frame, and says where that is in its code. An activation's first frame has no
+//! caller. It starts where the stack's top was, and so just after the header of the frame that left the activation before.
+
+use hashbrown::HashMap;
+use patchpoint_optimizer::Root;
+use patchpoint_optimizer::bytecode::HEADER_CELLS;
+
+use super::dead_locals::dead_locals;
+use super::machine::{caller_of, function_in};
+use crate::code::{Function, Place};
+use crate::runtime::{RunningFrame, Task};
+
+/// Which slots of a frame matter. Each list has their indices, in order.
+enum Liveness {
+    Bytecode(Vec<usize>),
+    /// Tier 0 needs all its locals and operands but for these locals.
+    StackCode(Vec<usize>),
+    Unknown,
+}
+
+/// # Safety
+/// The task must be in a host function, in native code, or [within](Task::within) an instruction.
+pub(in crate::execute) unsafe fn scan_frames(task: &Task, visit: &mut dyn FnMut(u64)) {
+    let Some(stack) = task.frames() else { return };
+    // A deep stack is a few calls over and over.
+    let mut known = HashMap::new();
+    // `operands` is where the frame's operands end, if it is tier 0's.
+    let mut scan_frame = |frame: RunningFrame, operands: *const u64| {
+        // SAFETY: the frame is running, and the slots that are read lie in it.
+        let (function, read) = unsafe { (function_in(frame.slots), |slot: usize| frame.slots.add(slot).read()) };
+        let up_to = |end: *const u64| 0..(end.addr() - frame.slots.addr()) / size_of::<u64>();
+        match known.entry(frame.ip).or_insert_with(|| liveness(frame, &function)) {
+            Liveness::Bytecode(live) => live.iter().for_each(|&slot| visit(read(slot))),
+            Liveness::StackCode(dead) => {
+                up_to(operands).filter(|slot| dead.binary_search(slot).is_err()).for_each(|slot| visit(read(slot)));
+            }
+            Liveness::Unknown => up_to(frame.top).for_each(|slot| visit(read(slot))),
+        }
+    };
+    let mut slots = task.running_frame.get().map_or(stack.end, |frame| {
+        scan_frame(frame, frame.top);
+        frame.slots
+    });
+    while slots > stack.start {
+        // SAFETY: `slots` are a frame's, or the top, which has a header below it too.
+        slots = match unsafe { caller_of(slots) } {
+            Some((caller, arguments)) => {
+                scan_frame(caller, arguments);
+                caller.slots
+            }
+            None => slots.wrapping_sub(HEADER_CELLS as usize),
+        };
+    }
+}
+
+fn liveness(frame: RunningFrame, function: &Function) -> Liveness {
+    let (code, pc) = (&frame.context.code, frame.ip.addr());
+    let Some(bytecode) = function.bytecode_at(pc) else {
+        if !code.module.may_hold_objects() {
+            return Liveness::StackCode(Vec::new());
+        }
+        let (index, offset) = super::calls_at(code, Place { function: code.index(function), pc })[0];
+        return Liveness::StackCode(dead_locals(code.module.info.function_signature(index), function.body(), offset));
+    };
+    let slot = |root| if let Root::Frame(bytes) = root { Some(bytes as usize / size_of::<u64>()) } else { None };
+    let roots = bytecode.stack_maps.at((pc - bytecode.map.start) as u32);
+    roots.map_or(Liveness::Unknown, |roots| Liveness::Bytecode(roots.filter_map(slot).collect()))
+}

@@ -1,0 +1,48 @@
+//! Tier 0: unoptimized stack code, made in the one pass that validates a function.
+//!
+//! That pass drops `block` and `end`, decodes immediates and resolves branches, and joins [`prefixes`]. Locals are the
+//! first slots of the frame, and the operand at depth `d` is in the slot `d` after them. Depths count cells,
+//! of which a vector takes two.
+
+mod control;
+mod emitter;
+mod exceptions;
+mod prefixes;
+mod references;
+mod vectors;
+mod visitor;
+
+use patchpoint_optimizer::Body;
+
+use crate::Result;
+use crate::code::{Code, Function, Place, SourceMap, StackCode, State};
+use crate::module::past_limit;
+
+/// A function's state, for which its body is validated and translated the first time.
+pub(crate) fn validated<'f>(code: &Code, function: &'f Function) -> Result<&'f State> {
+    if let Some(state) = function.try_state() {
+        return Ok(state);
+    }
+    let index = code.index(function);
+    let (bytes, offset) = code.module.body(index);
+    let body = Body { bytes, offset };
+    let (words, map) = visitor::translate(&code.module, index, body, false)
+        .map_err(|error| code.module.explain_body(index, error))?
+        .map_err(|limit| past_limit(index, limit))?;
+    // SAFETY: the translator has just made them, and validated the body as it did.
+    Ok(function.init_state(body, unsafe { StackCode::new(words, map) }))
+}
+
+/// The function and the offset of each call that is running at a place in any tier, the innermost first.
+pub(crate) fn calls_at(code: &Code, place: Place) -> Vec<(u32, u32)> {
+    let function = &code.functions[place.function as usize];
+    if let Some(version) = function.version_at(place.pc) {
+        return version.map().calls_at(place);
+    }
+    let with_sites = || {
+        let translation = visitor::translate(&code.module, place.function, function.body(), true);
+        let (_, map) = translation.ok().and_then(Result::ok).expect("it was translated before");
+        SourceMap { start: function.stack_code().map.start, ..map }
+    };
+    function.stack_code().full_map.get_or_init(with_sites).calls_at(place)
+}

@@ -1,0 +1,39 @@
+//! What stands in for `native` in a build without native code. No function gets any, so none is entered.
+
+use super::{Called, Entrance};
+use crate::code::{Function, NativeLinkage, THUNK};
+use crate::runtime::{Cells, Context, Handle, StubAddresses, Task, Unwind};
+use crate::sys::TrapRoute;
+
+pub(super) fn linkage() -> NativeLinkage {
+    NativeLinkage { interpreter_stub: 0, thunk: |_| [0; THUNK], traps: TrapRoute::default() }
+}
+
+pub(super) fn stub_addresses() -> StubAddresses {
+    StubAddresses::default()
+}
+
+pub(super) fn untyped_host_entry() -> usize {
+    0
+}
+
+#[allow(clippy::extra_unused_type_parameters)]
+pub(super) fn typed_host_entry<B, S>() -> usize {
+    0
+}
+
+pub(super) unsafe fn scan_frames(_: &Task, _: &mut dyn FnMut(u64)) {}
+
+impl Entrance {
+    pub fn fits_in_place(_: &patchpoint_optimizer::wasm::Signature) -> bool {
+        false
+    }
+
+    pub unsafe fn call(&self) -> Result<(), Unwind> {
+        unreachable!("this build compiles no native code")
+    }
+
+    pub unsafe fn call_in_place(_: Handle<Context>, _: Handle<Function>, _: Cells) -> Called {
+        unreachable!("this build compiles no native code")
+    }
+}

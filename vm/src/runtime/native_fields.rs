@@ -1,0 +1,109 @@
+//! What an instance holds for native code, and where that code finds things.
+//!
+//! The calling convention is in [`patchpoint_optimizer::isa`].
+
+use std::cell::Cell;
+use std::mem::offset_of;
+
+use patchpoint_optimizer::layout::{Layout, Stubs};
+
+use super::context::Offsets;
+use super::heap::Run;
+use super::{Context, FunctionReference, LinearMemory, Runtime, TableData};
+use crate::code::Function;
+use crate::module::Decoded;
+use crate::types::{Header, NOTHING};
+
+#[repr(C)]
+pub(crate) struct NativeFields {
+    /// These two are the task's. They are set on the way in, and handed from one instance to the next.
+    pub stack_limit: Cell<usize>,
+    pub buffer: Cell<*mut u64>,
+    /// Stands in for a function, whose native entry is its first field, when a stub jumps to other code.
+    pub jump_target: Cell<usize>,
+    /// Counts down the edges that native code takes against its profile.
+    pub unseen_edge_countdown: Cell<u32>,
+    /// The store's free runs, and the size for which code wants another.
+    runs: *const Run,
+    pub wanted: Cell<u32>,
+    no_descriptor: Header,
+    stubs: StubAddresses,
+}
+
+/// Where the code is that [`Stubs`] describes.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct StubAddresses {
+    pub refill: usize,
+    pub call_reference: usize,
+    pub call_checked: usize,
+    pub check_reference: usize,
+    pub builtin: usize,
+    pub memory_copy: usize,
+    pub memory_fill: usize,
+    pub throw: usize,
+    pub report_unseen_edges: usize,
+}
+
+const _: () = assert!(offset_of!(Function, native) == 0);
+
+impl NativeFields {
+    pub(super) fn new(runtime: &Runtime) -> Self {
+        Self {
+            stack_limit: Cell::new(usize::MAX),
+            buffer: Cell::new(std::ptr::null_mut()),
+            jump_target: Cell::new(0),
+            unseen_edge_countdown: Cell::new(0),
+            runs: runtime.heap.runs.as_ptr(),
+            wanted: Cell::new(0),
+            no_descriptor: NOTHING.header(),
+            stubs: runtime.executor.stubs,
+        }
+    }
+}
+
+/// Where the code of a module finds things.
+pub(crate) fn native_layout(module: &Decoded) -> Layout {
+    macro_rules! at {
+        ($($path:tt)*) => {
+            offset_of!($($path)*) as u32
+        };
+    }
+    let Offsets { globals, tables, memories, imports, .. } = Offsets::of(module);
+    Layout {
+        stack_limit: at!(Context, native.stack_limit),
+        memory_length: at!(Context, memory_length),
+        unseen_edge_countdown: at!(Context, native.unseen_edge_countdown),
+        buffer: at!(Context, native.buffer),
+        globals,
+        tables,
+        imports,
+        memories,
+        far_base: at!(LinearMemory, base),
+        far_length: at!(LinearMemory, length),
+        descriptors: at!(Context, descriptors),
+        no_descriptor: at!(Context, native.no_descriptor),
+        runs: at!(Context, native.runs),
+        run_size: size_of::<Run>() as u32,
+        run_end: at!(Run, end),
+        wanted: at!(Context, native.wanted),
+        table_entries: at!(TableData, entries),
+        table_length: at!(TableData, length),
+        reference_context: at!(FunctionReference, context),
+        reference_function: at!(FunctionReference, function),
+        reference_type: at!(FunctionReference, ty),
+        reference_index: at!(FunctionReference, index),
+        function_native: at!(Function, native),
+        stubs: Stubs {
+            call_reference: at!(Context, native.stubs.call_reference),
+            call_checked: at!(Context, native.stubs.call_checked),
+            check_reference: at!(Context, native.stubs.check_reference),
+            builtin: at!(Context, native.stubs.builtin),
+            refill: at!(Context, native.stubs.refill),
+            memory_copy: at!(Context, native.stubs.memory_copy),
+            memory_fill: at!(Context, native.stubs.memory_fill),
+            throw: at!(Context, native.stubs.throw),
+            report_unseen_edges: at!(Context, native.stubs.report_unseen_edges),
+        },
+    }
+}
