@@ -18,6 +18,7 @@ pub enum Root {
 /// A map of native code starts with one root for each callee-saved general register, in the order of their numbers: where
 /// the *caller's* value of that register is while the call runs. The function's own live values follow.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct StackMaps {
     /// In order, the byte offset just past each safepoint's instruction, and where its map ends in `roots`.
     pub safepoints: Vec<(u32, u32)>,

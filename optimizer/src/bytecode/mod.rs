@@ -93,6 +93,7 @@ pub struct Cells {
 
 /// The counts of one instruction.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Counters {
     /// The offset of the Wasm instruction that they describe.
     pub offset: u32,
@@ -104,6 +105,7 @@ pub struct Counters {
 
 /// What an instruction counts.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Counted {
     /// How often it jumped, then how often it did not.
     Branch {
@@ -118,6 +120,7 @@ pub enum Counted {
 
 /// Where a value is.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Location {
     /// In this slot.
     Slot(u32),

@@ -139,6 +139,7 @@ impl Patchpoint {
 
 /// A call whose callee became part of the function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct InlinedCall {
     /// The callee.
     pub function: u32,

@@ -34,11 +34,27 @@ impl<'a> Inst<'a> {
 
 /// A place in the source, for backtraces and profiles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(from = "u64", into = "u64"))]
 pub struct Position {
     /// The offset of a Wasm instruction in its module.
     pub offset: u32,
     /// 0 in the compiled function itself; otherwise 1 more than an index into [`super::Function::inlined`].
     pub inlined: u32,
+}
+
+/// A position is serialized as one number. Most of what is stored with code is positions, and two fields are much slower
+/// to read.
+impl From<Position> for u64 {
+    fn from(Position { offset, inlined }: Position) -> Self {
+        Self::from(inlined) << 32 | Self::from(offset)
+    }
+}
+
+impl From<u64> for Position {
+    #[inline]
+    fn from(number: u64) -> Self {
+        Self { offset: number as u32, inlined: (number >> 32) as u32 }
+    }
 }
 
 /// What an instruction does.

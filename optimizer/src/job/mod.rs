@@ -107,6 +107,7 @@ impl Default for PassOptions {
 
 /// What a compilation found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Statistics {
     /// Variables (webs) that passes may treat as they like.
     pub free: u32,

@@ -7,8 +7,10 @@ use crate::wasm::TrapCode;
 
 /// A compiled function, and what the runtime has to know about it. Every offset is into `bytes`.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct NativeCode {
     /// The instructions, entered at 0, then their constants and jump tables. They run at any multiple of 64.
+    #[cfg_attr(feature = "serde", serde(with = "serde_bytes"))]
     pub bytes: Vec<u8>,
     /// How many of the bytes are instructions.
     pub instruction_bytes: u32,
@@ -47,6 +49,7 @@ impl NativeCode {
 
 /// An instruction whose fault is a trap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TrapSite {
     /// Where the instruction starts.
     pub pc: u32,
@@ -58,6 +61,7 @@ pub struct TrapSite {
 
 /// A call, as the stack walker finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct CallSite {
     /// Where it returns to.
     pub return_pc: u32,
@@ -69,6 +73,7 @@ pub struct CallSite {
 
 /// A call or a jump to a function of the same module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Relocation {
     /// Where the field is that holds the distance to its target, in the form that the processor gives it.
     pub at: u32,

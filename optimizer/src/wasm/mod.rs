@@ -38,6 +38,7 @@ pub mod op {
 operations! {
     /// A trap that compiled code raises by itself. `TableOutOfBounds` is for the index of an indirect call, and
     /// `BadConversion` for a NaN that is converted to an integer.
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     TrapCode {
         Unreachable MemoryOutOfBounds TableOutOfBounds DivisionByZero IntegerOverflow BadConversion StackOverflow
         OutOfFuel Interrupt NullReference ArrayOutOfBounds CastFailure UnalignedAtomic WaitOnUnshared

@@ -3,10 +3,12 @@
 use patchpoint_optimizer::StackMaps;
 use patchpoint_optimizer::bytecode::{Counters, Location};
 use patchpoint_optimizer::ir::{InlinedCall, Position};
+use serde::{Deserialize, Serialize};
 
 use crate::code::{LinkedBytecode, SourceMap};
 
 /// Linked bytecode whose handlers are distances from [`handler_base`].
+#[derive(Serialize, Deserialize)]
 pub(crate) struct PortableBytecode {
     pub words: Vec<u32>,
     pub sites: Vec<(u32, Position)>,
