@@ -97,13 +97,13 @@ impl Body<'_, '_, '_> {
         self.code()
     }
 
-    /// Puts the value on the stack in a new cell, unless it is an array or a struct, which is a box already.
+    /// Puts the value on the stack in a new box, unless it is an array or a struct, which is an object already.
     pub fn make_box(&mut self, ty: Type) {
         let object = self.layout.box_of(ty);
         let index = self.layout.index(object);
         match object {
             _ if self.layout.types.is_aggregate(ty) => {}
-            Object::Cell(_) => _ = self.code().struct_new(index),
+            Object::Scalar(_) => _ = self.code().struct_new(index),
             _ => _ = self.make_element(ty).array_new_fixed(index, 1),
         }
     }

@@ -1,8 +1,8 @@
 //! How values are held in WebAssembly's types.
 //!
 //! An array or a struct is a GC object, and one inside another is an object of its own that the outer one owns. An
-//! integer, a boolean or a pointer whose address is taken lives in a *cell*. Each pointer type gets the thinnest
-//! [`Form`] that all its uses in the script allow.
+//! integer, a boolean or a pointer whose address is taken lives in a *box*, an object that holds only it. Each pointer
+//! type gets the thinnest [`Form`] that all its uses in the script allow.
 
 use hashbrown::HashMap;
 use wasm_encoder::{
@@ -19,11 +19,11 @@ pub const SPILLED_FROM: usize = 20_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
-    /// A reference to the array, the struct or the cell that it points to. A cell is a struct of one value.
+    /// A reference to the array, the struct or the box that it points to. A box is a struct of one value.
     Bare,
-    /// A reference to an array, at whose first element it points. A cell is an array of one value.
+    /// A reference to an array, at whose first element it points. A box is an array of one value.
     Start,
-    /// A reference to an array and an `i64` position, which is 0 for null. Cells are as for `Start`.
+    /// A reference to an array and an `i64` position, which is 0 for null. Boxes are as for `Start`.
     Fat,
 }
 
@@ -34,7 +34,7 @@ pub enum Object {
     /// An array of values of this type, for arrays of any length and for allocations.
     Elements(Type),
     /// A struct with one value of this type.
-    Cell(Type),
+    Scalar(Type),
     /// A fat pointer of this type as one immutable object, since an array's element is a single Wasm value.
     Pair(Type),
 }
@@ -116,7 +116,7 @@ impl<'p, 's> Layout<'p, 's> {
     pub fn holder(&self, target: Type) -> Object {
         match self.form(target) {
             Form::Bare if self.types.is_aggregate(target) => self.referent(target),
-            Form::Bare => Object::Cell(target),
+            Form::Bare => Object::Scalar(target),
             Form::Start | Form::Fat => Object::Elements(target),
         }
     }
@@ -131,7 +131,7 @@ impl<'p, 's> Layout<'p, 's> {
         self.fields[&ty][field as usize]
     }
 
-    /// Whether a struct's field is a reference to an object of its own: an array, a struct or a cell.
+    /// Whether a struct's field is a reference to an object of its own: an array, a struct or a box.
     pub fn is_boxed(&self, ty: Type, field: u32) -> bool {
         let Shape::Struct(fields) = &self.types[ty] else { unreachable!("only a struct has fields") };
         self.types.is_aggregate(fields[field as usize].1) || self.program.addressed_fields.contains(&(ty, field))
@@ -191,7 +191,7 @@ impl<'p, 's> Layout<'p, 's> {
             let record = |fields: Vec<FieldType>| CompositeInnerType::Struct(StructType { fields: fields.into() });
             let inner = match object {
                 Object::Struct(ty) => record(self.fields_of(ty).flat_map(|it| self.field(ty, it.0, it.1)).collect()),
-                Object::Cell(ty) => record(self.stored(ty, true).collect()),
+                Object::Scalar(ty) => record(self.stored(ty, true).collect()),
                 Object::Pair(ty) => record(self.stored(ty, false).collect()),
                 Object::Elements(ty) => CompositeInnerType::Array(ArrayType(self.element(ty))),
             };

@@ -76,7 +76,7 @@ impl Body<'_, '_, '_> {
     fn contents(&mut self, ty: Type) -> Place {
         match self.layout.box_of(ty) {
             _ if self.layout.types.is_aggregate(ty) => Place::Object,
-            cell @ Object::Cell(_) => Place::Field(self.layout.index(cell), 0),
+            scalar @ Object::Scalar(_) => Place::Field(self.layout.index(scalar), 0),
             _ => {
                 self.code().i32_const(0);
                 Place::Element
@@ -184,7 +184,7 @@ impl Body<'_, '_, '_> {
                 }
             }
             _ => {
-                // A cell is an array already, which comes with the index 0.
+                // A box is an array already, which comes with the index 0.
                 let elements = self.layout.index(Object::Elements(ty));
                 match self.place(place, false) {
                     Place::Object => self.code().ref_as_non_null().array_new_fixed(elements, 1),
