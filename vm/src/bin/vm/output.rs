@@ -60,6 +60,8 @@ impl<'a> Outputs<'a> {
             let resolved =
                 resolve(path).and_then(|resolved| resolved.ok_or(ErrorKind::NotFound.into())).map_err(cannot)?;
             self.take(Identity::Absent(resolved.clone()), path)?;
+            // Only to see that it can be made. None is kept, so none is left behind if the process is killed.
+            temporary_beside(&resolved, PRIVATE).and_then(NamedTempFile::close).map_err(cannot)?;
             return Ok(Output { path, target: Target::replacing(resolved, None).map_err(cannot)? });
         };
 
@@ -75,10 +77,7 @@ impl<'a> Outputs<'a> {
             let file = open()?;
             // An empty file has nothing to lose, and whoever made it, as with `mkstemp`, may still have it open.
             match resolve(path).map_err(cannot)?.filter(|_| existing.len() > 0) {
-                Some(resolved) => match Target::replacing(resolved, Some(existing)) {
-                    Err(error) if error.kind() == ErrorKind::PermissionDenied => Target::InPlace(file),
-                    target => target.map_err(cannot)?,
-                },
+                Some(resolved) => Target::replacing(resolved, Some(file)).map_err(cannot)?,
                 None => Target::InPlace(file),
             }
         };
@@ -123,15 +122,14 @@ enum Target {
         path: PathBuf,
         /// The program may have been granted a folder on the way, and have put a link in its place since.
         folder: Identity,
-        old: Option<Box<Metadata>>,
+        /// The file that has the name now, open for writing.
+        old: Option<File>,
     },
 }
 
 impl Target {
-    /// It makes a temporary file only to see that it can, so that none is left behind if the process is killed.
-    fn replacing(path: PathBuf, old: Option<Metadata>) -> io::Result<Self> {
-        temporary_beside(&path, PRIVATE)?.close()?;
-        Ok(Self::Replaced { folder: Identity::of(&folder_of(&path).metadata()?), path, old: old.map(Box::new) })
+    fn replacing(path: PathBuf, old: Option<File>) -> io::Result<Self> {
+        Ok(Self::Replaced { folder: Identity::of(&folder_of(&path).metadata()?), path, old })
     }
 
     fn write(self, contents: &[u8]) -> io::Result<()> {
@@ -145,18 +143,31 @@ impl Target {
                 if Identity::of(&folder_of(&path).metadata()?) != folder {
                     return Err(io::Error::other("its folder was replaced meanwhile"));
                 }
-                let temporary = temporary_beside(&path, if old.is_some() { PRIVATE } else { AS_UMASK_ALLOWS })?;
-                temporary.as_file().write_all(contents)?;
-                if let Some(old) = old {
-                    // Only root may give a file away. Anyone else keeps it, with the old group if they belong to that.
-                    let _ = fchown(&temporary, None, Some(old.gid()));
-                    let _ = fchown(&temporary, Some(old.uid()), None);
-                    temporary.as_file().set_permissions(old.permissions())?;
+                match (replace(&path, old.as_ref(), contents), old) {
+                    // Its folder is not ours to change, or the file is mounted there, as in a container.
+                    (Err(error), Some(old)) if FOLDER_REFUSES.contains(&error.kind()) => {
+                        Self::InPlace(old).write(contents)
+                    }
+                    (outcome, _) => outcome,
                 }
-                temporary.persist(path).map(drop).map_err(|failed| failed.error)
             }
         }
     }
+}
+
+const FOLDER_REFUSES: [ErrorKind; 3] =
+    [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem, ErrorKind::ResourceBusy];
+
+fn replace(path: &Path, old: Option<&File>, contents: &[u8]) -> io::Result<()> {
+    let temporary = temporary_beside(path, if old.is_some() { PRIVATE } else { AS_UMASK_ALLOWS })?;
+    temporary.as_file().write_all(contents)?;
+    if let Some(old) = old.map(File::metadata).transpose()? {
+        // Only root may give a file away. Anyone else keeps it, with the old group if they belong to that.
+        let _ = fchown(&temporary, None, Some(old.gid()));
+        let _ = fchown(&temporary, Some(old.uid()), None);
+        temporary.as_file().set_permissions(old.permissions())?;
+    }
+    temporary.persist(path).map(drop).map_err(|failed| failed.error)
 }
 
 impl Output<'_> {
