@@ -7,13 +7,13 @@ use clap::Args;
 use patchpoint::{Engine, Module};
 
 use crate::failure::Failure;
+use crate::input_file::InputFile;
 use crate::output::{Outputs, cannot_write};
-use crate::source::Source;
 
 #[derive(Args)]
 pub struct BuildOptions {
     /// A BX script or a module in the text format; `-` is standard input
-    file: Source,
+    file: InputFile,
 
     /// The module to write; `-` is standard output [default: FILE with the extension .wasm]
     #[arg(short, long, value_name = "OUT.wasm")]

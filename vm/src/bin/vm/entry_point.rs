@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use patchpoint::{ExternType, FuncType, Module, Val};
 
 use crate::failure::Failure;
+use crate::input_file::InputFile;
 use crate::invoke;
-use crate::source::Source;
 
 /// The export that sets a reactor up, and is called before any other.
 pub const INITIALIZE: &str = "_initialize";
@@ -22,7 +22,7 @@ pub struct EntryPoint<'a> {
 impl<'a> EntryPoint<'a> {
     /// The export that `--invoke` names, with `words` as its arguments, or else that of a command if there is one.
     pub fn of(
-        file: &Source,
+        file: &InputFile,
         module: &Module,
         invoked: Option<&'a str>,
         words: &[OsString],
@@ -39,7 +39,7 @@ impl<'a> EntryPoint<'a> {
 }
 
 /// For a module that has no entry point: fails unless setting it up is all that can have been meant.
-pub fn check_absence(file: &Source, module: &Module, words: &[OsString]) -> Result<(), Failure> {
+pub fn check_absence(file: &InputFile, module: &Module, words: &[OsString]) -> Result<(), Failure> {
     let is_misplaced = words.iter().any(|word| word == "--invoke" || word.as_encoded_bytes().starts_with(b"--invoke="));
     let advice =
         if is_misplaced { "put --invoke and all other options before the file" } else { "name one with --invoke" };

@@ -9,6 +9,7 @@ mod explain;
 mod failure;
 mod grant;
 mod html;
+mod input_file;
 mod invoke;
 mod output;
 mod passes;
@@ -16,7 +17,6 @@ mod plugin;
 mod program;
 mod report;
 mod run;
-mod source;
 mod stats;
 mod terminal;
 mod validate;
@@ -66,7 +66,7 @@ enum Command {
     /// Check modules and scripts without running them
     Validate(validate::ValidateOptions),
     /// Run specification scripts
-    Wast(wast::Options),
+    Wast(wast::WastOptions),
     /// List the optimizer's passes in order, with the level that turns each on
     Passes,
     /// Show or clear the cache of compiled code

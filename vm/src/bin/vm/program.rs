@@ -12,8 +12,8 @@ use crate::engine_options::EngineOptions;
 use crate::entry_point::{self, EntryPoint, INITIALIZE};
 use crate::failure::Failure;
 use crate::grant::{Grant, split_once};
+use crate::input_file::InputFile;
 use crate::output::Outputs;
-use crate::source::Source;
 use crate::stats::Stats;
 use crate::wasm_options::{Limits, WasmOption};
 use crate::{emscripten, invoke, plugin, terminal, watchdog};
@@ -41,7 +41,7 @@ pub struct ProgramOptions {
 
     /// Link another module under NAME; repeatable
     #[arg(long, value_name = "NAME=FILE", value_parser = parse_preload)]
-    preload: Vec<(String, Source)>,
+    preload: Vec<(String, InputFile)>,
 
     /// Load host functions from a shared library; repeatable
     #[arg(long, value_name = "LIBRARY")]
@@ -60,8 +60,8 @@ pub struct ProgramOptions {
 }
 
 impl ProgramOptions {
-    pub fn file(&self) -> Source {
-        Source::from(self.program[0].as_os_str())
+    pub fn file(&self) -> InputFile {
+        InputFile::from(self.program[0].as_os_str())
     }
 
     pub fn config(&self) -> Config {
@@ -218,7 +218,7 @@ impl<'a> Program<'a> {
         Ok(Vec::new())
     }
 
-    fn instantiate(&mut self, file: &Source, module: &Module, initialize: bool) -> Result<Instance, Failure> {
+    fn instantiate(&mut self, file: &InputFile, module: &Module, initialize: bool) -> Result<Instance, Failure> {
         let failure = |error| Failure::of_program(file, &error);
         emscripten::define(&mut self.linker, &mut self.store, module).map_err(failure)?;
         if self.options.limits().unknown_imports_trap {
@@ -232,7 +232,13 @@ impl<'a> Program<'a> {
     }
 
     /// Calls an export if there is one: a command has no `_initialize`.
-    fn call(&mut self, file: &Source, instance: Instance, name: &str, arguments: &[Val]) -> Result<Vec<Val>, Failure> {
+    fn call(
+        &mut self,
+        file: &InputFile,
+        instance: Instance,
+        name: &str,
+        arguments: &[Val],
+    ) -> Result<Vec<Val>, Failure> {
         let Some(function) = instance.get_func(&mut self.store, name) else { return Ok(Vec::new()) };
         let signature = function.ty(&self.store);
         if signature.params().len() != arguments.len() {
@@ -246,7 +252,7 @@ impl<'a> Program<'a> {
     }
 
     /// A script that stopped still has output to write, for which it gets some more fuel and time.
-    fn failure(&mut self, file: &Source, instance: Instance, error: &Error) -> Failure {
+    fn failure(&mut self, file: &InputFile, instance: Instance, error: &Error) -> Failure {
         const FUEL_TO_FLUSH: u64 = 1_000_000;
         let _ = self.store.set_fuel(FUEL_TO_FLUSH);
         self.store.set_epoch_deadline(1);
@@ -277,7 +283,7 @@ fn wasi_context(options: &ProgramOptions) -> Result<WasiP1Ctx, Failure> {
     Ok(builder.build_p1())
 }
 
-fn parse_preload(text: &str) -> Result<(String, Source), &'static str> {
+fn parse_preload(text: &str) -> Result<(String, InputFile), &'static str> {
     let (name, file) = text.split_once('=').ok_or("expected NAME=FILE")?;
     Ok((name.into(), OsStr::new(file).into()))
 }

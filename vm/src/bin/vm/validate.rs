@@ -4,13 +4,13 @@ use clap::Args;
 use patchpoint::Engine;
 
 use crate::failure::Failure;
-use crate::source::Source;
+use crate::input_file::InputFile;
 
 #[derive(Args)]
 pub struct ValidateOptions {
     /// BX scripts, or modules as binary or text; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
-    files: Vec<Source>,
+    files: Vec<InputFile>,
 }
 
 /// Says nothing about a valid file, and goes on after an invalid one.

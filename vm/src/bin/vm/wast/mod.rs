@@ -23,16 +23,16 @@ use wast::parser::{self, ParseBuffer};
 use self::script::Script;
 use crate::engine_options::EngineOptions;
 use crate::failure::Failure;
+use crate::input_file::InputFile;
 use crate::output::Outputs;
-use crate::source::Source;
 use crate::stats::Stats;
 use crate::terminal;
 
 #[derive(Args)]
-pub struct Options {
+pub struct WastOptions {
     /// Scripts; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
-    files: Vec<Source>,
+    files: Vec<InputFile>,
 
     #[command(flatten)]
     engine: EngineOptions,
@@ -59,9 +59,9 @@ impl Tally {
     }
 }
 
-pub fn run(options: &Options) -> Result<(), Failure> {
+pub fn run(options: &WastOptions) -> Result<(), Failure> {
     let engine = options.engine.engine(Config::new())?;
-    let output = Outputs::beside(options.files.iter().map(Source::path)).optional(&options.engine.stats)?;
+    let output = Outputs::beside(options.files.iter().map(InputFile::path)).optional(&options.engine.stats)?;
     Stats::collect(output, |stats| {
         let mut tally = Tally::default();
         for file in &options.files {
@@ -76,7 +76,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
 }
 
 /// Fails, with a place and a reason, only if the file cannot be run at all.
-fn run_file(engine: &Engine, file: &Source, stats: &mut Stats, tally: &mut Tally) -> Result<(), (String, String)> {
+fn run_file(engine: &Engine, file: &InputFile, stats: &mut Stats, tally: &mut Tally) -> Result<(), (String, String)> {
     let in_file = |reason: &dyn fmt::Display| (file.to_string(), reason.to_string());
     let bytes = file.read().map_err(|error| in_file(&error))?;
     let text = str::from_utf8(&bytes).map_err(|error| in_file(&error))?;

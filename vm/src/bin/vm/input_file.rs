@@ -15,9 +15,9 @@ const TOO_LARGE: u64 = 4 << 30;
 
 /// A FILE argument. It displays as messages should name it.
 #[derive(Clone)]
-pub struct Source(PathBuf);
+pub struct InputFile(PathBuf);
 
-impl Source {
+impl InputFile {
     /// `None` for standard input.
     pub fn path(&self) -> Option<&Path> {
         Some(self.0.as_path()).filter(|path| path.as_os_str() != "-")
@@ -68,13 +68,13 @@ fn is_binary_file(path: &Path) -> bool {
     path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == [0]
 }
 
-impl From<&std::ffi::OsStr> for Source {
+impl From<&std::ffi::OsStr> for InputFile {
     fn from(path: &std::ffi::OsStr) -> Self {
         Self(path.into())
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for InputFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.path().is_none() { formatter.write_str("<stdin>") } else { self.0.display().fmt(formatter) }
     }
