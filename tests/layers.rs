@@ -28,7 +28,7 @@ const VM: &[&str] = &[
 ];
 
 /// The places in `vm/src` that may call the operating system. WASI is a system interface itself.
-const KNOW_THE_SYSTEM: &[&str] = &["sys", "wasi", "bin", "cache"];
+const KNOW_THE_SYSTEM: &[&str] = &["sys", "wasi", "bin"];
 
 struct SourceFile {
     /// Below the crate's `src`.

@@ -1,12 +1,12 @@
 //! The folder of entries. Another user who can write to a file can also seal it, so no such file is used.
 
-use std::fs::{self, DirBuilder, DirEntry, File, Metadata, OpenOptions};
+use std::fs::{self, DirEntry, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::seal;
+use crate::sys;
 
 /// The most bytes that all files take together. Past that, those go that were used longest ago.
 pub(super) const LARGEST: u64 = 512 << 20;
@@ -17,18 +17,9 @@ fn path(directory: &Path, name: &str) -> PathBuf {
     directory.join(format!("{name}.{EXTENSION}"))
 }
 
-fn check_private(metadata: &Metadata) -> io::Result<()> {
-    // SAFETY: it has no preconditions.
-    let is_private = metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0;
-    if is_private { Ok(()) } else { Err(io::Error::other("others can write to it")) }
-}
-
 /// The file, and its header.
 pub(super) fn open(directory: &Path, name: &str) -> io::Result<(File, Vec<u8>)> {
-    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let file = OpenOptions::new().read(true).custom_flags(flags).open(path(directory, name))?;
-    check_private(&file.metadata()?)?;
-    check_private(&directory.metadata()?)?;
+    let file = sys::open_private_file(&path(directory, name))?;
     let header = seal::read_header(&file, name)?;
     // Only the order of eviction depends on this.
     let _ = file.set_modified(SystemTime::now());
@@ -40,14 +31,17 @@ pub(super) fn replace(
     directory: &Path,
     name: &str,
     header: &[u8],
+    rest_len: u64,
     write_rest: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-    check_private(&directory.metadata()?)?;
+    if !sys::allows_file_size(header.len() as u64 + rest_len) {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    sys::create_private_folder(directory)?;
     let (prefix, suffix) = (format!("{name}-"), format!(".{EXTENSION}"));
     let draft = tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile_in(directory)?;
     seal::apply(draft.as_file(), name, header)?;
-    let mut out = BufWriter::with_capacity(256 << 10, Limited { file: draft.as_file(), room: largest_file() });
+    let mut out = BufWriter::with_capacity(256 << 10, draft.as_file());
     out.write_all(header).and_then(|()| write_rest(&mut out)).and_then(|()| out.flush())?;
     drop(out);
     draft.persist(path(directory, name))?;
@@ -56,30 +50,6 @@ pub(super) fn replace(
 
 pub(super) fn remove(directory: &Path, name: &str) -> io::Result<()> {
     fs::remove_file(path(directory, name)).or_else(unless_gone)
-}
-
-/// A file that is not written past `ulimit -f`, which would end the process.
-struct Limited<'a> {
-    file: &'a File,
-    room: u64,
-}
-
-impl Write for Limited<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.room = self.room.checked_sub(bytes.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
-        self.file.write_all(bytes).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn largest_file() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: it writes only the structure that it is given.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
 }
 
 /// Removes files, and drafts that were left behind, until the rest take at most `room` bytes.

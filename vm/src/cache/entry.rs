@@ -8,13 +8,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::directory;
-use crate::Tier;
+use crate::{Tier, sys};
 
 const MOST_PARTS: usize = 4;
 
@@ -116,22 +115,19 @@ impl CacheEntry {
         let unused = self.parts.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let first = (0..MOST_PARTS.min(unused + 1)).find(|&first| size_from(first) <= room);
         let Some(first) = first.filter(|_| size_from(0) <= LARGEST) else { return Ok(false) };
+        let size = size_from(first);
         records.retain(|_, origin| origin.is_from(first));
 
         // A stored record is copied unchecked, but with the hash from its sealed header, so damage to it still shows.
         let summaries = records.iter().map(|(&key, origin)| (key, origin.summary())).collect();
-        let header = postcard::to_allocvec(&Header { records: summaries, called: called.into() });
-        directory::replace(
-            &self.directory,
-            &format!("{}.{first}", self.name),
-            &header.map_err(io::Error::other)?,
-            |out| {
-                records.values().try_for_each(|origin| match origin {
-                    Origin::Stored(listed) => out.write_all(&self.read_record(listed)?.bytes),
-                    Origin::New(record) => out.write_all(&record.bytes),
-                })
-            },
-        )?;
+        let header =
+            postcard::to_allocvec(&Header { records: summaries, called: called.into() }).map_err(io::Error::other)?;
+        directory::replace(&self.directory, &format!("{}.{first}", self.name), &header, size, |out| {
+            records.values().try_for_each(|origin| match origin {
+                Origin::Stored(listed) => out.write_all(&self.read_record(listed)?.bytes),
+                Origin::New(record) => out.write_all(&record.bytes),
+            })
+        })?;
         (first + 1..MOST_PARTS)
             .try_for_each(|part| directory::remove(&self.directory, &format!("{}.{part}", self.name)))?;
         Ok(true)
@@ -139,9 +135,8 @@ impl CacheEntry {
 
     /// A file is read and not mapped, since a mapping faults if its file is cut short.
     fn read_record(&self, &Listed { part, offset, summary }: &Listed) -> io::Result<RecordBytes> {
-        let mut bytes = vec![0; summary.len as usize];
-        self.parts[part].as_ref().expect("a record is listed by its part").read_exact_at(&mut bytes, offset)?;
-        Ok(RecordBytes { hash: summary.hash, bytes })
+        let file = self.parts[part].as_ref().expect("a record is listed by its part");
+        Ok(RecordBytes { hash: summary.hash, bytes: sys::read_range(file, offset, summary.len as usize)? })
     }
 }
 

@@ -5,7 +5,6 @@
 //! each record and of every body that it was compiled from, which is checked when the function is first called, and
 //! the header has a [`seal`]. So whatever is wrong with an entry, the worst that follows is that code is compiled again.
 
-mod build_id;
 mod client;
 mod directory;
 mod entry;
@@ -28,7 +27,7 @@ use self::entry::{CacheEntry, Key, RecordBytes};
 use self::record::Record;
 use crate::Config;
 use crate::module::Decoded;
-use crate::sys::lock;
+use crate::sys::{self, lock};
 
 /// An entry is written only if that saves at least this much compiling.
 const WORTH_KEEPING: Duration = Duration::from_millis(10);
@@ -60,8 +59,8 @@ impl Cache {
     /// `None` if this build cannot be told from others.
     pub fn open(directory: &Path, config: &Config, module: &Decoded) -> Option<Self> {
         let mut outline = Outline(blake3::Hasher::new(), Vec::new());
-        let processor = std::arch::x86_64::__cpuid(1).eax;
-        (build_id::own()?, processor, format!("{:?}", config.optimizer), &module.info).hash(&mut outline);
+        (sys::build_id()?, sys::processor_signature(), format!("{:?}", config.optimizer), &module.info)
+            .hash(&mut outline);
         (module.tables.len(), module.memories.len(), module.source.len()).hash(&mut outline);
         let name = outline.0.update(&outline.1).finalize();
         let stored = CacheEntry::open(directory, name.to_string());

@@ -13,9 +13,8 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 
-use rustix::fs::XattrFlags;
+use crate::sys;
 
 const ATTRIBUTE: &str = "user.patchpoint.seal";
 
@@ -33,14 +32,12 @@ fn seal_of(name: &str, header: &[u8]) -> Seal {
 
 /// Seals a file that is to start with `header`. It fails on a file system that has no extended attributes.
 pub(super) fn apply(file: &File, name: &str, header: &[u8]) -> io::Result<()> {
-    Ok(rustix::fs::fsetxattr(file, ATTRIBUTE, &seal_of(name, header), XattrFlags::empty())?)
+    sys::set_attribute(file, ATTRIBUTE, &seal_of(name, header))
 }
 
 /// The header of a file, if it is the one that was sealed under this name.
 pub(super) fn read_header(file: &File, name: &str) -> io::Result<Vec<u8>> {
-    let mut seal: Seal = [0; _];
-    rustix::fs::fgetxattr(file, ATTRIBUTE, &mut seal)?;
-    let mut header = vec![0; u32::from_le_bytes(seal.as_chunks().0[0]) as usize];
-    file.read_exact_at(&mut header, 0)?;
+    let seal: Seal = sys::attribute(file, ATTRIBUTE)?;
+    let header = sys::read_range(file, 0, u32::from_le_bytes(seal.as_chunks().0[0]) as usize)?;
     if seal_of(name, &header) == seal { Ok(header) } else { Err(io::Error::other("its seal is broken")) }
 }

@@ -1,7 +1,9 @@
-//! What native code needs of x86-64 Linux: memory to live in, memories whose bounds the processor checks, and a handler
-//! for its faults.
+//! What native code needs of x86-64 Linux: memory to live in, memories whose bounds the processor checks, a handler for
+//! its faults, and files to be cached in.
 
+mod build_id;
 mod code_memory;
+mod private_file;
 mod reservation;
 mod signals;
 
@@ -10,13 +12,20 @@ use std::io;
 
 use rustix::process::{Resource, getrlimit};
 
+pub(crate) use build_id::build_id;
 pub(crate) use code_memory::{CodeMemory, CodeWriter};
+pub(crate) use private_file::{attribute, create_private_folder, open_private_file, read_range, set_attribute};
 pub(crate) use reservation::{MemoryImage, Reservation};
 
 /// Whether this processor has every instruction that the back end emits.
 pub(crate) fn runs_native_code() -> bool {
     use std::arch::is_x86_feature_detected as has;
     has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+}
+
+/// The processor's family, model and stepping.
+pub(crate) fn processor_signature() -> u32 {
+    std::arch::x86_64::__cpuid(1).eax
 }
 
 /// Whether a file may have this size. Growing one past `ulimit -f` raises a signal that ends the process.
