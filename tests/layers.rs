@@ -74,12 +74,10 @@ impl SourceFile {
     fn imports(&self) -> Vec<String> {
         let depth = self.path.iter().count() - usize::from(self.path.ends_with("mod.rs"));
         let up = ["super", ":", ":"].repeat(depth);
-        // A module of tests at its end is one level deeper.
         let tokens = self.tokens();
-        let tests = tokens.windows(3).position(|three| three == ["mod", "tests", "{"]).unwrap_or(tokens.len());
         let mut names = Vec::new();
         for start in 0..tokens.len() {
-            let prefixes = [&["crate", ":", ":"][..], &up].into_iter().take(if start < tests { 2 } else { 1 });
+            let prefixes = [&["crate", ":", ":"][..], &up].into_iter();
             for prefix in prefixes.filter(|prefix| tokens[start..].iter().take(prefix.len()).eq(prefix.iter())) {
                 names.extend(first_names(&tokens[start + prefix.len()..]));
             }
@@ -116,7 +114,8 @@ fn breaches(files: &[SourceFile], order: &[&str]) -> Vec<String> {
         |layer: &str| order.iter().position(|&own| own == layer).unwrap_or_else(|| panic!("{layer} has no place"));
     let mut breaches = Vec::new();
     for file in files.iter().filter(|file| !["lib", "bin"].contains(&file.layer())) {
-        let is_later = |name: &String| rank(homes.get(name).unwrap_or(name)) > rank(file.layer());
+        let own = rank(file.layer());
+        let is_later = |name: &String| homes.get(name).is_some_and(|home| rank(home) > own);
         breaches
             .extend(file.imports().into_iter().filter(is_later).map(|name| format!("{}: {name}", file.path.display())));
     }

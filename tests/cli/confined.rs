@@ -81,8 +81,20 @@ fn where_executable_memory_is_denied() {
 fn what_does_not_fit_in_the_address_space_fails_cleanly() {
     let run = |text: &str| under_ulimit(TWO_GIB).args(["-"]).input(text).run();
     run("(memory 40000)").assert_fails(1, &["cannot allocate a memory"]);
-    run(&"(table 10000000 funcref)".repeat(30)).assert_fails(1, &["cannot allocate a table"]);
+    let tables = under_ulimit(TWO_GIB).args(["-W", "max-total-table-elements=300000000", "-"]);
+    tables.input("(table 10000000 funcref)".repeat(30)).run().assert_fails(1, &["cannot allocate a table"]);
     run("def main() { var all = alloc int[400000000] : int*; print(all[1]); }").assert_fails(134, &["out of memory"]);
+}
+
+#[test]
+fn a_script_that_fills_the_address_space_keeps_its_output() {
+    let script = "def main() { var n = 1000000 : int; print(7); while (true) {
+        var all = alloc int*[n] : int**; var i = 0 : int;
+        while (i < n) { all[i] = alloc int[1]; i = i + 1; }
+        n = n * 2; } }";
+    let finished = under_ulimit("-v 300000").args(["-"]).input(script).run();
+    assert_eq!((finished.status, &*finished.stdout), (134, "7\n"), "{}", finished.stderr);
+    assert!(finished.stderr.contains("out of memory"), "{}", finished.stderr);
 }
 
 /// The memory grows to more than half of what there is, so that a second copy of it would not fit.

@@ -208,10 +208,12 @@ fn text_from_a_module_cannot_steer_the_terminal() {
 #[test]
 fn fuel_and_the_size_of_memory_are_limited() {
     const GROW: &str = r#"(memory 2) (func (export "grow") (result i32) (memory.grow (i32.const 1)))"#;
-    run_text(&["-W", "fuel=3", "--invoke", "grow"], GROW).assert_prints("2\n");
-    run_text(&["-W", "fuel=2", "--invoke", "grow"], GROW).assert_fails(134, &["all fuel consumed", "grow"]);
+    run_text(&["-W", "fuel=4", "--invoke", "grow"], GROW).assert_prints("2\n");
+    run_text(&["-W", "fuel=3", "--invoke", "grow"], GROW).assert_fails(134, &["all fuel consumed", "grow"]);
     run_text(&["-W", "max-memory-size=0x20000", "--invoke", "grow"], GROW).assert_prints("-1\n");
     run_text(&["-W", "max-memory-size=65536", "--invoke", "grow"], GROW).assert_fails(1, &["max-memory-size", "65536"]);
+    run_text(&["-W", "max-store-size=200000", "--invoke", "grow"], GROW).assert_prints("-1\n");
+    run_text(&["-W", "max-store-size=100000", "--invoke", "grow"], GROW).assert_fails(1, &["max-store-size", "100000"]);
 
     let hoard = "def main() { var big = alloc int[1000000] : int*; print(big[1]); }";
     run_text(&["-W", "max-heap-size=9000000"], hoard).assert_prints("0\n");

@@ -69,14 +69,15 @@ pub mod wasi;
 
 pub use api::{
     AnyRef, AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, FunctionStats, Global,
-    ImportType, Instance, IntoFunc, Linker, Memory, Module, Ref, ResourceLimiter, RootScope, Store, StoreContext,
-    StoreContextMut, StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, VariableCounts, WasmParams,
-    WasmResults, WasmRet, WasmTy, clear_cache,
+    ImportType, Instance, IntoFunc, Linker, Memory, Module, Ref, RootScope, Store, StoreContext, StoreContextMut,
+    StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, VariableCounts, WasmParams, WasmResults,
+    WasmRet, WasmTy, clear_cache,
 };
 pub use config::{Config, PassInfo, ProfilingStrategy, Tier, passes};
 pub use engine::Engine;
 pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
 pub use execute::{FrameInfo, WasmBacktrace};
+pub use runtime::ResourceLimiter;
 pub use types::{
     DefinedType, ExternType, FuncType, GlobalType, HeapType, MemoryType, MemoryTypeBuilder, Mutability, RefType,
     TableType, TagType, ValType,

@@ -7,7 +7,7 @@ use wasmparser::{
 
 use super::MOST_OPERANDS;
 use super::features::check_repeated_names;
-use crate::runtime::MOST_VALUES;
+use crate::types::MOST_VALUES;
 
 /// Whether a body stays within [`MOST_OPERANDS`]. If it does not, the rest of it is not validated.
 pub(super) fn validate_body(

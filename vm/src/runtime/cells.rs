@@ -1,9 +1,8 @@
 //! The place through which arguments and results are passed.
 
-/// The most parameters or results that a function may have.
-pub(crate) const MOST_VALUES: usize = 1000;
+use crate::types::MOST_VALUES;
 
-/// The most cells that those take.
+/// The most cells that a function's parameters or its results take.
 pub(super) const MOST_CELLS: usize = 2 * MOST_VALUES;
 
 /// The arguments of a call, which its results replace. There is room for [`MOST_CELLS`] of either.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use patchpoint_optimizer::wasm::Signature;
 
-use super::{Cells, Context, Handle, MOST_VALUES, Runtime, Unwind};
+use super::{Cells, Context, Handle, Runtime, Unwind};
 use crate::code::Function;
-use crate::types::{Descriptor, Header};
+use crate::types::{Descriptor, Header, MOST_VALUES};
 use crate::{FuncType, Result};
 
 /// What a `funcref` points to. Native code reads it.

@@ -18,6 +18,9 @@ pub use value::{HeapType, RefType, ValType};
 
 use crate::Engine;
 
+/// The most parameters or results that a function may have.
+pub(crate) const MOST_VALUES: usize = 1000;
+
 /// The type of a function. Clones are cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FuncType {
