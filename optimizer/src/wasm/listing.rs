@@ -128,17 +128,29 @@ fn reference_line(instruction: ReferenceInstruction) -> String {
         let ty = if cast.kind == CastKind::Defined { cast.ty.to_string() } else { cast.kind.name().to_lowercase() };
         format!("(ref {}{ty})", if cast.is_nullable { "null " } else { "" })
     };
-    let immediates = match instruction {
-        StructGet(ty, number) | StructGetS(ty, number) | StructSet(ty, number) | ArrayNewFixed(ty, number) => {
-            format!(" {ty} {number}")
-        }
-        StructNew(ty) | StructNewDefault(ty) | ArrayNew(ty) | ArrayNewDefault(ty) => format!(" {ty}"),
-        ArrayGet(ty) | ArrayGetS(ty) | ArraySet(ty) | ArrayFill(ty) => format!(" {ty}"),
-        ArrayLen | RefI31 | I31GetS | I31GetU | RefAsNonNull => String::new(),
-        RefTest(cast) | RefCast(cast) => format!(" {}", target(cast)),
-        BrOnNull(depth) | BrOnNonNull(depth) => format!(" {depth}"),
-        BrOnCast(depth, cast) | BrOnCastFail(depth, cast) => format!(" {depth} {}", target(cast)),
-    };
-    let name = format!("{instruction:?}");
-    spelling(name.split('(').next().unwrap_or_default()).replace("br.", "br_") + &immediates
+    match instruction {
+        StructGet(ty, number) => format!("struct.get {ty} {number}"),
+        StructGetS(ty, number) => format!("struct.get_s {ty} {number}"),
+        StructSet(ty, number) => format!("struct.set {ty} {number}"),
+        ArrayNewFixed(ty, number) => format!("array.new_fixed {ty} {number}"),
+        StructNew(ty) => format!("struct.new {ty}"),
+        StructNewDefault(ty) => format!("struct.new_default {ty}"),
+        ArrayNew(ty) => format!("array.new {ty}"),
+        ArrayNewDefault(ty) => format!("array.new_default {ty}"),
+        ArrayGet(ty) => format!("array.get {ty}"),
+        ArrayGetS(ty) => format!("array.get_s {ty}"),
+        ArraySet(ty) => format!("array.set {ty}"),
+        ArrayFill(ty) => format!("array.fill {ty}"),
+        ArrayLen => "array.len".into(),
+        RefI31 => "ref.i31".into(),
+        I31GetS => "i31.get_s".into(),
+        I31GetU => "i31.get_u".into(),
+        RefAsNonNull => "ref.as_non_null".into(),
+        RefTest(cast) => format!("ref.test {}", target(cast)),
+        RefCast(cast) => format!("ref.cast {}", target(cast)),
+        BrOnNull(depth) => format!("br_on_null {depth}"),
+        BrOnNonNull(depth) => format!("br_on_non_null {depth}"),
+        BrOnCast(depth, cast) => format!("br_on_cast {depth} {}", target(cast)),
+        BrOnCastFail(depth, cast) => format!("br_on_cast_fail {depth} {}", target(cast)),
+    }
 }

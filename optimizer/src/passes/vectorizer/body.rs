@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::Reason;
+use super::lane_ops::LaneOp;
 use super::terms::{Array, Linear, Load, Node, Operator, Place, Term, Terms, size_of};
 use crate::analysis::{Loop, Loops};
 use crate::ir::{Block, Edge, Effects, Function, Inst, Op, Value};
@@ -355,7 +356,7 @@ impl Reader<'_, '_> {
         let (operator, inverse) = root.sum_and_difference().map_or((root, None), |(add, sub)| (add, Some(sub)));
         if !operator.is_associative() {
             let is_float = match root {
-                Operator::Plain(Op::Vector(op, _)) => op.name().starts_with('F'),
+                Operator::Plain(Op::Vector(op, _)) => LaneOp::is_float_arithmetic(op),
                 _ => matches!(self.terms[own].ty, Type::F32 | Type::F64),
             };
             return Err(if is_float { "it accumulates floats, whose order must not change" } else { CARRIES });

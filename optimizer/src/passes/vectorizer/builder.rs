@@ -96,7 +96,20 @@ impl<'b, 'a> Builder<'b, 'a> {
 
     /// The operation on `i32`s, or its like on `i64`s, whichever suits the operands.
     pub fn integer(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
-        let wide = || BinaryOp::from_name(&op.name().replace("I32", "I64")).expect("both types have it");
+        let wide = || match op {
+            I32Add => I64Add,
+            I32Sub => I64Sub,
+            I32Mul => I64Mul,
+            I32DivU => I64DivU,
+            I32RemU => I64RemU,
+            I32And => I64And,
+            I32Eq => I64Eq,
+            I32Ne => I64Ne,
+            I32GeS => I64GeS,
+            I32GeU => I64GeU,
+            I32LeU => I64LeU,
+            _ => unreachable!("no check computes {op:?}"),
+        };
         self.binary(if self.ty(left) == Type::I64 { wide() } else { op }, left, right)
     }
 

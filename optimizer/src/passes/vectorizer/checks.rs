@@ -103,11 +103,13 @@ impl Builder<'_, '_> {
     /// How many turns pass a test, if the first does, before the counter reaches its bound or wraps.
     fn count(&mut self, test: BinaryOp, counter: &Linear, bound: Term) -> Value {
         let (first, mut end) = (self.start(counter), self.invariant(bound));
-        let name = &test.name()["I32".len()..];
-        let (rises, mut is_strict) = (counter.step > 0, matches!(&name[..2], "Lt" | "Gt"));
-        if name != "Ne" && name.starts_with('L') != rises {
+        let (rises, is_ordered) = (counter.step > 0, !matches!(test, I32Ne | I64Ne));
+        let is_less = matches!(test, I32LtS | I32LtU | I32LeS | I32LeU | I64LtS | I64LtU | I64LeS | I64LeU);
+        let is_signed = matches!(test, I32LtS | I32LeS | I32GtS | I32GeS | I64LtS | I64LeS | I64GtS | I64GeS);
+        let mut is_strict = matches!(test, I32LtS | I32LtU | I32GtS | I32GtU | I64LtS | I64LtU | I64GtS | I64GtU);
+        if is_ordered && is_less != rises {
             // It moves away from its bound, and passes until it wraps.
-            let lowest = if name.ends_with('S') { -1 << (8 * size_of(counter.ty) - 1) } else { 0 };
+            let lowest = if is_signed { -1 << (8 * size_of(counter.ty) - 1) } else { 0 };
             (end, is_strict) = (self.constant(counter.ty, if rises { !lowest } else { lowest }), false);
         }
         let distance = if rises { self.integer(I32Sub, end, first) } else { self.integer(I32Sub, first, end) };
@@ -117,7 +119,7 @@ impl Builder<'_, '_> {
         }
         let distance = self.with_constant(I32Sub, distance, is_strict.into());
         let steps = self.with_constant(I32DivU, distance, stride);
-        self.with_constant(I32Add, steps, (name != "Ne").into())
+        self.with_constant(I32Add, steps, is_ordered.into())
     }
 
     /// Whether a condition holds in a turn.

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use super::builder::Builder;
 use super::checks::Stream;
+use super::lane_ops::LaneOp;
 use super::plan::Plan;
 use super::recipe::{self, Lanes, Recipe};
 use super::terms::{Linear, Load, Node, Operator, Place, Term, size_of};
@@ -93,9 +94,9 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
         self.op(op, self.code.ty(args[0]), args)
     }
 
-    /// The operation with this name on lanes of this type.
-    fn named(&mut self, ty: Type, name: &str, args: &[Value]) -> Value {
-        self.op(self.lanes.op(ty, name).expect("each shape has it"), self.holding(ty), args)
+    /// An operation on lanes of this type.
+    fn each_lane(&mut self, ty: Type, op: LaneOp, args: &[Value]) -> Value {
+        self.op(self.lanes.op(ty, op).expect("each shape has it"), self.holding(ty), args)
     }
 
     fn wide(&mut self, wide: Wide, ty: Type, args: &[Value]) -> Value {
@@ -105,7 +106,7 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
     pub fn splat(&mut self, scalar: Value) -> Value {
         match self.code.ty(scalar) {
             Type::V128 => self.wide(Wide::Join, Type::V256, &[scalar; 2]),
-            ty => self.named(ty, "Splat", &[scalar]),
+            ty => self.each_lane(ty, LaneOp::Splat, &[scalar]),
         }
     }
 
@@ -146,7 +147,7 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
             let element = before + if is_descending { count - 1 - index / size } else { index / size };
             amount.wrapping_mul(element.into()).to_le_bytes()[(index % size) as usize]
         });
-        self.named(linear.ty, "Add", &[first, offsets])
+        self.each_lane(linear.ty, LaneOp::Add, &[first, offsets])
     }
 
     /// The arguments and the offset of the access to the step's elements from `place` on, and whether they are in the
@@ -243,13 +244,15 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
                 self.alike(V128Bitselect, &[first, second, mask])
             }
             Recipe::RotateLeft(count) => {
-                let (high, low) =
-                    (self.shift(ty, "Shl", first, count), self.shift(ty, "ShrU", first, count.wrapping_neg()));
+                let (high, low) = (
+                    self.shift(ty, LaneOp::Shl, first, count),
+                    self.shift(ty, LaneOp::ShrU, first, count.wrapping_neg()),
+                );
                 self.alike(V128Or, &[high, low])
             }
             Recipe::Sign(bits) => {
-                let high = self.shift(ty, "Shl", first, bits.wrapping_neg());
-                self.shift(ty, "ShrS", high, bits.wrapping_neg())
+                let high = self.shift(ty, LaneOp::Shl, first, bits.wrapping_neg());
+                self.shift(ty, LaneOp::ShrS, high, bits.wrapping_neg())
             }
             Recipe::Extend { signed } => self.wide(Wide::Extend { from: 4, to: 8, signed }, Type::V256, &[first]),
             Recipe::Wrap => self.truncate(first, size_of(operand), size_of(ty)),
@@ -259,9 +262,9 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
     }
 
     /// The count is taken modulo the bits of a lane.
-    fn shift(&mut self, ty: Type, name: &str, vector: Value, count: u32) -> Value {
+    fn shift(&mut self, ty: Type, op: LaneOp, vector: Value, count: u32) -> Value {
         let count = self.code.constant(Type::I32, (count % (8 * size_of(ty))).into());
-        self.named(ty, name, &[vector, count])
+        self.each_lane(ty, op, &[vector, count])
     }
 
     /// Lanes of this size that are all ones where a term is not zero.
@@ -279,9 +282,10 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
                 (self.compare(recipe, left, right), terms[args[0]].ty)
             }
             _ => {
-                let (name, term) = if let Some((Recipe::IsZero, args)) = test { ("Eq", args[0]) } else { ("Ne", term) };
+                let (op, term) =
+                    if let Some((Recipe::IsZero, args)) = test { (LaneOp::Eq, args[0]) } else { (LaneOp::Ne, term) };
                 let (vector, zero) = (self.vector(term), self.repeated(terms[term].ty, 0));
-                (self.named(terms[term].ty, name, &[vector, zero]), terms[term].ty)
+                (self.each_lane(terms[term].ty, op, &[vector, zero]), terms[term].ty)
             }
         };
         match size_of(ty) {
@@ -328,7 +332,7 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
         match ty {
             Type::V128 => vector,
             _ => self.code.compute(
-                Op::Vector(self.lanes.op(ty, "ExtractLane").expect("each shape has it"), 0),
+                Op::Vector(self.lanes.op(ty, LaneOp::ExtractLane).expect("each shape has it"), 0),
                 ty,
                 &[vector],
             ),

@@ -47,6 +47,7 @@
 mod body;
 mod builder;
 mod checks;
+mod lane_ops;
 mod lanes;
 mod plan;
 mod recipe;

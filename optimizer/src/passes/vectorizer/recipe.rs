@@ -1,6 +1,7 @@
 //! How vectors do each operation of a loop, if they can.
 
 use super::Reason;
+use super::lane_ops::LaneOp;
 use super::terms::{Node, Operator, Term, Terms, size_of};
 use crate::ir::Op;
 use crate::wasm::BinaryOp::*;
@@ -22,10 +23,9 @@ impl Lanes {
         self.narrow.unwrap_or(size_of(ty))
     }
 
-    /// The operation on such lanes that has this name in Wasm, as `Add` or `Splat`.
-    pub fn op(self, ty: Type, name: &str) -> Option<VectorOp> {
-        let (kind, size) = (if ty.is_float() { 'F' } else { 'I' }, self.size(ty));
-        VectorOp::from_name(&format!("{kind}{}x{}{name}", 8 * size, 16 / size))
+    /// The form of an operation for lanes that hold this type.
+    pub fn op(self, ty: Type, op: LaneOp) -> Option<VectorOp> {
+        op.on(ty.is_float(), self.size(ty))
     }
 }
 
@@ -56,13 +56,19 @@ pub enum Recipe {
 
 /// The recipe for an operator on operands of this type. `last` is its last operand, if that is invariant.
 pub fn find(operator: Operator, ty: Type, last: Option<&Node>, lanes: Lanes) -> Option<Recipe> {
-    // Wasm names an operation on lanes after the one on scalars.
-    let alike = |name: &str| lanes.op(ty, &name["I32".len()..]);
+    let alike = |op: Op| lanes.op(ty, LaneOp::like(op)?);
+    // Flipping the top bits makes a signed comparison do for an unsigned one.
+    let flipped = |op: LaneOp| Some(Recipe::Compare { op: lanes.op(ty, op)?, flips: true });
     let op = match operator {
         Operator::Plain(op) => op,
         Operator::Extreme(test) => {
-            let name = test.name().replace("Lt", "Min").replace("Gt", "Max");
-            return Some(alike(&name).map_or(Recipe::Extreme(test), Recipe::Direct));
+            let op = match test {
+                I32LtS | I64LtS => LaneOp::Min,
+                I32GtS | I64GtS => LaneOp::Max,
+                I32LtU | I64LtU => LaneOp::MinU,
+                _ => LaneOp::MaxU,
+            };
+            return Some(lanes.op(ty, op).map_or(Recipe::Extreme(test), Recipe::Direct));
         }
     };
     Some(match op {
@@ -72,17 +78,18 @@ pub fn find(operator: Operator, ty: Type, last: Option<&Node>, lanes: Lanes) -> 
             I32And | I64And => Recipe::Direct(V128And),
             I32Or | I64Or => Recipe::Direct(V128Or),
             I32Xor | I64Xor => Recipe::Direct(V128Xor),
-            I32Shl | I32ShrS | I32ShrU | I64Shl | I64ShrS | I64ShrU => Recipe::Direct(last.and(alike(op.name()))?),
+            I32Shl | I32ShrS | I32ShrU | I64Shl | I64ShrS | I64ShrU => Recipe::Direct(last.and(alike(Op::Binary(op)))?),
             I32Rotl | I64Rotl | I32Rotr | I64Rotr => {
                 let Node::Constant(count) = *last? else { return None };
                 let count = if matches!(op, I32Rotl | I64Rotl) { count } else { count.wrapping_neg() };
                 Recipe::RotateLeft(count as u32 % (8 * size_of(ty)))
             }
-            I64LtU | I64GtU | I64LeU | I64GeU => {
-                Recipe::Compare { op: alike(&op.name().replace('U', "S"))?, flips: true }
-            }
-            _ if op.is_test() => Recipe::Compare { op: alike(op.name())?, flips: false },
-            _ => Recipe::Direct(alike(op.name())?),
+            I64LtU => flipped(LaneOp::Lt)?,
+            I64GtU => flipped(LaneOp::Gt)?,
+            I64LeU => flipped(LaneOp::Le)?,
+            I64GeU => flipped(LaneOp::Ge)?,
+            _ if op.is_test() => Recipe::Compare { op: alike(Op::Binary(op))?, flips: false },
+            _ => Recipe::Direct(alike(Op::Binary(op))?),
         },
         Op::Unary(op) => match op {
             I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32 | F64ReinterpretI64 => Recipe::Same,
@@ -99,8 +106,7 @@ pub fn find(operator: Operator, ty: Type, last: Option<&Node>, lanes: Lanes) -> 
             F64ConvertI32S => Recipe::Convert(F64x2ConvertLowI32x4S),
             F64PromoteF32 => Recipe::Convert(F64x2PromoteLowF32x4),
             F32DemoteF64 => Recipe::Convert(F32x4DemoteF64x2Zero),
-            _ if op.operand() == op.result() => Recipe::Direct(alike(op.name())?),
-            _ => return None,
+            _ => Recipe::Direct(alike(Op::Unary(op))?),
         },
         _ => return None,
     })
@@ -136,8 +142,8 @@ pub fn stays_narrow(terms: &Terms, term: Term, width: u32) -> bool {
     }
 }
 
-/// Whether [`crate::ir::Wide::Halves`] can do an operation on vectors. The machine's conversions between widths of
-/// floats cross the halves.
+/// Whether [`crate::ir::Wide::Halves`] can do an operation on vectors. It leaves out the conversions between
+/// widths of floats, which a processor does across the halves.
 fn works_on_halves(op: VectorOp, is_last_invariant: bool) -> bool {
     let crosses = matches!(
         op,
