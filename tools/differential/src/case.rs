@@ -19,6 +19,10 @@ pub struct Features {
     pub vectors: bool,
     pub handlers: bool,
     pub far_memories: bool,
+    pub atomics: bool,
+    pub wide_arithmetic: bool,
+    /// The first memory has pages of one byte.
+    pub byte_pages: bool,
     /// A row of loops for the vectorizer, each with its results put where they can be seen.
     pub many_loops: bool,
     /// Calls to the host and to another instance, and back.
@@ -43,10 +47,22 @@ impl Case {
         let mut random = Rng::with_seed(seed);
         let [objects, vectors, handlers, far_memories, many_loops, imports, beyond, fuel] =
             [3, 3, 2, 5, 3, 4, 5, 6].map(|one_in| random.u8(..one_in) == 0);
+        let [atomics, wide_arithmetic, byte_pages] = [5, 5, 12].map(|one_in| random.u8(..one_in) == 0);
         let is_ours = seed % 5 < 3;
         let beyond_wasmtime = beyond && (vectors || handlers && is_ours);
-        let features =
-            Features { objects, vectors, handlers, far_memories, many_loops, imports, beyond_wasmtime, fuel };
+        let features = Features {
+            objects,
+            vectors,
+            handlers,
+            far_memories,
+            atomics,
+            wide_arithmetic,
+            byte_pages,
+            many_loops,
+            imports,
+            beyond_wasmtime,
+            fuel,
+        };
         let text = is_ours.then(|| program::write(&mut random, features));
         let module = match &text {
             Some(text) => assemble(text.as_bytes()).unwrap_or_else(|error| panic!("{text}\nseed {seed}: {error}")),

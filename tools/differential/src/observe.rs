@@ -89,5 +89,6 @@ fn argument(ty: &ValType, random: &mut Rng) -> u128 {
 /// Each step is a bijection of the sum so far, so a change in any one word shows.
 fn digest(memory: &[u8]) -> u64 {
     let step = |sum: u64, word: &[u8; 8]| (sum.rotate_left(23) ^ u64::from_le_bytes(*word)).wrapping_mul(0x9e37_79b9);
-    memory.as_chunks().0.iter().fold(memory.len() as u64, step)
+    let (words, rest) = memory.as_chunks();
+    rest.iter().fold(words.iter().fold(memory.len() as u64, step), |sum, &byte| step(sum, &[byte; 8]))
 }

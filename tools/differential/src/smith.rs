@@ -1,4 +1,4 @@
-//! Modules from `wasm-smith`, with every feature that runs.
+//! Modules from `wasm-smith`, with every feature that runs but atomics.
 
 use arbitrary::Unstructured;
 use fastrand::Rng;
@@ -21,9 +21,10 @@ pub fn module(random: &mut Rng, features: Features) -> Option<Vec<u8>> {
         // Tiers may differ in the payloads of NaNs.
         canonicalize_nans: true,
         export_everything: true,
+        // It would share memories, so only our own modules have atomics.
         threads_enabled: false,
-        wide_arithmetic_enabled: false,
-        custom_page_sizes_enabled: false,
+        wide_arithmetic_enabled: features.wide_arithmetic,
+        custom_page_sizes_enabled: features.byte_pages,
         compact_imports_enabled: false,
         max_imports: 0,
         min_types: 3,

@@ -55,6 +55,8 @@ interface! {
     fn wasmtime_config_wasm_gc_set(Pointer, bool);
     fn wasmtime_config_wasm_function_references_set(Pointer, bool);
     fn wasmtime_config_wasm_exceptions_set(Pointer, bool);
+    fn wasmtime_config_wasm_wide_arithmetic_set(Pointer, bool);
+    fn wasmtime_config_wasm_custom_page_sizes_set(Pointer, bool);
     fn wasmtime_config_native_unwind_info_set(Pointer, bool);
     fn wasmtime_config_memory_init_cow_set(Pointer, bool);
     fn wasm_engine_new_with_config(Pointer) -> Pointer;
@@ -83,9 +85,10 @@ interface! {
 }
 
 /// By `wasmtime_trap_code_t`.
-const TRAPS: [(u8, Trap); 13] = [
+const TRAPS: [(u8, Trap); 15] = [
     (0, Trap::StackOverflow),
     (1, Trap::MemoryOutOfBounds),
+    (2, Trap::HeapMisaligned),
     (3, Trap::TableOutOfBounds),
     (4, Trap::IndirectCallToNull),
     (5, Trap::BadSignature),
@@ -93,6 +96,7 @@ const TRAPS: [(u8, Trap); 13] = [
     (7, Trap::IntegerDivisionByZero),
     (8, Trap::BadConversionToInteger),
     (9, Trap::UnreachableCodeReached),
+    (12, Trap::AtomicWaitNonSharedMemory),
     (13, Trap::NullReference),
     (14, Trap::ArrayOutOfBounds),
     (15, Trap::AllocationTooLarge),
@@ -118,6 +122,8 @@ impl Wasmtime {
             (c.wasmtime_config_wasm_function_references_set)(config, true);
             (c.wasmtime_config_wasm_gc_set)(config, true);
             (c.wasmtime_config_wasm_exceptions_set)(config, true);
+            (c.wasmtime_config_wasm_wide_arithmetic_set)(config, true);
+            (c.wasmtime_config_wasm_custom_page_sizes_set)(config, true);
             (c.wasm_engine_new_with_config)(config)
         };
         Ok(Self { c, engine })

@@ -54,8 +54,8 @@ const BUGS: [Bug; 6] = [
     Bug {
         name: "a limit that all tiers get wrong",
         file: "vm/src/runtime/memory.rs",
-        right: "new <= self.most_pages",
-        wrong: "new < self.most_pages",
+        right: "pages <= self.most_pages",
+        wrong: "pages < self.most_pages",
         blamed: "with Wasmtime",
     },
 ];

@@ -1,6 +1,6 @@
 //! Values, addresses and calls.
 
-use patchpoint_optimizer::wasm::{BinaryOp, LoadOp, Type, UnaryOp, VectorOp, spelling};
+use patchpoint_optimizer::wasm::{AtomicKind, AtomicOp, BinaryOp, Int128Op, LoadOp, Type, UnaryOp, VectorOp, spelling};
 
 use super::{Writer, canonical, is_float};
 
@@ -38,7 +38,7 @@ impl Writer<'_> {
             (6, ..) if self.features.objects && ty == Type::I32 && self.one_in(2) => {
                 format!("(array.get $list (local.get $list) {})", self.index())
             }
-            (6 | 7, ..) if self.features.objects => format!("(struct.get $cell ${ty} {})", self.cell()),
+            (6 | 7, ..) if self.features.objects => format!("(struct.get $box ${ty} {})", self.some_box()),
             (6, ..) if !is_float(ty) => format!("(global.get ${ty})"),
             (8, ..) if self.one_in(3) => self.block(ty, inner),
             (8, ..) if self.features.imports && matches!(ty, Type::I64 | Type::F64) => {
@@ -47,6 +47,10 @@ impl Writer<'_> {
                 let rest = if ty == I64 { "(drop)" } else { "(local.set $f64) (drop) (local.get $f64)" };
                 format!("(block (result {ty}) (call $mix {arguments}) {rest})")
             }
+            (10 | 16, ..) if self.features.atomics && matches!(ty, Type::I32 | Type::I64) => {
+                self.atomic(Some(ty), inner)
+            }
+            (17 | 18, ..) if self.features.wide_arithmetic && ty == Type::I64 => self.wide_arithmetic(inner),
             (9 | 10, ..) => self.load(ty, inner),
             (11 | 12, ..) if let Some(callee) = self.callee(ty) => self.call(callee, "call", inner / 2),
             (choice, ..) if ty == Type::V128 || self.features.vectors && choice == 13 => self.vector(ty, inner),
@@ -156,8 +160,34 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn cell(&mut self) -> &'static str {
-        if self.one_in(5) { "(global.get $cell)" } else { "(local.get $cell)" }
+    /// An atomic instruction with this result. Few are misaligned, and few wait, since either traps.
+    pub(super) fn atomic(&mut self, result: Option<Type>, depth: usize) -> String {
+        let may_trap = self.one_in(40);
+        let fits = |op: &&AtomicOp| op.result() == result && (may_trap || op.kind() != AtomicKind::Wait);
+        let op = *self.pick(AtomicOp::ALL.iter().filter(fits)).unwrap();
+        if op.kind() == AtomicKind::Fence {
+            return "(atomic.fence)".into();
+        }
+        let unit = if may_trap { 1 } else { op.width() as usize };
+        let (offset, address) = (unit * self.below(3), format!("(i32.and {} (i32.const -{unit}))", self.address()));
+        let place = match self.features.far_memories && self.one_in(2) {
+            true => format!("$far offset={offset} (i64.extend_i32_u {address})"),
+            false => format!("offset={offset} {address}"),
+        };
+        let operands: String = op.operands().iter().map(|&ty| self.expression(ty, depth / 2)).collect();
+        format!("({} {place} {operands})", spelling(op.name()))
+    }
+
+    /// One half of a result of 128 bits, or both together.
+    fn wide_arithmetic(&mut self, depth: usize) -> String {
+        let op = *self.pick(Int128Op::ALL).unwrap();
+        let operands: String = (0..2 * op.halves()).map(|_| self.expression(Type::I64, depth / 2)).collect();
+        let rest = self.pick(["(drop)", "(local.set $high) (drop) (local.get $high)", "(i64.sub)"]).unwrap();
+        format!("(block (result i64) ({} {operands}) {rest})", spelling(op.name()))
+    }
+
+    pub(super) fn some_box(&mut self) -> &'static str {
+        if self.one_in(5) { "(global.get $box)" } else { "(local.get $box)" }
     }
 
     /// Of an element that a list nearly always has.

@@ -13,7 +13,13 @@ pub const DATA: usize = 1536;
 /// Stands for the number of the turn, until the body is copied.
 const TURN: &str = "{turn}";
 
-/// How many values of each type a turn may compute ahead.
+/// Vectors shift only by an invariant, so these get a constant.
+const SHIFTS: [BinaryOp; 10] = {
+    use BinaryOp::*;
+    [I32Shl, I32ShrS, I32ShrU, I32Rotl, I32Rotr, I64Shl, I64ShrS, I64ShrU, I64Rotl, I64Rotr]
+};
+
+/// How many values a turn may compute ahead.
 pub const MOST_AHEAD: usize = 2;
 
 /// What the statements of the loop being written have in common.
@@ -183,7 +189,7 @@ impl Writer<'_> {
                         && (may_trap || !op.can_trap())
                 };
                 let op = *self.pick(BinaryOp::ALL.iter().filter(fits)).unwrap();
-                let is_shift = ["Shl", "Shr", "Rot"].iter().any(|part| op.name().contains(part));
+                let is_shift = SHIFTS.contains(&op);
                 let left = self.element(op.operand(), inner);
                 let right = match self.one_in(8) {
                     _ if is_shift => self.constant(ty),

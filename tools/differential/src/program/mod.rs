@@ -1,6 +1,6 @@
-//! Writes a random program that ends, and that leans on what optimizers get wrong: reused locals, operands that wait on
-//! the stack, accesses that overlap, values that only look equal, constants at the edges, handlers, irreducible flow, cells whose address comes and
-//! goes, loops that vectors fit or nearly fit, and more live values than registers.
+//! Writes a random program that ends, and that leans on what optimizers get wrong: reused locals, operands that wait on the
+//! stack, accesses that overlap, values that only look equal, constants at the edges, handlers, irreducible flow, boxes
+//! whose address comes and goes, loops that vectors fit or nearly fit, and more live values than registers.
 //!
 //! Tiers may differ in the bits of a NaN, so a float is made canonical wherever its bits can be seen.
 
@@ -20,12 +20,12 @@ const SEGMENT: usize = 32;
 /// What every function has besides its random locals. Each depth of nesting has a counter.
 const SCRATCH: &str = "(local $f32 f32) (local $f64 f64) (local $selector i32) (local $i0 i32) (local $i1 i32) \
     (local $i2 i32) (local $i3 i32) (local $k i32) (local $n i32) (local $a i32) (local $b i32) (local $c i32) \
-    (local $near i32)";
+    (local $near i32) (local $high i64)";
 
-const OBJECTS: &str = "(type $cell (struct (field $i32 (mut i32)) (field $i64 (mut i64)) (field $f32 (mut f32))
-    (field $f64 (mut f64)) (field $v128 (mut v128)) (field $next (mut (ref null $cell)))))
+const OBJECTS: &str = "(type $box (struct (field $i32 (mut i32)) (field $i64 (mut i64)) (field $f32 (mut f32))
+    (field $f64 (mut f64)) (field $v128 (mut v128)) (field $next (mut (ref null $box)))))
   (type $list (array (mut i32)))
-  (global $cell (mut (ref $cell)) (struct.new_default $cell))
+  (global $box (mut (ref $box)) (struct.new_default $box))
   (global $list (mut (ref $list)) (array.new $list (i32.const 3) (i32.const 100)))";
 
 /// Each callback is the first function.
@@ -83,7 +83,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
   {}
   {}
   {}
-  (memory $near 1 2) {}
+  (memory $near {}) {}
   (table funcref (elem{table})){data}
   (global $v128 (mut v128) (v128.const i64x2 1 2)) (global $fuel (mut i32) (i32.const 0))
   (global $i32 (mut i32) (i32.const 5)) (global $i64 (mut i64) (i64.const 9))
@@ -95,6 +95,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
         when(features.imports, IMPORTS),
         when(features.objects, OBJECTS),
         when(features.handlers, "(tag $a (param i32)) (tag $b)"),
+        if features.byte_pages { "65533 65536 (pagesize 1)" } else { "1 2" },
         when(features.far_memories, r#"(memory $far (export "far") i64 1 1)"#),
         list(&parameters),
     )
@@ -178,7 +179,7 @@ impl Writer<'_> {
 
         let mut body = String::new();
         if self.features.objects {
-            body += "(local.set $cell (struct.new_default $cell)) (local.set $list (global.get $list))\n";
+            body += "(local.set $box (struct.new_default $box)) (local.set $list (global.get $list))\n";
         }
         // A value from memory is one that no pass can know.
         for local in self.parameters.len()..self.locals.len() {
@@ -203,7 +204,7 @@ impl Writer<'_> {
         };
         let (parameters, locals) = (list(&self.parameters), list(&locals));
         self.signatures.push((self.parameters.clone(), result));
-        let objects = "(local $cell (ref null $cell)) (local $list (ref null $list))";
+        let objects = "(local $box (ref null $box)) (local $list (ref null $list))";
         let ahead = |index| TYPES.map(|ty| format!("(local $ahead{index}_{ty} {ty})"));
         let ahead: String = (0..kernels::MOST_AHEAD).flat_map(ahead).collect();
         format!(

@@ -55,6 +55,7 @@ impl Writer<'_> {
                 }
             },
             (11..=13, ..) if self.features.objects => self.object_statement(ty),
+            (14, ..) if self.features.atomics => self.atomic(None, 2),
             (17 | 18, Some(local), _) if ty != Type::V128 => self.twins(ty, local),
             _ if ty == Type::V128 => {
                 let store = ["v128.store", "v128.store16_lane 5", "v128.store64_lane 1"][self.below(3)];
@@ -109,11 +110,11 @@ impl Writer<'_> {
 
     fn object_statement(&mut self, ty: Type) -> String {
         match self.below(17) {
-            0 | 1 => "(local.set $cell (struct.new_default $cell))".into(),
-            2 => format!("(if {} (then (global.set $cell (ref.as_non_null (local.get $cell)))))", self.condition()),
-            3 => format!("(if {} (then (local.set $cell (global.get $cell))))", self.condition()),
-            4 => "(struct.set $cell $next (global.get $cell) (local.get $cell))".into(),
-            5 => "(block (local.set $cell (br_on_null 0 (struct.get $cell $next (global.get $cell)))))".into(),
+            0 | 1 => "(local.set $box (struct.new_default $box))".into(),
+            2 => format!("(if {} (then (global.set $box (ref.as_non_null (local.get $box)))))", self.condition()),
+            3 => format!("(if {} (then (local.set $box (global.get $box))))", self.condition()),
+            4 => "(struct.set $box $next (global.get $box) (local.get $box))".into(),
+            5 => "(block (local.set $box (br_on_null 0 (struct.get $box $next (global.get $box)))))".into(),
             6 => {
                 let (value, length) = (self.expression(Type::I32, 0), self.masked(63));
                 format!("(local.set $list (array.new $list {value} (i32.add {length} (i32.const 30))))")
@@ -129,7 +130,7 @@ impl Writer<'_> {
                     }
                 }
             }
-            _ => format!("(struct.set $cell ${ty} {} {})", self.cell(), self.expression(ty, 2)),
+            _ => format!("(struct.set $box ${ty} {} {})", self.some_box(), self.expression(ty, 2)),
         }
     }
 
