@@ -14,7 +14,7 @@ use std::time::Instant;
 const RUNS: usize = 3;
 
 /// An engine that takes longer than this is given no larger job.
-const PATIENCE: f64 = 2.5;
+const MOST_SECONDS: f64 = 2.5;
 
 /// An engine's name, and its seconds for each size.
 type Series<'a> = (&'a str, Vec<(f64, f64)>);
@@ -51,7 +51,7 @@ fn measure(sizes: &str, engines: &[String]) -> Result<(), Box<dyn Error>> {
         }
         engines.iter().zip(&best).for_each(|((name, _), seconds)| println!("{name},{size},{seconds:.4}"));
         let mut best = best.into_iter();
-        engines.retain(|_| best.next() < Some(PATIENCE));
+        engines.retain(|_| best.next() < Some(MOST_SECONDS));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::domain::{Arithmetic, Domain, Model, Term, Terms};
 use crate::{Error, Result};
 
 /// How often a wait asks whether to go on.
-const PATIENCE: Duration = Duration::from_millis(20);
+const POLLING_PERIOD: Duration = Duration::from_millis(20);
 
 /// When to give up.
 #[derive(Clone, Copy)]
@@ -111,7 +111,7 @@ impl Solver {
         sent.map_err(|error| Error::new(format!("z3 does not listen: {error}")))?;
         let mut reply = Vec::new();
         loop {
-            match process.lines.recv_timeout(PATIENCE) {
+            match process.lines.recv_timeout(POLLING_PERIOD) {
                 Ok(line) if line.contains(END) => break,
                 Ok(line) if line.starts_with("(error") => return Err(Error::new(format!("z3 says {line}"))),
                 Ok(line) => reply.push(line),

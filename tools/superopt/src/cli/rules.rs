@@ -15,7 +15,7 @@ use patchpoint_optimizer::passes::rules::{self, FOUND};
 use superopt::rules::SHIPPED;
 use superopt::rules::harvest::{self, Program, Tally};
 use superopt::rules::learn::{Aim, Learner};
-use superopt::rules::prove::{self, PATIENCE, Standing};
+use superopt::rules::prove::{self, PROOF_TIME, Standing};
 use superopt::solver::Solver;
 use superopt::{Error, Result};
 
@@ -151,7 +151,7 @@ impl Prove {
         let lines =
             files.iter().flat_map(|(path, text, selects)| rules::lines(text).map(move |line| (path, line, *selects)));
         let lines: Vec<_> = lines.collect();
-        let time = self.seconds.unwrap_or(PATIENCE);
+        let time = self.seconds.unwrap_or(PROOF_TIME);
         let outcomes =
             in_parallel(&lines, |&(_, (_, line), selects), solver| prove::prove_line(line, selects, solver, time));
         let (solver, mut standings) = (&mut Solver::default(), Vec::new());

@@ -2,7 +2,7 @@
 //! which the virtual machine compiles. The proof is that the native code computes the example, for all inputs.
 
 use super::expression::Lowered;
-use super::prove::{PATIENCE, Standing, describe, differ};
+use super::prove::{PROOF_TIME, Standing, describe, differ};
 use super::{division, native};
 use crate::domain::Terms;
 use crate::effects::liveness;
@@ -39,7 +39,7 @@ impl Rewrite<'_> {
         }
         for example in &self.examples {
             if let Some(operation) = example.strip_prefix("by each constant: i64.") {
-                return division::check_code(operation, solver, Limit::after(PATIENCE));
+                return division::check_code(operation, solver, Limit::after(PROOF_TIME));
             }
             for ty in ["i32", "i64"].into_iter().take(1 + usize::from(example.contains("int."))) {
                 let example = example.replace("int.", &format!("{ty}."));
@@ -72,7 +72,7 @@ pub(super) fn prove_compiled(lowered: &Lowered, solver: &mut Solver) -> Result<S
     let end = after(&lowered.isa, &terms, &lowered.program, &before);
     let sides =
         [(end.cells[lowered.result], end.trap), native::evaluate(&terms, &native::compile(lowered)?, &arguments)];
-    Ok(match solver.refute(&terms, differ(&terms, sides[0], sides[1]), Limit::after(PATIENCE))? {
+    Ok(match solver.refute(&terms, differ(&terms, sides[0], sides[1]), Limit::after(PROOF_TIME))? {
         Answer::Never => Standing::Proved,
         Answer::Unknown => Standing::Unproved(format!("the solver does not know about `{example}`")),
         Answer::When(model) => {

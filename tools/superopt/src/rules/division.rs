@@ -44,7 +44,7 @@ fn divisors(bits: u32, dense: u64) -> BTreeSet<u64> {
     let near = (2..bits).flat_map(|place| [(1 << place) - 1, (1 << place) + 1]);
     let all = (0..=dense)
         .chain(near)
-        .chain((0..dense).map(|_| random.u64(..) >> (64 - bits) >> random.usize(..bits as usize)));
+        .chain((0..dense).map(|_| random.u64(..) >> (64 - bits) >> random.u32(..bits)));
     all.flat_map(|divisor| [divisor, divisor.wrapping_neg() & mask(bits)]).collect()
 }
 

@@ -22,7 +22,7 @@ use crate::random::Choices;
 use crate::solver::{Limit, Solver};
 
 /// A rule that takes longer to prove is not worth its time in every test run.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PROOF_TIME: Duration = Duration::from_secs(2);
 
 /// A rule that is worth no more than this is better left with its particular constants.
 const INSTANCE_WORTH: f64 = 4.0;
@@ -51,7 +51,7 @@ pub fn generalize(instance: &Rule, solver: &mut Solver) -> Result<Option<String>
         for int in [Some(rule.operation.operand()), Some(Type::I64), None] {
             let line = Printer::new(int).rule(&rule);
             let is_readable = patchpoint_optimizer::passes::rules::parse(&line, &MACHINE_OPS).is_ok();
-            if is_readable && prove_line(&line, None, solver, PATIENCE)? == Standing::Proved {
+            if is_readable && prove_line(&line, None, solver, PROOF_TIME)? == Standing::Proved {
                 return Ok(Some(line));
             }
         }
@@ -129,7 +129,7 @@ impl Trial {
     fn related(&mut self, sample: &[u64], index: usize) -> u64 {
         let (random, bits) = (&mut self.random, width(self.rule.names[index]));
         let [a, b] = [(); 2].map(|()| random.pick(&sample[self.variables..]));
-        let (place, noise) = (random.usize(..bits as usize) as u32, random.u64(..));
+        let (place, noise) = (random.u32(..bits), random.u64(..));
         let word = match random.usize(..8) {
             0..2 => random.integer(bits),
             2..4 => random.pick(&[place.into(), (place % 4).into(), mask(place), !mask(place), 1 << place]),
@@ -142,7 +142,7 @@ impl Trial {
     fn run(mut self, solver: &mut Solver) -> Result<Option<(f64, Rule)>> {
         for _ in 0..MOST_COUNTEREXAMPLES {
             let Some((worth, rule)) = self.propose().filter(|&(worth, _)| worth > INSTANCE_WORTH) else { break };
-            match prove(&rule, solver, Limit::after(PATIENCE))? {
+            match prove(&rule, solver, Limit::after(PROOF_TIME))? {
                 Outcome::Proved => return Ok(Some((worth, rule))),
                 Outcome::Refuted(names) => self.samples.push(names),
                 _ => break,

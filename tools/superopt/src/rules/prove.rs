@@ -19,7 +19,7 @@ use crate::solver::{Answer, Limit, Solver};
 use crate::{Error, Result};
 
 /// How long the solver gets for a shipped rule. The hardest needs a few seconds.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PROOF_TIME: Duration = Duration::from_secs(120);
 
 /// A rule that multiplies, and applies to no more constants than this, is proved for each of them.
 const MOST_CASES: usize = 130;

@@ -58,7 +58,7 @@ pub(super) struct Problem<'p, I> {
     /// For looking.
     pub limit: Limit<'p>,
     /// For proving what was found, which may take longer.
-    patience: (Limit<'p>, Duration),
+    proof_limit: (Limit<'p>, Duration),
     /// Whether the solver left some candidate open.
     pub is_in_doubt: bool,
     inputs: &'p Mutex<Vec<Input>>,
@@ -87,7 +87,7 @@ impl<'p, I: Isa> Problem<'p, I> {
             tests: Vec::new(),
             solver,
             limit: limit.at_most(time),
-            patience: (limit, time.max(Duration::from_secs(2))),
+            proof_limit: (limit, time.max(Duration::from_secs(2))),
             is_in_doubt: false,
             inputs: &shared.inputs,
             scratch: State::new(&Concrete::PURE, vec![0; live.len()]),
@@ -153,7 +153,7 @@ impl<'p, I: Isa> Problem<'p, I> {
         }
         // Most replacements are right in any context, which is less to prove.
         let pair = Pair { isa: self.isa, prefix: &[], programs: [self.window, candidate], live_out: self.live };
-        let limit = self.patience.0.at_most(self.patience.1);
+        let limit = self.proof_limit.0.at_most(self.proof_limit.1);
         let verdict = match pair.prove(self.solver, limit)? {
             Verdict::Different(_) if !self.prefix.is_empty() => {
                 Pair { prefix: self.prefix, ..pair }.prove(self.solver, limit)?

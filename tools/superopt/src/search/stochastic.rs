@@ -96,13 +96,13 @@ fn wrong_bits<I: Isa>(problem: &Problem<I>, test: &Test, state: &State<u64>) -> 
 
 struct Mutator {
     /// By opcode, for those that may be used or are in the window.
-    entries: Vec<Entry>,
+    entries: Vec<Variations>,
     /// The opcodes that may be used, some several times.
     opcodes: Vec<usize>,
 }
 
 #[derive(Default)]
-struct Entry {
+struct Variations {
     /// For each operand: what it may be, the likelier more often.
     choices: Vec<Vec<u64>>,
     /// The opcodes with the same kinds of operand.
@@ -113,14 +113,14 @@ impl Mutator {
     fn new<I: Isa>(problem: &Problem<I>) -> Self {
         let (all, space) = (problem.isa.opcodes(), &problem.space);
         let usable: Vec<usize> = space.opcodes.iter().map(|&(opcode, _)| opcode).collect();
-        let mut entries: Vec<Entry> = all.iter().map(|_| Entry::default()).collect();
+        let mut entries: Vec<Variations> = all.iter().map(|_| Variations::default()).collect();
         for opcode in usable.iter().copied().chain(problem.window.iter().map(|inst| inst.opcode)) {
             let choices = |&kind: &Kind| match kind {
                 Kind::Cell(_) | Kind::OneOf(_) => space.choices(kind, &space.cells, 0),
                 _ => [3, 3, 3, 3, 3, 3, 6, 6, 6, 16].map(|most| space.choices(kind, &[], most)).concat(),
             };
             let kin = usable.iter().copied().filter(|&other| all[other].operands == all[opcode].operands).collect();
-            entries[opcode] = Entry { choices: all[opcode].operands.iter().map(choices).collect(), kin };
+            entries[opcode] = Variations { choices: all[opcode].operands.iter().map(choices).collect(), kin };
         }
         // An opcode with a scale or a condition stands for several.
         let weight =
@@ -129,7 +129,7 @@ impl Mutator {
     }
 
     fn mutate(&self, program: &mut Vec<Inst>, longest: usize, random: &mut Rng) {
-        let (place, other) = (random.usize(..program.len()), random.usize(..program.len()));
+        let [place, other] = [(); 2].map(|()| random.usize(..program.len().max(1)));
         match random.usize(..16) {
             choice if program.is_empty() || choice < 3 && program.len() < longest => {
                 program.insert(random.usize(..program.len() + 1), self.instruction(random));
@@ -147,7 +147,7 @@ impl Mutator {
             11 => self.rename(&mut program[place.min(other)..], random),
             _ => {
                 let choices = &self.entries[program[place].opcode].choices;
-                let operand = random.usize(..choices.len());
+                let operand = random.usize(..choices.len().max(1));
                 if let Some(choices) = choices.get(operand).filter(|choices| !choices.is_empty()) {
                     program[place].operands[operand] = random.pick(choices);
                 }
@@ -158,7 +158,7 @@ impl Mutator {
     /// Gives an operand of the first instruction another value, and likewise wherever it is the same later.
     fn rename(&self, program: &mut [Inst], random: &mut Rng) {
         let choices = &self.entries[program[0].opcode].choices;
-        let operand = random.usize(..choices.len());
+        let operand = random.usize(..choices.len().max(1));
         let Some(choices) = choices.get(operand).filter(|choices| !choices.is_empty()) else { return };
         let (old, new) = (program[0].operands[operand], random.pick(choices));
         for inst in program {
