@@ -433,7 +433,9 @@ impl<'a> Function<'a> {
         // Each exchange puts one block in its place, and the dropped ones end up behind the rest.
         for place in self.blocks.ids() {
             while let Some(number) = numbers[place].filter(|&number| number != place) {
-                self.blocks.swap(place.index(), number.index());
+                // A slice's own `swap` calls `memcpy` three times for items of this size.
+                let [here, there] = self.blocks.get_disjoint_mut([place.index(), number.index()]).expect("they differ");
+                std::mem::swap(here, there);
                 numbers.swap(place.index(), number.index());
             }
         }

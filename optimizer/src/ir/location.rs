@@ -30,7 +30,7 @@ pub enum Location {
 
 impl Inst<'_> {
     /// The one location that it reads or writes, if it is that simple.
-    #[inline]
+    #[inline(always)]
     pub fn location(&self, values: &Values) -> Option<Location> {
         let (offset, width) = match self.op {
             Op::Load(op, offset) => (offset, op.width() as u8),

@@ -12,7 +12,7 @@ use super::liveness::{Liveness, NextUse, Worth};
 use super::merge::Votes;
 use super::roots::is_traced;
 use super::{Input, Policy};
-use crate::ir::{Block, IdVec, Value};
+use crate::ir::{Block, IdVec, Phi, Value};
 use crate::machine::{Inst, Role};
 use crate::processor::{Processor, Reg, RegMap, RegSet};
 
@@ -126,13 +126,13 @@ fn is_settled(Input { function, code, loops, frequencies, .. }: Input, colouring
     let mut moves = 0.0;
     for header in loops.ids().map(|id| loops[id].header) {
         let (data, entry) = (&function.blocks[header], &colouring.entries[header]);
-        let mut phis: RegMap<Option<&[Value]>> = RegMap::default();
+        let mut phis: RegMap<Option<&Phi>> = RegMap::default();
         for phi in &data.phis {
-            entry.find(phi.dest).into_iter().for_each(|register| phis[register] = Some(&phi.args));
+            entry.find(phi.dest).into_iter().for_each(|register| phis[register] = Some(phi));
         }
         for (index, edge) in data.preds.iter().enumerate().filter(|(_, edge)| edge.block >= header) {
             let is_misplaced = |&(register, value): &(Reg, Value)| {
-                let wanted = phis[register].map_or(value, |args| args[index]);
+                let wanted = phis[register].map_or(value, |phi| phi.args[index]);
                 colouring.exits[edge.block].values[register] != Some(wanted) && !function.values.is_constant(wanted)
             };
             let misplaced = entry.within(entry.occupied).filter(is_misplaced).count();
@@ -184,10 +184,7 @@ impl Colourer<'_> {
             self.colour_inst(&self.input.code.insts[position]);
         }
         self.result.exits[block] = self.state;
-        for (_, value) in self.state.within(self.state.occupied) {
-            self.registers[value] = None;
-        }
-        self.state = State::default();
+        self.state.occupied.for_each(|register| self.release(register));
     }
 
     fn colour_inst(&mut self, inst: &Inst) {

@@ -9,7 +9,7 @@ use super::colour::{Colourer, State};
 use super::liveness::{LiveIn, Worth};
 use crate::analysis::Loop;
 use crate::ir::{Block, Edge, IdVec, Value};
-use crate::processor::{Processor, Reg, RegMap, RegSet};
+use crate::processor::{Processor, Reg, RegSet};
 
 /// A value this likely to be used soon gets a register at a loop header, until the loop's body is known.
 const HOT_IN_LOOP: f32 = 0.3;
@@ -326,10 +326,11 @@ impl Colourer<'_> {
         candidates
             .sort_unstable_by_key(|candidate| (std::cmp::Reverse(candidate.priority.to_bits()), candidate.live.value));
         let mut room = [self.processor.integers.len(), self.processor.floats.len()];
-        let mut asked: RegMap<bool> = RegMap::default();
+        let mut asked = RegSet::EMPTY;
         candidates.retain(|&Candidate { live, register, is_stored, .. }| {
             let room = &mut room[usize::from(values[live.value].ty.is_float())];
-            let granted = register.filter(|&register| !std::mem::replace(&mut asked[register], true));
+            let granted = register.filter(|&register| !asked.contains(register));
+            asked |= register;
             if *room == 0 || granted.is_none() && self.is_caller_value(live.value) {
                 return false;
             }

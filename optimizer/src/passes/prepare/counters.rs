@@ -39,6 +39,11 @@ pub fn run(function: &mut Function, Preparation { loops, .. }: &Preparation) {
     for block in function.blocks.ids() {
         let (mut index, mut undone) = (0, 0);
         while let Some(inst) = function.blocks[block].insts.get(index) {
+            let is_step = inst.dest.is_some_and(|dest| counters[dest].is_some());
+            if !is_step && inst.args.iter().all(|&arg| steps[arg].is_none()) {
+                index += 1;
+                continue;
+            }
             let sum = as_sum(function, inst);
             let compared = as_equality(function, inst);
 

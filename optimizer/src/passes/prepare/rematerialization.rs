@@ -32,7 +32,10 @@ pub fn run(function: &mut Function, Preparation { processor, frequencies, .. }: 
     let mut latest: IdVec<Value, Option<(Block, Value)>> = function.values.table(None);
     let mut copies = Vec::new();
     for block in function.blocks.ids() {
-        for index in 0..function.blocks[block].insts.len() {
+        let is_from_afar = |&arg: &Value| usages[arg].recipe.is_some_and(|(home, ..)| home != block);
+        let first = function.blocks[block].insts.iter().position(|inst| inst.args.iter().any(is_from_afar));
+        let Some(first) = first else { continue };
+        for index in first..function.blocks[block].insts.len() {
             for position in 0..function.blocks[block].insts[index].args.len() {
                 let inst = &function.blocks[block].insts[index];
                 let (value, at) = (inst.args[position], inst.position);

@@ -294,6 +294,7 @@ impl<'f> Selector<'f> {
     }
 
     /// Finishes the instruction being built.
+    #[inline(always)]
     fn push(&mut self, op: Op) {
         let first = std::mem::replace(&mut self.first_operand, self.code.operands.len());
         self.ops.push(op);
