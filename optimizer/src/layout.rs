@@ -1,5 +1,5 @@
 //! What compiled code knows of the runtime: where things are, never their addresses. Each processor's calling convention
-//! is with its registers in [`crate::isa`], and names the two *stub registers* that carry the operands of a stub.
+//! is in [`crate::isa`], and names the two *stub registers* that carry the operands of a stub.
 
 /// The size of a slot in a frame, of a word in the buffer, and of an entry in a table.
 pub const WORD: u32 = 8;
@@ -63,12 +63,14 @@ pub struct Layout {
 pub struct Stubs {
     /// Calls the reference in the first stub register, of any instance or of the host. It may be jumped to, as a tail call.
     pub call_reference: u32,
-    /// The same, after checking that the reference is not null and has the type whose index is in the second stub register, or a subtype. It traps
-    /// at its return address, so a tail call that might fail uses [`Stubs::check_reference`] first.
+    /// The same, after checking that the reference is not null and has the type whose index is in the second stub register,
+    /// or a subtype. It traps at its return address, so a tail call that might fail uses [`Stubs::check_reference`] first.
     pub call_checked: u32,
-    /// Only the check of [`Stubs::call_checked`]. It changes no register but the second stub register, and needs no alignment.
+    /// Only the check of [`Stubs::call_checked`]. It changes no register but the second stub register, and needs no
+    /// alignment.
     pub check_reference: u32,
-    /// Runs the builtin whose [number](crate::wasm::Builtin::number) is in the first stub register, with its immediates in the halves of the sixth integer argument, the first below.
+    /// Runs the builtin whose [number](crate::wasm::Builtin::number) is in the first stub register, with its immediates in
+    /// the halves of the sixth integer argument, the first below.
     pub builtin: u32,
     /// Finds a free run for objects of the size in [`Layout::wanted`], or traps. It changes no register.
     pub refill: u32,

@@ -1,4 +1,5 @@
-//! Private boxes, the pass `private-cells`. Code that is entered at a patchpoint finds its boxes already allocated, and could never remove them.
+//! Private boxes, the pass `private-cells`. Code that is entered at a patchpoint finds its boxes already allocated, and
+//! could never remove them.
 //!
 //! Whether a box's address was seen is judged from the function's ordinary entry, by optimizing a second copy of the
 //! function that has just this patchpoint. Any box that this removes can be reached there only from the frame, in ways

@@ -14,8 +14,8 @@ use patchpoint_optimizer::{EnteredAt, PassOptions, Target, decode, passes};
 use crate::program::Module;
 use crate::{checked, compile, listing};
 
-/// A function that shuffles `locals` values of a type, `i32` or `f64`, through nested branches and loops. With no `calls`, each of its
-/// instructions is one machine instruction that needs no register of its own.
+/// A function that shuffles `locals` values of a type, `i32` or `f64`, through nested branches and loops. With no `calls`,
+/// each of its instructions is one machine instruction that needs no register of its own.
 pub fn shuffle(random: &mut Rng, ty: &str, locals: usize, calls: bool) -> Module {
     let mut text = format!("(import \"\" \"\" (func $other (param {ty} {ty}) (result {ty}))) (memory 1)");
     let (as_condition, [divide, rotate]) =

@@ -1,4 +1,5 @@
-//! Tests of native code: x86-64's as the disassembler sees it, and that of a made-up processor. The checkers run in every compilation here.
+//! Tests of native code: x86-64's as the disassembler sees it, and that of a made-up processor. The checkers run in every
+//! compilation here.
 
 #![cfg(feature = "x64")]
 

@@ -1,5 +1,6 @@
 ;; An `i32` has zeros above it, so extending it costs nothing.
 ;; run: all
+;; run: without lowering
 (module
   (memory 1)
   (func $f (param i32 i64) (result i64)

@@ -1,5 +1,6 @@
 ;; A cheap value that only a rare path needs is computed there.
 ;; run: all
+;; run: without rematerialization
 ;; counts: 1 1000
 (module
   (memory 1)

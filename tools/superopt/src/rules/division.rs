@@ -42,9 +42,7 @@ const FORMS: [(&str, &str, SideCondition); 3] = [
 fn divisors(bits: u32, dense: u64) -> BTreeSet<u64> {
     let mut random = Rng::with_seed(0);
     let near = (2..bits).flat_map(|place| [(1 << place) - 1, (1 << place) + 1]);
-    let all = (0..=dense)
-        .chain(near)
-        .chain((0..dense).map(|_| random.u64(..) >> (64 - bits) >> random.u32(..bits)));
+    let all = (0..=dense).chain(near).chain((0..dense).map(|_| random.u64(..) >> (64 - bits) >> random.u32(..bits)));
     all.flat_map(|divisor| [divisor, divisor.wrapping_neg() & mask(bits)]).collect()
 }
 
