@@ -16,4 +16,14 @@
    c  add rax, rcx
    f  pop rbp
   10  ret
+
+;; without lowering
+   0  push rbp
+   1  mov rbp, rsp
+   4  movsx eax, byte ptr [r14+rdi]  ; MemoryOutOfBounds
+   9  mov eax, eax
+   b  movsxd rcx, esi
+   e  add rax, rcx
+  11  pop rbp
+  12  ret
 ;)

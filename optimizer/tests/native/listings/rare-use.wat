@@ -24,4 +24,18 @@
   16  mov eax, edi
   18  pop rbp
   19  ret
+
+;; without rematerialization
+   0  push rbp
+   1  mov rbp, rsp
+   4  cmp dword ptr [r14+rsi], 0  ; MemoryOutOfBounds
+   9  jne short 0xf
+   b  mov eax, edi
+   d  pop rbp
+   e  ret
+   f  imul eax, edi, 0x4d
+  12  mov [r14+rsi], eax  ; MemoryOutOfBounds
+  16  mov eax, edi
+  18  pop rbp
+  19  ret
 ;)
