@@ -2,12 +2,12 @@
 //!
 //! # The algorithm
 //!
-//! 1. [`placement`] gives a variable a phi at each join in the iterated dominance frontier of its assignments, if it is live
+//! 1. `placement` gives a variable a phi at each join in the iterated dominance frontier of its assignments, if it is live
 //!    there.
-//! 2. [`renaming`] walks down the dominator tree. Each assignment makes a new *version*, and each use reads the latest above it.
-//! 3. [`webs`] unites the versions that phis join. Compilers reuse one local for unrelated values, so it is such a *web* and not
+//! 2. `renaming` walks down the dominator tree. Each assignment makes a new *version*, and each use reads the latest above it.
+//! 3. `webs` unites the versions that phis join. Compilers reuse one local for unrelated values, so it is such a *web* and not
 //!    the local that has a kind.
-//! 4. [`limits`] marks where each version of a fixed web stops being readable.
+//! 4. `limits` marks where each version of a fixed web stops being readable.
 //!
 //! | kind | which webs | what a pass may do |
 //! | --- | --- | --- |
