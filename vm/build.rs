@@ -1,11 +1,13 @@
 //! Tells the crate what this build can rely on.
 
-use std::env;
+use std::path::Path;
+use std::{env, fs};
 
 fn main() {
     let var = |name: &str| env::var(name).unwrap_or_default();
     let (arch, os) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_CFG_TARGET_OS"));
     println!("cargo::rerun-if-changed=build.rs");
+    wrap_superinstructions(Path::new(&var("OUT_DIR")));
     println!("cargo::rustc-check-cfg=cfg(native, tail_calls)");
 
     if env::var_os("CARGO_FEATURE_JIT").is_some() && arch == "x86_64" && os == "linux" {
@@ -56,6 +58,15 @@ pub(crate) fn is_plainly_optimized<'a>(mut level: &'a str, mut has_assertions: b
     }
     let flags = flags.replace('_', "-");
     matches!(level, "2" | "3") && !has_assertions && !UNUSUAL.iter().any(|part| flags.contains(part))
+}
+
+/// A macro cannot read a file, so this puts the table's lines into a call of the one that makes their handlers.
+fn wrap_superinstructions(folder: &Path) {
+    const TABLE: &str = "src/execute/interpreter/sequences/table.txt";
+    println!("cargo::rerun-if-changed={TABLE}");
+    let lines = fs::read_to_string(TABLE).expect("the table of superinstructions is part of the package");
+    fs::write(folder.join("superinstructions.rs"), format!("table! {{\n{lines}}}"))
+        .expect("cargo's folder is writable");
 }
 
 /// Whether this system has glibc 2.36 or later. The binary then starts without reading half a megabyte of relocations.

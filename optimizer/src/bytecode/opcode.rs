@@ -1,217 +1,136 @@
-//! The instruction set of tier 1.
-//!
-//! Each variant lists its operands in the order of their words. A *slot* is a byte offset into the frame, and a *target*
-//! a signed byte offset from the word that holds it. An *argument* is a slot, or twice a constant plus 1.
-//!
-//! Three accumulators, for integers, `f32` and `f64`, carry a result to a later instruction without a trip through the
-//! frame. An instruction that does not care about types uses the first.
+//! What follows from the declarations in `instructions.rs`: the opcodes, and each instruction's encoding and text.
 
-use crate::wasm::{BinaryOp, LoadOp, Storage, StoreOp, UnaryOp, VectorOp};
+use super::form::{self, Arguments, Callee, Counts, Input, Output, Test};
+use super::listing::Reader;
+use super::operands::{self, Kind, Show};
+use super::selection::Operand;
+use crate::wasm::{BinaryOp, VectorOp};
 
-/// What an instruction does, and where its operands are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Opcode {
-    /// Source, slot. It changes no accumulator.
-    Copy(Source),
-    /// One word, slot: a constant below 2³².
-    CopyNarrow,
-    /// Source, sink.
-    Unary(UnaryOp, Source, Sink),
-    /// The right source, the left source, sink. In the opcode the left is first.
-    Binary(BinaryOp, Source, Source, Sink),
-    /// The condition, the value if it is false, the value if it is true, sink. In the opcode they are in Wasm's order.
-    Select(Source, Source, Source, Sink),
-    /// Source, two counts: counts the condition of the select that follows.
-    CountChoice(Source),
-    /// Address, offset, sink.
-    Load(LoadOp, Address, Sink),
-    /// Source, address, offset.
-    Store(StoreOp, Address, Source),
-    /// The number of an [`crate::wasm::AtomicOp`], the memory, the offset in two words, three arguments, slot. The
-    /// arguments are its address and its operands, then zeros.
-    Atomic,
-    /// Two slots, the source first: a copy of a vector.
-    CopyVector,
-    /// Four words, the lowest first, and a slot.
-    VectorConstant,
-    /// A slot for each vector operand and an argument for each other, in order; its lane if it has one; a slot.
-    Vector(VectorOp),
-    /// Address, offset, slot.
-    VectorLoad(Address),
-    /// Slot, address, offset.
-    VectorStore(Address),
-    /// The address as an argument, the memory, the reach in two words, sink.
-    Locate(Sink),
-    /// The type, the size, the first slot that is not in use, slot. It leaves nothing in the accumulators.
-    Allocate,
-    /// Pointer, sink. A vector goes to a slot.
-    Read(Storage, Pointer, Sink),
-    /// Source, pointer. A vector comes from a slot.
-    Write(Storage, Pointer, Source),
-    /// The reference as an argument, sink.
-    Header(Sink),
-    /// The type, sink.
-    Descriptor(Sink),
-    /// The test's sources, and the number of a [`crate::wasm::TrapCode`].
-    TrapIf(Test),
-    /// The global's index, sink.
-    GlobalGet {
-        /// Whether the global is imported.
-        imported: bool,
-        /// Where its value goes.
-        sink: Sink,
-    },
-    /// Source, the global's index.
-    GlobalSet {
-        /// Whether the global is imported.
-        imported: bool,
-        /// Its new value.
-        source: Source,
-    },
-    /// The index of an imported global that another thread may change, slot.
-    GlobalPoll,
-    /// Three arguments.
-    MemoryCopy,
-    /// Three arguments.
-    MemoryFill,
-    /// The first slot that is not in use, where its operands are gathered; those as [`Arguments::Many`]; the builtin's
-    /// kind and two immediates; the slot for its result.
-    Builtin,
-
-    /// Target.
-    Jump,
-    /// The test's sources, target, and two counts if it is counted.
-    Branch {
-        /// What it tests.
-        test: Test,
-        /// The outcome on which it jumps.
-        when: bool,
-        /// Whether it counts its outcomes.
-        counted: bool,
-    },
-    /// Source, the index of the last arm, a target for each arm, and a count for each if it is counted.
-    Switch {
-        /// The selector.
-        source: Source,
-        /// Whether the selector may be beyond the last arm, and then stands for that one.
-        clamps: bool,
-        /// Whether it counts its outcomes.
-        counted: bool,
-    },
-    /// The callee's operands, the slot where its frame begins, the arguments, and the slot where its results go. A
-    /// single result is also left in the integer accumulator.
-    Call(Callee, Arguments),
-    /// As a call, but for the last slot. The arguments are gathered in the outgoing area, then moved down.
-    TailCall(Callee),
-    /// Returns nothing.
-    Return,
-    /// Source.
-    ReturnOne(Source),
-    /// The slot where the results are gathered, then the results as [`Arguments::Many`].
-    ReturnMany,
-    /// The exception as an argument.
-    Throw,
-    /// The number of a [`crate::wasm::TrapCode`].
-    Trap,
-
-    /// Counts a call.
-    CountCall,
-    /// The offset of a `loop`, and an index into [`super::Bytecode::patchpoints`]. It counts a turn.
-    Patchpoint,
-    /// A count, of the instruction that follows.
-    Tally,
+/// An instruction with its operands, as selection makes it.
+pub(super) trait Encode {
+    /// Appends its operands in the order of their code units.
+    fn encode(self, out: &mut Vec<Operand>) -> Opcode;
 }
 
-/// Where an operand comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
-    /// One word: a slot.
-    Slot,
-    /// No word: the accumulator for its type.
-    Accumulator,
-    /// The bits: one word for a type of 32 bits, else two, the low first.
-    Immediate,
+/// Its first argument. The second is only there so that the whole repeats as often as that does.
+macro_rules! first {
+    ({ $($kept:tt)* } $dropped:tt) => { $($kept)* };
 }
 
-/// Where a result goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sink {
-    /// One word: a slot. The accumulator gets it too.
-    Slot,
-    /// No word: only the accumulator.
-    Accumulator,
+macro_rules! if_output {
+    (Output $field:ident) => {
+        Some($field)
+    };
+    ($other:ident $field:ident) => {
+        None
+    };
 }
 
-/// The address of a load or a store, before its offset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Address {
-    /// One source.
-    Plain(Source),
-    /// The sum of two, which wraps: the right's words, then the left's.
-    Sum(Source, Source),
+macro_rules! declare {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $(<$($fixed:ident: $fixed_kind:ident as $fixed_param:ident),*>)?
+        { $($field:ident: $kind:ident $([$hint:expr])? $(as $param:ident)?),* } $text:literal;
+    )*) => {
+        /// An instruction, and the form of each operand that has several. Each opcode has a handler of its own.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Opcode {
+            $($(#[$doc])* $name($($(form::$fixed_kind,)*)? $($(first!({ form::$kind } $param),)?)*),)*
+        }
+
+        /// Each instruction with its operands.
+        pub(super) mod instruction {
+            use super::*;
+            $(
+                pub struct $name {
+                    $($(pub $fixed: form::$fixed_kind,)*)?
+                    $(pub $field: operands::$kind,)*
+                }
+
+                impl Encode for $name {
+                    #[inline]
+                    #[allow(unused_variables, clippy::let_unit_value)]
+                    fn encode(self, out: &mut Vec<Operand>) -> Opcode {
+                        $(let $field = self.$field.encode(out);)*
+                        Opcode::$name($($(self.$fixed,)*)? $($(first!({ $field } $param),)?)*)
+                    }
+                }
+            )*
+        }
+
+        #[allow(unused_variables, irrefutable_let_patterns)]
+        impl Opcode {
+            /// Its line in a listing, with the operands that `reader` has.
+            pub(super) fn show(self, reader: &mut Reader) -> String {
+                match self {
+                    $(Self::$name(..) => {
+                        $(let $field = ();)*
+                        let Self::$name($($($fixed,)*)? $($(first!({ $field } $param),)?)*) = self else { unreachable!() };
+                        $($(let $fixed = operands::$fixed_kind::show($fixed);)*)?
+                        $(let $field = operands::$kind::show($field, reader);)*
+                        format!($text)
+                    })*
+                }
+            }
+
+            /// The form of its result, if that has several.
+            pub(super) fn output_mut(&mut self) -> Option<&mut Output> {
+                match self {
+                    $(Self::$name($($($fixed,)*)? $($(first!({ $field } $param),)?)*) => {
+                        None$($(.or(first!({ if_output!($kind $field) } $param)))?)*
+                    })*
+                }
+            }
+        }
+    };
 }
 
-/// The place of a read or a write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Pointer {
-    /// The base, an offset.
-    Field(Source),
-    /// The index, the base, an offset. In the opcode the base is first.
-    Element(Source, Source),
-}
+crate::for_each_bytecode_instruction!(declare);
 
-/// The condition of a branch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Test {
-    /// That an `i32` is not zero.
-    Value(Source),
-    /// That the result of a comparison or of `I32And` is not zero: the right source's words, then the left's.
-    Binary(BinaryOp, Source, Source),
-}
-
-/// What a call calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Callee {
-    /// The index of a function of this module.
-    Own,
-    /// The index of an imported function.
-    Import,
-    /// The index as an argument, the table, the type, and the counts if it is counted.
-    Indirect {
-        /// Whether it counts its targets.
-        counted: bool,
-    },
-    /// The reference as an argument, and the counts if it is counted.
-    Reference {
-        /// Whether it counts its targets.
-        counted: bool,
-    },
-}
-
-/// A list of arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Arguments {
-    /// This many, at most [`Arguments::MOST_FIXED`].
-    Fixed(u8),
-    /// Their number, then that many.
-    Many,
-}
-
-impl Arguments {
-    /// The most arguments for which a call has a handler of its own.
-    pub const MOST_FIXED: u8 = 5;
+/// Where an instruction can stand in a superinstruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Joins {
+    /// Before or after any other.
+    Anywhere,
+    /// Only at the end, since it never goes straight on to the next.
+    Last,
+    /// Nowhere.
+    Never,
 }
 
 impl Opcode {
-    /// The same instruction with its result only in the accumulator, if it has such a form.
-    pub(super) fn without_slot(mut self) -> Option<Self> {
-        use Opcode::*;
-        let sink = match &mut self {
-            Unary(.., sink) | Binary(.., sink) | Select(.., sink) | Load(.., sink) | GlobalGet { sink, .. } => sink,
-            Locate(sink) | Read(.., sink) | Header(sink) | Descriptor(sink) => sink,
-            _ => return None,
-        };
-        *sink = Sink::Accumulator;
-        Some(self)
+    /// Whether selection ever makes this combination of forms. The interpreter has no handlers for the others.
+    pub const fn is_selected(self) -> bool {
+        use Input::*;
+        match self {
+            Self::Binary(_, (Slot | Accumulator, Slot | Immediate), _) => true,
+            // Where the operands can be exchanged, a constant goes to the right and the accumulator to the left.
+            Self::Binary(op, (Immediate, Slot | Accumulator) | (Slot, Accumulator), _) => op.swapped().is_none(),
+            Self::Binary(..) => false,
+            Self::Branch(when, Test::Compare(op, ..), _) if op.negated().is_some() => when,
+            Self::Branch(_, Test::Compare(op, ..), _) => op.is_test() || matches!(op, BinaryOp::I32And),
+            Self::TrapIf(Test::Compare(op, ..)) => op.negated().is_some(),
+            Self::Builtin(list) | Self::TailCall(_, list) | Self::ReturnMany(list) => matches!(list, Arguments::Many),
+            Self::CountChoice(_, counts) => matches!(counts, Counts::On),
+            _ => true,
+        }
+    }
+
+    /// Where it can stand in a superinstruction.
+    pub fn joins(self) -> Joins {
+        match self {
+            // Their handlers depend on the processor.
+            Self::Vector(VectorOp::I8x16Shuffle | VectorOp::I8x16Swizzle) => Joins::Never,
+            // They do so much that a dispatch does not matter.
+            Self::Builtin(_) | Self::Atomic() | Self::MemoryCopy() | Self::MemoryFill() | Self::Allocate() => {
+                Joins::Never
+            }
+            Self::Call(Callee::Own, Arguments::Fixed(_)) => Joins::Last,
+            Self::Call(..) | Self::TailCall(..) | Self::ReturnMany(_) | Self::Throw() | Self::Trap() => Joins::Never,
+            // Code that takes a profile does not run for long.
+            Self::CountCall() | Self::Patchpoint() | Self::CountChoice(..) | Self::Tally() => Joins::Never,
+            Self::Jump() | Self::Switch(..) | Self::Return() | Self::ReturnOne(_) => Joins::Last,
+            _ => Joins::Anywhere,
+        }
     }
 }

@@ -7,14 +7,14 @@
 use std::collections::BTreeSet;
 
 use super::Opcode;
-use super::select::{Operand, Selection};
+use super::selection::{Operand, Selection};
 use super::slots::Slots;
 use crate::analysis::{Lists, Liveness};
 use crate::ir::{Function, Value};
 use crate::job::Budget;
 use crate::wasm::Type;
 
-/// The steps of the allowance for one root: its entry here, and its word in the finished map.
+/// The steps of the allowance for one root: its place in a list here, and its entry in the finished map.
 const PRICE: usize = 4;
 
 /// The index of each safepoint among the instructions, the last first, with the slots that are live after it.
@@ -64,5 +64,5 @@ pub(super) fn find(function: &Function, selection: &Selection, slots: &Slots, bu
 }
 
 fn is_safepoint(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::Call(..) | Opcode::Allocate | Opcode::Builtin)
+    matches!(opcode, Opcode::Call(..) | Opcode::Allocate() | Opcode::Builtin(_))
 }

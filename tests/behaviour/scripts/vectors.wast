@@ -1,4 +1,4 @@
-;; A vector is two cells wherever values are only moved, and one value where it is computed.
+;; A vector is two words wherever values are only moved, and one value where it is computed.
 
 (module $library
   (global (export "before") (mut i32) (i32.const 7))

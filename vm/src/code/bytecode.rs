@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use patchpoint_optimizer::bytecode::{
-    Bytecode, COUNTED_TARGETS, Cells, Counted, Counters, HANDLER_WORDS, Location, Opcode,
+    Boxes, Bytecode, COUNTED_TARGETS, Counted, Counters, HANDLER_UNITS, Location, Opcode,
 };
 use patchpoint_optimizer::{Profile, StackMaps};
 
@@ -11,19 +11,22 @@ use super::{EntryPoint, SourceMap};
 
 pub(crate) struct LinkedBytecode {
     /// Atomic, since the counts among them change while other threads run the code.
-    words: Box<[AtomicU32]>,
+    units: Box<[AtomicU32]>,
     pub map: SourceMap,
     pub stack_maps: StackMaps,
     pub counters: Vec<Counters>,
     pub patchpoints: Vec<Vec<(u32, Location)>>,
-    cells: Vec<Cells>,
+    boxes: Vec<Boxes>,
     /// In code that counts its instructions, where each count is.
     tallies: Vec<(usize, Opcode)>,
 }
 
 impl Drop for LinkedBytecode {
     fn drop(&mut self) {
-        let counts = self.tallies.iter().map(|&(at, opcode)| format!("{} {opcode:?};", self.words[at].load(Relaxed)));
+        let counts = self
+            .tallies
+            .iter()
+            .map(|&(at, opcode)| format!("{} {:?} {opcode:?};", self.units[at].load(Relaxed), opcode.joins()));
         tracing::trace!(target: "patchpoint::executed", instructions = %counts.collect::<String>());
     }
 }
@@ -32,19 +35,19 @@ impl LinkedBytecode {
     /// # Safety
     /// The back end must have made `code` from a valid body, and each instruction must have its handler.
     pub unsafe fn new(code: Bytecode) -> Self {
-        let Bytecode { words, instructions, landings, counters, patchpoints, cells, stack_maps, inlined } = code;
-        let tallies = instructions.array_windows().filter(|[(_, opcode, _), _]| *opcode == Opcode::Tally);
-        let tallies = tallies.map(|[(at, ..), (_, opcode, _)]| (*at as usize + HANDLER_WORDS, *opcode)).collect();
-        let words: Box<[AtomicU32]> = words.into_iter().map(AtomicU32::new).collect();
-        let bytes = |word: u32| word * size_of::<u32>() as u32;
+        let Bytecode { units, instructions, landings, counters, patchpoints, boxes, stack_maps, inlined } = code;
+        let tallies = instructions.array_windows().filter(|[(_, opcode, _), _]| matches!(opcode, Opcode::Tally()));
+        let tallies = tallies.map(|[(at, ..), (_, opcode, _)]| (*at as usize + HANDLER_UNITS, *opcode)).collect();
+        let units: Box<[AtomicU32]> = units.into_iter().map(AtomicU32::new).collect();
+        let bytes = |unit: u32| unit * size_of::<u32>() as u32;
         let map = SourceMap {
-            start: words.as_ptr().addr(),
-            length: size_of_val(&*words),
+            start: units.as_ptr().addr(),
+            length: size_of_val(&*units),
             sites: instructions.iter().map(|&(at, _, position)| (bytes(at), position)).collect(),
             landings: landings.iter().map(|&(call, landing)| (bytes(call), bytes(landing))).collect(),
             inlined,
         };
-        Self { words, map, stack_maps, counters, patchpoints, cells, tallies }
+        Self { units, map, stack_maps, counters, patchpoints, boxes, tallies }
     }
 
     /// Code that neither counts its instructions nor allocates as it leaves, from its parts.
@@ -52,22 +55,22 @@ impl LinkedBytecode {
     /// # Safety
     /// They must be those of such code for this function, with this process's handlers.
     pub unsafe fn from_parts(
-        words: Vec<u32>,
+        units: Vec<u32>,
         map: SourceMap,
         stack_maps: StackMaps,
         counters: Vec<Counters>,
         patchpoints: Vec<Vec<(u32, Location)>>,
     ) -> Self {
-        let words: Box<[AtomicU32]> = words.into_iter().map(AtomicU32::new).collect();
-        let map = SourceMap { start: words.as_ptr().addr(), length: size_of_val(&*words), ..map };
-        let cells = vec![Cells { removed: Vec::new(), fields: Vec::new() }; patchpoints.len()];
-        Self { words, map, stack_maps, counters, patchpoints, cells, tallies: Vec::new() }
+        let units: Box<[AtomicU32]> = units.into_iter().map(AtomicU32::new).collect();
+        let map = SourceMap { start: units.as_ptr().addr(), length: size_of_val(&*units), ..map };
+        let boxes = vec![Boxes { removed: Vec::new(), fields: Vec::new() }; patchpoints.len()];
+        Self { units, map, stack_maps, counters, patchpoints, boxes, tallies: Vec::new() }
     }
 
-    /// Its words, if it could be made [from its parts](LinkedBytecode::from_parts).
-    pub fn plain_words(&self) -> Option<Vec<u32>> {
-        let is_plain = self.tallies.is_empty() && self.cells.iter().all(|cells| cells.removed.is_empty());
-        is_plain.then(|| self.words.iter().map(|word| word.load(Relaxed)).collect())
+    /// Its units, if it could be made [from its parts](LinkedBytecode::from_parts).
+    pub fn plain_units(&self) -> Option<Vec<u32>> {
+        let is_plain = self.tallies.is_empty() && self.boxes.iter().all(|boxes| boxes.removed.is_empty());
+        is_plain.then(|| self.units.iter().map(|unit| unit.load(Relaxed)).collect())
     }
 
     /// Whether the log wants to know how often each instruction ran, which code tells as it is dropped.
@@ -76,27 +79,27 @@ impl LinkedBytecode {
     }
 
     pub fn entry(&self) -> EntryPoint {
-        // SAFETY: the back end made these words, and a function keeps every version of its code as long as it lives.
-        unsafe { EntryPoint::new(self.words.as_ptr().cast()) }
+        // SAFETY: the back end made these units, and a function keeps every version of its code as long as it lives.
+        unsafe { EntryPoint::new(self.units.as_ptr().cast()) }
     }
 
     /// The state at one of its patchpoints.
-    pub fn state(&self, patchpoint: u32) -> (&[(u32, Location)], &Cells) {
-        (&self.patchpoints[patchpoint as usize], &self.cells[patchpoint as usize])
+    pub fn state(&self, patchpoint: u32) -> (&[(u32, Location)], &Boxes) {
+        (&self.patchpoints[patchpoint as usize], &self.boxes[patchpoint as usize])
     }
 
     /// Adds what it has counted for the instructions at these offsets.
     pub fn add_counts(&self, offsets: std::ops::Range<u32>, profile: &mut Profile) {
         let first = self.counters.partition_point(|counters| counters.offset < offsets.start);
         for &Counters { offset, at, kind } in self.counters[first..].iter().take_while(|c| c.offset < offsets.end) {
-            let words = &self.words[at as usize..][..kind.words()];
-            let counts = words.iter().map(|word| word.load(Relaxed));
+            let units = &self.units[at as usize..][..kind.units()];
+            let counts = units.iter().map(|unit| unit.load(Relaxed));
             match kind {
                 Counted::Branch { jumps_when: false } => profile.add_outcomes(offset, counts.rev()),
                 Counted::Branch { .. } | Counted::Switch(_) => profile.add_outcomes(offset, counts),
                 Counted::Targets => {
-                    let pairs = words.chunks_exact(2).map(|pair| (pair[0].load(Relaxed), pair[1].load(Relaxed)));
-                    let others = (Profile::OTHER, words[2 * COUNTED_TARGETS].load(Relaxed));
+                    let pairs = units.chunks_exact(2).map(|pair| (pair[0].load(Relaxed), pair[1].load(Relaxed)));
+                    let others = (Profile::OTHER, units[2 * COUNTED_TARGETS].load(Relaxed));
                     for (function, count) in pairs.chain([others]).filter(|&(_, count)| count > 0) {
                         profile.add_target(offset, function, count);
                     }

@@ -25,7 +25,7 @@ impl EntryPoint {
 
 /// A function in tier 0.
 pub(crate) struct StackCode {
-    words: Box<[u32]>,
+    units: Box<[u32]>,
     /// Its sites are left out.
     pub map: SourceMap,
     /// Few functions are ever in a backtrace, so their sites are found by translating them again.
@@ -34,14 +34,14 @@ pub(crate) struct StackCode {
 
 impl StackCode {
     /// # Safety
-    /// The translator must have made the words, from a valid body.
-    pub unsafe fn new(words: Box<[u32]>, map: SourceMap) -> Self {
-        Self { map: SourceMap { start: words.as_ptr().addr(), ..map }, words, full_map: Once::new() }
+    /// The translator must have made the code units, from a valid body.
+    pub unsafe fn new(units: Box<[u32]>, map: SourceMap) -> Self {
+        Self { map: SourceMap { start: units.as_ptr().addr(), ..map }, units, full_map: Once::new() }
     }
 
     pub fn entry(&self) -> EntryPoint {
-        // SAFETY: the translator made these words, and a function keeps them as long as it lives.
-        unsafe { EntryPoint::new(self.words.as_ptr()) }
+        // SAFETY: the translator made these units, and a function keeps them as long as it lives.
+        unsafe { EntryPoint::new(self.units.as_ptr()) }
     }
 }
 

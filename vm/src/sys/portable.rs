@@ -25,8 +25,8 @@ impl LeasedMapping {
 pub(crate) struct ZeroedWords(NonNull<u8>, Layout);
 
 impl ZeroedWords {
-    pub fn new(words: usize) -> io::Result<Self> {
-        let layout = Layout::array::<u64>(words).map_err(io::Error::other)?;
+    pub fn new(units: usize) -> io::Result<Self> {
+        let layout = Layout::array::<u64>(units).map_err(io::Error::other)?;
         Ok(Self(super::allocate_zeroed(layout).ok_or(io::ErrorKind::OutOfMemory)?, layout))
     }
 

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use patchpoint_optimizer::bytecode::HEADER_CELLS;
+use patchpoint_optimizer::bytecode::HEADER_SLOTS;
 use patchpoint_optimizer::ir::Patchpoint;
 use patchpoint_optimizer::wasm::Type;
 
@@ -44,7 +44,8 @@ fn start(runtime: Handle<Runtime>, function: Handle<FunctionReference>, cells: C
             Called::NoRoom => {}
         }
     }
-    Activation::new(context, cells, false).run(own, false).map(drop)
+    // SAFETY: the cells are from `first_frame`.
+    unsafe { Activation::new(context, cells, false) }.run(own, false).map(drop)
 }
 
 /// Calls a function with the arguments that `write` puts in some cells. It gives the cells of its results, or the jump
@@ -57,13 +58,14 @@ pub(crate) fn call_from_native(
 ) -> Result<Outcome, Unwind> {
     let cells = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
     write(cells);
-    Activation::new(context, cells, true).run(function, in_tier_0)
+    // SAFETY: the cells are from `first_frame`.
+    unsafe { Activation::new(context, cells, true) }.run(function, in_tier_0)
 }
 
 /// The slots of a new activation's first frame.
 #[inline]
 fn first_frame(runtime: &Runtime) -> Result<Cells, Trap> {
-    Ok(runtime.task.free_cells()?.skip(HEADER_CELLS as usize))
+    Ok(runtime.task.free_cells()?.skip(HEADER_SLOTS as usize))
 }
 
 /// How an activation ends, when it does not unwind.
@@ -85,9 +87,12 @@ struct Activation {
 type Next = Result<Option<Outcome>, Unwind>;
 
 impl Activation {
+    /// # Safety
+    /// The cells must be those that [`first_frame`] gave.
     #[inline]
-    fn new(context: Handle<Context>, cells: Cells, from_native: bool) -> Self {
-        Self { m: Machine::start(context, cells), runtime: context.runtime, from_native }
+    unsafe fn new(context: Handle<Context>, cells: Cells, from_native: bool) -> Self {
+        // SAFETY: the caller's.
+        Self { m: unsafe { Machine::start(context, cells) }, runtime: context.runtime, from_native }
     }
 
     fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome, Unwind> {
@@ -98,7 +103,9 @@ impl Activation {
                 Ok(Some(outcome)) => return Ok(outcome),
                 Err(unwind) => self.unwind(unwind)?,
             }
-            let stop = self.m.run();
+            // SAFETY: each way here leaves the machine at an entry that has room, at a landing block, or just past the
+            // instruction that stopped, with a call's results in place.
+            let stop = unsafe { self.m.run() };
             next = self.serve(stop);
         }
     }
@@ -110,15 +117,27 @@ impl Activation {
             Stop::Trap(trap) => Err(self.runtime.fail(trap)),
             Stop::Throw => Err(self.runtime.throw(self.m.accumulator(Type::Ref))),
             Stop::Resolve => self.resolve(),
-            Stop::NoRoom => self.enter_tier_0(&self.m.function()),
+            Stop::NoRoom => self.enter_tier_0(&self.function()),
             Stop::Native => self.go_native(None),
             Stop::Unwind => Err(Unwind),
             Stop::Foreign => self.call_foreign(),
             Stop::StackCall => self.hot_call(Tier::Stack),
             Stop::BytecodeCall => self.hot_call(Tier::Bytecode),
-            Stop::StackTurn => self.hot_loop(Tier::Stack, self.m.word_behind(1)),
-            Stop::BytecodeTurn => self.hot_loop(Tier::Bytecode, self.m.word_behind(2)),
+            // SAFETY: the operand of tier 0's patchpoint is its loop's offset.
+            Stop::StackTurn => self.hot_loop(Tier::Stack, unsafe { self.m.ip().sub(1).read() }, 0),
+            Stop::BytecodeTurn => {
+                // SAFETY: those are the two operands of bytecode's patchpoint.
+                let [offset, index] = unsafe { self.m.ip().cast::<[u32; 2]>().sub(1).read() };
+                self.hot_loop(Tier::Bytecode, offset, index)
+            }
         }
+    }
+
+    /// The function of the running frame.
+    fn function(&self) -> Handle<Function> {
+        // SAFETY: the only frames without one are a host function's, which `call_foreign` pops, and the first before it is
+        // entered or once it is finished. Neither asks for it.
+        unsafe { self.m.function() }
     }
 
     fn enter(&mut self, function: &Function, entry: EntryPoint) -> Next {
@@ -159,7 +178,7 @@ impl Activation {
     }
 
     fn resolve(&mut self) -> Next {
-        let function = self.m.function();
+        let function = self.function();
         let entry =
             self.m.context().tiering.resolve(&function, &self.has_time()).map_err(|error| self.abandon(error))?;
         self.enter(&function, entry)
@@ -184,7 +203,8 @@ impl Activation {
     /// Leaves a frame whose call ran outside the interpreter, and left its results in the frame's slots.
     fn finish_frame(&mut self, outcome: Result<(), Unwind>, results: usize) -> Next {
         match outcome {
-            Ok(()) => self.m.return_slots(0, results as u32),
+            // SAFETY: the callee has left its results in the frame's first slots.
+            Ok(()) => unsafe { self.m.return_slots(0, results as u32) },
             Err(_) => self.m.pop_frame(),
         }
         outcome.map(|()| None)
@@ -192,7 +212,7 @@ impl Activation {
 
     /// Hands the frame to native code: to the function's entry, or with its state to the code at `patchpoint`.
     fn go_native(&mut self, patchpoint: Option<usize>) -> Next {
-        let (context, function) = (self.m.context(), self.m.function());
+        let (context, function) = (self.m.context(), self.function());
         if patchpoint.is_none() && !self.runtime.task.has_native_room(Entrance::STACK_BYTES) {
             return self.enter_tier_0(&function);
         }
@@ -206,7 +226,7 @@ impl Activation {
     }
 
     fn hot_call(&mut self, tier: Tier) -> Next {
-        let function = self.m.function();
+        let function = self.function();
         self.m
             .context()
             .tiering
@@ -216,8 +236,9 @@ impl Activation {
         if function.entry() == unresolved_entry() { self.resolve() } else { Ok(None) }
     }
 
-    fn hot_loop(&mut self, tier: Tier, offset: u32) -> Next {
-        let (context, function) = (self.m.context(), self.m.function());
+    /// The loop is at `offset`. In bytecode, `index` is that of its state.
+    fn hot_loop(&mut self, tier: Tier, offset: u32, index: u32) -> Next {
+        let (context, function) = (self.m.context(), self.function());
         let patchpoint = (offset != Patchpoint::ONLY_COUNTS).then_some(offset);
         let Some(version) = context
             .tiering
@@ -226,7 +247,7 @@ impl Activation {
         else {
             return Ok(None);
         };
-        // Without room for the larger frame, or for the cells that bytecode removed, the call stays in its tier.
+        // Without room for the larger frame, or for the boxes that bytecode removed, the call stays in its tier.
         let (entry, has_room) = match &version {
             Version::Bytecode(bytecode) => (bytecode.entry(), true),
             Version::Native(native) => {
@@ -238,8 +259,9 @@ impl Activation {
             return Ok(None);
         }
         if let Some(bytecode) = function.bytecode_at(self.m.ip().addr()) {
-            let (state, cells) = bytecode.state(self.m.word_behind(1));
-            if super::exits::restore_state(&mut self.m, state, cells).is_err() {
+            let (state, boxes) = bytecode.state(index);
+            // SAFETY: the machine stopped at that patchpoint, and the frame has room for the code that takes it over.
+            if unsafe { super::exits::restore_state(&mut self.m, state, boxes) }.is_err() {
                 return Ok(None);
             }
         }
@@ -257,9 +279,9 @@ impl Activation {
     fn unwind(&mut self, unwind: Unwind) -> Result<(), Unwind> {
         let is_catchable = self.runtime.is_catchable();
         while !self.m.is_finished() {
-            let (context, function, pc) = (self.m.context(), self.m.function(), self.m.ip().addr());
+            let (context, function, pc) = (self.m.context(), self.function(), self.m.ip().addr());
             if let Some(landing) = is_catchable.then(|| function.landing(pc)).flatten() {
-                self.m.land(landing);
+                self.m.jump(self.m.ip().with_addr(landing));
                 return Ok(());
             }
             self.runtime.trace(context, Place { function: context.code.index(&function), pc });

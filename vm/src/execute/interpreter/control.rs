@@ -1,125 +1,99 @@
-//! The steps that branch, and those that count towards the next tier.
+//! The meanings of the instructions that branch or trap, and of those that count towards the next tier.
 
-use std::marker::PhantomData;
+use patchpoint_optimizer::wasm::Type;
 
-use patchpoint_optimizer::wasm::{self, TrapCode, Type};
-
-use super::compute::{evaluate, steps};
-use super::machine::{Flow, Machine, Step, Stop};
-use super::operands::{Argument, Source, UNTYPED};
+use super::instructions::{self, meanings};
+use super::machine::{Flow, Machine, Stop};
+use super::operands;
 use crate::Trap;
 
-/// The condition of a branch.
-pub(super) trait Test: 'static {
-    fn holds(m: &mut Machine) -> Result<bool, Trap>;
-}
+meanings! {
+    // SAFETY: none has a result. Each stops, goes to one of its targets, or is followed by another instruction.
+    unsafe impl Execute {
+        Jump(m, target) {
+            Ok(target.jump(m))
+        }
 
-pub(super) struct NotZero<From>(PhantomData<From>);
-
-impl<From: Source> Test for NotZero<From> {
-    #[inline(always)]
-    fn holds(m: &mut Machine) -> Result<bool, Trap> {
-        Ok(From::read(m, Type::I32) as u32 != 0)
-    }
-}
-
-pub(super) struct Compare<Op, Left, Right>(PhantomData<(Op, Left, Right)>);
-
-impl<Op: wasm::Binary, Left: Source, Right: Source> Test for Compare<Op, Left, Right> {
-    #[inline(always)]
-    fn holds(m: &mut Machine) -> Result<bool, Trap> {
-        Ok(evaluate::<Op, Left, Right>(m)? != 0)
-    }
-}
-
-steps! {
-    Jump(m) {
-        Ok(m.jump())
-    }
-
-    Branch<Condition: Test>[WHEN: bool, COUNTED: bool](m) {
-        if Condition::holds(m)? == WHEN {
-            if COUNTED {
-                m.count(1);
+        Branch<Outcome: When, Condition: Test, Profile: Counts>(m, test, target, counts) {
+            if test.holds()? == Outcome::IS_SET {
+                counts.add(0);
+                return Ok(target.jump(m));
             }
-            return Ok(m.jump());
+            counts.add(1);
+            Ok(Flow::Next)
         }
-        if COUNTED {
-            m.count(2);
+
+        Switch<Clamping: Clamps, From: Variable, Table: Arms>(m, selector, arms) {
+            let selector = selector.bits() as u32;
+            let arm = if Clamping::IS_SET { selector.min(arms.last()) } else { selector };
+            // SAFETY: a switch goes without clamping only if the optimizer has proved that its selector is in range.
+            Ok(unsafe { arms.jump(m, arm) })
         }
-        m.skip(if COUNTED { 3 } else { 1 });
-        Ok(Flow::Next)
-    }
 
-    Switch<From: Source>[CLAMPS: bool, COUNTED: bool](m) {
-        let (selector, last) = (From::read(m, Type::I32) as u32, m.word());
-        debug_assert!(CLAMPS || selector <= last);
-        m.skip(if CLAMPS { selector.min(last) } else { selector } as usize);
-        if COUNTED {
-            m.count(last as usize + 1);
+        Throw(m, exception) {
+            m.accumulate(Type::Ref, exception.bits());
+            Err(Stop::Throw)
         }
-        Ok(m.jump())
-    }
 
-    CountChoice<From: Source>(m) {
-        let is_false = From::read(m, Type::I32) as u32 == 0;
-        m.count(is_false.into());
-        m.skip(2);
-        Ok(Flow::Next)
-    }
-
-    Throw(m) {
-        let exception = Argument::read(m, UNTYPED);
-        m.accumulate(Type::Ref, exception);
-        Err(Stop::Throw)
-    }
-
-    Raise(m) {
-        Err(Trap::from_code(TrapCode::ALL[m.word() as usize]).into())
-    }
-
-    TrapIf<Condition: Test>(m) {
-        if Condition::holds(m)? {
-            return Raise::run(m);
+        Trap(_, code) {
+            Err(code.trap().into())
         }
-        m.skip(1);
-        Ok(Flow::Next)
-    }
 
-    /// Tier 0: the units of fuel that the next stretch of code costs.
-    Charge(m) {
-        let runtime = m.context().runtime;
-        runtime.fuel.set(runtime.fuel.get().wrapping_sub(m.word().into()));
-        if runtime.fuel.get().cast_signed() < 0 { Err(Trap::OutOfFuel.into()) } else { Ok(Flow::Next) }
-    }
+        TrapIf<Condition: Test>(_, test, code) {
+            if test.holds()? { Err(code.trap().into()) } else { Ok(Flow::Next) }
+        }
 
-    /// Tier 0: the global that has the epoch.
-    CheckDeadline(m) {
-        let context = m.context();
-        if context.poll(m.word()) >= context.runtime.deadline.get() { Err(Trap::Interrupt.into()) } else { Ok(Flow::Next) }
-    }
+        Charge(m, fuel) {
+            let runtime = m.context().runtime;
+            let left = &runtime.fuel;
+            left.set(left.get().wrapping_sub(fuel.get().into()));
+            if left.get().cast_signed() < 0 { Err(Trap::OutOfFuel.into()) } else { Ok(Flow::Next) }
+        }
 
-    Tally(m) {
-        m.function().tally();
-        m.count(0);
-        m.skip(1);
-        Ok(Flow::Next)
-    }
+        CheckDeadline(m, epoch) {
+            if epoch.0 >= m.context().runtime.deadline.get() { Err(Trap::Interrupt.into()) } else { Ok(Flow::Next) }
+        }
 
-    CountCall[IN_BYTECODE: bool](m) {
-        m.function().count_call();
-        match m.function().count_down() {
-            true => Ok(Flow::Next),
-            false => Err(if IN_BYTECODE { Stop::BytecodeCall } else { Stop::StackCall }),
+        CountChoice<From: Variable, Profile: Counts>(_, condition, counts) {
+            counts.add(usize::from(condition.bits() as u32 == 0));
+            Ok(Flow::Next)
+        }
+
+        Tally(m, count) {
+            // SAFETY: code runs only in a frame where its function was entered.
+            unsafe { m.function() }.tally();
+            count.0.add(0);
+            Ok(Flow::Next)
+        }
+
+        CountCall(m) {
+            // SAFETY: as above.
+            unsafe { count_call(m, Stop::BytecodeCall) }
+        }
+
+        CountStackCall(m) {
+            // SAFETY: as above.
+            unsafe { count_call(m, Stop::StackCall) }
+        }
+
+        Patchpoint(m) {
+            // SAFETY: as above.
+            if unsafe { m.function() }.count_down() { Ok(Flow::Next) } else { Err(Stop::BytecodeTurn) }
+        }
+
+        CountStackTurn(m) {
+            // SAFETY: as above.
+            if unsafe { m.function() }.count_down() { Ok(Flow::Next) } else { Err(Stop::StackTurn) }
         }
     }
+}
 
-    /// The offset of its `loop`, then in bytecode the index of its state.
-    Patchpoint[IN_BYTECODE: bool](m) {
-        m.skip(if IN_BYTECODE { 2 } else { 1 });
-        match m.function().count_down() {
-            true => Ok(Flow::Next),
-            false => Err(if IN_BYTECODE { Stop::BytecodeTurn } else { Stop::StackTurn }),
-        }
-    }
+/// # Safety
+/// A function must have been entered in the machine's frame.
+#[inline(always)]
+unsafe fn count_call(m: &Machine, when_due: Stop) -> Result<Flow, Stop> {
+    // SAFETY: the caller's.
+    let function = unsafe { m.function() };
+    function.count_call();
+    if function.count_down() { Ok(Flow::Next) } else { Err(when_due) }
 }

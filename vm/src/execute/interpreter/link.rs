@@ -1,266 +1,227 @@
 //! Makes bytecode runnable, by giving each instruction its handler.
+//!
+//! An opcode is a value, and a handler is made from a type. So linking turns each form in the opcode into the type that
+//! stands for it, one `match` after another:
+//!
+//! ```text
+//! Opcode::Binary(I32Add, (Input::Slot, Input::Immediate), Output::Accumulator)
+//!     handler::<Binary<I32Add, (Slot, Immediate), ToAccumulator>>()
+//! ```
+//!
+//! The macros here write those matches from the declaration of each instruction, with the cases of each kind of operand.
+//! The compiler then makes a handler for every combination of forms that [is selected](Opcode::is_selected). The result is
+//! right because the encoder and each handler's decoder follow the same declaration, and each handler's type gives back
+//! the opcode that it was chosen for, which debug builds check.
 
-use patchpoint_optimizer::bytecode::{
-    Address, Arguments, Bytecode, Callee, HANDLER_WORDS, Opcode, Pointer, Sink, Source, Test,
+use patchpoint_optimizer::bytecode::form::{
+    Address, Arguments, Arms, Callee, Counts, Global, Input, Output, Pointer, Storage, Test,
 };
-use patchpoint_optimizer::wasm::{self, BinaryOp};
+use patchpoint_optimizer::bytecode::{Bytecode, HANDLER_UNITS, Opcode};
+use patchpoint_optimizer::wasm;
 
-use super::machine::{Handler, handler, handler_words};
-use super::operands::{Accumulator, Immediate, Narrow, OnlySlot, Slot, Sum};
-use super::{calls, compute, control, objects, sequences, vectors};
+use super::machine::{Handler, handler, handler_units};
+use super::operands::{
+    self, Accumulator, Bool, Compare, Fixed, Form, Immediate, Indexed, NotZero, Off, Offset, On, Plain, Slot, Sum,
+};
+use super::{instructions, sequences, vectors};
 use crate::code::LinkedBytecode;
 
 /// # Safety
 /// The back end must have made `code`, from a valid body.
 pub(crate) unsafe fn link(mut code: Bytecode, joins_sequences: bool) -> LinkedBytecode {
-    let Bytecode { words, instructions, .. } = &mut code;
+    let Bytecode { units, instructions, .. } = &mut code;
     let opcodes: Vec<Opcode> = instructions.iter().map(|&(_, opcode, _)| opcode).collect();
     let mut joined = sequences::choose(if joins_sequences { &opcodes } else { &[] });
     for &(at, opcode, _) in &*instructions {
         let handler = joined.next().flatten().unwrap_or_else(|| handler_of(opcode));
-        words[at as usize..][..HANDLER_WORDS].copy_from_slice(&handler_words(handler));
+        units[at as usize..][..HANDLER_UNITS].copy_from_slice(&handler_units(handler));
     }
     // SAFETY: the back end made the code, and each instruction has its handler now.
     unsafe { LinkedBytecode::new(code) }
 }
 
-/// Turns values into types, one after another, so that a handler is made for each choice of them.
-/// `choose!([a => A: Source(Slot Immediate), b => B: flag] ...)` evaluates `...` with `A` and `B` named for `a` and `b`.
-macro_rules! choose {
-    ([] $result:expr) => { $result };
-    ([$value:expr => $name:ident: flag $(, $($rest:tt)*)?] $result:expr) => {
-        if $value {
-            const $name: bool = true;
-            choose!([$($($rest)*)?] $result)
-        } else {
-            const $name: bool = false;
-            choose!([$($($rest)*)?] $result)
-        }
-    };
-    ([$value:expr => $name:ident: $kind:ident($($place:ident)*) $(, $($rest:tt)*)?] $result:expr) => {
-        choose!(@cases $value, $name, { $($kind::$place => $place),* } [$($($rest)*)?] $result)
-    };
-    ([$value:expr => $name:ident: $cases:tt $(, $($rest:tt)*)?] $result:expr) => {
-        choose!(@cases $value, $name, $cases [$($($rest)*)?] $result)
-    };
-    (@cases $value:expr, $name:ident, { $($case:pat => $ty:ty),* $(,)? } $rest:tt $result:expr) => {
-        match $value {
-            $($case => {
-                type $name = $ty;
-                choose!($rest $result)
-            })*
-            #[allow(unreachable_patterns)]
-            _ => unreachable!("the back end selects no such operand"),
-        }
-    };
-}
-
-/// Chooses the type for an address.
-macro_rules! choose_address {
-    ($address:expr => $name:ident, $($rest:tt)*) => {
-        choose!(@cases $address, $name, {
-            Address::Plain(Source::Slot) => Slot,
-            Address::Plain(Source::Accumulator) => Accumulator,
-            Address::Plain(Source::Immediate) => Immediate,
-            Address::Sum(Source::Slot, Source::Slot) => Sum<Slot, Slot>,
-            Address::Sum(Source::Slot, Source::Immediate) => Sum<Slot, Immediate>,
-            Address::Sum(Source::Accumulator, Source::Slot) => Sum<Accumulator, Slot>,
-            Address::Sum(Source::Accumulator, Source::Immediate) => Sum<Accumulator, Immediate>,
-        } $($rest)*)
-    };
-}
-
-/// Chooses the type for the place of a read or a write.
-macro_rules! choose_pointer {
-    ($pointer:expr => $name:ident, $($rest:tt)*) => {
-        choose!(@cases $pointer, $name, {
-            Pointer::Field(Source::Slot) => objects::Offset<Slot>,
-            Pointer::Field(Source::Accumulator) => objects::Offset<Accumulator>,
-            Pointer::Element(Source::Slot, Source::Slot) => objects::Indexed<Slot, Slot>,
-            Pointer::Element(Source::Slot, Source::Accumulator) => objects::Indexed<Slot, Accumulator>,
-            Pointer::Element(Source::Accumulator, Source::Slot) => objects::Indexed<Accumulator, Slot>,
-        } $($rest)*)
-    };
-}
-
-/// Chooses the type for a callee.
-macro_rules! choose_callee {
-    ($callee:expr => $name:ident, $($rest:tt)*) => {
-        choose!(@cases $callee, $name, {
-            Callee::Own => calls::Own,
-            Callee::Import => calls::Import,
-            Callee::Indirect { counted: false } => calls::Indirect<false>,
-            Callee::Indirect { counted: true } => calls::Indirect<true>,
-            Callee::Reference { counted: false } => calls::Reference<false>,
-            Callee::Reference { counted: true } => calls::Reference<true>,
-        } $($rest)*)
-    };
-}
-
-fn handler_of(opcode: Opcode) -> Handler {
+/// The handler of one instruction.
+pub(super) fn handler_of(opcode: Opcode) -> Handler {
     match opcode {
-        Opcode::Copy(source) => {
-            choose!([source => S: Source(Slot Accumulator Immediate)] handler::<compute::Copy<S, OnlySlot>>())
-        }
-        Opcode::CopyNarrow => handler::<compute::Copy<Narrow, OnlySlot>>(),
-        Opcode::Unary(op, source, sink) => op.visit(Form((source, sink))),
-        Opcode::Binary(op, left, right, sink) => op.visit(Form((left, right, sink))),
-        Opcode::Select(then, otherwise, condition, sink) => choose!([
-            then => T: Source(Slot Accumulator Immediate),
-            otherwise => O: Source(Slot Accumulator Immediate),
-            condition => C: Source(Slot Accumulator),
-            sink => D: Sink(Slot Accumulator)
-        ] handler::<compute::Select<T, O, C, D>>()),
-        Opcode::CountChoice(source) => {
-            choose!([source => S: Source(Slot Accumulator)] handler::<control::CountChoice<S>>())
-        }
-        Opcode::Load(op, address, sink) => op.visit(Form((address, sink))),
-        Opcode::Store(op, address, source) => op.visit(Form((address, source))),
-        Opcode::Atomic => handler::<objects::Atomic>(),
-        Opcode::CopyVector => handler::<vectors::Copy>(),
-        Opcode::VectorConstant => handler::<vectors::Constant>(),
-        Opcode::Vector(op) => vectors::handler_of(op),
-        Opcode::VectorLoad(address) => choose_address!(address => A, [] handler::<vectors::Load<A>>()),
-        Opcode::VectorStore(address) => choose_address!(address => A, [] handler::<vectors::Store<A>>()),
-        Opcode::Locate(sink) => choose!([sink => D: Sink(Slot Accumulator)] handler::<objects::Locate<D>>()),
-        Opcode::Allocate => handler::<objects::Allocate>(),
-        Opcode::Read(storage, pointer, sink) => {
-            choose_pointer!(pointer => P, [sink => D: Sink(Slot Accumulator)] objects::reader::<P, D>(storage))
-        }
-        Opcode::Write(storage, pointer, source) => choose_pointer!(pointer => P, [
-            source => S: Source(Slot Accumulator Immediate)
-        ] objects::writer::<P, S>(storage)),
-        Opcode::Header(sink) => choose!([sink => D: Sink(Slot Accumulator)] handler::<objects::Header<D>>()),
-        Opcode::Descriptor(sink) => choose!([sink => D: Sink(Slot Accumulator)] handler::<objects::Descriptor<D>>()),
-        Opcode::TrapIf(Test::Value(source)) => {
-            choose!([source => S: Source(Slot Accumulator)] handler::<control::TrapIf<control::NotZero<S>>>())
-        }
-        Opcode::TrapIf(Test::Binary(op, left, right)) => op.visit(Form((left, right))),
-        Opcode::GlobalGet { imported, sink } => {
-            choose!([imported => I: flag, sink => D: Sink(Slot Accumulator)] handler::<compute::GlobalGet<D, I>>())
-        }
-        Opcode::GlobalSet { imported, source } => choose!([
-            imported => I: flag, source => S: Source(Slot Accumulator Immediate)
-        ] handler::<compute::GlobalSet<S, I>>()),
-        Opcode::GlobalPoll => handler::<compute::GlobalPoll>(),
-        Opcode::MemoryCopy => handler::<compute::MemoryCopy>(),
-        Opcode::MemoryFill => handler::<compute::MemoryFill>(),
-        Opcode::Builtin => handler::<compute::Builtin>(),
-
-        Opcode::Jump => handler::<control::Jump>(),
-        Opcode::Branch { test: Test::Value(source), when, counted } => choose!([
-            source => S: Source(Slot Accumulator), when => W: flag, counted => C: flag
-        ] handler::<control::Branch<control::NotZero<S>, W, C>>()),
-        Opcode::Branch { test: Test::Binary(op, left, right), when, counted } => {
-            op.visit(Form((left, right, when, counted)))
-        }
-        Opcode::Switch { source, clamps, counted } => choose!([
-            source => S: Source(Slot Accumulator), clamps => L: flag, counted => C: flag
-        ] handler::<control::Switch<S, L, C>>()),
-        Opcode::Call(callee, arguments) => choose_callee!(callee => C, [arguments => A: {
-            Arguments::Fixed(0) => calls::Fixed<0>,
-            Arguments::Fixed(1) => calls::Fixed<1>,
-            Arguments::Fixed(2) => calls::Fixed<2>,
-            Arguments::Fixed(3) => calls::Fixed<3>,
-            Arguments::Fixed(4) => calls::Fixed<4>,
-            Arguments::Fixed(5) => calls::Fixed<5>,
-            Arguments::Many => calls::Many,
-        }] handler::<calls::Call<C, A>>()),
-        Opcode::TailCall(callee) => choose_callee!(callee => C, [] handler::<calls::TailCall<C, calls::Many>>()),
-        Opcode::Return => handler::<calls::Return>(),
-        Opcode::ReturnOne(source) => {
-            choose!([source => S: Source(Slot Accumulator Immediate)] handler::<calls::ReturnOne<S>>())
-        }
-        Opcode::ReturnMany => handler::<calls::ReturnMany<calls::Many>>(),
-        Opcode::Throw => handler::<control::Throw>(),
-        Opcode::Trap => handler::<control::Raise>(),
-
-        Opcode::Tally => handler::<control::Tally>(),
-        Opcode::CountCall => handler::<control::CountCall<true>>(),
-        Opcode::Patchpoint => handler::<control::Patchpoint<true>>(),
+        Opcode::Vector(op) if let Some(handler) = vectors::faster_handler(op) => handler,
+        _ => portable_handler(opcode),
     }
 }
 
-/// The places of an operation's operands. It visits the operation to find its handler.
-struct Form<Places>(Places);
-
-impl wasm::UnaryVisitor for Form<(Source, Sink)> {
-    type Output = Handler;
-    fn visit<O: wasm::Unary>(self) -> Handler {
-        let (source, sink) = self.0;
-        choose!([
-            source => S: Source(Slot Accumulator), sink => D: Sink(Slot Accumulator)
-        ] handler::<compute::Unary<O, S, D>>())
-    }
+/// Chooses the types for an instruction's forms. Its *state* is the instruction's name, the variables that hold all its
+/// forms, the types that were chosen so far, and each variable that is still to be looked at with its kind. A type after
+/// the state is the next that is chosen.
+macro_rules! choose {
+    (($name:ident $all:tt [$($chosen:ty,)*] [$form:ident $kind:ident $($rest:tt)*]) $($next:ty)?) => {
+        by_kind!($kind $form ($name $all [$($chosen,)* $($next,)?] [$($rest)*]))
+    };
+    (($name:ident [$($all:ident)*] [$($chosen:ty,)*] []) $($last:ty)?) => {
+        if const { <instructions::$name<$($chosen,)* $($last)?>>::FORM.is_selected() } {
+            debug_assert!(const { <instructions::$name<$($chosen,)* $($last)?>>::FORM } == Opcode::$name($($all),*));
+            handler::<instructions::$name<$($chosen,)* $($last)?>>()
+        } else {
+            not_selected()
+        }
+    };
 }
 
-impl wasm::BinaryVisitor for Form<(Source, Source, Sink)> {
-    type Output = Handler;
-    fn visit<O: wasm::Binary>(self) -> Handler {
-        let (left, right, sink) = self.0;
-        if const { O::OP.swapped().is_none() } {
-            if left == Source::Immediate {
-                return choose!([
-                    right => R: Source(Slot Accumulator), sink => D: Sink(Slot Accumulator)
-                ] handler::<compute::Binary<O, Immediate, R, D>>());
-            }
-            if right == Source::Accumulator {
-                return choose!([
-                    left => L: Source(Slot), sink => D: Sink(Slot Accumulator)
-                ] handler::<compute::Binary<O, L, Accumulator, D>>());
+/// Matches a form, and goes on with the type for each case.
+macro_rules! cases {
+    ($form:ident $state:tt { $($case:pat => $ty:ty,)* }) => {
+        match $form {
+            $($case => choose!($state $ty),)*
+            #[allow(unreachable_patterns)]
+            _ => not_selected(),
+        }
+    };
+}
+
+/// Evaluates `$body` with `O` as the type of an operation. That takes a generic function, so the forms are passed to it.
+macro_rules! visit {
+    ($op:ident: $visitor:ident $bound:ident, ($name:ident [$($all:ident)*] $($rest:tt)*), $body:expr) => {{
+        struct Visitor(Opcode);
+
+        impl wasm::$visitor for Visitor {
+            type Output = Handler;
+
+            fn visit<O: wasm::$bound>(self) -> Handler {
+                let Opcode::$name($($all),*) = self.0 else { not_selected() };
+                $body
             }
         }
-        choose!([
-            left => L: Source(Slot Accumulator), right => R: Source(Slot Immediate), sink => D: Sink(Slot Accumulator)
-        ] handler::<compute::Binary<O, L, R, D>>())
-    }
+
+        $op.visit(Visitor(Opcode::$name($($all),*)))
+    }};
 }
 
-impl wasm::BinaryVisitor for Form<(Source, Source, bool, bool)> {
-    type Output = Handler;
-    fn visit<O: wasm::Binary>(self) -> Handler {
-        let (left, right, when, counted) = self.0;
-        if const { O::OP.negated().is_some() } {
-            assert!(when, "the back end negates the tests that it can");
-            choose!([
-                left => L: Source(Slot Accumulator), right => R: Source(Slot Immediate), counted => C: flag
-            ] handler::<control::Branch<control::Compare<O, L, R>, true, C>>())
-        } else if const { O::OP.is_test() || matches!(O::OP, BinaryOp::I32And) } {
-            choose!([
-                left => L: Source(Slot Accumulator), right => R: Source(Slot Immediate), when => W: flag, counted => C: flag
-            ] handler::<control::Branch<control::Compare<O, L, R>, W, C>>())
-        } else {
-            unreachable!("the back end fuses no other operation into a branch")
+/// The forms of each kind of operand, and their types.
+#[rustfmt::skip]
+macro_rules! by_kind {
+    (UnaryOp $op:ident $state:tt) => { visit!($op: UnaryVisitor Unary, $state, choose!($state O)) };
+    (BinaryOp $op:ident $state:tt) => { visit!($op: BinaryVisitor Binary, $state, choose!($state O)) };
+    (LoadOp $op:ident $state:tt) => { visit!($op: LoadVisitor Load, $state, choose!($state O)) };
+    (StoreOp $op:ident $state:tt) => { visit!($op: StoreVisitor Store, $state, choose!($state O)) };
+    (VectorOp $op:ident $state:tt) => { visit!($op: VectorVisitor Vector, $state, choose!($state O)) };
+    (When $form:ident $state:tt) => { cases!($form $state { true => Bool<true>, false => Bool<false>, }) };
+    (Clamps $form:ident $state:tt) => { by_kind!(When $form $state) };
+    (Counts $form:ident $state:tt) => { cases!($form $state { Counts::Off => Off, Counts::On => On, }) };
+    (Storage $form:ident $state:tt) => { cases!($form $state {
+        Storage::I8 => operands::I8,
+        Storage::I16 => operands::I16,
+        Storage::I32 => operands::I32,
+        Storage::I64 => operands::I64,
+        Storage::F32 => operands::F32,
+        Storage::F64 => operands::F64,
+        Storage::Ref => operands::Ref,
+        Storage::Half => operands::Half,
+    }) };
+    (Input $form:ident $state:tt) => { cases!($form $state {
+        Input::Slot => Slot,
+        Input::Accumulator => Accumulator,
+        Input::Immediate => Immediate,
+    }) };
+    (Variable $form:ident $state:tt) => { cases!($form $state {
+        Input::Slot => Slot,
+        Input::Accumulator => Accumulator,
+    }) };
+    (Pair $form:ident $state:tt) => { cases!($form $state {
+        (Input::Slot, Input::Slot) => (Slot, Slot),
+        (Input::Slot, Input::Accumulator) => (Slot, Accumulator),
+        (Input::Slot, Input::Immediate) => (Slot, Immediate),
+        (Input::Accumulator, Input::Slot) => (Accumulator, Slot),
+        (Input::Accumulator, Input::Accumulator) => (Accumulator, Accumulator),
+        (Input::Accumulator, Input::Immediate) => (Accumulator, Immediate),
+        (Input::Immediate, Input::Slot) => (Immediate, Slot),
+        (Input::Immediate, Input::Accumulator) => (Immediate, Accumulator),
+        (Input::Immediate, Input::Immediate) => (Immediate, Immediate),
+    }) };
+    (Output $form:ident $state:tt) => { cases!($form $state {
+        Output::Slot => operands::ToSlot,
+        Output::Accumulator => operands::ToAccumulator,
+    }) };
+    (Address $form:ident $state:tt) => { cases!($form $state {
+        Address::Plain(Input::Slot) => Plain<Slot>,
+        Address::Plain(Input::Accumulator) => Plain<Accumulator>,
+        Address::Plain(Input::Immediate) => Plain<Immediate>,
+        Address::Sum(Input::Slot, Input::Slot) => Sum<Slot, Slot>,
+        Address::Sum(Input::Slot, Input::Immediate) => Sum<Slot, Immediate>,
+        Address::Sum(Input::Accumulator, Input::Slot) => Sum<Accumulator, Slot>,
+        Address::Sum(Input::Accumulator, Input::Immediate) => Sum<Accumulator, Immediate>,
+    }) };
+    (Pointer $form:ident $state:tt) => { cases!($form $state {
+        Pointer::Offset(Input::Slot) => Offset<Slot>,
+        Pointer::Offset(Input::Accumulator) => Offset<Accumulator>,
+        Pointer::Indexed(Input::Slot, Input::Slot) => Indexed<Slot, Slot>,
+        Pointer::Indexed(Input::Slot, Input::Accumulator) => Indexed<Slot, Accumulator>,
+        Pointer::Indexed(Input::Accumulator, Input::Slot) => Indexed<Accumulator, Slot>,
+    }) };
+    (Global $form:ident $state:tt) => { cases!($form $state {
+        Global::Defined => operands::Defined,
+        Global::Imported => operands::Imported,
+    }) };
+    (Test $form:ident $state:tt) => {
+        match $form {
+            Test::NotZero(_) => cases!($form $state {
+                Test::NotZero(Input::Slot) => NotZero<Slot>,
+                Test::NotZero(Input::Accumulator) => NotZero<Accumulator>,
+            }),
+            Test::Compare(op, ..) => visit!(op: BinaryVisitor Binary, $state, cases!($form $state {
+                Test::Compare(_, Input::Slot, Input::Slot) => Compare<O, Slot, Slot>,
+                Test::Compare(_, Input::Slot, Input::Immediate) => Compare<O, Slot, Immediate>,
+                Test::Compare(_, Input::Accumulator, Input::Slot) => Compare<O, Accumulator, Slot>,
+                Test::Compare(_, Input::Accumulator, Input::Immediate) => Compare<O, Accumulator, Immediate>,
+            })),
         }
-    }
+    };
+    (Arms $form:ident $state:tt) => { cases!($form $state {
+        Arms::Targets(Counts::Off) => operands::Targets<Off>,
+        Arms::Targets(Counts::On) => operands::Targets<On>,
+    }) };
+    (Callee $form:ident $state:tt) => { cases!($form $state {
+        Callee::Own => operands::Own,
+        Callee::Import => operands::Import,
+        Callee::Indirect(Counts::Off) => operands::Indirect<Off>,
+        Callee::Indirect(Counts::On) => operands::Indirect<On>,
+        Callee::Reference(Counts::Off) => operands::Reference<Off>,
+        Callee::Reference(Counts::On) => operands::Reference<On>,
+    }) };
+    (Arguments $form:ident $state:tt) => { cases!($form $state {
+        Arguments::Fixed(0) => Fixed<0>,
+        Arguments::Fixed(1) => Fixed<1>,
+        Arguments::Fixed(2) => Fixed<2>,
+        Arguments::Fixed(3) => Fixed<3>,
+        Arguments::Fixed(4) => Fixed<4>,
+        Arguments::Fixed(Arguments::MOST_FIXED) => Fixed<{ Arguments::MOST_FIXED }>,
+        Arguments::Many => operands::Many,
+    }) };
 }
 
-impl wasm::BinaryVisitor for Form<(Source, Source)> {
-    type Output = Handler;
-    fn visit<O: wasm::Binary>(self) -> Handler {
-        let (left, right) = self.0;
-        if const { O::OP.negated().is_some() } {
-            choose!([
-                left => L: Source(Slot Accumulator), right => R: Source(Slot Immediate)
-            ] handler::<control::TrapIf<control::Compare<O, L, R>>>())
-        } else {
-            unreachable!("the back end fuses no other operation into a check")
+/// The handler of an opcode that is known to be of this instruction. Each form has a variable, named as its parameter is.
+macro_rules! link_one {
+    ($opcode:ident $name:ident $($form:ident $kind:ident)*) => {{
+        let Opcode::$name($($form),*) = $opcode else { not_selected() };
+        choose!(($name [$($form)*] [] [$($form $kind)*]))
+    }};
+}
+
+macro_rules! linker {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $(<$($fixed:ident: $fixed_kind:ident as $fixed_param:ident),*>)?
+        { $($field:ident: $kind:ident $([$hint:expr])? $(as $param:ident)?),* } $text:literal;
+    )*) => {
+        #[allow(non_snake_case)]
+        fn portable_handler(opcode: Opcode) -> Handler {
+            match opcode {
+                $(Opcode::$name(..) => link_one!(opcode $name $($($fixed $fixed_kind)*)? $($($param $kind)?)*),)*
+            }
         }
-    }
+    };
 }
 
-impl wasm::LoadVisitor for Form<(Address, Sink)> {
-    type Output = Handler;
-    fn visit<O: wasm::Load>(self) -> Handler {
-        let (address, sink) = self.0;
-        choose_address!(address => A, [sink => D: Sink(Slot Accumulator)] handler::<compute::Load<O, A, D>>())
-    }
-}
+patchpoint_optimizer::for_each_bytecode_instruction!(linker);
 
-impl wasm::StoreVisitor for Form<(Address, Source)> {
-    type Output = Handler;
-    fn visit<O: wasm::Store>(self) -> Handler {
-        let (address, source) = self.0;
-        choose_address!(address => A, [source => S: Source(Slot Accumulator Immediate)] handler::<compute::Store<O, A, S>>())
-    }
+#[cold]
+fn not_selected() -> ! {
+    unreachable!("the back end selects no such instruction")
 }

@@ -1,9 +1,13 @@
 //! Tiers 0 and 1: two instruction sets that one machine runs, in the same frames.
 //!
-//! Code is direct-threaded: each instruction is the address of its handler, then its operands. A handler is made from a
-//! [`machine::Step`], which is generic over where its operands are: on the stack for tier 0, and in slots, accumulators
-//! or the code for tier 1. Handlers do only what is small and quick. For all else they stop, and the loop in
-//! [`activation`] does it.
+//! | module | holds |
+//! | --- | --- |
+//! | [`machine`] | the registers, frames and dispatch, and why the unchecked accesses are right |
+//! | [`instructions`], [`operands`] | a type for each instruction and for each form of operand, and their decoders |
+//! | [`compute`], [`control`], [`calls`], [`objects`], [`vectors`] | what each instruction means |
+//! | [`stack_code`], [`link`](mod@link), [`sequences`] | making runnable code, for tier 0 and for tier 1 |
+//! | [`activation`], [`exits`] | the loop that does what is too slow or too rare for a handler |
+//! | [`roots`], [`dead_locals`] | what the collector sees of frames |
 
 mod activation;
 mod calls;
@@ -11,6 +15,7 @@ mod compute;
 mod control;
 mod dead_locals;
 mod exits;
+mod instructions;
 mod link;
 mod machine;
 mod objects;

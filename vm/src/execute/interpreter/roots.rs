@@ -5,7 +5,7 @@
 
 use hashbrown::HashMap;
 use patchpoint_optimizer::Root;
-use patchpoint_optimizer::bytecode::HEADER_CELLS;
+use patchpoint_optimizer::bytecode::HEADER_SLOTS;
 
 use super::dead_locals::dead_locals;
 use super::machine::{caller_of, function_in};
@@ -50,7 +50,7 @@ pub(in crate::execute) unsafe fn scan_frames(task: &Task, visit: &mut dyn FnMut(
                 scan_frame(caller, arguments);
                 caller.slots
             }
-            None => slots.wrapping_sub(HEADER_CELLS as usize),
+            None => slots.wrapping_sub(HEADER_SLOTS as usize),
         };
     }
 }

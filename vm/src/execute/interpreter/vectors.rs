@@ -1,82 +1,46 @@
-//! The steps on vectors. They have one form, with operands in slots, which tier 0 uses too since it knows its stack's
-//! height.
+//! The meanings of the instructions on vectors. They have one form, with operands in slots, which tier 0 uses too since it
+//! knows its stack's height.
 
-use std::marker::PhantomData;
+use patchpoint_optimizer::wasm::{Type, VectorBytes, VectorOp};
 
-use patchpoint_optimizer::wasm::{self, Type, VectorBytes, VectorOp};
+use super::instructions::{self, meanings};
+use super::machine::{Flow, Handler, Machine, Stop};
+use super::operands::{self, Output};
 
-use super::compute::steps;
-use super::machine::{Flow, Handler, Machine, Step, Stop, handler};
-use super::operands::{Argument, OnlySlot, Sink, Source};
+pub(super) use x86::faster_handler;
 
-steps! {
-    Operation<Op: wasm::Vector>(m) {
-        let params = const { Op::OP.params() };
-        let operands = [read(m, params.first()), read(m, params.get(1)), read(m, params.get(2))];
-        let lane = if const { Op::OP.has_lane() } { m.word() } else { 0 };
-        let result = Op::evaluate(operands, lane as usize);
-        match const { Op::OP.result() } {
-            Type::V128 => write(m, result),
-            ty => OnlySlot::write(m, ty, u128::from_le_bytes(result) as u64),
+meanings! {
+    // SAFETY: each writes its result, which the operation's own definition gives or which it only moves, and goes on.
+    unsafe impl Execute {
+        Vector<Op: VectorOp>(m, inputs, dest) {
+            let result = Op::evaluate(inputs.values, inputs.lane);
+            match const { Op::OP.result() } {
+                Type::V128 => dest.write_vector(x86::whole(result)),
+                _ => dest.write(m, u128::from_le_bytes(result) as u64),
+            }
+            Ok(Flow::Next)
         }
-        Ok(Flow::Next)
-    }
 
-    Copy(m) {
-        let vector = read(m, Some(&Type::V128));
-        write(m, vector);
-        Ok(Flow::Next)
-    }
-
-    Constant(m) {
-        let bits = u128::from(m.double_word()) | u128::from(m.double_word()) << 64;
-        write(m, bits.to_le_bytes());
-        Ok(Flow::Next)
-    }
-
-    Load<Address: Source>(m) {
-        let (address, offset) = (Address::read(m, Type::I32) as u32, m.word());
-        let slot = m.word();
-        m.load_vector(address, offset, slot)?;
-        Ok(Flow::Next)
-    }
-
-    Store<Address: Source>(m) {
-        let vector = read(m, Some(&Type::V128));
-        let (address, offset) = (Address::read(m, Type::I32) as u32, m.word());
-        m.store(address, offset, vector)?;
-        Ok(Flow::Next)
-    }
-}
-
-#[inline(always)]
-fn read(m: &mut Machine, ty: Option<&Type>) -> VectorBytes {
-    match ty {
-        None => [0; 16],
-        Some(Type::V128) => {
-            let slot = m.word();
-            m.get_vector(slot)
+        CopyVector(_, input, dest) {
+            dest.write_vector(x86::whole(input.0));
+            Ok(Flow::Next)
         }
-        Some(&ty) => u128::from(Argument::read(m, ty)).to_le_bytes(),
-    }
-}
 
-#[inline(always)]
-fn write(m: &mut Machine, vector: VectorBytes) {
-    let slot = m.word();
-    m.set_vector(slot, x86::whole(vector));
-}
+        VectorConstant(_, bits, dest) {
+            dest.write_vector(x86::whole(bits.0));
+            Ok(Flow::Next)
+        }
 
-/// The handler of an operation.
-pub(super) fn handler_of(op: VectorOp) -> Handler {
-    struct Find;
-    impl wasm::VectorVisitor for Find {
-        type Output = Handler;
-        fn visit<O: wasm::Vector>(self) -> Handler {
-            handler::<Operation<O>>()
+        VectorLoad<At: Address>(m, address, dest) {
+            address.load_vector(m, dest)?;
+            Ok(Flow::Next)
+        }
+
+        VectorStore<At: Address>(m, value, address) {
+            address.store(m, value.0)?;
+            Ok(Flow::Next)
         }
     }
-    x86::handler_of(op).unwrap_or_else(|| op.visit(Find))
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -87,7 +51,7 @@ mod x86 {
         vector
     }
 
-    pub(super) fn handler_of(_: VectorOp) -> Option<Handler> {
+    pub fn faster_handler(_: VectorOp) -> Option<Handler> {
         None
     }
 }
@@ -97,9 +61,14 @@ mod x86 {
 mod x86 {
     use std::arch::asm;
     use std::arch::x86_64::{__m128i, _mm_adds_epu8, _mm_or_si128, _mm_set1_epi8, _mm_xor_si128};
+    use std::marker::PhantomData;
     use std::mem::transmute;
 
+    use patchpoint_optimizer::wasm::op;
+
     use super::*;
+    use crate::execute::interpreter::machine::{Continuation, Step, handler};
+    use crate::execute::interpreter::operands::Decode;
 
     /// Keeps a vector from being stored in pieces, which the processor could not forward to the next read of the whole.
     #[inline(always)]
@@ -112,30 +81,38 @@ mod x86 {
         }
     }
 
-    pub(super) fn handler_of(op: VectorOp) -> Option<Handler> {
+    /// A handler for an operation that is faster than its portable one, if this processor allows any.
+    pub fn faster_handler(op: VectorOp) -> Option<Handler> {
         let handler = match op {
-            VectorOp::I8x16Swizzle => handler::<Pick<false>>(),
-            VectorOp::I8x16Shuffle => handler::<Pick<true>>(),
+            VectorOp::I8x16Swizzle => handler::<Pick<op::I8x16Swizzle>>(),
+            VectorOp::I8x16Shuffle => handler::<Pick<op::I8x16Shuffle>>(),
             _ => return None,
         };
         std::arch::is_x86_feature_detected!("ssse3").then_some(handler)
     }
 
-    steps! {
-        Pick[FROM_TWO: bool](m) {
-            // SAFETY: both types are 16 bytes of any value, and this step is used only where there is SSSE3.
-            let result = unsafe {
-                let first = transmute::<VectorBytes, __m128i>(read(m, Some(&Type::V128)));
-                let second = transmute::<VectorBytes, __m128i>(read(m, Some(&Type::V128)));
-                transmute::<__m128i, VectorBytes>(if FROM_TWO {
-                    let indices = transmute::<VectorBytes, __m128i>(read(m, Some(&Type::V128)));
-                    _mm_or_si128(swizzle(first, indices), swizzle(second, _mm_xor_si128(indices, _mm_set1_epi8(16))))
-                } else {
-                    swizzle(first, second)
-                })
-            };
-            write(m, result);
-            Ok(Flow::Next)
+    /// A swizzle or a shuffle, on a processor that has SSSE3.
+    struct Pick<Op>(PhantomData<Op>);
+
+    // SAFETY: it writes the result of the instruction that it stands for, and goes on.
+    unsafe impl<Op: operands::VectorOp> Step for Pick<Op> {
+        #[inline(always)]
+        unsafe fn run<Then: Continuation>(m: &mut Machine) -> Then::Output {
+            // SAFETY: the machine is at that instruction's operands. Both types are 16 bytes of any value, and this step
+            // gets a handler only where there is SSSE3.
+            unsafe {
+                let instructions::Vector { inputs, dest, .. } = instructions::Vector::<Op>::decode(m, ());
+                let [first, second, indices] = transmute::<[VectorBytes; 3], [__m128i; 3]>(inputs.values);
+                let result = match const { Op::OP } {
+                    VectorOp::I8x16Swizzle => swizzle(first, second),
+                    _ => _mm_or_si128(
+                        swizzle(first, indices),
+                        swizzle(second, _mm_xor_si128(indices, _mm_set1_epi8(16))),
+                    ),
+                };
+                dest.write_vector(whole(transmute::<__m128i, VectorBytes>(result)));
+                Then::follow(m, Ok(Flow::Next))
+            }
         }
     }
 

@@ -5,41 +5,71 @@
 //! given out in turn. The code stays as it is: only the handler of a sequence's first instruction changes, so a jump
 //! into the middle still finds one.
 //!
-//! `tools/superinstructions` writes [`table`] from measured runs.
+//! `table.txt` lists them, and `tools/superinstructions` writes that from measured runs.
 
-mod spelling;
-#[rustfmt::skip]
 mod table;
 
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::bytecode::{HANDLER_WORDS, Opcode};
+use patchpoint_optimizer::bytecode::form::{Arms, Counts};
+use patchpoint_optimizer::bytecode::{HANDLER_UNITS, Opcode};
 
-use super::compute::steps;
-use super::machine::{Flow, Handler, Machine, Step, Stop, handler};
+use super::machine::{Continuation, Flow, Handler, Machine, Step, Stop, handler};
 
 /// Some instructions, and what gives a handler for them all when asked for the n-th time; for `None`, the one
 /// that takes a profile.
 type Sequence = (&'static [Opcode], fn(Option<u8>) -> Handler);
 
-steps! {
-    Then<First: Step, Second: Step>(m) {
-        match First::run(m)? {
-            Flow::Next => m.skip(HANDLER_WORDS),
-            Flow::Jumped => return Ok(Flow::Jumped),
-        }
-        Second::run(m)
-    }
+/// The step for an instruction and the one after it, whose own handler is passed over.
+pub(super) struct Joined<First, Second>(PhantomData<(First, Second)>);
 
-    Replica<Original: Step>[NUMBER: u8](m) {
-        // SAFETY: it is only a comment, which keeps the compiler from merging the copies.
-        #[cfg(tail_calls)]
+// SAFETY: one of its two steps follows its own outcome.
+unsafe impl<First: Step, Second: Step> Step for Joined<First, Second> {
+    #[inline(always)]
+    unsafe fn run<Then: Continuation>(m: &mut Machine) -> Then::Output {
+        // SAFETY: this step's operands are the first's, and then the second instruction.
+        unsafe { First::run::<ToSecond<Second, Then>>(m) }
+    }
+}
+
+/// It expects that the next instruction is one for `Second`.
+struct ToSecond<Second, Then>(PhantomData<(Second, Then)>);
+
+impl<Second: Step, Then: Continuation> Continuation for ToSecond<Second, Then> {
+    type Output = Then::Output;
+
+    #[inline(always)]
+    unsafe fn follow(m: &mut Machine, outcome: Result<Flow, Stop>) -> Then::Output {
+        // SAFETY: the caller's, and past its handler the next instruction has the operands of `Second`.
         unsafe {
-            std::arch::asm!("/* {} */", const NUMBER, options(nomem, nostack, preserves_flags))
-        };
-        Original::run(m)
+            match outcome {
+                Ok(Flow::Next) => {
+                    m.skip(HANDLER_UNITS);
+                    Second::run::<Then>(m)
+                }
+                Ok(Flow::Jumped) => Then::follow(m, Ok(Flow::Jumped)),
+                Err(stop) => Then::follow(m, Err(stop)),
+            }
+        }
+    }
+}
+
+/// A step that differs from its original only in having a handler of its own.
+struct Replica<Original, const NUMBER: u8>(PhantomData<Original>);
+
+// SAFETY: its original follows its outcome.
+unsafe impl<Original: Step, const NUMBER: u8> Step for Replica<Original, NUMBER> {
+    #[inline(always)]
+    unsafe fn run<Then: Continuation>(m: &mut Machine) -> Then::Output {
+        // SAFETY: its operands are its original's. The assembly is only a comment, which keeps the compiler from merging
+        // the copies.
+        unsafe {
+            #[cfg(tail_calls)]
+            std::arch::asm!("/* {} */", const NUMBER, options(nomem, nostack, preserves_flags));
+            Original::run::<Then>(m)
+        }
     }
 }
 
@@ -76,9 +106,13 @@ static TREE: LazyLock<Tree> = LazyLock::new(|| {
     tree
 });
 
+fn is_counted(opcode: &Opcode) -> bool {
+    matches!(opcode, Opcode::Branch(.., Counts::On) | Opcode::Switch(.., Arms::Targets(Counts::On)))
+}
+
 fn uncounted(mut opcode: Opcode) -> Opcode {
-    if let Opcode::Branch { counted, .. } | Opcode::Switch { counted, .. } = &mut opcode {
-        *counted = false;
+    if let Opcode::Branch(.., counts) | Opcode::Switch(.., Arms::Targets(counts)) = &mut opcode {
+        *counts = Counts::Off;
     }
     opcode
 }
@@ -86,7 +120,7 @@ fn uncounted(mut opcode: Opcode) -> Opcode {
 /// For each instruction, the handler of the sequence that it starts, if any. They are chosen so that falling through
 /// from there takes the fewest dispatches.
 pub(super) fn choose(code: &[Opcode]) -> impl Iterator<Item = Option<Handler>> + use<> {
-    let (tree, takes_profile) = (&*TREE, code.iter().any(|&opcode| uncounted(opcode) != opcode));
+    let (tree, takes_profile) = (&*TREE, code.iter().any(is_counted));
     let mut best = vec![(0u32, None); code.len() + 1];
     for start in (0..code.len()).rev() {
         let (mut node, mut found) = (0, (best[start + 1].0 + 1, None));

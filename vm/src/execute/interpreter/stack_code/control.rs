@@ -1,4 +1,4 @@
-//! Writes the words for structured control flow.
+//! Writes the code for structured control flow.
 
 use hashbrown::HashMap;
 use wasmparser::{BlockType, BrTable, Result};
@@ -6,22 +6,20 @@ use wasmparser::{BlockType, BrTable, Result};
 use super::emitter::Emitter;
 use super::exceptions::Handler;
 use super::prefixes::joinable;
-use crate::execute::interpreter::calls::{self, Consecutive};
-use crate::execute::interpreter::compute;
-use crate::execute::interpreter::control::{self, Branch, Jump, NotZero};
-use crate::execute::interpreter::operands::Stack;
+use crate::execute::interpreter::instructions as i;
+use crate::execute::interpreter::operands::{Bool, Consecutive, NotZero, Off, Stack, Targets};
 
-pub(super) type BranchWhen<const WHEN: bool> = Branch<NotZero<Stack>, WHEN, false>;
+pub(super) type BranchWhen<const WHEN: bool> = i::Branch<Bool<WHEN>, NotZero<Stack>, Off>;
 
 /// An open `block`, `loop`, `if` or `try_table`, or the function itself.
 pub(super) struct Label {
     /// The height of the stack below its parameters.
     pub height: u32,
-    /// How many cells it takes and gives, and how many a branch to it carries.
+    /// How many words it takes and gives, and how many a branch to it carries.
     params: u32,
     results: u32,
     carried: u32,
-    /// The word that starts it, if it is a loop.
+    /// The code unit that starts it, if it is a loop.
     header: Option<u32>,
     /// The targets that wait for its end, and for its `else` or its next legacy clause.
     exits: Chain,
@@ -66,10 +64,10 @@ impl Emitter<'_> {
     }
 
     pub fn open_loop(&mut self, ty: BlockType, offset: u32) {
-        let header = self.words.len() as u32;
+        let header = self.units.len() as u32;
         let label = self.open(ty);
         (label.header, label.carried) = (Some(header), label.params);
-        self.emit::<control::Patchpoint<false>, _>([offset]);
+        self.emit::<i::CountStackTurn, _>([offset]);
         self.check_deadline();
     }
 
@@ -116,14 +114,14 @@ impl Emitter<'_> {
         let Label { height, carried, .. } = self.labels[index];
         let first = self.slot(self.height - carried);
         match (index, carried) {
-            (0, 0) => self.emit::<calls::Return, _>([]),
-            (0, 1) => self.emit::<calls::ReturnOne<Stack>, _>([]),
-            (0, _) => self.emit::<calls::ReturnMany<Consecutive>, _>([first, first, carried]),
+            (0, 0) => self.emit::<i::Return, _>([]),
+            (0, 1) => self.emit::<i::ReturnOne<Stack>, _>([]),
+            (0, _) => self.emit::<i::ReturnMany<Consecutive>, _>([first, first, carried]),
             _ => {
                 if !self.is_plain_jump(depth) {
-                    self.emit::<compute::Carry, _>([first, self.slot(height), carried]);
+                    self.emit::<i::Carry, _>([first, self.slot(height), carried]);
                 }
-                self.emit::<Jump, _>([]);
+                self.emit::<i::Jump, _>([]);
                 self.target(depth);
             }
         }
@@ -151,7 +149,7 @@ impl Emitter<'_> {
 
     pub fn branch_table(&mut self, table: &BrTable) -> Result<()> {
         self.height -= 1;
-        self.emit::<control::Switch<Stack, true, false>, _>([table.len()]);
+        self.emit::<i::Switch<Bool<true>, Stack, Targets<Off>>, _>([table.len()]);
         let mut detours: Vec<(u32, Chain)> = Vec::new();
         let mut positions = HashMap::new();
         for depth in table.targets().chain([Ok(table.default())]) {
@@ -178,28 +176,28 @@ impl Emitter<'_> {
     fn target(&mut self, depth: u32) {
         let index = self.labels.len() - 1 - depth as usize;
         match self.labels[index].header {
-            Some(header) => self.words.push(distance(self.words.len() as u32, header)),
+            Some(header) => self.units.push(distance(self.units.len() as u32, header)),
             None => self.labels[index].exits = self.link(self.labels[index].exits),
         }
     }
 
     /// Adds a target to a chain.
     pub fn link(&mut self, chain: Chain) -> Chain {
-        self.words.push(chain.0);
-        Chain(self.words.len() as u32 - 1)
+        self.units.push(chain.0);
+        Chain(self.units.len() as u32 - 1)
     }
 
     /// Makes every target of a chain lead here.
     pub fn bind(&mut self, Chain(mut at): Chain) {
-        let here = self.words.len() as u32;
+        let here = self.units.len() as u32;
         self.is_reachable |= at != 0;
         while at != 0 {
-            at = std::mem::replace(&mut self.words[at as usize], distance(at, here));
+            at = std::mem::replace(&mut self.units[at as usize], distance(at, here));
         }
     }
 }
 
-/// The target that the word at `from` holds to lead to the word at `to`.
+/// The target that the code unit at `from` holds to lead to the code unit at `to`.
 fn distance(from: u32, to: u32) -> u32 {
     to.wrapping_sub(from).wrapping_mul(size_of::<u32>() as u32)
 }

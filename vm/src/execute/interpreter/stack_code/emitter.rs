@@ -1,6 +1,6 @@
-//! Writes the words for the instructions that do not branch.
+//! Writes the code for the instructions that do not branch.
 
-use patchpoint_optimizer::bytecode::HEADER_CELLS;
+use patchpoint_optimizer::bytecode::HEADER_SLOTS;
 use patchpoint_optimizer::ir::Position;
 use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::{
@@ -12,11 +12,12 @@ use wasmparser::Result;
 use super::control::Label;
 use super::prefixes::{Handlers, Prefix, joinable};
 use crate::code::SourceMap;
-use crate::execute::interpreter::calls::{self, Callee, Consecutive};
-use crate::execute::interpreter::machine::{Handler, Step, handler, handler_words};
-use crate::execute::interpreter::objects::{self, InMemory};
-use crate::execute::interpreter::operands::{Immediate, OnlySlot, Stack, Top};
-use crate::execute::interpreter::{compute, control};
+use crate::execute::interpreter::instructions as i;
+use crate::execute::interpreter::machine::{Handler, Step, handler, handler_units};
+use crate::execute::interpreter::operands::{
+    Callee, Consecutive, Defined, Immediate, Import, Imported, InMemory, Indirect, Many, Off, Own, Plain, Reference,
+    Stack, ToStack, Top,
+};
 
 /// The constant 0, as an argument.
 pub(super) const ZERO: u32 = 1;
@@ -24,18 +25,18 @@ pub(super) const ZERO: u32 = 1;
 /// Working memory that outlasts one function.
 #[derive(Default)]
 pub(super) struct Buffers {
-    words: Vec<u32>,
+    units: Vec<u32>,
     labels: Vec<Label>,
 }
 
 pub(super) struct Emitter<'m> {
     pub module: &'m ModuleInfo,
-    pub words: Vec<u32>,
+    pub units: Vec<u32>,
     pub labels: Vec<Label>,
     pub map: SourceMap,
     pub prefix: Prefix,
     with_sites: bool,
-    /// The word that has the cost of the stretch of code being written, if it uses fuel.
+    /// The code unit that has the cost of the stretch of code being written, if it uses fuel.
     charge: Option<usize>,
     /// How many slots the locals take, and the indices of those that are vectors.
     locals: u32,
@@ -58,13 +59,13 @@ impl<'m> Emitter<'m> {
         with_sites: bool,
     ) -> Self {
         let locals = locals + vector_locals.len() as u32;
-        let Buffers { mut words, labels } = buffers;
-        words.clear();
-        words.push(0);
+        let Buffers { mut units, labels } = buffers;
+        units.clear();
+        units.push(0);
         let map = SourceMap::default();
         let mut emitter = Self {
             module,
-            words,
+            units,
             labels,
             map,
             prefix: Prefix::default(),
@@ -80,18 +81,18 @@ impl<'m> Emitter<'m> {
         let signature = module.function_signature(function);
         let params = signature.params.len() as u32;
         emitter.labels.push(Label::function(signature.results.len() as u32));
-        emitter.emit::<control::CountCall<false>, _>([]);
-        emitter.emit::<compute::ZeroLocals, _>([params * WORD, locals - params]);
+        emitter.emit::<i::CountStackCall, _>([]);
+        emitter.emit::<i::ZeroLocals, _>([params * WORD, locals - params]);
         emitter.check_deadline();
         emitter
     }
 
     pub fn finish(mut self) -> (Box<[u32]>, SourceMap, Buffers) {
-        // A frame too large for its word is larger than any stack, so the slots that wrapped are never reached.
-        self.words[0] = self.locals.saturating_add(self.highest).saturating_add(1).saturating_mul(WORD);
-        self.map.length = size_of_val(&*self.words);
+        // A frame too large for its code unit is larger than any stack, so the slots that wrapped are never reached.
+        self.units[0] = self.locals.saturating_add(self.highest).saturating_add(1).saturating_mul(WORD);
+        self.map.length = size_of_val(&*self.units);
         self.map.landings.sort_unstable();
-        (self.words.as_slice().into(), self.map, Buffers { words: self.words, labels: self.labels })
+        (self.units.as_slice().into(), self.map, Buffers { units: self.units, labels: self.labels })
     }
 
     /// [`Emitter::add`], where it is not worth inlining.
@@ -126,7 +127,7 @@ impl<'m> Emitter<'m> {
             _ if !self.is_reachable => {}
             Instruction::Nop => {}
             Instruction::Unreachable => {
-                self.emit::<control::Raise, _>([TrapCode::Unreachable as u32]);
+                self.emit::<i::Trap, _>([TrapCode::Unreachable as u32]);
                 self.is_reachable = false;
             }
             Instruction::Block(ty) => self.open_block(ty),
@@ -142,22 +143,18 @@ impl<'m> Emitter<'m> {
             Instruction::Call { function, tail } => self.call_function(function, tail),
             Instruction::CallIndirect { ty, table, tail } => {
                 self.height -= 1;
-                self.call::<calls::Indirect<false>>(
-                    &[self.slot(self.height), table, ty],
-                    self.module.signature(ty),
-                    tail,
-                );
+                self.call::<Indirect<Off>>(&[self.slot(self.height), table, ty], self.module.signature(ty), tail);
             }
             Instruction::CallRef { ty, tail } => {
                 self.height -= 1;
-                self.call::<calls::Reference<false>>(&[self.slot(self.height)], self.module.signature(ty), tail);
+                self.call::<Reference<Off>>(&[self.slot(self.height)], self.module.signature(ty), tail);
             }
             Instruction::Throw(tag) => self.throw_new(tag),
             Instruction::ThrowRef => self.throw(self.height - 1, 0),
             Instruction::Drop => self.set_top(self.height - 1 - u32::from(on_vectors)),
             Instruction::Select if on_vectors => self.vector_operation(VectorOp::V128Select, 0),
             Instruction::Select => {
-                self.emit::<compute::Select<Stack, Stack, Stack, Stack>, _>([]);
+                self.emit::<i::Select<Stack, (Stack, Stack), ToStack>, _>([]);
                 self.height -= 2;
             }
             Instruction::LocalGet(index) => match self.local(index) {
@@ -169,29 +166,29 @@ impl<'m> Emitter<'m> {
                     self.tee_vector(slot);
                     self.set_top(self.height - 2);
                 }
-                (slot, false) => self.pop::<compute::Copy<Stack, OnlySlot>>(slot),
+                (slot, false) => self.pop::<i::Copy<Stack>>(slot),
             },
             Instruction::LocalTee(index) => match self.local(index) {
                 (slot, true) => self.tee_vector(slot),
-                (slot, false) => self.emit_joined(joinable::<compute::Copy<Top, OnlySlot>>(), [slot]),
+                (slot, false) => self.emit_joined(joinable::<i::Copy<Top>>(), [slot]),
             },
             Instruction::GlobalGet(index) => {
-                self.module.global_words(index).for_each(|cell| match self.module.globals[cell as usize].imported {
-                    true => self.push::<compute::GlobalGet<Stack, true>, _>([cell]),
-                    false => self.push::<compute::GlobalGet<Stack, false>, _>([cell]),
+                self.module.global_words(index).for_each(|word| match self.module.globals[word as usize].imported {
+                    true => self.push::<i::GlobalGet<Imported, ToStack>, _>([word]),
+                    false => self.push::<i::GlobalGet<Defined, ToStack>, _>([word]),
                 });
             }
             Instruction::GlobalSet(index) => {
-                self.module.global_words(index).rev().for_each(|cell| {
-                    match self.module.globals[cell as usize].imported {
-                        true => self.pop::<compute::GlobalSet<Stack, true>>(cell),
-                        false => self.pop::<compute::GlobalSet<Stack, false>>(cell),
+                self.module.global_words(index).rev().for_each(|word| {
+                    match self.module.globals[word as usize].imported {
+                        true => self.pop::<i::GlobalSet<Stack, Imported>>(word),
+                        false => self.pop::<i::GlobalSet<Stack, Defined>>(word),
                     }
                 });
             }
             Instruction::Constant(_, bits) => match u32::try_from(bits) {
                 Ok(narrow) => self.push_number(narrow),
-                Err(_) => self.push::<compute::Copy<Immediate, Stack>, _>([bits as u32, (bits >> 32) as u32]),
+                Err(_) => self.push::<i::Push<Immediate>, _>([bits as u32, (bits >> 32) as u32]),
             },
             Instruction::Unary(op) => self.unary(op),
             Instruction::Binary(op) => self.binary(op),
@@ -259,13 +256,13 @@ impl<'m> Emitter<'m> {
         }
         let first = self.height - 1 - op.operands().len() as u32;
         let [a, b, c] = [first, first + 1, first + 2].map(|at| if at < self.height { self.slot(at) } else { ZERO });
-        self.emit::<objects::Atomic, _>([op as u32, memory, offset as u32, (offset >> 32) as u32, a, b, c, a]);
+        self.emit::<i::Atomic, _>([op as u32, memory, offset as u32, (offset >> 32) as u32, a, b, c, a]);
         self.set_top(first + u32::from(op.result().is_some()));
     }
 
     #[inline(never)]
     fn int128(&mut self, op: Int128Op) {
-        self.emit::<compute::Int128, _>([op as u32]);
+        self.emit::<i::Int128, _>([op as u32]);
         self.height = self.height - 2 * op.halves() + 2;
     }
 
@@ -276,14 +273,14 @@ impl<'m> Emitter<'m> {
         ((index + before as u32) * WORD, self.vector_locals.get(before) == Some(&index))
     }
 
-    /// Adds an instruction that pushes a cell.
+    /// Adds an instruction that pushes a word.
     #[inline(always)]
     pub fn push<S: Step, const COUNT: usize>(&mut self, operands: [u32; COUNT]) {
         self.emit::<S, _>(operands);
         self.set_height(self.height + 1);
     }
 
-    /// Adds an instruction that pops a cell.
+    /// Adds an instruction that pops a word.
     #[inline(always)]
     pub fn pop<S: Step>(&mut self, operand: u32) {
         self.emit_joined(joinable::<S>(), [operand]);
@@ -292,7 +289,7 @@ impl<'m> Emitter<'m> {
 
     /// Adds the instruction that gives the stack this height.
     pub fn set_top(&mut self, height: u32) {
-        self.emit::<compute::SetTop, _>([self.slot(height)]);
+        self.emit::<i::SetTop, _>([self.slot(height)]);
         self.set_height(height);
     }
 
@@ -305,17 +302,17 @@ impl<'m> Emitter<'m> {
 
     #[cold]
     fn charge_fuel(&mut self, ends_stretch: bool) {
-        let units = self.charge.unwrap_or_else(|| {
-            self.emit::<control::Charge, _>([0]);
-            self.words.len() - 1
+        let at = self.charge.unwrap_or_else(|| {
+            self.emit::<i::Charge, _>([0]);
+            self.units.len() - 1
         });
-        self.words[units] += 1;
-        self.charge = (!ends_stretch).then_some(units);
+        self.units[at] += 1;
+        self.charge = (!ends_stretch).then_some(at);
     }
 
     pub fn check_deadline(&mut self) {
         if let Some([epoch, _]) = self.module.deadline {
-            self.emit::<control::CheckDeadline, _>([epoch]);
+            self.emit::<i::CheckDeadline, _>([epoch]);
         }
     }
 
@@ -327,23 +324,23 @@ impl<'m> Emitter<'m> {
     fn call_function(&mut self, function: u32, tail: bool) {
         let signature = self.module.function_signature(function);
         if function < self.module.imported_functions {
-            self.call::<calls::Import>(&[function], signature, tail);
+            self.call::<Import>(&[function], signature, tail);
         } else {
-            self.call::<calls::Own>(&[function], signature, tail);
+            self.call::<Own>(&[function], signature, tail);
         }
     }
 
     fn call<Target: Callee>(&mut self, callee: &[u32], signature: &Signature, tail: bool) {
         let count = signature.params.len() as u32;
-        let (first, frame) = (self.slot(self.height - count), self.height + HEADER_CELLS);
+        let (first, frame) = (self.slot(self.height - count), self.height + HEADER_SLOTS);
         self.reach(frame + count);
         if tail {
-            self.emit::<calls::TailCall<Target, Consecutive>, _>([]);
-            self.words.extend(callee.iter().chain(&[first, first, count]));
+            self.emit::<i::TailCall<Target, Consecutive>, _>([]);
+            self.units.extend(callee.iter().chain(&[first, first, count]));
             self.is_reachable = false;
         } else {
-            self.emit::<calls::Call<Target, Consecutive>, _>([]);
-            self.words.extend(callee.iter().chain(&[self.slot(frame), first, count, first]));
+            self.emit::<i::Call<Target, Consecutive>, _>([]);
+            self.units.extend(callee.iter().chain(&[self.slot(frame), first, count, first]));
             self.may_throw(0);
             self.set_height(self.height - count + signature.results.len() as u32);
         }
@@ -361,18 +358,14 @@ impl<'m> Emitter<'m> {
     /// may overwrite all above both.
     pub fn builtin(&mut self, builtin: Builtin, arguments: &[u32], result: u32) {
         match (builtin.kind, arguments) {
-            (BuiltinKind::MemoryCopy, &[a, b, c]) if !builtin.is_metered => {
-                self.emit::<compute::MemoryCopy, _>([a, b, c])
-            }
-            (BuiltinKind::MemoryFill, &[a, b, c]) if !builtin.is_metered => {
-                self.emit::<compute::MemoryFill, _>([a, b, c])
-            }
+            (BuiltinKind::MemoryCopy, &[a, b, c]) if !builtin.is_metered => self.emit::<i::MemoryCopy, _>([a, b, c]),
+            (BuiltinKind::MemoryFill, &[a, b, c]) if !builtin.is_metered => self.emit::<i::MemoryFill, _>([a, b, c]),
             _ => {
                 let top = self.height.max(result);
                 self.reach(top + Builtin::MOST_OPERANDS as u32);
-                self.emit::<compute::Builtin, _>([self.slot(top), arguments.len() as u32]);
-                self.words.extend(arguments);
-                self.words.extend([builtin.number(), builtin.first, builtin.second, self.slot(result)]);
+                self.emit::<i::Builtin<Many>, _>([self.slot(top), arguments.len() as u32]);
+                self.units.extend(arguments);
+                self.units.extend([builtin.number(), builtin.first, builtin.second, self.slot(result)]);
             }
         }
     }
@@ -388,9 +381,9 @@ impl<'m> Emitter<'m> {
         self.locals.wrapping_add(depth).wrapping_mul(WORD)
     }
 
-    /// The byte offset of the next word.
+    /// The byte offset of the next code unit.
     pub fn here(&self) -> u32 {
-        size_of_val(&*self.words) as u32
+        size_of_val(&*self.units) as u32
     }
 
     #[inline(always)]
@@ -398,10 +391,15 @@ impl<'m> Emitter<'m> {
         self.emit_handler(handler::<S>(), operands);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn emit_handler<const COUNT: usize>(&mut self, handler: Handler, operands: [u32; COUNT]) {
-        self.words.extend(handler_words(handler));
-        self.words.extend(operands);
+        // The compiler does not always inline `extend`, and a call of that costs more than these few units.
+        for unit in handler_units(handler) {
+            self.units.push(unit);
+        }
+        for unit in operands {
+            self.units.push(unit);
+        }
     }
 }
 
@@ -421,8 +419,8 @@ macro_rules! on_stack {
 }
 
 on_stack! {
-    UnaryVisitor, Unary, operand, compute::Unary<O, Stack, Stack>;
-    BinaryVisitor, Binary, operand, compute::Binary<O, Stack, Stack, Stack>;
-    LoadVisitor, Load, ty, compute::Load<O, Stack, Stack>;
-    StoreVisitor, Store, ty, compute::Store<O, Stack, Stack>;
+    UnaryVisitor, Unary, operand, i::Unary<O, Stack, ToStack>;
+    BinaryVisitor, Binary, operand, i::Binary<O, (Stack, Stack), ToStack>;
+    LoadVisitor, Load, ty, i::Load<O, Plain<Stack>, ToStack>;
+    StoreVisitor, Store, ty, i::Store<O, Stack, Plain<Stack>>;
 }

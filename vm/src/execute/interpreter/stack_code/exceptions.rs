@@ -1,16 +1,17 @@
-//! Writes the words that throw and catch.
+//! Writes the code that throw and catch.
 //!
 //! Landing code keeps the exception just above the stack that its `try` started with, and tests the clauses in turn.
 
+use patchpoint_optimizer::bytecode::UNTYPED;
 use patchpoint_optimizer::wasm::BuiltinKind::*;
 use patchpoint_optimizer::wasm::{Field, Storage};
 use wasmparser::{BlockType, Catch};
 
 use super::control::{BranchWhen, Chain, Label};
 use super::emitter::Emitter;
-use crate::execute::interpreter::objects::{self, Offset};
-use crate::execute::interpreter::operands::{OnlySlot, Slot, UNTYPED};
-use crate::execute::interpreter::{compute, control};
+use super::references::reader;
+use crate::execute::interpreter::instructions as i;
+use crate::execute::interpreter::operands::{Offset, ResultSlot, Slot};
 
 /// What a `try` has yet to write.
 pub(super) enum Handler {
@@ -89,7 +90,7 @@ impl Emitter<'_> {
         };
         let (unmatched, top) = self.unpack(exception, tag);
         self.set_height(top + u32::from(keeps));
-        self.emit::<compute::Carry, _>([self.slot(exception), self.slot(top), u32::from(keeps)]);
+        self.emit::<i::Carry, _>([self.slot(exception), self.slot(top), u32::from(keeps)]);
         self.branch(depth);
         self.bind(unmatched);
     }
@@ -105,7 +106,7 @@ impl Emitter<'_> {
         for index in 0..count {
             let operands =
                 [self.slot(exception), Field::payload(index, UNTYPED).offset, self.slot(exception + 1 + index)];
-            self.emit_handler(objects::reader::<Offset<Slot>, OnlySlot>(Storage::I64), operands);
+            self.emit_handler(reader::<Offset<Slot>, ResultSlot>(Storage::I64), operands);
         }
         self.reach(exception + 1 + count);
         (unmatched, exception + 1 + count)
@@ -127,7 +128,7 @@ impl Emitter<'_> {
 
     /// Throws the operand at the depth `exception`, as from within the label at `depth`.
     pub fn throw(&mut self, exception: u32, depth: u32) {
-        self.emit::<control::Throw, _>([self.slot(exception)]);
+        self.emit::<i::Throw, _>([self.slot(exception)]);
         self.may_throw(depth);
         self.is_reachable = false;
     }

@@ -1,8 +1,28 @@
 //! Tier 0: unoptimized stack code, made in the one pass that validates a function.
 //!
-//! That pass drops `block` and `end`, decodes immediates and resolves branches, and joins [`prefixes`]. Locals are the
-//! first slots of the frame, and the operand at depth `d` is in the slot `d` after them. Depths count cells,
-//! of which a vector takes two.
+//! # How it works
+//!
+//! Each operator goes to the validator and then to the emitter, which writes about one instruction for it. The emitter
+//! drops `block` and `end`, decodes immediates, resolves branches, and joins [`prefixes`]. It tracks only the height of the
+//! operand stack, in words, of which a vector takes two. Locals are the first slots of the frame, and the operand at depth
+//! `d` is in the slot `d` after them. So where a branch drops operands, it knows what to move:
+//!
+//! ```text
+//! block (result i32)
+//!   local.get 0          Push s0
+//!   i32.const 7          Push 7
+//!   br 0                 Carry from s2 to s1, 1 word
+//! end                    Jump to here
+//! ```
+//!
+//! A forward branch waits in a chain through the code until its label's `end`, which fills in the distances.
+//!
+//! # Why it is right
+//!
+//! The code is [well formed](super::machine), since an operator is emitted only after the validator has accepted it. Its
+//! operands then have their types, its indices are in range, and the stack has the same height on every path to it. The
+//! frame's size is the greatest height that any instruction reaches. Nothing is emitted for code that cannot be reached,
+//! where the validator's stack has no definite height.
 
 mod control;
 mod emitter;
@@ -26,11 +46,11 @@ pub(crate) fn validated<'f>(code: &Code, function: &'f Function) -> Result<&'f S
     let index = code.index(function);
     let (bytes, offset) = code.module.body(index);
     let body = Body { bytes, offset };
-    let (words, map) = visitor::translate(&code.module, index, body, false)
+    let (units, map) = visitor::translate(&code.module, index, body, false)
         .map_err(|error| code.module.explain_body(index, error))?
         .map_err(|limit| past_limit(index, limit))?;
     // SAFETY: the translator has just made them, and validated the body as it did.
-    Ok(function.init_state(body, unsafe { StackCode::new(words, map) }))
+    Ok(function.init_state(body, unsafe { StackCode::new(units, map) }))
 }
 
 /// The function and the offset of each call that is running at a place in any tier, the innermost first.

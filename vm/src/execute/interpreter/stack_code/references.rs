@@ -1,14 +1,15 @@
-//! Writes the words for the instructions on references.
+//! Writes the code for the instructions on references.
 
 use patchpoint_optimizer::wasm::BuiltinKind::{self, New};
 use patchpoint_optimizer::wasm::{BinaryOp, Builtin, Cast, Field, ReferenceInstruction, Storage, TrapCode, UnaryOp};
 
 use super::control::{BranchWhen, Chain};
 use super::emitter::{Emitter, ZERO};
-use crate::execute::interpreter::compute;
-use crate::execute::interpreter::control::{NotZero, TrapIf};
-use crate::execute::interpreter::objects::{self, Element, Member, Offset};
-use crate::execute::interpreter::operands::{Narrow, Slot, Stack};
+use crate::execute::interpreter::instructions as i;
+use crate::execute::interpreter::machine::{Handler, handler};
+use crate::execute::interpreter::operands::{
+    self, Element, Input, Member, Narrow, NotZero, Offset, Output, Pointer, Slot, Stack, ToStack,
+};
 
 impl Emitter<'_> {
     #[inline(never)]
@@ -25,7 +26,7 @@ impl Emitter<'_> {
             StructSet(ty, index) => self.write::<Member>(field(ty, index).storage, &[field(ty, index).offset], 1),
             ArrayNew(ty) => {
                 let (array, length) = (self.height, self.height - 1);
-                let value = length - cells(field(ty, 0).storage);
+                let value = length - words(field(ty, 0).storage);
                 self.builtin(New.with(ty, 0).in_module(module), &[self.slot(length)], array);
                 self.set_height(array + 1);
                 self.fill(fill, [self.slot(array), ZERO, self.slot(length)], value, field(ty, 0).storage);
@@ -44,7 +45,7 @@ impl Emitter<'_> {
             ArrayLen => self.get::<Member>(Field::LENGTH, 1, false),
             ArrayFill(ty) => {
                 let count = self.height - 1;
-                let value = count - cells(field(ty, 0).storage);
+                let value = count - words(field(ty, 0).storage);
                 let range = [value - 2, value - 1, count].map(|depth| self.slot(depth));
                 self.fill(fill.in_module(module), range, value, field(ty, 0).storage);
                 self.set_top(value - 2);
@@ -86,11 +87,11 @@ impl Emitter<'_> {
     /// Replaces the values of these fields, on the stack, by an object that holds them.
     fn new_object(&mut self, ty: u32, length: u32, fields: impl DoubleEndedIterator<Item = Field>) {
         let object = self.height;
-        self.push::<compute::Copy<Narrow, Stack>, _>([length]);
+        self.push::<i::Push<Narrow>, _>([length]);
         self.builtin(New.with(ty, 0), &[self.slot(object)], object);
         let mut value = object;
         for field in fields.rev() {
-            value -= cells(field.storage);
+            value -= words(field.storage);
             self.initialize(object, field, value);
         }
         self.replace_from(value, object);
@@ -98,13 +99,13 @@ impl Emitter<'_> {
 
     /// Sets a field of the object at one depth to the value at another.
     pub fn initialize(&mut self, object: u32, field: Field, value: u32) {
-        let handler = objects::writer::<Offset<Slot>, Slot>(field.storage);
+        let handler = writer::<Offset<Slot>, Slot>(field.storage);
         self.emit_handler(handler, [self.slot(value), self.slot(object), field.offset]);
     }
 
     /// Replaces all from the depth `first` on by the operand at `kept`.
     fn replace_from(&mut self, first: u32, kept: u32) {
-        self.emit::<compute::Carry, _>([self.slot(kept), self.slot(first), 1]);
+        self.emit::<i::Carry, _>([self.slot(kept), self.slot(first), 1]);
         self.set_height(first + 1);
     }
 
@@ -114,44 +115,44 @@ impl Emitter<'_> {
         self.builtin(fill, &[array, start, count, self.slot(value), high], self.height);
     }
 
-    fn get<Place: objects::Pointer>(&mut self, field: Field, taken: u32, is_signed: bool) {
+    fn get<Place: Pointer>(&mut self, field: Field, taken: u32, is_signed: bool) {
         self.read::<Place>(field.storage, &[field.offset], taken);
         field.storage.sign_extension().filter(|_| is_signed).into_iter().for_each(|op| self.unary(op));
     }
 
-    /// Adds a read whose place has these words, and takes this many operands.
-    pub fn read<Place: objects::Pointer>(&mut self, storage: Storage, words: &[u32], taken: u32) {
-        self.emit_handler(objects::reader::<Place, Stack>(storage), []);
-        self.words.extend(words);
+    /// Adds a read whose place has these code units, and takes this many operands.
+    pub fn read<Place: Pointer>(&mut self, storage: Storage, units: &[u32], taken: u32) {
+        self.emit_handler(reader::<Place, ToStack>(storage), []);
+        self.units.extend(units);
         let result = self.height - taken;
         if storage == Storage::V128 {
-            self.words.push(self.slot(result));
+            self.units.push(self.slot(result));
             self.set_top(result + 2);
         } else {
             self.height = result + 1;
         }
     }
 
-    /// Adds a write whose place has these words, and takes this many operands besides the value.
-    pub fn write<Place: objects::Pointer>(&mut self, storage: Storage, words: &[u32], taken: u32) {
-        let value = self.height - cells(storage);
+    /// Adds a write whose place has these code units, and takes this many operands besides the value.
+    pub fn write<Place: Pointer>(&mut self, storage: Storage, units: &[u32], taken: u32) {
+        let value = self.height - words(storage);
         let vector = (storage == Storage::V128).then(|| self.slot(value));
         if vector.is_some() {
             self.set_top(value);
         }
-        self.emit_handler(objects::writer::<Place, Stack>(storage), []);
-        self.words.extend(vector.iter().chain(words));
+        self.emit_handler(writer::<Place, Stack>(storage), []);
+        self.units.extend(vector.iter().chain(units));
         self.height = value - taken;
     }
 
     /// Applies an operation to the top of the stack and the number 1.
     fn with_one(&mut self, op: BinaryOp) {
-        self.push::<compute::Copy<Narrow, Stack>, _>([1]);
+        self.push::<i::Push<Narrow>, _>([1]);
         self.binary(op);
     }
 
     fn duplicate(&mut self) {
-        self.push::<compute::Copy<Slot, Stack>, _>([self.slot(self.height - 1)]);
+        self.push::<i::Push<Slot>, _>([self.slot(self.height - 1)]);
     }
 
     fn push_is_null(&mut self) {
@@ -174,10 +175,33 @@ impl Emitter<'_> {
     }
 
     fn trap_if(&mut self, code: TrapCode) {
-        self.pop::<TrapIf<NotZero<Stack>>>(code as u32);
+        self.pop::<i::TrapIf<NotZero<Stack>>>(code as u32);
     }
 }
 
-fn cells(storage: Storage) -> u32 {
+fn words(storage: Storage) -> u32 {
     storage.ty().words().len() as u32
+}
+
+/// Tier 0 moves floats and references as integers of their width.
+macro_rules! by_width {
+    ($storage:ident, $step:ident<_, $first:ty, $second:ty>, $for_vectors:ty) => {
+        match $storage.width() {
+            1 => handler::<i::$step<operands::I8, $first, $second>>(),
+            2 => handler::<i::$step<operands::I16, $first, $second>>(),
+            4 => handler::<i::$step<operands::I32, $first, $second>>(),
+            8 => handler::<i::$step<operands::I64, $first, $second>>(),
+            _ => handler::<$for_vectors>(),
+        }
+    };
+}
+
+/// The handler of a read. A vector goes to the slot that is its last operand.
+pub(super) fn reader<Place: Pointer, To: Output>(storage: Storage) -> Handler {
+    by_width!(storage, Read<_, Place, To>, i::ReadVector<Place>)
+}
+
+/// The handler of a write. A vector comes from the slot that is its first operand.
+fn writer<Place: Pointer, From: Input>(storage: Storage) -> Handler {
+    by_width!(storage, Write<_, From, Place>, i::WriteVector<Place>)
 }

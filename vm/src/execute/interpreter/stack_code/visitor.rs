@@ -18,8 +18,8 @@ thread_local! {
     static SPARE: Cell<(FuncValidatorAllocations, Buffers)> = Cell::default();
 }
 
-/// A `throw` or a clause may become thousands of words. This bounds their memory, and keeps each distance within a word.
-const MOST_WORDS: usize = 1 << 26;
+/// A `throw` or a clause may become thousands of code units. This bounds their memory, and keeps each distance within one.
+const MOST_UNITS: usize = 1 << 26;
 
 /// A function in stack code, or the limit that it is past.
 type Translation = std::result::Result<(Box<[u32]>, SourceMap), &'static str>;
@@ -30,7 +30,7 @@ struct Visitor<'m> {
     offset: u64,
 }
 
-/// The words of a function and their map, which has sites only if they are asked for.
+/// The code units of a function and their map, which has sites only if they are asked for.
 pub(super) fn translate(module: &Decoded, function: u32, body: Body, with_sites: bool) -> Result<Translation> {
     let (allocations, buffers) = SPARE.try_with(Cell::take).unwrap_or_default();
     let mut reader = BinaryReader::new_features(body.bytes, body.offset.into(), FEATURES);
@@ -45,14 +45,14 @@ pub(super) fn translate(module: &Decoded, function: u32, body: Body, with_sites:
         if visitor.validator.operand_stack_height() > MOST_OPERANDS {
             return Ok(Err(OPERAND_LIMIT));
         }
-        if visitor.emitter.words.len() > MOST_WORDS {
+        if visitor.emitter.units.len() > MOST_UNITS {
             return Ok(Err("stack code, 256 MiB"));
         }
     }
     reader.finish_expression(&visitor)?;
-    let (words, map, buffers) = visitor.emitter.finish();
+    let (units, map, buffers) = visitor.emitter.finish();
     let _ = SPARE.try_with(|spare| spare.set((visitor.validator.into_allocations(), buffers)));
-    Ok(Ok((words, map)))
+    Ok(Ok((units, map)))
 }
 
 impl Visitor<'_> {
