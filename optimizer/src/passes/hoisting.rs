@@ -1,6 +1,9 @@
 //! Loop-invariant code motion: what a loop computes from values made outside it moves to the block that dominates
 //! its header, if that runs less often. A load may trap, so it moves only if it is the first thing that the loop does.
 //!
+//! That block need not be next to the loop: it may be a fork whose arms meet at the header, or end in a call. So a read moves
+//! only if nothing can write between the two, besides nothing in the loop.
+//!
 //! A fixed version that is made outside a loop and read inside is live on the way in, so it may be read there too.
 //!
 //! Needs SSA. Keeps the edges and the live limits.
@@ -78,8 +81,8 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
                 let Some(before) = context.dominators(function).parent(loops[id].header) else { break };
                 let is_sure =
                     is_first && loops[id].header == from && function.blocks[before].terminator().op == Op::Jump;
-                let may_move =
-                    (own - Effects::TRAPS).commute(effects[id]) && (is_sure || !own.contains(Effects::TRAPS));
+                let writes = effects[id] | writes_on_the_way(function, before, loops[id].header);
+                let may_move = (own - Effects::TRAPS).commute(writes) && (is_sure || !own.contains(Effects::TRAPS));
                 if !may_move || room[id] == 0 || frequencies.block(before) * LEAST_GAIN > frequencies.block(to) {
                     break;
                 }
@@ -94,6 +97,20 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
         }
     }
     moves
+}
+
+/// What may be written from just before the terminator of a header's dominator until its loop is entered.
+fn writes_on_the_way(function: &Function, dominator: Block, header: Block) -> Effects {
+    /// The edges of a header with more are not looked at, since this is asked for each instruction.
+    const MOST_EDGES: usize = 8;
+    let preds = &function.blocks[header].preds;
+    let is_direct =
+        preds.len() <= MOST_EDGES && preds.iter().all(|edge| edge.block == dominator || edge.block >= header);
+    match function.blocks[dominator].terminator().op {
+        Op::Jump => Effects::empty(),
+        op if is_direct => op.effects() & Effects::WRITES,
+        _ => Effects::WRITES,
+    }
 }
 
 fn is_movable(function: &Function, inst: &Inst, is_native: bool) -> bool {

@@ -13,7 +13,7 @@ struct Bug {
     blamed: &'static str,
 }
 
-const BUGS: [Bug; 6] = [
+const BUGS: [Bug; 7] = [
     Bug {
         name: "a dropped dead phi",
         file: "optimizer/src/ssa/limits.rs",
@@ -50,6 +50,13 @@ const BUGS: [Bug; 6] = [
         right: "vectors, Aliasing::Unchecked)",
         wrong: "vectors, Aliasing::Checked)",
         blamed: "vectorization",
+    },
+    Bug {
+        name: "a read hoisted above a write on the way into its loop",
+        file: "optimizer/src/passes/hoisting.rs",
+        right: "effects[id] | writes_on_the_way(",
+        wrong: "effects[id] | Effects::empty() & writes_on_the_way(",
+        blamed: "hoisting",
     },
     Bug {
         name: "a limit that all tiers get wrong",

@@ -187,7 +187,8 @@ impl Writer<'_> {
 
     pub(super) fn any_loop(&mut self, depth: usize) -> String {
         let label = self.label();
-        match self.below(10) {
+        match self.below(11) {
+            10 if !self.counters.contains(&depth) => self.loop_over_one_place(depth),
             0..3 => format!("(loop $l{label} {} (br_if $l{label} {}))", self.statements(depth - 1, 4), self.again()),
             3 | 4 => self.dispatcher(label, depth),
             5 | 6 if !self.counters.contains(&depth) => {
@@ -195,6 +196,23 @@ impl Writer<'_> {
             }
             _ => format!("(if {} (then {}))", spend(20), self.kernel()),
         }
+    }
+
+    /// A loop that only reads, from a global or from one address, and that comes directly after what may write there.
+    fn loop_over_one_place(&mut self, depth: usize) -> String {
+        let (value, place) = (self.expression(Type::I32, 1), format!("(i32.const {})", 8 + self.below(32)));
+        let (read, write) = match self.one_in(2) {
+            true => ("(global.get $i32)".into(), format!("(global.set $i32 {value})")),
+            false => (format!("(i32.load {place})"), format!("(i32.store {place} {value})")),
+        };
+        let (condition, turns, other) = (self.condition(), 2 + self.below(9), self.statement(0));
+        let arms = if self.one_in(2) { format!("(then {write})") } else { format!("(then {other}) (else {write})") };
+        format!(
+            "(local.set $i{depth} (i32.const {turns})) (if {condition} {arms}) \
+             (loop (local.set $high (i64.add (local.get $high) (i64.extend_i32_u {read}))) \
+             (br_if 0 (local.tee $i{depth} (i32.sub (local.get $i{depth}) (i32.const 1))))) \
+             (global.set $i64 (i64.add (global.get $i64) (local.get $high)))"
+        )
     }
 
     /// Whether a loop goes on, which none does once the fuel is spent.
