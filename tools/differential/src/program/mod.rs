@@ -95,7 +95,8 @@ pub fn write(random: &mut Rng, features: Features) -> String {
         when(features.imports, IMPORTS),
         when(features.objects, OBJECTS),
         when(features.handlers, "(tag $a (param i32)) (tag $b)"),
-        if features.byte_pages { "65533 65536 (pagesize 1)" } else { "1 2" },
+        // The maximum is too high for ordinary pages, so shrinking cannot drop the page size and make it 4 GiB.
+        if features.byte_pages { "65533 70000 (pagesize 1)" } else { "1 2" },
         when(features.far_memories, r#"(memory $far (export "far") i64 1 1)"#),
         list(&parameters),
     )
