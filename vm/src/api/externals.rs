@@ -4,16 +4,17 @@
 
 use std::cell::Cell;
 
-use super::store::{Stored, runtime_mut};
+use super::store::runtime_mut;
+use super::stored::Stored;
 use crate::error::bail;
-use crate::runtime::{Export, GlobalCell, Handle, LinearMemory, StoreId, TableData, TagData};
+use crate::runtime::{Export, GlobalWords, LinearMemory, Runtime, TableData, TagData};
 use crate::{
     AsContext, AsContextMut, Error, ExternType, Func, GlobalType, MemoryType, Mutability, Ref, Result, StoreContext,
-    StoreContextMut, TableType, TagType, Trap, Val, ValType,
+    StoreContextMut, TableType, TagType, Trap, Val,
 };
 
 macro_rules! externs {
-    ($($(#[$doc:meta])* $kind:ident, $export:ident, $into:ident;)*) => {
+    ($($(#[$doc:meta])* $kind:ident, $held:ident, $export:ident, $into:ident;)*) => {
         /// Something that a module can import or export.
         #[derive(Clone, Debug)]
         #[non_exhaustive]
@@ -29,12 +30,15 @@ macro_rules! externs {
                 }
             )*
 
-            pub(crate) fn from_export(store: StoreId, export: Export) -> Self {
-                match export { $(Export::$export(item) => Self::$kind($kind(Stored::new(store, item)))),* }
+            /// # Safety
+            /// `runtime` must own it.
+            pub(crate) unsafe fn from_export(runtime: &Runtime, export: Export) -> Self {
+                // SAFETY: the caller's.
+                unsafe { match export { $(Export::$export(item) => Self::$kind($kind($held::new(runtime, item)))),* } }
             }
 
-            pub(crate) fn to_export(&self, store: StoreId) -> Result<Export> {
-                match self { $(Self::$kind(item) => item.0.get(store).map(Export::$export)),* }
+            pub(crate) fn to_export<'s>(&self, runtime: &'s Runtime) -> Result<Export<'s>> {
+                match self { $(Self::$kind(item) => item.0.get(runtime).map(Export::$export)),* }
             }
         }
 
@@ -50,47 +54,48 @@ macro_rules! externs {
 
 externs! {
     /// A function.
-    Func, Function, into_func;
+    Func, Stored, Function, into_func;
     /// A global.
-    Global, Global, into_global;
+    Global, StoredGlobal, Global, into_global;
     /// A table.
-    Table, Table, into_table;
+    Table, Stored, Table, into_table;
     /// A memory.
-    Memory, Memory, into_memory;
+    Memory, Stored, Memory, into_memory;
     /// A tag.
-    Tag, Tag, into_tag;
+    Tag, Stored, Tag, into_tag;
 }
 
 impl Extern {
     /// Its type.
     pub fn ty(&self, store: impl AsContext) -> ExternType {
-        self.to_export(id(&store)).unwrap_or_else(|error| panic!("{error}")).ty()
+        self.to_export(runtime(&store)).unwrap_or_else(|error| panic!("{error}")).ty()
     }
 }
 
-fn id(store: &impl AsContext) -> StoreId {
-    store.as_context().runtime().id
+fn runtime(store: &impl AsContext) -> &Runtime {
+    store.as_context().runtime()
 }
 
 /// A linear memory.
 #[derive(Clone, Copy, Debug)]
-pub struct Memory(Stored<Handle<LinearMemory>>);
+pub struct Memory(Stored<LinearMemory>);
 
 impl Memory {
     /// A new memory, full of zeros.
     pub fn new(mut store: impl AsContextMut, ty: MemoryType) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.new_memory(&ty)?)))
+        // SAFETY: the store has just made it.
+        Ok(Self(unsafe { Stored::new(runtime, runtime.new_memory(&ty)?) }))
     }
 
     /// Its type, with its present size as the minimum.
     pub fn ty(&self, store: impl AsContext) -> MemoryType {
-        self.0.expect(id(&store)).ty()
+        self.0.expect(runtime(&store)).ty()
     }
 
     /// Its size, in pages.
     pub fn size(&self, store: impl AsContext) -> u64 {
-        self.0.expect(id(&store)).pages()
+        self.0.expect(runtime(&store)).pages()
     }
 
     /// The size of its pages in bytes: 65,536 or 1.
@@ -111,14 +116,14 @@ impl Memory {
     /// Adds pages, and gives the old size.
     pub fn grow(&self, mut store: impl AsContextMut, pages: u64) -> Result<u64> {
         let runtime = runtime_mut(&mut store);
-        let grown = runtime.grow_memory(&*self.0.get(runtime.id)?, pages)?;
+        let grown = runtime.grow_memory(self.0.get(runtime)?, pages)?;
         grown.ok_or_else(|| Error::msg(format!("cannot grow the memory by {pages} pages")))
     }
 
     /// Its bytes.
     pub fn data<'a, T: 'a>(&self, store: impl Into<StoreContext<'a, T>>) -> &'a [u8] {
         // SAFETY: the store is borrowed for `'a`, so nothing writes or grows the memory.
-        unsafe { &*self.0.expect(id(&store.into())).bytes() }
+        unsafe { &*self.0.expect(store.into().runtime()).bytes() }
     }
 
     /// Its bytes.
@@ -130,12 +135,12 @@ impl Memory {
     pub fn data_and_store_mut<'a, T: 'a>(&self, store: impl Into<StoreContextMut<'a, T>>) -> (&'a mut [u8], &'a mut T) {
         let store = store.into();
         // SAFETY: the store is borrowed exclusively for `'a`, so nothing else reaches the memory.
-        (unsafe { &mut *self.0.expect(id(&store)).bytes() }, store.into_data_mut())
+        (unsafe { &mut *self.0.expect(runtime(&store)).bytes() }, store.into_data_mut())
     }
 
     /// Fills `buffer` with the bytes at `offset`.
     pub fn read(&self, store: impl AsContext, offset: usize, buffer: &mut [u8]) -> Result<()> {
-        self.0.get(id(&store))?;
+        self.0.get(runtime(&store))?;
         let bytes = self.data(&store).get(offset..).and_then(|rest| rest.get(..buffer.len()));
         buffer.copy_from_slice(bytes.ok_or(Trap::MemoryOutOfBounds)?);
         Ok(())
@@ -143,7 +148,7 @@ impl Memory {
 
     /// Writes `bytes` at `offset`.
     pub fn write(&self, mut store: impl AsContextMut, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.0.get(id(&store))?;
+        self.0.get(runtime(&store))?;
         let place = self.data_mut(&mut store).get_mut(offset..).and_then(|rest| rest.get_mut(..bytes.len()));
         place.ok_or(Trap::MemoryOutOfBounds)?.copy_from_slice(bytes);
         Ok(())
@@ -152,105 +157,126 @@ impl Memory {
 
 /// A table of references.
 #[derive(Clone, Copy, Debug)]
-pub struct Table(Stored<Handle<TableData>>);
+pub struct Table(Stored<TableData>);
 
 impl Table {
     /// A new table, full of `fill`.
     pub fn new(mut store: impl AsContextMut, ty: TableType, fill: Ref) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.new_table(&ty, fill.to_bits(&runtime, ty.element())?)?)))
+        let table = runtime.new_table(&ty, fill.to_bits(runtime, ty.element())?)?;
+        // SAFETY: the store has just made it.
+        Ok(Self(unsafe { Stored::new(runtime, table) }))
     }
 
     /// Its type, with its present size as the minimum.
     pub fn ty(&self, store: impl AsContext) -> TableType {
-        self.0.expect(id(&store)).ty()
+        self.0.expect(runtime(&store)).ty()
     }
 
     /// How many elements it has.
     pub fn size(&self, store: impl AsContext) -> u64 {
-        self.0.expect(id(&store)).length.get()
+        self.0.expect(runtime(&store)).length.get()
     }
 
     /// The element at `index`, if there is one.
     pub fn get(&self, store: impl AsContext, index: u64) -> Option<Ref> {
         let runtime = store.as_context().runtime();
-        let table = self.0.expect(runtime.id);
-        Some(Ref::from_bits(&runtime, table.ty().element(), table.get(index).ok()?))
+        let table = self.0.expect(runtime);
+        // SAFETY: a table's elements have its type.
+        Some(unsafe { Ref::from_bits(runtime, table.ty().element(), table.get(index).ok()?) })
     }
 
     /// Sets the element at `index`.
     pub fn set(&self, mut store: impl AsContextMut, index: u64, element: Ref) -> Result<()> {
         let runtime = runtime_mut(&mut store);
-        let table = self.0.get(runtime.id)?;
-        let bits = element.to_bits(&runtime, table.ty().element())?;
+        let table = self.0.get(runtime)?;
+        let bits = element.to_bits(runtime, table.ty().element())?;
         Ok(table.write(index, 1, |_| bits)?)
     }
 
     /// Adds `count` copies of `fill`, and gives the old size.
     pub fn grow(&self, mut store: impl AsContextMut, count: u64, fill: Ref) -> Result<u64> {
         let runtime = runtime_mut(&mut store);
-        let table = self.0.get(runtime.id)?;
-        let grown = runtime.grow_table(&table, count, fill.to_bits(&runtime, table.ty().element())?)?;
+        let table = self.0.get(runtime)?;
+        let grown = runtime.grow_table(table, count, fill.to_bits(runtime, table.ty().element())?)?;
         grown.ok_or_else(|| Error::msg(format!("cannot grow the table by {count} elements")))
     }
 }
 
 /// A global variable.
 #[derive(Clone, Copy, Debug)]
-pub struct Global(Stored<GlobalCell>);
+pub struct Global(StoredGlobal);
+
+/// The [`Stored`] form of [`GlobalWords`].
+#[derive(Clone, Copy, Debug)]
+struct StoredGlobal([Option<Stored<Cell<u64>>>; 2], Stored<GlobalType>);
+
+impl StoredGlobal {
+    /// # Safety
+    /// `runtime` must own it.
+    unsafe fn new(runtime: &Runtime, GlobalWords { words, ty }: GlobalWords) -> Self {
+        // SAFETY: the caller's.
+        unsafe { Self(words.map(|word| word.map(|word| Stored::new(runtime, word))), Stored::new(runtime, ty)) }
+    }
+
+    fn get<'s>(&self, runtime: &'s Runtime) -> Result<GlobalWords<'s>> {
+        Ok(GlobalWords { ty: self.1.get(runtime)?, words: self.0.map(|word| word.map(|word| word.expect(runtime))) })
+    }
+
+    #[track_caller]
+    fn expect<'s>(&self, runtime: &'s Runtime) -> GlobalWords<'s> {
+        self.get(runtime).unwrap_or_else(|error| panic!("{error}"))
+    }
+}
 
 impl Global {
     /// A new global that holds `value`.
     pub fn new(mut store: impl AsContextMut, ty: GlobalType, value: Val) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        let bits = value.to_bits(&runtime, ty.content())?;
-        let global = runtime.objects.keep(([Cell::new(0), Cell::new(0)], ty));
-        let cells = [0, 1].map(|index| Some(global.map(|(cells, _)| &cells[index])));
-        let cell = GlobalCell { cells, ty: global.map(|(_, ty)| ty) };
-        cell.set(bits);
-        if let ValType::Ref(_) = cell.ty.content() {
-            runtime.roots.add_global(global.map(|([cell, _], _)| cell));
-        }
-        Ok(Self(Stored::new(runtime.id, cell)))
+        let bits = value.to_bits(runtime, ty.content())?;
+        // SAFETY: the store has just made it.
+        Ok(Self(unsafe { StoredGlobal::new(runtime, runtime.new_global(ty, bits)) }))
     }
 
     /// Its type.
     pub fn ty(&self, store: impl AsContext) -> GlobalType {
-        (*self.0.expect(id(&store)).ty).clone()
+        self.0.expect(runtime(&store)).ty.clone()
     }
 
     /// Its value.
     pub fn get(&self, store: impl AsContext) -> Val {
         let runtime = store.as_context().runtime();
-        let global = self.0.expect(runtime.id);
-        Val::from_bits(&runtime, global.ty.content(), global.get())
+        let global = self.0.expect(runtime);
+        // SAFETY: a global's value has its type.
+        unsafe { Val::from_bits(runtime, global.ty.content(), global.get()) }
     }
 
     /// Sets its value, if it is mutable.
     pub fn set(&self, mut store: impl AsContextMut, value: Val) -> Result<()> {
         let runtime = runtime_mut(&mut store);
-        let global = self.0.get(runtime.id)?;
+        let global = self.0.get(runtime)?;
         if global.ty.mutability() == Mutability::Const {
             bail!("an immutable global cannot be set");
         }
-        global.set(value.to_bits(&runtime, global.ty.content())?);
+        global.set(value.to_bits(runtime, global.ty.content())?);
         Ok(())
     }
 }
 
 /// A kind of exception.
 #[derive(Clone, Copy, Debug)]
-pub struct Tag(Stored<Handle<TagData>>);
+pub struct Tag(Stored<TagData>);
 
 impl Tag {
     /// A new tag, unlike every other.
     pub fn new(mut store: impl AsContextMut, ty: &TagType) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.objects.keep(TagData::new(ty.clone())))))
+        // SAFETY: the store has just taken it.
+        Ok(Self(unsafe { Stored::new(runtime, runtime.objects.keep(TagData::new(ty.clone()))) }))
     }
 
     /// Its type.
     pub fn ty(&self, store: impl AsContext) -> TagType {
-        self.0.expect(id(&store)).ty.clone()
+        self.0.expect(runtime(&store)).ty.clone()
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::store::{Stored, runtime_mut};
+use super::store::runtime_mut;
+use super::stored::Stored;
 use crate::error::bail;
-use crate::runtime::{Body, Cells, Context, FunctionReference, Handle, HostFunction, Runtime};
+use crate::runtime::{Body, Cells, Context, FunctionReference, HostFunction, Runtime};
 use crate::{
     AsContext, AsContextMut, Engine, Extern, FuncType, IntoFunc, Result, StoreContext, StoreContextMut, TypedFunc, Val,
     WasmParams, WasmResults, execute,
@@ -12,7 +13,7 @@ use crate::{
 
 /// A function, of a module or of the host.
 #[derive(Clone, Copy, Debug)]
-pub struct Func(pub(crate) Stored<Handle<FunctionReference>>);
+pub struct Func(pub(crate) Stored<FunctionReference>);
 
 impl Func {
     /// A host function whose type is that of a closure, which may take a [`Caller`] first and may return a `Result`.
@@ -38,8 +39,9 @@ impl Func {
     }
 
     /// `function` must have been made for this store's engine and type of data.
-    pub(super) fn of_host(runtime: Handle<Runtime>, function: Arc<HostFunction>) -> Self {
-        Self(Stored::new(runtime.id, FunctionReference::to_host(&runtime, function)))
+    pub(super) fn of_host(runtime: &Runtime, function: Arc<HostFunction>) -> Self {
+        // SAFETY: the store has just taken the reference.
+        Self(unsafe { Stored::new(runtime, FunctionReference::to_host(runtime, function)) })
     }
 
     /// Its type.
@@ -47,22 +49,25 @@ impl Func {
     /// # Panics
     /// If it belongs to another store.
     pub fn ty(&self, store: impl AsContext) -> FuncType {
-        self.0.expect(store.as_context().runtime().id).func_type().clone()
+        self.0.expect(store.as_context().runtime()).func_type().clone()
     }
 
     /// Calls it. `results` must have a place for each result.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
         let runtime = runtime_mut(&mut store);
-        let function = self.0.get(runtime.id)?;
+        let function = self.0.get(runtime)?;
         let ty = function.func_type();
         if (params.len(), results.len()) != (ty.params().len(), ty.results().len()) {
             bail!("{ty} was called with {} arguments and room for {} results", params.len(), results.len());
         }
-        let write = |cells| Val::write_all(&runtime, ty.param_types(), params, cells);
-        execute::call_from_host(runtime, function, write, |cells| {
-            let values = Val::read_all(&runtime, ty.result_types(), cells);
-            results.iter_mut().zip(values).for_each(|(place, value)| *place = value);
-        })
+        let write = |cells| Val::write_all(runtime, ty.param_types(), params, cells);
+        // SAFETY: `write` checks each argument, and the function leaves its results in the cells.
+        unsafe {
+            execute::call_from_host(runtime, function, write, |cells| {
+                let values = Val::read_all(runtime, ty.result_types(), cells);
+                results.iter_mut().zip(values).for_each(|(place, value)| *place = value);
+            })
+        }
     }
 
     /// The function with its type checked once, so that calls take and give plain Rust values.
@@ -71,7 +76,7 @@ impl Func {
         store: impl AsContext,
     ) -> Result<TypedFunc<Params, Results>> {
         let runtime = store.as_context().runtime();
-        TypedFunc::checked(*self, self.0.get(runtime.id)?.func_type(), &runtime.engine)
+        TypedFunc::checked(*self, self.0.get(runtime)?.func_type(), &runtime.engine)
     }
 }
 
@@ -80,11 +85,12 @@ pub(super) fn untyped_host_function<T: 'static>(
     closure: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction {
     let own = ty.clone();
-    let body = body_for(move |caller, cells| {
-        let store = &*caller.as_context().runtime();
-        let params = Val::read_all(store, ty.param_types(), cells);
-        let mut values: Vec<_> =
-            params.chain(ty.result_types().iter().map(|ty| Val::from_bits(store, ty, 0))).collect();
+    let body = body_for(move |store, caller, cells| {
+        // SAFETY: the arguments are there, and zeros are null where they stand for a reference.
+        let mut values: Vec<_> = unsafe {
+            let results = ty.result_types().iter().map(|ty| Val::from_bits(store, ty, 0));
+            Val::read_all(store, ty.param_types(), cells).chain(results).collect()
+        };
         let (params, results) = values.split_at_mut(ty.params().len());
         closure(caller, params, results)?;
         Val::write_all(store, ty.result_types(), results, cells)
@@ -94,19 +100,19 @@ pub(super) fn untyped_host_function<T: 'static>(
 
 /// The body of a host function for stores whose data is a `T`.
 pub(super) fn body_for<T: 'static>(
-    body: impl Fn(Caller<'_, T>, Cells) -> Result<()> + Send + Sync + 'static,
+    body: impl Fn(&Runtime, Caller<'_, T>, Cells) -> Result<()> + Send + Sync + 'static,
 ) -> impl Body {
-    move |runtime, instance, cells| {
+    move |runtime: &Runtime, instance: Option<&Context>, cells: Cells| {
         // SAFETY: `Func` and `Linker` put the function only in stores of `T`, and the call that led here borrowed the
         // store exclusively.
-        body(Caller { store: unsafe { StoreContextMut::from_runtime(runtime) }, instance }, cells)
+        body(runtime, Caller { store: unsafe { StoreContextMut::from_runtime(runtime) }, instance }, cells)
     }
 }
 
 /// What a host function knows of its call: the store, and the instance that called it.
 pub struct Caller<'a, T> {
     store: StoreContextMut<'a, T>,
-    instance: Option<Handle<Context>>,
+    instance: Option<&'a Context>,
 }
 
 impl<T> Caller<'_, T> {

@@ -1,8 +1,9 @@
 //! Instances.
 
-use super::store::{Stored, runtime_mut};
+use super::store::runtime_mut;
+use super::stored::Stored;
 use crate::error::{Printable, bail};
-use crate::runtime::{self, Context, Handle};
+use crate::runtime::{self, Context};
 use crate::{
     AsContext, AsContextMut, Engine, Extern, Func, Global, Memory, Module, Result, Table, TypedFunc, WasmParams,
     WasmResults, execute,
@@ -10,7 +11,7 @@ use crate::{
 
 /// A module with its imports, memory, tables and globals, in a store. Another store finds no exports in it.
 #[derive(Clone, Copy, Debug)]
-pub struct Instance(pub(super) Stored<Handle<Context>>);
+pub struct Instance(pub(super) Stored<Context>);
 
 impl Instance {
     /// Makes an instance with these imports, in the module's order, and runs its start function.
@@ -19,21 +20,24 @@ impl Instance {
         if !Engine::same(&runtime.engine, module.engine()) {
             bail!("the module and the store have different engines");
         }
-        let imports = imports.iter().map(|import| import.to_export(runtime.id)).collect::<Result<Vec<_>>>()?;
+        let imports = imports.iter().map(|import| import.to_export(runtime)).collect::<Result<Vec<_>>>()?;
         let code = |guarded| {
             let tiering = module.tiering(guarded);
             (tiering.code.clone(), tiering as _)
         };
-        let context = runtime::instantiate(runtime, module.decoded(), code, &imports)?;
+        // SAFETY: each import was checked to be of this store, whose runtime is in a box.
+        let context = unsafe { runtime::instantiate(runtime, module.decoded(), code, &imports)? };
         if let Some(start) = module.decoded().start {
-            execute::call_from_host(runtime, context.function_reference(start), |_| Ok(()), drop)?;
+            // SAFETY: a start function takes no arguments.
+            unsafe { execute::call_from_host(runtime, context.function_reference(start), |_| Ok(()), drop)? };
         }
-        Ok(Self(Stored::new(runtime.id, context)))
+        // SAFETY: the store has just made it.
+        Ok(Self(unsafe { Stored::new(runtime, context) }))
     }
 
     /// The export with this name.
     pub fn get_export(&self, store: impl AsContext, name: &str) -> Option<Extern> {
-        export(self.0.get(store.as_context().runtime().id).ok()?, name)
+        export(self.0.get(store.as_context().runtime()).ok()?, name)
     }
 
     /// The exported function with this name.
@@ -47,7 +51,7 @@ impl Instance {
         store: impl AsContext,
         name: &str,
     ) -> Result<TypedFunc<Params, Results>> {
-        self.0.get(store.as_context().runtime().id)?;
+        self.0.get(store.as_context().runtime())?;
         match self.get_func(&store, name) {
             Some(func) => func.typed(store),
             None => bail!("the module exports no function `{}`", Printable(name)),
@@ -70,7 +74,8 @@ impl Instance {
     }
 }
 
-pub(super) fn export(context: Handle<Context>, name: &str) -> Option<Extern> {
+pub(super) fn export(context: &Context, name: &str) -> Option<Extern> {
     let item = context.code.module.export(name)?;
-    Some(Extern::from_export(context.runtime.id, context.export(item)))
+    // SAFETY: an instance's store owns all that it exports.
+    Some(unsafe { Extern::from_export(&context.runtime, context.export(item)) })
 }

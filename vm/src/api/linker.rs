@@ -55,7 +55,7 @@ impl<T> Linker<T> {
         item: impl Into<Extern>,
     ) -> Result<&mut Self> {
         let item = item.into();
-        item.to_export(store.as_context().runtime().id)?;
+        item.to_export(store.as_context().runtime())?;
         self.insert(module, name, Definition::Stored(item))
     }
 
@@ -90,10 +90,12 @@ impl<T> Linker<T> {
         module: &str,
         instance: Instance,
     ) -> Result<&mut Self> {
-        let store = runtime_mut(&mut store).id;
-        let context = instance.0.get(store)?;
+        let runtime = runtime_mut(&mut store);
+        let context = instance.0.get(runtime)?;
         for (name, item) in &context.code.module.exports {
-            self.insert(module, name, Definition::Stored(Extern::from_export(store, context.export(*item))))?;
+            // SAFETY: an instance's store owns all that it exports.
+            let item = unsafe { Extern::from_export(runtime, context.export(*item)) };
+            self.insert(module, name, Definition::Stored(item))?;
         }
         Ok(self)
     }

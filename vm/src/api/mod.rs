@@ -9,6 +9,7 @@ mod module;
 mod references;
 mod stats;
 mod store;
+mod stored;
 mod typed;
 mod values;
 

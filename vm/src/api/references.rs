@@ -5,9 +5,10 @@ use std::any::Any;
 use patchpoint_optimizer::wasm::CastKind;
 
 use super::Func;
-use super::store::{Stored, runtime_mut};
+use super::store::runtime_mut;
+use super::stored::{Rooted, Stored};
 use crate::error::bail;
-use crate::runtime::{Handle, Held, HostValue, Runtime, descriptor_of, passes_cast};
+use crate::runtime::{Held, HostValue, Runtime, address_of, descriptor_of, part_at, passes_cast};
 use crate::types::{HOST, Kind};
 use crate::{AsContext, AsContextMut, HeapType, RefType, Result, StoreContext, StoreContextMut};
 
@@ -29,29 +30,29 @@ pub enum Ref {
 ///
 /// It is good for as long as an [`AnyRef`] would be. The value is dropped some time after neither side holds it.
 #[derive(Clone, Copy, Debug)]
-pub struct ExternRef(Stored<Held>);
+pub struct ExternRef(Rooted);
 
 /// An exception that Wasm code caught. It is good for as long as an [`AnyRef`] would be.
 #[derive(Clone, Copy, Debug)]
-pub struct ExnRef(Stored<Held>);
+pub struct ExnRef(Rooted);
 
 /// A struct, an array, an `i31`, or a converted [`ExternRef`].
 ///
 /// It keeps its object alive until the host function or the [`RootScope`] in which the host got it ends; outside both,
 /// until the store is dropped. Using it later is an error. To keep an object longer, put it in a global or a table.
 #[derive(Clone, Copy, Debug)]
-pub struct AnyRef(Stored<Held>);
+pub struct AnyRef(Rooted);
 
 impl ExternRef {
     /// Gives `value` to a store.
     pub fn new(mut store: impl AsContextMut, value: impl Any + Send + Sync) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
-        Ok(Self(Stored::new(runtime.id, runtime.roots.hold(runtime.add_host_value(Box::new(value))))))
+        Ok(Self(Rooted::new(runtime, runtime.roots.hold(runtime.add_host_value(Box::new(value))))))
     }
 
     /// `extern.convert_any`.
     pub fn convert_any(store: impl AsContextMut, any: AnyRef) -> Result<Self> {
-        bits_of(&store.as_context().runtime(), any.0).map(|_| Self(any.0))
+        any.0.bits(store.as_context().runtime()).map(|_| Self(any.0))
     }
 
     /// The host's value, or `None` if Wasm code made this of one of its own.
@@ -59,7 +60,7 @@ impl ExternRef {
         &self,
         store: impl Into<StoreContext<'a, T>>,
     ) -> Result<Option<&'a (dyn Any + Send + Sync)>> {
-        let (bits, kind) = look_at(&store.into().runtime(), self.0)?;
+        let (bits, kind) = look_at(store.into().runtime(), self.0)?;
         // SAFETY: only a `HostValue` has that kind. Nothing is collected while the store is borrowed, which it is for `'a`.
         Ok((kind == Kind::Host).then(|| &*unsafe { HostValue::of(bits) }.value))
     }
@@ -68,34 +69,30 @@ impl ExternRef {
 impl AnyRef {
     /// `ref.i31`: the low 31 bits of a number.
     pub fn from_i31(mut store: impl AsContextMut, number: i32) -> Self {
-        Self(Stored::new(runtime_mut(&mut store).id, Held::Unboxed((number.cast_unsigned() << 1 | 1).into())))
+        Self(Rooted::new(runtime_mut(&mut store), Held::Unboxed((number.cast_unsigned() << 1 | 1).into())))
     }
 
     /// `any.convert_extern`.
     pub fn convert_extern(store: impl AsContextMut, external: ExternRef) -> Result<Self> {
-        bits_of(&store.as_context().runtime(), external.0).map(|_| Self(external.0))
+        external.0.bits(store.as_context().runtime()).map(|_| Self(external.0))
     }
 
     /// Its number, with the sign extended, if it is an `i31`.
     pub fn as_i31(&self, store: impl AsContext) -> Result<Option<i32>> {
-        let (bits, kind) = look_at(&store.as_context().runtime(), self.0)?;
+        let (bits, kind) = look_at(store.as_context().runtime(), self.0)?;
         Ok((kind == Kind::Nothing).then_some(bits as i32 >> 1))
     }
 
     /// Whether it has a type.
     pub fn matches_ty(&self, store: impl AsContext, ty: &HeapType) -> Result<bool> {
-        let bits = bits_of(&store.as_context().runtime(), self.0)?;
+        let bits = self.0.bits(store.as_context().runtime())?;
         // SAFETY: it is a reference of this store.
         Ok(ty.top() == HeapType::Any && unsafe { is_instance(bits, ty) })
     }
 }
 
-fn bits_of(runtime: &Runtime, held: Stored<Held>) -> Result<u64> {
-    runtime.roots.get(held.get(runtime.id)?)
-}
-
-fn look_at(runtime: &Runtime, held: Stored<Held>) -> Result<(u64, Kind)> {
-    let bits = bits_of(runtime, held)?;
+fn look_at(runtime: &Runtime, held: Rooted) -> Result<(u64, Kind)> {
+    let bits = held.bits(runtime)?;
     // SAFETY: it is a reference of this store.
     Ok((bits, unsafe { descriptor_of(bits) }.kind()))
 }
@@ -132,10 +129,10 @@ impl Ref {
     /// Its bits, if it has this type and belongs in this store.
     pub(crate) fn to_bits(self, runtime: &Runtime, wanted: &RefType) -> Result<u64> {
         let (top, bits) = match self {
-            Self::Func(func) => (HeapType::Func, func.map(|func| func.0.get(runtime.id).map(Handle::bits))),
-            Self::Extern(value) => (HeapType::Extern, value.map(|value| bits_of(runtime, value.0))),
-            Self::Exn(exception) => (HeapType::Exn, exception.map(|exception| bits_of(runtime, exception.0))),
-            Self::Any(value) => (HeapType::Any, value.map(|value| bits_of(runtime, value.0))),
+            Self::Func(func) => (HeapType::Func, func.map(|func| func.0.get(runtime).map(address_of))),
+            Self::Extern(value) => (HeapType::Extern, value.map(|value| value.0.bits(runtime))),
+            Self::Exn(exception) => (HeapType::Exn, exception.map(|exception| exception.0.bits(runtime))),
+            Self::Any(value) => (HeapType::Any, value.map(|value| value.0.bits(runtime))),
         };
         let (bits, ty) = (bits.transpose()?, wanted.heap_type());
         // SAFETY: it is a reference of this store.
@@ -147,15 +144,18 @@ impl Ref {
     }
 
     /// The reference of type `ty` that Wasm code in this store holds as `bits`.
-    pub(crate) fn from_bits(runtime: &Runtime, ty: &RefType, bits: u64) -> Self {
+    ///
+    /// # Safety
+    /// They must be such a reference.
+    pub(crate) unsafe fn from_bits(runtime: &Runtime, ty: &RefType, bits: u64) -> Self {
         let held = || {
             let is_i31 = bits & 1 == 1;
-            Stored::new(runtime.id, if is_i31 { Held::Unboxed(bits) } else { runtime.roots.hold(bits) })
+            Rooted::new(runtime, if is_i31 { Held::Unboxed(bits) } else { runtime.roots.hold(bits) })
         };
         match Self::null(ty.heap_type()) {
             null if bits == 0 => null,
-            // SAFETY: validation and `Ref::to_bits` let only such a handle be a reference to a function.
-            Self::Func(_) => Self::Func(unsafe { Handle::from_bits(bits) }.map(|it| Func(Stored::new(runtime.id, it)))),
+            // SAFETY: the caller's. Such a reference is the address of a part of the store.
+            Self::Func(_) => Self::Func(unsafe { part_at(bits).map(|function| Func(Stored::new(runtime, function))) }),
             Self::Extern(_) => Self::Extern(Some(ExternRef(held()))),
             Self::Any(_) => Self::Any(Some(AnyRef(held()))),
             Self::Exn(_) => Self::Exn(Some(ExnRef(held()))),

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use crate::error::bail;
-use crate::runtime::{Handle, Runtime, StoreId};
+use crate::runtime::Runtime;
 use crate::{Engine, ResourceLimiter, Result};
 
 /// Owns instances and all that they use, until it is dropped, beside some data of the host's.
@@ -30,7 +30,10 @@ impl<T> Store<T> {
             runtime: Runtime::new(engine, crate::execute::executor()),
             data: UnsafeCell::new(data),
         });
-        Self(NonNull::from(Box::leak(contents)), PhantomData)
+        let contents = NonNull::from(Box::leak(contents));
+        // A host function finds the contents by the address of the runtime.
+        contents.expose_provenance();
+        Self(contents, PhantomData)
     }
 
     /// The host's data.
@@ -76,12 +79,10 @@ impl<T> Store<T> {
     where
         T: 'static,
     {
-        let runtime = runtime_mut(self);
-        let own = Stored::new(runtime.id, runtime);
-        runtime.limiter.lender.replace(Some(Box::new(move |ask| {
-            let Stored { inner: runtime, .. } = { own };
-            // SAFETY: only this store has the closure, and it grows only while it is borrowed exclusively.
-            ask(find(unsafe { StoreContextMut::<T>::from_runtime(runtime) }.into_data_mut()))
+        let contents = self.0.addr();
+        runtime_mut(self).limiter.lender.replace(Some(Box::new(move |ask| {
+            // Only this store has the closure, and it grows only while it is borrowed exclusively.
+            ask(find(StoreContextMut::<T>(NonNull::with_exposed_provenance(contents), PhantomData).into_data_mut()))
         })));
     }
 
@@ -128,8 +129,7 @@ impl<'a, T> StoreContext<'a, T> {
 
     /// The store's engine.
     pub fn engine(&self) -> &'a Engine {
-        // SAFETY: the store is borrowed for `'a`.
-        unsafe { &self.0.as_ref().runtime.engine }
+        &self.runtime().engine
     }
 
     /// As [`Store::get_fuel`].
@@ -146,17 +146,17 @@ impl<'a, T> StoreContext<'a, T> {
         self.engine().config().epoch_interruption.then(|| self.runtime().deadline.get())
     }
 
-    pub(crate) fn runtime(&self) -> Handle<Runtime> {
-        // SAFETY: the runtime is at the start of the contents, which stay in place as long as the store lives.
-        unsafe { Handle::new(self.0.cast()) }
+    pub(crate) fn runtime(&self) -> &'a Runtime {
+        // SAFETY: the store is borrowed for `'a`.
+        unsafe { &self.0.as_ref().runtime }
     }
 }
 
 impl<'a, T> StoreContextMut<'a, T> {
     /// # Safety
     /// `runtime` must be that of a `Store<T>` whose exclusive borrow is lent for `'a`, as it is to a host function.
-    pub(crate) unsafe fn from_runtime(runtime: Handle<Runtime>) -> Self {
-        Self(runtime.pointer().cast(), PhantomData)
+    pub(crate) unsafe fn from_runtime(runtime: &'a Runtime) -> Self {
+        Self(NonNull::with_exposed_provenance(NonNull::from(runtime).addr()), PhantomData)
     }
 
     /// The host's data.
@@ -265,44 +265,6 @@ impl<'a, S: AsContextMut> From<&'a mut S> for StoreContextMut<'a, S::Data> {
 
 /// The runtime of a store that is borrowed exclusively, as it must be for anything in it to change. `AsContext` alone
 /// would not prove that: a type of the user's might lend one store by each trait.
-pub(crate) fn runtime_mut(store: &mut impl AsContextMut) -> Handle<Runtime> {
-    store.as_context_mut().as_context().runtime()
-}
-
-/// Something of a store's in the host's hands, which may outlive that store or meet another.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Stored<H> {
-    store: StoreId,
-    inner: H,
-}
-
-// SAFETY: `inner` is only given out beside a borrow of its store.
-unsafe impl<H> Send for Stored<H> {}
-// SAFETY: as above.
-unsafe impl<H> Sync for Stored<H> {}
-
-impl<H: Copy> Stored<H> {
-    pub fn new(store: StoreId, inner: H) -> Self {
-        Self { store, inner }
-    }
-
-    #[inline]
-    pub fn get(&self, store: StoreId) -> Result<H> {
-        if self.store != store {
-            bail!("an object was used with a store that does not own it");
-        }
-        Ok(self.inner)
-    }
-
-    /// For the methods that have no way to give an error.
-    #[track_caller]
-    pub fn expect(&self, store: StoreId) -> H {
-        self.get(store).unwrap_or_else(|error| panic!("{error}"))
-    }
-}
-
-impl<H> fmt::Debug for Stored<H> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.store.fmt(f)
-    }
+pub(crate) fn runtime_mut(store: &mut impl AsContextMut) -> &Runtime {
+    StoreContext(store.as_context_mut().0, PhantomData).runtime()
 }

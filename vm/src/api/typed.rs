@@ -9,10 +9,8 @@ use super::func::body_for;
 use super::store::runtime_mut;
 use crate::error::bail;
 use crate::execute::TypedSignature;
-use crate::runtime::{Cells, Handle, HostFunction, Runtime};
-use crate::{
-    AnyRef, AsContext, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, execute,
-};
+use crate::runtime::{Cells, HostFunction, Runtime};
+use crate::{AnyRef, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, execute};
 
 /// A [`Func`] that is known to take `Params` and give `Results`.
 pub struct TypedFunc<Params, Results> {
@@ -32,9 +30,10 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     #[inline]
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
         let runtime = runtime_mut(&mut store);
-        let function = self.func.0.get(runtime.id)?;
-        let (write, read) = (|cells| params.write(Owner(runtime), cells), |cells| Results::read(Owner(runtime), cells));
-        execute::call_from_host(runtime, function, write, read)
+        let function = self.func.0.get(runtime)?;
+        let write = |cells| params.write(Owner(runtime), cells);
+        // SAFETY: it was checked to have these parameters and results, and `write` checks the store of each reference.
+        unsafe { execute::call_from_host(runtime, function, write, |cells| Results::read(Owner(runtime), cells)) }
     }
 
     /// The function, without its type.
@@ -80,7 +79,7 @@ mod sealed {
 
     /// The store that values belong to.
     #[derive(Clone, Copy)]
-    pub struct Owner(pub(super) Handle<Runtime>);
+    pub struct Owner<'s>(pub(super) &'s Runtime);
 
     pub trait Value: Sized {
         const TYPE: ValType;
@@ -92,7 +91,9 @@ mod sealed {
     pub trait List: Sized {
         const TYPES: &[ValType];
         const CELLS: &[Type];
-        fn read(store: Owner, cells: Cells) -> Self;
+        /// # Safety
+        /// The cells must hold such values, of this store.
+        unsafe fn read(store: Owner, cells: Cells) -> Self;
         fn write(self, store: Owner, cells: Cells) -> Result<()>;
     }
 
@@ -156,13 +157,15 @@ impl<V: Value> List for V {
     const CELLS: &[Type] = &[V::CELL];
 
     #[inline]
-    fn read(store: Owner, cells: Cells) -> Self {
-        V::from_val(Val::from_bits(&store.0, &Self::TYPES[0], cells.get(0).into())).expect("it was made with this type")
+    unsafe fn read(store: Owner, cells: Cells) -> Self {
+        // SAFETY: the caller's.
+        let value = unsafe { Val::from_bits(store.0, &Self::TYPES[0], cells.get(0).into()) };
+        V::from_val(value).expect("it was made with this type")
     }
 
     #[inline]
     fn write(self, store: Owner, cells: Cells) -> Result<()> {
-        cells.set(0, self.into_val().to_bits(&store.0, &Self::TYPES[0])? as u64);
+        cells.set(0, self.into_val().to_bits(store.0, &Self::TYPES[0])? as u64);
         Ok(())
     }
 }
@@ -189,8 +192,9 @@ macro_rules! tuples {
             const CELLS: &[Type] = &[$($name::CELL),*];
 
             #[inline]
-            fn read(store: Owner, cells: Cells) -> Self {
-                ($($name::read(store, cells.skip($index)),)*)
+            unsafe fn read(store: Owner, cells: Cells) -> Self {
+                // SAFETY: the caller's.
+                ($(unsafe { $name::read(store, cells.skip($index)) },)*)
             }
 
             #[inline]
@@ -206,9 +210,10 @@ macro_rules! tuples {
             Body: Fn(Caller<'_, T>, $($name),*) -> Ret + Send + Sync + 'static,
         {
             fn into_host_function(self, engine: &Engine) -> HostFunction {
-                let body = body_for(move |caller: Caller<'_, T>, cells| {
-                    let store = Owner(caller.as_context().runtime());
-                    let params = <($($name,)*)>::read(store, cells);
+                let body = body_for(move |runtime: &Runtime, caller: Caller<'_, T>, cells| {
+                    let store = Owner(runtime);
+                    // SAFETY: its arguments are there.
+                    let params = unsafe { <($($name,)*)>::read(store, cells) };
                     self(caller, $(params.$index),*).into_result()?.write(store, cells)
                 });
                 let ty = func_type::<($($name,)*), Ret::Results>(engine);

@@ -105,26 +105,34 @@ impl Val {
     }
 
     /// The value of type `ty` that Wasm code in this store holds as `bits`.
+    ///
+    /// # Safety
+    /// They must be such a value.
     #[inline(always)]
-    pub(crate) fn from_bits(store: &Runtime, ty: &ValType, bits: u128) -> Self {
+    pub(crate) unsafe fn from_bits(store: &Runtime, ty: &ValType, bits: u128) -> Self {
         match ty {
             ValType::I32 => Self::I32(bits as i32),
             ValType::I64 => Self::I64(bits as i64),
             ValType::F32 => Self::F32(bits as u32),
             ValType::F64 => Self::F64(bits as u64),
             ValType::V128 => Self::V128(bits.into()),
-            ValType::Ref(ty) => Ref::from_bits(store, ty, bits as u64).into(),
+            // SAFETY: the caller's.
+            ValType::Ref(ty) => unsafe { Ref::from_bits(store, ty, bits as u64) }.into(),
         }
     }
 
     /// The values of these types that are in `cells`.
+    ///
+    /// # Safety
+    /// They must be there, and belong in this store.
     #[inline]
-    pub(crate) fn read_all(store: &Runtime, types: &[ValType], mut cells: Cells) -> impl Iterator<Item = Self> {
+    pub(crate) unsafe fn read_all(store: &Runtime, types: &[ValType], mut cells: Cells) -> impl Iterator<Item = Self> {
         types.iter().map(move |ty| {
             let count = ty.held_as().words().len();
             let bits = (0..count).rev().fold(0, |bits, index| bits << 64 | u128::from(cells.get(index)));
             cells = cells.skip(count);
-            Self::from_bits(store, ty, bits)
+            // SAFETY: the caller's.
+            unsafe { Self::from_bits(store, ty, bits) }
         })
     }
 

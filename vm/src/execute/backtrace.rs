@@ -24,8 +24,7 @@ pub struct WasmBacktrace {
 pub(super) fn take_error(runtime: &Runtime, unwind: Unwind) -> Error {
     let (mut error, trace) = runtime.take_error(unwind);
     if !trace.is_empty() {
-        let places = trace.into_iter().map(|(context, place)| (context.code.clone(), place));
-        error.backtrace_mut(WasmBacktrace::empty).extend(places);
+        error.backtrace_mut(WasmBacktrace::empty).extend(trace.into_iter());
     }
     error
 }

@@ -1,12 +1,12 @@
 //! A call on its way from the host or the interpreters into native code.
 
 use crate::code::Function;
-use crate::runtime::{Cells, Context, Handle};
+use crate::runtime::{Cells, Context};
 
 /// A call that native code is about to take.
-pub(crate) struct Entrance {
-    pub context: Handle<Context>,
-    pub function: Handle<Function>,
+pub(crate) struct Entrance<'s> {
+    pub context: &'s Context,
+    pub function: &'s Function,
     /// Its arguments, or its tier-0 slots.
     pub cells: Cells,
     /// The code that takes over at a patchpoint; `None` for the function's own entry.
@@ -21,7 +21,7 @@ pub(crate) enum Called {
     NoRoom,
 }
 
-impl Entrance {
+impl Entrance<'_> {
     /// Enough for the Rust and the stub between a test for room and the first native frame, in any build.
     pub const STACK_BYTES: usize = 4096;
 }

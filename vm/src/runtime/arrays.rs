@@ -2,8 +2,8 @@
 
 use std::ptr;
 
+use super::Context;
 use super::heap::Object;
-use super::{Context, Handle};
 use crate::Trap;
 
 /// `array.copy`. Programs copy a few elements at a time, so native code calls this apart from the other builtins.
@@ -70,14 +70,14 @@ impl Elements {
     }
 
     /// Sets them from the bytes at `from` in a data segment.
-    pub fn read_data(mut self, context: Handle<Context>, segment: u32, from: u64) -> Result<(), Trap> {
+    pub fn read_data(mut self, context: &Context, segment: u32, from: u64) -> Result<(), Trap> {
         let length = self.bytes.len() as u64;
         self.bytes().copy_from_slice(context.data(segment, from, length)?);
         Ok(())
     }
 
     /// Sets them from the references at `from` in an element segment.
-    pub fn read_elements(mut self, context: Handle<Context>, segment: u32, from: u64) -> Result<(), Trap> {
+    pub fn read_elements(mut self, context: &Context, segment: u32, from: u64) -> Result<(), Trap> {
         let (places, _) = self.bytes().as_chunks_mut();
         let element = context.elements(segment, from, places.len() as u64)?;
         places.iter_mut().enumerate().for_each(|(position, place)| *place = element(position).to_le_bytes());

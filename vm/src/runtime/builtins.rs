@@ -4,7 +4,7 @@ use patchpoint_optimizer::wasm::{Builtin, BuiltinKind, Cast};
 
 use super::arrays::{Elements, copy_elements};
 use super::heap::{descriptor_of, passes_cast};
-use super::{Context, Handle, fuel};
+use super::{Context, address_of, fuel};
 use crate::Trap;
 
 /// Runs a builtin. Operands that it does not have are ignored, as is the result if it has none.
@@ -12,18 +12,18 @@ use crate::Trap;
 /// # Safety
 /// The operands must have the types that the builtin's Wasm instruction takes.
 pub(crate) unsafe fn run_builtin(
-    context: Handle<Context>,
+    context: &Context,
     builtin: Builtin,
     operands: [u64; Builtin::MOST_OPERANDS],
 ) -> Result<u64, Trap> {
     use BuiltinKind::*;
     let Builtin { kind, first, second, is_metered } = builtin;
     let [a, b, c, d, e] = operands;
-    let runtime = context.runtime;
+    let runtime = &*context.runtime;
     // SAFETY: the caller's.
     let paid = if is_metered { unsafe { fuel::charge(context, builtin, operands)? } } else { 0 };
     let failed = |is_64: bool| {
-        fuel::refund(&runtime, paid);
+        fuel::refund(runtime, paid);
         if is_64 { u64::MAX } else { u32::MAX.into() }
     };
     // SAFETY: it is asked only for operands that are arrays.
@@ -33,10 +33,10 @@ pub(crate) unsafe fn run_builtin(
         MemoryGrow => {
             let memory = context.memory(first);
             return Ok(runtime
-                .limited(|| runtime.grow_memory(&memory, a))?
+                .limited(|| runtime.grow_memory(memory, a))?
                 .unwrap_or_else(|| failed(memory.ty().is_64())));
         }
-        MemoryCopy | MemoryFarCopy => context.memory(first).copy(a, &context.memory(second), b, c)?,
+        MemoryCopy | MemoryFarCopy => context.memory(first).copy(a, context.memory(second), b, c)?,
         MemoryFill | MemoryFarFill => context.memory(first).fill(a, b as u8, c)?,
         MemoryInit => context.memory(second).write(a, context.data(first, b, c)?)?,
         DataDrop => context.segments.drop_data(first),
@@ -46,14 +46,14 @@ pub(crate) unsafe fn run_builtin(
         TableGrow => {
             let table = context.table(first);
             return Ok(runtime
-                .limited(|| runtime.grow_table(&table, b, a))?
+                .limited(|| runtime.grow_table(table, b, a))?
                 .unwrap_or_else(|| failed(table.ty().is_64())));
         }
         TableFill => context.table(first).write(a, c, |_| b)?,
-        TableCopy => context.table(first).copy(a, &context.table(second), b, c)?,
+        TableCopy => context.table(first).copy(a, context.table(second), b, c)?,
         TableInit => context.table(second).write(a, c, context.elements(first, b, c)?)?,
         ElemDrop => context.segments.drop_elements(first),
-        RefFunc => return Ok(context.function_reference(first).bits()),
+        RefFunc => return Ok(address_of(context.function_reference(first))),
         RefTest => {
             let Cast { kind, ty, is_nullable } = Cast::of_builtin(builtin);
             // SAFETY: the operand is a reference.

@@ -3,12 +3,12 @@
 use patchpoint_optimizer::wasm::{Field, ReferenceInstruction};
 
 use super::arrays::Elements;
-use super::{Context, Handle};
+use super::{Context, address_of};
 use crate::Trap;
 use crate::module::{Expression, Term};
 
 /// The bits of an expression's value.
-pub(super) fn evaluate(context: Handle<Context>, expression: &Expression) -> Result<u128, Trap> {
+pub(super) fn evaluate(context: &Context, expression: &Expression) -> Result<u128, Trap> {
     let mut stack = Vec::new();
     match expression {
         Expression::Term(term) => value(context, *term, &mut stack),
@@ -22,13 +22,13 @@ pub(super) fn evaluate(context: Handle<Context>, expression: &Expression) -> Res
     }
 }
 
-fn value(context: Handle<Context>, term: Term, stack: &mut Vec<u128>) -> Result<u128, Trap> {
+fn value(context: &Context, term: Term, stack: &mut Vec<u128>) -> Result<u128, Trap> {
     let mut pop = || stack.pop().expect("validation found the operands");
     Ok(match term {
         Term::Constant(bits) => bits.into(),
         Term::Vector([low, high]) => u128::from(high) << 64 | u128::from(low),
-        Term::Global(index) => context.global_cell(index).get(),
-        Term::Function(index) => context.function_reference(index).bits().into(),
+        Term::Global(index) => context.global_words(index).get(),
+        Term::Function(index) => address_of(context.function_reference(index)).into(),
         Term::Binary(op) => {
             let (right, left) = (pop() as u64, pop() as u64);
             op.evaluate(left, right).expect("validation allows only operations that cannot trap").into()
@@ -37,11 +37,7 @@ fn value(context: Handle<Context>, term: Term, stack: &mut Vec<u128>) -> Result<
     })
 }
 
-fn reference(
-    context: Handle<Context>,
-    instruction: ReferenceInstruction,
-    mut pop: impl FnMut() -> u128,
-) -> Result<u64, Trap> {
+fn reference(context: &Context, instruction: ReferenceInstruction, mut pop: impl FnMut() -> u128) -> Result<u64, Trap> {
     use ReferenceInstruction::*;
     let new = |ty: u32, length: u32| context.runtime.allocate(context.descriptor(ty), length);
     let shape = |ty: u32| context.code.module.info.shape(ty);

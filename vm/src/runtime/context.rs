@@ -14,11 +14,12 @@ use patchpoint_optimizer::wasm::Type;
 
 use super::native_fields::NativeFields;
 use super::segments::Segments;
-use super::{FunctionReference, Handle, LinearMemory, Runtime, TableData, TagData};
-use crate::code::{Code, Function, TieringHook};
+use super::{
+    Export, FunctionReference, GlobalWords, Handle, LinearMemory, Runtime, TableData, TagData, address_of, part_at,
+};
+use crate::code::{Code, Function, Place, TieringHook};
 use crate::module::{Decoded, Item};
 use crate::types::{Descriptor, Header};
-use crate::{ExternType, GlobalType};
 
 #[repr(C)]
 pub(crate) struct Context {
@@ -53,45 +54,6 @@ pub(crate) struct Offsets {
     end: u32,
 }
 
-/// Something that an instance can import or export.
-#[derive(Clone, Copy)]
-pub(crate) enum Export {
-    Function(Handle<FunctionReference>),
-    Table(Handle<TableData>),
-    Memory(Handle<LinearMemory>),
-    Global(GlobalCell),
-    Tag(Handle<TagData>),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct GlobalCell {
-    /// Its lower cell, and its upper if it is a vector.
-    pub cells: [Option<Handle<Cell<u64>>>; 2],
-    pub ty: Handle<GlobalType>,
-}
-
-impl GlobalCell {
-    pub fn get(&self) -> u128 {
-        self.cells.iter().flatten().rev().fold(0, |bits, cell| bits << 64 | u128::from(cell.get()))
-    }
-
-    pub fn set(&self, bits: u128) {
-        self.cells.iter().flatten().zip([0, 64]).for_each(|(cell, shift)| cell.set((bits >> shift) as u64));
-    }
-}
-
-impl Export {
-    pub fn ty(&self) -> ExternType {
-        match self {
-            Self::Function(function) => ExternType::Func(function.func_type().clone()),
-            Self::Table(table) => ExternType::Table(table.ty()),
-            Self::Memory(memory) => ExternType::Memory(memory.ty()),
-            Self::Global(global) => ExternType::Global((*global.ty).clone()),
-            Self::Tag(tag) => ExternType::Tag(tag.ty.clone()),
-        }
-    }
-}
-
 impl Offsets {
     pub fn of(module: &Decoded) -> Self {
         let globals = size_of::<Context>().next_multiple_of(WORD as usize) as u32;
@@ -104,6 +66,16 @@ impl Offsets {
     fn layout(self) -> Layout {
         Layout::from_size_align(self.end as usize, 16).expect("validation limits the number of cells")
     }
+}
+
+/// All of an instance's tables, memories and tags, and its imports, each in the order of their indices.
+#[derive(Default)]
+pub(super) struct Parts<'s> {
+    pub tables: Vec<&'s TableData>,
+    pub memories: Vec<&'s LinearMemory>,
+    pub tags: Vec<&'s TagData>,
+    pub functions: Vec<&'s FunctionReference>,
+    pub globals: Vec<GlobalWords<'s>>,
 }
 
 /// Owns a context and the cells after it.
@@ -120,25 +92,30 @@ impl Drop for Allocation {
 }
 
 impl Context {
-    /// A context whose cells are all zero. The caller fills them before any code runs.
-    pub(super) fn allocate(
-        runtime: Handle<Runtime>,
+    /// A context whose own globals are all zero.
+    ///
+    /// # Safety
+    /// `runtime` must own the parts, which must be those that the code's module declares, and never move.
+    pub(super) unsafe fn allocate<'s>(
+        runtime: &'s Runtime,
         (code, tiering): (Arc<Code>, Arc<dyn TieringHook>),
-        tags: Box<[Handle<TagData>]>,
-    ) -> Handle<Self> {
+        parts: Parts<'s>,
+    ) -> &'s Self {
+        // SAFETY: the store will own the context too.
+        let (owner, tags) = unsafe { (Handle::to(runtime), parts.tags.iter().map(|&tag| Handle::to(tag)).collect()) };
         let module = &code.module;
         let offsets = Offsets::of(module);
         let context = Self {
             memory_base: Cell::new(ptr::dangling_mut()),
             memory_length: Cell::new(0),
-            runtime,
+            runtime: owner,
             functions: code.functions.as_ptr(),
             descriptors: module.descriptors.as_ptr(),
-            native: NativeFields::new(&runtime),
+            native: NativeFields::new(runtime),
             offsets,
             tags,
             segments: Segments::new(module),
-            references: vec![OnceCell::new(); module.info.functions.len().div_ceil(GROUP as usize)].into(),
+            references: module.info.functions.chunks(GROUP as usize).map(|_| OnceCell::new()).collect(),
             code,
             tiering,
         };
@@ -148,9 +125,41 @@ impl Context {
             let pointer = NonNull::new(alloc::alloc_zeroed(layout).cast::<Self>());
             let pointer = pointer.unwrap_or_else(|| alloc::handle_alloc_error(layout));
             pointer.write(context);
+            // The words after it are reached by their addresses.
+            pointer.expose_provenance();
             runtime.objects.keep(Allocation(pointer, layout));
-            Handle::new(pointer)
+            let context = pointer.as_ref();
+            context.connect(&parts);
+            runtime.roots.add_instance(Handle::to(context));
+            parts.memories.first().into_iter().for_each(|memory| memory.add_user(Handle::to(context)));
+            context
         }
+    }
+
+    /// Fills the words that hold addresses.
+    fn connect(&self, parts: &Parts) {
+        let (info, runtime, offsets) = (&self.code.module.info, &*self.runtime, self.offsets);
+        let set = |list: u32, index: u32, address: u64| self.word(list + WORD * index).set(address);
+        (0..).zip(&parts.tables).for_each(|(index, &table)| set(offsets.tables, index, address_of(table)));
+        (0..).zip(&parts.memories).for_each(|(index, &memory)| set(offsets.memories, index, address_of(memory)));
+        (0..).zip(&parts.functions).for_each(|(index, &function)| set(offsets.imports, index, address_of(function)));
+        for (index, global) in (0..).zip(&parts.globals) {
+            let words = info.global_words(index).zip(global.words.into_iter().flatten());
+            words.for_each(|(own, given)| set(offsets.globals, own, address_of(given)));
+        }
+        if let Some(fuel) = info.fuel {
+            set(offsets.globals, fuel, address_of(&runtime.fuel));
+        }
+        if let Some([epoch, deadline]) = info.deadline {
+            set(offsets.globals, epoch, address_of(runtime.engine.epoch()));
+            set(offsets.globals, deadline, address_of(&runtime.deadline));
+        }
+    }
+
+    fn word(&self, offset: u32) -> &Cell<u64> {
+        assert!((self.offsets.globals..self.offsets.end).contains(&offset) && offset.is_multiple_of(WORD));
+        // SAFETY: that is one of the words after it.
+        unsafe { self.word_unchecked(offset) }
     }
 
     /// About the most that an instance takes besides its memories and tables.
@@ -167,109 +176,154 @@ impl Context {
     }
 }
 
-/// Indices come from validated code, so these do not check them.
-impl Handle<Context> {
+/// What the interpreters do for an instruction. Its indices were validated, so these do not check them.
+///
+/// # Safety
+/// Each index must be that of something of the kind that the method names, in this instance's module.
+#[allow(clippy::missing_safety_doc, reason = "it is the same for all")]
+impl Context {
     #[inline(always)]
-    pub fn cell(self, offset: u32) -> Handle<Cell<u64>> {
+    unsafe fn word_unchecked(&self, offset: u32) -> &Cell<u64> {
         debug_assert!((self.offsets.globals..self.offsets.end).contains(&offset));
-        // SAFETY: the offset is that of one of the cells in this context's allocation.
-        unsafe { Handle::new(self.pointer().byte_add(offset as usize).cast()) }
+        // SAFETY: the word is in this context's allocation, which was exposed.
+        unsafe { &*ptr::with_exposed_provenance(ptr::from_ref(self).addr() + offset as usize) }
     }
 
-    /// What the cell at `offset` points to.
+    /// What the word at `offset` points to.
     #[inline(always)]
-    fn follow<T>(self, offset: u32) -> Handle<T> {
-        // SAFETY: instantiation put a handle of the right type in each cell that is followed.
-        unsafe { Handle::from_bits(self.cell(offset).get()).unwrap_unchecked() }
-    }
-
-    #[inline(always)]
-    pub fn own_global(self, index: u32) -> Handle<Cell<u64>> {
-        self.cell(size_of::<Context>().next_multiple_of(WORD as usize) as u32 + WORD * index)
+    unsafe fn follow<T>(&self, offset: u32) -> &T {
+        // SAFETY: `connect` put the address of a part of the same store there.
+        unsafe { part_at(self.word_unchecked(offset).get()).unwrap_unchecked() }
     }
 
     #[inline(always)]
-    pub fn imported_global(self, index: u32) -> Handle<Cell<u64>> {
-        self.follow(self.offsets.globals + WORD * index)
-    }
-
-    /// The epoch, to which the cell of this global points.
-    #[inline(always)]
-    pub fn poll(self, index: u32) -> u64 {
-        self.follow::<AtomicU64>(self.offsets.globals + WORD * index).load(Ordering::Relaxed)
-    }
-
-    fn global(self, index: u32) -> Handle<Cell<u64>> {
-        let imported = self.code.module.info.globals[index as usize].imported;
-        if imported { self.imported_global(index) } else { self.own_global(index) }
+    pub unsafe fn own_global(&self, index: u32) -> &Cell<u64> {
+        // SAFETY: the caller's.
+        unsafe { self.word_unchecked(size_of::<Context>().next_multiple_of(WORD as usize) as u32 + WORD * index) }
     }
 
     #[inline(always)]
-    pub fn table(self, index: u32) -> Handle<TableData> {
-        self.follow(self.offsets.tables + WORD * index)
+    pub unsafe fn imported_global(&self, index: u32) -> &Cell<u64> {
+        // SAFETY: the caller's.
+        unsafe { self.follow(self.offsets.globals + WORD * index) }
+    }
+
+    /// The epoch, to which the word of this global points.
+    #[inline(always)]
+    pub unsafe fn poll(&self, index: u32) -> u64 {
+        // SAFETY: the caller's.
+        unsafe { self.follow::<AtomicU64>(self.offsets.globals + WORD * index) }.load(Ordering::Relaxed)
     }
 
     #[inline(always)]
-    pub fn memory(self, index: u32) -> Handle<LinearMemory> {
-        self.follow(self.offsets.memories + WORD * index)
+    pub unsafe fn table_unchecked(&self, index: u32) -> &TableData {
+        // SAFETY: the caller's.
+        unsafe { self.follow(self.offsets.tables + WORD * index) }
     }
 
     #[inline(always)]
-    pub fn imported_function(self, index: u32) -> Handle<FunctionReference> {
-        self.follow(self.offsets.imports + WORD * index)
+    pub unsafe fn memory_unchecked(&self, index: u32) -> &LinearMemory {
+        // SAFETY: the caller's.
+        unsafe { self.follow(self.offsets.memories + WORD * index) }
     }
 
     #[inline(always)]
-    pub fn descriptor(&self, ty: u32) -> &Descriptor {
+    pub unsafe fn imported_function(&self, index: u32) -> &FunctionReference {
+        // SAFETY: the caller's.
+        unsafe { self.follow(self.offsets.imports + WORD * index) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn descriptor_unchecked(&self, ty: u32) -> &Descriptor {
         // SAFETY: the module, which the context keeps alive, has a descriptor for each of its types.
         unsafe { self.descriptors.add(ty as usize).read().descriptor() }
     }
 
     #[inline(always)]
-    pub fn function(self, index: u32) -> Handle<Function> {
+    pub unsafe fn function_unchecked(&self, index: u32) -> &Function {
         // SAFETY: the code, which the context keeps alive, has an entry for each function.
-        unsafe { Handle::new(NonNull::new_unchecked(self.functions.add(index as usize).cast_mut())) }
+        unsafe { &*self.functions.add(index as usize) }
+    }
+}
+
+/// These check their indices.
+impl Context {
+    #[inline]
+    pub fn table(&self, index: u32) -> &TableData {
+        assert!(index < (self.offsets.memories - self.offsets.tables) / WORD);
+        // SAFETY: it has that table.
+        unsafe { self.table_unchecked(index) }
     }
 
-    pub fn function_reference(self, index: u32) -> Handle<FunctionReference> {
+    #[inline]
+    pub fn memory(&self, index: u32) -> &LinearMemory {
+        assert!(index < (self.offsets.imports - self.offsets.memories) / WORD);
+        // SAFETY: it has that memory.
+        unsafe { self.memory_unchecked(index) }
+    }
+
+    #[inline]
+    pub fn descriptor(&self, ty: u32) -> &Descriptor {
+        // SAFETY: the module, which the context keeps alive, keeps its types.
+        unsafe { self.code.module.descriptors[ty as usize].descriptor() }
+    }
+
+    fn global(&self, index: u32) -> &Cell<u64> {
+        let imported = self.code.module.info.globals[index as usize].imported;
+        // SAFETY: it has that global.
+        unsafe { if imported { self.imported_global(index) } else { self.own_global(index) } }
+    }
+
+    pub fn function_reference(&self, index: u32) -> &FunctionReference {
         let info = &self.code.module.info;
         if index < info.imported_functions {
-            return self.imported_function(index);
+            // SAFETY: it imports that function.
+            return unsafe { self.imported_function(index) };
         }
         let reference = |index: u32| {
             let ty = info.canonical[info.functions[index as usize] as usize];
-            let function = self.function(index).pointer().as_ptr().cast_const().cast();
-            FunctionReference { header: self.descriptor(ty).header(), context: Some(self), function, ty, index }
+            let function = ptr::from_ref(&self.code.functions[index as usize]).cast();
+            // SAFETY: the context owns the reference.
+            let context = Some(unsafe { Handle::to(self) });
+            FunctionReference { header: self.descriptor(ty).header(), context, function, ty, index }
         };
         let first = index - index % GROUP;
         let group = || (first..(first + GROUP).min(info.functions.len() as u32)).map(reference).collect();
-        self.map(|context| &context.references[(index / GROUP) as usize].get_or_init(group)[(index % GROUP) as usize])
+        &self.references[(index / GROUP) as usize].get_or_init(group)[(index % GROUP) as usize]
     }
 
-    pub fn export(self, item: Item) -> Export {
+    pub fn export(&self, item: Item) -> Export<'_> {
         match item {
             Item::Function(index) => Export::Function(self.function_reference(index)),
             Item::Table(index) => Export::Table(self.table(index)),
             Item::Memory(index) => Export::Memory(self.memory(index)),
-            Item::Tag(index) => Export::Tag(self.tags[index as usize]),
-            Item::Global(index) => Export::Global(self.global_cell(index)),
+            Item::Tag(index) => Export::Tag(&self.tags[index as usize]),
+            Item::Global(index) => Export::Global(self.global_words(index)),
         }
     }
 
     /// A global, by its index in Wasm.
-    pub(super) fn global_cell(self, index: u32) -> GlobalCell {
-        let ty = self.map(|context| &context.code.module.globals[index as usize]);
-        let mut cells = self.code.module.info.global_words(index).map(|cell| self.global(cell));
-        GlobalCell { cells: [cells.next(), cells.next()], ty }
+    pub(super) fn global_words(&self, index: u32) -> GlobalWords<'_> {
+        let mut words = self.code.module.info.global_words(index).map(|word| self.global(word));
+        GlobalWords { words: [words.next(), words.next()], ty: &self.code.module.globals[index as usize] }
     }
 
     /// Shows `visit` the references in its own globals and in its segments.
-    pub(super) fn each_reference(self, mut visit: impl FnMut(u64)) {
+    pub(super) fn each_reference(&self, mut visit: impl FnMut(u64)) {
         for (index, global) in (0..).zip(&self.code.module.info.globals) {
             if global.ty == Type::Ref && !global.imported {
-                visit(self.own_global(index).get());
+                visit(self.global(index).get());
             }
         }
         self.segments.each_reference(visit);
+    }
+
+    /// Notes a frame of its code that is being unwound.
+    pub fn trace(&self, place: Place) {
+        let mut trace = self.runtime.task.trace.borrow_mut();
+        if trace.len() < super::MOST_TRACED {
+            // SAFETY: its own store keeps the trace.
+            trace.push((unsafe { Handle::to(self) }, place));
+        }
     }
 }

@@ -6,7 +6,7 @@
 use patchpoint_optimizer::wasm::{Builtin, BuiltinKind};
 
 use super::arrays::Elements;
-use super::{Context, Handle, Runtime};
+use super::{Context, Runtime};
 use crate::Trap;
 
 /// Takes the fuel for a builtin that is about to run, and gives how much that was.
@@ -14,7 +14,7 @@ use crate::Trap;
 /// # Safety
 /// The operands must have the types that the builtin's Wasm instruction takes.
 pub(super) unsafe fn charge(
-    context: Handle<Context>,
+    context: &Context,
     Builtin { kind, first, second, .. }: Builtin,
     [a, b, c, d, e]: [u64; Builtin::MOST_OPERANDS],
 ) -> Result<u64, Trap> {

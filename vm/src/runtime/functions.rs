@@ -1,7 +1,7 @@
 //! References to functions, and the host's functions.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::ptr::NonNull;
+use std::ptr;
 use std::sync::Arc;
 
 use patchpoint_optimizer::wasm::Signature;
@@ -12,7 +12,6 @@ use crate::types::{Descriptor, Header, MOST_VALUES};
 use crate::{FuncType, Result};
 
 /// What a `funcref` points to. Native code reads it.
-#[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct FunctionReference {
     /// Its type.
@@ -27,23 +26,23 @@ pub(crate) struct FunctionReference {
 }
 
 pub(crate) enum Target<'a> {
-    Wasm(Handle<Context>, &'a Function),
+    Wasm(&'a Context, &'a Function),
     Host(&'a HostFunction),
 }
 
 impl FunctionReference {
     /// A reference to a function of the host, which `runtime` keeps from now on.
-    pub fn to_host(runtime: &Runtime, function: Arc<HostFunction>) -> Handle<Self> {
+    pub fn to_host(runtime: &Runtime, function: Arc<HostFunction>) -> &Self {
         let (pointer, header) = (Arc::as_ptr(&function).cast(), function.ty.descriptor().header());
         let reference = Self { header, context: None, function: pointer, ty: u32::MAX, index: u32::MAX };
-        runtime.objects.keep((reference, function)).map(|(reference, _)| reference)
+        &runtime.objects.keep((reference, function)).0
     }
 
     #[inline(always)]
     pub fn target(&self) -> Target<'_> {
         // SAFETY: `context` says which type it is, and the store keeps the instance or the host function alive.
         unsafe {
-            match self.context {
+            match &self.context {
                 Some(context) => Target::Wasm(context, &*self.function.cast()),
                 None => Target::Host(&*self.function.cast()),
             }
@@ -52,10 +51,10 @@ impl FunctionReference {
 
     /// The function, if it is one of this instance's own.
     #[inline(always)]
-    pub fn function_in(&self, context: Handle<Context>) -> Option<Handle<Function>> {
+    pub fn function_in(&self, context: &Context) -> Option<&Function> {
+        let is_own = self.context.as_deref().is_some_and(|own| ptr::eq(own, context));
         // SAFETY: a reference with an instance points to a function of that instance's module.
-        let function = || unsafe { Handle::new(NonNull::new_unchecked(self.function.cast::<Function>().cast_mut())) };
-        (self.context == Some(context)).then(function)
+        is_own.then(|| unsafe { &*self.function.cast() })
     }
 
     /// Whether it has this type or a subtype.
@@ -66,22 +65,18 @@ impl FunctionReference {
     }
 
     pub fn func_type(&self) -> &FuncType {
-        match (&self.context, self.target()) {
-            (_, Target::Host(host)) => &host.ty,
-            (Some(context), _) => context.code.module.function_type(self.index),
-            (None, Target::Wasm(..)) => unreachable!("a Wasm function has an instance"),
+        match self.target() {
+            Target::Host(host) => &host.ty,
+            Target::Wasm(context, _) => context.code.module.function_type(self.index),
         }
     }
 }
 
 /// The body of a host function. It gets the store and the calling instance, if there is one. It reads all its arguments
 /// before it runs the host's code, and writes its results after.
-pub(crate) trait Body:
-    Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()> + Send + Sync + 'static
-{
-}
+pub(crate) trait Body: Fn(&Runtime, Option<&Context>, Cells) -> Result<()> + Send + Sync + 'static {}
 
-impl<B: Fn(Handle<Runtime>, Option<Handle<Context>>, Cells) -> Result<()> + Send + Sync + 'static> Body for B {}
+impl<B: Fn(&Runtime, Option<&Context>, Cells) -> Result<()> + Send + Sync + 'static> Body for B {}
 
 #[repr(C)]
 pub struct HostFunction {
@@ -110,12 +105,7 @@ impl HostFunction {
 
     /// Calls it with the arguments in `cells`, where it leaves its results. Those cells are free meanwhile.
     #[inline]
-    pub(crate) fn call(
-        &self,
-        runtime: Handle<Runtime>,
-        caller: Option<Handle<Context>>,
-        cells: Cells,
-    ) -> Result<(), Unwind> {
+    pub(crate) fn call(&self, runtime: &Runtime, caller: Option<&Context>, cells: Cells) -> Result<(), Unwind> {
         runtime.task.with_top(cells, || runtime.run_host(|| (self.body)(runtime, caller, cells)))
     }
 }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use patchpoint_optimizer::layout::WORD;
-
 use super::constants::evaluate;
+use super::context::Parts;
 use super::table::Pending;
 use super::{Context, Export, Handle, Runtime, TagData};
 use crate::code::{Code, TieringHook};
@@ -14,66 +13,40 @@ use crate::sys::MemoryImage;
 use crate::{Result, Trap};
 
 /// `code` gives the module's code and its hook, for an instance whose first memory is guarded, or is not.
-pub(crate) fn instantiate(
-    runtime: Handle<Runtime>,
+///
+/// # Safety
+/// `runtime` must own the imports, and never move. The code must be the module's.
+pub(crate) unsafe fn instantiate<'s>(
+    runtime: &'s Runtime,
     module: &Decoded,
     code: impl FnOnce(bool) -> (Arc<Code>, Arc<dyn TieringHook>),
-    imports: &[Export],
-) -> Result<Handle<Context>> {
+    imports: &[Export<'s>],
+) -> Result<&'s Context> {
     check_imports(module, imports)?;
     runtime.limiter.count_instance(Context::most_bytes(module))?;
-    let (mut memories, mut tags, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+    let mut parts = Parts::default();
     for import in imports {
         match *import {
-            Export::Memory(memory) => memories.push(memory),
-            Export::Tag(tag) => tags.push(tag),
-            Export::Table(table) => tables.push(table),
-            Export::Function(_) | Export::Global(_) => {}
+            Export::Memory(memory) => parts.memories.push(memory),
+            Export::Tag(tag) => parts.tags.push(tag),
+            Export::Table(table) => parts.tables.push(table),
+            Export::Function(function) => parts.functions.push(function),
+            Export::Global(global) => parts.globals.push(global),
         }
     }
-    for ty in &module.memories[memories.len()..] {
-        memories.push(runtime.new_memory(ty)?);
+    for ty in &module.memories[parts.memories.len()..] {
+        parts.memories.push(runtime.new_memory(ty)?);
     }
-    for index in tags.len()..module.info.tags.len() {
-        tags.push(runtime.objects.keep(TagData::new(module.tag_type(index as u32))));
+    for index in parts.tags.len()..module.info.tags.len() {
+        parts.tags.push(runtime.objects.keep(TagData::new(module.tag_type(index as u32))));
     }
-    for ty in &module.tables[tables.len()..] {
-        tables.push(runtime.new_table(ty, 0)?);
+    for ty in &module.tables[parts.tables.len()..] {
+        parts.tables.push(runtime.new_table(ty, 0)?);
     }
 
-    let code = code(memories.first().is_none_or(|memory| memory.is_guarded()));
-    let context = Context::allocate(runtime, code, tags.into());
-    runtime.roots.add_instance(context);
-    if let Some(memory) = memories.first() {
-        memory.add_user(context);
-    }
-    let offsets = context.offsets;
-    for (index, table) in (0..).zip(tables) {
-        context.cell(offsets.tables + WORD * index).set(table.bits());
-    }
-    for (index, memory) in (0..).zip(memories) {
-        context.cell(offsets.memories + WORD * index).set(memory.bits());
-    }
-    for (import, given) in module.imports.iter().zip(imports) {
-        match (import.item, given) {
-            (Item::Function(index), Export::Function(function)) => {
-                context.cell(offsets.imports + WORD * index).set(function.bits());
-            }
-            (Item::Global(index), Export::Global(global)) => {
-                for (own, given) in module.info.global_words(index).zip(global.cells.into_iter().flatten()) {
-                    context.own_global(own).set(given.bits());
-                }
-            }
-            _ => {}
-        }
-    }
-    if let Some(fuel) = module.info.fuel {
-        context.own_global(fuel).set(runtime.map(|runtime| &runtime.fuel).bits());
-    }
-    if let Some([epoch, deadline]) = module.info.deadline {
-        context.own_global(epoch).set(runtime.map(|runtime| runtime.engine.epoch()).bits());
-        context.own_global(deadline).set(runtime.map(|runtime| &runtime.deadline).bits());
-    }
+    let code = code(parts.memories.first().is_none_or(|memory| memory.is_guarded()));
+    // SAFETY: the imports have the types that the module declares, and the rest were made from those.
+    let context = unsafe { Context::allocate(runtime, code, parts) };
     let filled =
         runtime.heap.paused(|| set_first_values(context, module).and_then(|()| apply_segments(context, module)));
     filled.map_err(|trap| runtime.take_error(runtime.fail(trap)).0)?;
@@ -97,10 +70,10 @@ fn check_imports(module: &Decoded, imports: &[Export]) -> Result<()> {
     Ok(())
 }
 
-fn set_first_values(context: Handle<Context>, module: &Decoded) -> Result<(), Trap> {
+fn set_first_values(context: &Context, module: &Decoded) -> Result<(), Trap> {
     let first_own = (module.globals.len() - module.global_values.len()) as u32;
     for (index, value) in (first_own..).zip(&module.global_values) {
-        context.global_cell(index).set(evaluate(context, value)?);
+        context.global_words(index).set(evaluate(context, value)?);
     }
     for (index, value) in &module.table_values {
         let (table, value) = (context.table(*index), evaluate(context, value)? as u64);
@@ -116,7 +89,7 @@ fn set_first_values(context: Handle<Context>, module: &Decoded) -> Result<(), Tr
 }
 
 /// What was written before a segment traps stays written.
-fn apply_segments(context: Handle<Context>, module: &Decoded) -> Result<(), Trap> {
+fn apply_segments(context: &Context, module: &Decoded) -> Result<(), Trap> {
     for (index, segment) in (0..).zip(&module.elements) {
         if let Mode::Active(table, offset) = &segment.mode {
             let (offset, count) = (evaluate(context, offset)? as u64, segment.contents.len() as u64);
@@ -141,17 +114,22 @@ fn apply_segments(context: Handle<Context>, module: &Decoded) -> Result<(), Trap
 }
 
 /// Leaves the first segment for its table to apply, if it is a list of functions for a table that is still all null.
-fn defer_first_segment(context: Handle<Context>, table: u32, start: u64) -> Result<bool, Trap> {
+fn defer_first_segment(context: &Context, table: u32, start: u64) -> Result<bool, Trap> {
     let (module, mut lazy) = (&context.code.module, context.runtime.lazy_tables.borrow_mut());
     let is_imported = module.imports.iter().any(|import| matches!(import.item, Item::Table(index) if index == table));
     let is_new = !is_imported && module.table_values.is_empty();
     let (Elements::Functions(functions), Some(lazy), true) = (&module.elements[0].contents, &mut *lazy, is_new) else {
         return Ok(false);
     };
-    // SAFETY: the instance keeps its module as long as the store lives.
-    let functions = unsafe { Handle::new(functions.into()) };
-    context.table(table).defer(Pending { context, functions, start })?;
-    lazy.push(context.table(table));
+    // SAFETY: one store owns the table, the instance and the list, and the instance keeps its module.
+    unsafe {
+        context.table(table).defer(Pending {
+            context: Handle::to(context),
+            functions: Handle::to(functions),
+            start,
+        })?;
+        lazy.push(Handle::to(context.table(table)));
+    }
     Ok(true)
 }
 

@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 
-use super::{Handle, LinearMemory, Runtime, TableData};
+use super::{GlobalWords, Handle, LinearMemory, Runtime, TableData};
 use crate::error::bail;
 use crate::sys::FloatMode;
-use crate::{Config, Error, MemoryType, ResourceLimiter, Result, TableType, Trap};
+use crate::{Config, Error, GlobalType, MemoryType, ResourceLimiter, Result, TableType, Trap, ValType};
 
 /// Lends the limiter in a store's data to an action.
 type Lender = dyn FnMut(&mut dyn FnMut(&mut dyn ResourceLimiter)) + Send;
@@ -124,7 +124,7 @@ fn size(number: u64) -> usize {
 }
 
 impl Runtime {
-    pub fn new_memory(&self, ty: &MemoryType) -> Result<Handle<LinearMemory>> {
+    pub fn new_memory(&self, ty: &MemoryType) -> Result<&LinearMemory> {
         self.limiter.count(&self.limiter.memories, |limiter| limiter.memories(), "memories")?;
         if !self.limiter.allows_pages(0, ty.minimum(), ty)? {
             bail!("a memory of {} pages exceeds the store's limits", ty.minimum());
@@ -134,15 +134,28 @@ impl Runtime {
     }
 
     /// A new table, full of `fill`.
-    pub fn new_table(&self, ty: &TableType, fill: u64) -> Result<Handle<TableData>> {
+    pub fn new_table(&self, ty: &TableType, fill: u64) -> Result<&TableData> {
         self.limiter.count(&self.limiter.tables, |limiter| limiter.tables(), "tables")?;
         if !self.limiter.allows_elements(0, ty.minimum(), ty.maximum())? {
             bail!("a table of {} elements exceeds the store's limits", ty.minimum());
         }
         TableData::check_size(ty)?;
         let table = self.objects.keep(self.limiter.take_elements(ty.minimum(), || TableData::new(ty, fill))?);
-        self.roots.add_table(table);
+        // SAFETY: this store has just taken it.
+        self.roots.add_table(unsafe { Handle::to(table) });
         Ok(table)
+    }
+
+    /// A global of the host's, with these bits.
+    pub fn new_global(&self, ty: GlobalType, bits: u128) -> GlobalWords<'_> {
+        let (words, ty) = self.objects.keep(([Cell::new(0), Cell::new(0)], ty));
+        if let ValType::Ref(_) = ty.content() {
+            // SAFETY: this store has just taken it.
+            self.roots.add_global(unsafe { Handle::to(&words[0]) });
+        }
+        let global = GlobalWords { words: words.each_ref().map(Some), ty };
+        global.set(bits);
+        global
     }
 
     /// Gives the old size, if it grew.

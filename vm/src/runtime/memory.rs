@@ -82,8 +82,8 @@ impl LinearMemory {
     }
 
     pub fn add_user(&self, context: Handle<Context>) {
-        self.users.borrow_mut().push(context);
         context.see_memory(self.base.get(), self.length.get());
+        self.users.borrow_mut().push(context);
     }
 
     /// Whether its type and the limit on a memory's size allow this many more pages.

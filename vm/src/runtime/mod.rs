@@ -9,6 +9,7 @@ mod builtins;
 mod cells;
 mod constants;
 mod context;
+mod export;
 mod fuel;
 mod functions;
 mod handle;
@@ -26,14 +27,16 @@ mod task;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use arrays::copy_elements;
 pub(crate) use builtins::run_builtin;
 pub(crate) use cells::Cells;
-pub(crate) use context::{Context, Export, GlobalCell};
+pub(crate) use context::Context;
+pub(crate) use export::{Export, GlobalWords};
 pub(crate) use functions::{Body, FunctionReference, HostFunction, Target};
-pub(crate) use handle::{Handle, Objects};
+pub(crate) use handle::{Handle, Objects, address_of, part_at};
 pub(crate) use heap::{Held, HostValue, descriptor_of, passes_cast};
 pub(crate) use instantiate::instantiate;
 pub(crate) use memory::LinearMemory;
@@ -51,7 +54,7 @@ use self::cells::MOST_CELLS;
 use self::heap::{Heap, Roots};
 use self::limiter::Limiter;
 use self::task::Failure;
-use crate::code::Place;
+use crate::code::{Code, Place};
 use crate::{Engine, Error, ThrownException, Trap};
 
 /// The part of a store that does not depend on the host's data.
@@ -149,14 +152,6 @@ impl Runtime {
         self.task.failure.borrow().is_none()
     }
 
-    /// Notes a frame that is being unwound.
-    pub fn trace(&self, context: Handle<Context>, place: Place) {
-        let mut trace = self.task.trace.borrow_mut();
-        if trace.len() < MOST_TRACED {
-            trace.push((context, place));
-        }
-    }
-
     /// Ends the unwinding in a landing block, and gives the exception.
     pub fn catch(&self) -> u64 {
         self.task.trace.borrow_mut().clear();
@@ -165,8 +160,8 @@ impl Runtime {
 
     /// Ends the unwinding in the host. It gives the cause, and the frames that were unwound.
     #[cold]
-    pub fn take_error(&self, _: Unwind) -> (Error, Vec<(Handle<Context>, Place)>) {
-        let trace = self.task.trace.take();
+    pub fn take_error(&self, _: Unwind) -> (Error, Vec<(Arc<Code>, Place)>) {
+        let trace = self.task.trace.take().into_iter().map(|(context, place)| (context.code.clone(), place)).collect();
         match self.task.failure.take() {
             None => (Error::new(ThrownException), trace),
             Some(Failure::Error(error)) => (error, trace),

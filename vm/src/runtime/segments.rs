@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{Context, Handle};
+use super::{Context, address_of};
 use crate::Trap;
 use crate::module::{Decoded, Elements};
 
@@ -48,18 +48,16 @@ impl Context {
         let range = usize::try_from(from).ok().zip(usize::try_from(from + length).ok());
         range.and_then(|(start, end)| bytes.get(start..end)).ok_or(Trap::MemoryOutOfBounds)
     }
-}
 
-impl Handle<Context> {
     /// `count` references of an element segment, by their positions.
-    pub(super) fn elements(self, segment: u32, from: u64, count: u64) -> Result<impl Fn(usize) -> u64, Trap> {
-        let elements = self.map(|context| &context.code.module.elements[segment as usize].contents);
+    pub(super) fn elements(&self, segment: u32, from: u64, count: u64) -> Result<impl Fn(usize) -> u64, Trap> {
+        let elements = &self.code.module.elements[segment as usize].contents;
         let length = if self.segments.dropped_elements[segment as usize].get() { 0 } else { elements.len() };
         if from + count > length as u64 {
             return Err(Trap::TableOutOfBounds);
         }
-        Ok(move |position: usize| match &*elements {
-            Elements::Functions(functions) => self.function_reference(functions[from as usize + position]).bits(),
+        Ok(move |position: usize| match elements {
+            Elements::Functions(functions) => address_of(self.function_reference(functions[from as usize + position])),
             Elements::Expressions(_) => self.segments.values[segment as usize].borrow()[from as usize + position],
         })
     }

@@ -7,7 +7,7 @@ use std::alloc::Layout;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
-use super::{Context, FunctionReference, Handle};
+use super::{Context, FunctionReference, Handle, address_of, part_at};
 use crate::error::bail;
 use crate::sys::{allocate_zeroed, can_spare};
 use crate::types::Limits;
@@ -23,14 +23,13 @@ pub(crate) struct TableData {
     elements: RefCell<Vec<u64>>,
     declared: TableType,
     /// While there is one, a null entry may be one that is not filled in yet.
-    pending: Cell<Option<Pending>>,
+    pending: RefCell<Option<Pending>>,
 }
 
 /// An instance's element segment, which is a list of functions, and where in the table it goes.
-#[derive(Clone, Copy)]
 pub(super) struct Pending {
     pub context: Handle<Context>,
-    pub functions: Handle<Box<[u32]>>,
+    pub functions: Handle<[u32]>,
     pub start: u64,
 }
 
@@ -53,7 +52,13 @@ impl TableData {
             elements.fill(fill);
         }
         let (entries, length) = (Cell::new(elements.as_ptr()), Cell::new(ty.minimum()));
-        Ok(Self { entries, length, elements: RefCell::new(elements), declared: ty.clone(), pending: Cell::new(None) })
+        Ok(Self {
+            entries,
+            length,
+            elements: RefCell::new(elements),
+            declared: ty.clone(),
+            pending: RefCell::new(None),
+        })
     }
 
     pub fn ty(&self) -> TableType {
@@ -75,7 +80,7 @@ impl TableData {
     /// Notes a segment for a table that is all null.
     pub(super) fn defer(&self, pending: Pending) -> Result<(), Trap> {
         self.range(pending.start, pending.functions.len() as u64)?;
-        self.pending.set(Some(pending));
+        self.pending.replace(Some(pending));
         Ok(())
     }
 
@@ -83,11 +88,11 @@ impl TableData {
     #[cold]
     #[inline(never)]
     fn fill_in(&self, index: u64) -> u64 {
-        let Some(Pending { context, functions, start }) = self.pending.get() else { return 0 };
-        let Some(&function) = index.checked_sub(start).and_then(|position| functions.get(position as usize)) else {
+        let Some(Pending { context, functions, start }) = &*self.pending.borrow() else { return 0 };
+        let Some(&function) = index.checked_sub(*start).and_then(|position| functions.get(position as usize)) else {
             return 0;
         };
-        let entry = context.function_reference(function).bits();
+        let entry = address_of(context.function_reference(function));
         self.change(|elements| elements[index as usize] = entry);
         entry
     }
@@ -95,18 +100,21 @@ impl TableData {
     /// Fills in all the entries.
     pub(super) fn settle(&self) {
         if let Some(Pending { context, functions, start }) = self.pending.take() {
-            let entries = functions.iter().map(|&function| context.function_reference(function).bits());
+            let entries = functions.iter().map(|&function| address_of(context.function_reference(function)));
             self.change(|elements| {
                 elements[start as usize..].iter_mut().zip(entries).for_each(|(place, entry)| *place = entry)
             });
         }
     }
 
-    /// The function that an indirect call finds at `index`. Validation lets only a table of functions be asked.
+    /// The function that an indirect call finds at `index`.
+    ///
+    /// # Safety
+    /// It must be a table of functions.
     #[inline(always)]
-    pub fn function(&self, index: u64) -> Result<Handle<FunctionReference>, Trap> {
-        // SAFETY: each element of a table of functions is a function reference or null.
-        unsafe { Handle::from_bits(self.get(index)?) }.ok_or(Trap::IndirectCallToNull)
+    pub unsafe fn function(&self, index: u64) -> Result<&FunctionReference, Trap> {
+        // SAFETY: each element of such a table is null, or a function reference of the same store.
+        unsafe { part_at(self.get(index)?) }.ok_or(Trap::IndirectCallToNull)
     }
 
     /// Adds `count` elements, and gives the old number.

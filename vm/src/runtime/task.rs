@@ -79,7 +79,7 @@ pub(crate) struct NativeFrames {
 
 #[derive(Clone, Copy)]
 pub(crate) struct RunningFrame {
-    pub context: Handle<Context>,
+    pub context: *const Context,
     pub slots: *const u64,
     /// The end of the slots that are in use.
     pub top: *const u64,
@@ -93,7 +93,7 @@ pub(crate) struct RunningFrame {
 pub(crate) struct SavedRegisters {
     pub ip: *const u32,
     pub fp: *mut u64,
-    pub context: Handle<Context>,
+    pub context: *const Context,
     pub integer: u64,
     pub sp: *mut u64,
 }

@@ -11,25 +11,33 @@ use super::machine::{Machine, Stop, is_native_in_place, mark_first_frame, unreso
 use crate::code::{EntryPoint, Function, Place, Version};
 use crate::execute::backtrace::take_error;
 use crate::execute::{Called, Entrance};
-use crate::runtime::{Cells, Context, FunctionReference, Handle, Runtime, Target, Unwind};
+use crate::runtime::{Cells, Context, FunctionReference, Runtime, Target, Unwind, part_at};
 use crate::{Result, Tier, Trap};
 
 /// Calls a function with the arguments that `write` puts in some cells, and gives what `read` makes of its results there.
+///
+/// # Safety
+/// The function must be the store's, and `write` must give it arguments of its types, or fail.
 #[inline]
-pub(crate) fn call_from_host<R>(
-    runtime: Handle<Runtime>,
-    function: Handle<FunctionReference>,
+pub(crate) unsafe fn call_from_host<R>(
+    runtime: &Runtime,
+    function: &FunctionReference,
     write: impl FnOnce(Cells) -> Result<()>,
     read: impl FnOnce(Cells) -> R,
 ) -> Result<R> {
     let mut call = runtime.begin_call()?;
-    let cells = first_frame(&runtime)?;
+    let cells = first_frame(runtime)?;
     write(cells)?;
-    call.run(|| start(runtime, function, cells)).map(|()| read(cells)).map_err(|unwind| take_error(&runtime, unwind))
+    // SAFETY: the caller's.
+    call.run(|| unsafe { start(runtime, function, cells) })
+        .map(|()| read(cells))
+        .map_err(|unwind| take_error(runtime, unwind))
 }
 
+/// # Safety
+/// The cells must be from [`first_frame`], and hold the arguments.
 #[inline(never)]
-fn start(runtime: Handle<Runtime>, function: Handle<FunctionReference>, cells: Cells) -> Result<(), Unwind> {
+unsafe fn start(runtime: &Runtime, function: &FunctionReference, cells: Cells) -> Result<(), Unwind> {
     // SAFETY: `first_frame` left that room.
     unsafe { mark_first_frame(cells) };
     let (context, own) = match function.target() {
@@ -38,7 +46,7 @@ fn start(runtime: Handle<Runtime>, function: Handle<FunctionReference>, cells: C
     };
     if is_native_in_place(own.entry()) {
         // SAFETY: its entry says that it fits.
-        match unsafe { Entrance::call_in_place(context, context.function(function.index), cells) } {
+        match unsafe { Entrance::call_in_place(context, own, cells) } {
             Called::Returned => return Ok(()),
             Called::Unwound => return Err(Unwind),
             Called::NoRoom => {}
@@ -50,12 +58,15 @@ fn start(runtime: Handle<Runtime>, function: Handle<FunctionReference>, cells: C
 
 /// Calls a function with the arguments that `write` puts in some cells. It gives the cells of its results, or the jump
 /// that will produce them.
-pub(crate) fn call_from_native(
-    context: Handle<Context>,
+///
+/// # Safety
+/// The function must be the instance's, whose task is running, and `write` must give it arguments of its types.
+pub(crate) unsafe fn call_from_native<'s>(
+    context: &'s Context,
     function: &Function,
     in_tier_0: bool,
     write: impl FnOnce(Cells),
-) -> Result<Outcome, Unwind> {
+) -> Result<Outcome<'s>, Unwind> {
     let cells = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
     write(cells);
     // SAFETY: the cells are from `first_frame`.
@@ -69,33 +80,33 @@ fn first_frame(runtime: &Runtime) -> Result<Cells, Trap> {
 }
 
 /// How an activation ends, when it does not unwind.
-pub(crate) enum Outcome {
+pub(crate) enum Outcome<'s> {
     /// With its results in these cells.
     Returned(Cells),
     /// By handing its only frame to native code, which would otherwise pile one activation on another without end when
     /// tail calls alternate between tiers.
-    Jumped(Entrance),
+    Jumped(Entrance<'s>),
 }
 
-struct Activation {
+struct Activation<'s> {
     m: Machine,
-    runtime: Handle<Runtime>,
+    runtime: &'s Runtime,
     from_native: bool,
 }
 
 /// What follows a stop: the activation goes on, ends, or unwinds.
-type Next = Result<Option<Outcome>, Unwind>;
+type Next<'s> = Result<Option<Outcome<'s>>, Unwind>;
 
-impl Activation {
+impl<'s> Activation<'s> {
     /// # Safety
     /// The cells must be those that [`first_frame`] gave.
     #[inline]
-    unsafe fn new(context: Handle<Context>, cells: Cells, from_native: bool) -> Self {
+    unsafe fn new(context: &'s Context, cells: Cells, from_native: bool) -> Self {
         // SAFETY: the caller's.
-        Self { m: unsafe { Machine::start(context, cells) }, runtime: context.runtime, from_native }
+        Self { m: unsafe { Machine::start(context, cells) }, runtime: &context.runtime, from_native }
     }
 
-    fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome, Unwind> {
+    fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome<'s>, Unwind> {
         let mut next = if in_tier_0 { self.enter_tier_0(function) } else { self.enter(function, function.entry()) };
         loop {
             match next {
@@ -111,13 +122,13 @@ impl Activation {
     }
 
     #[inline]
-    fn serve(&mut self, stop: Stop) -> Next {
+    fn serve(&mut self, stop: Stop) -> Next<'s> {
         match stop {
             Stop::Finished => Ok(Some(Outcome::Returned(self.m.cells()))),
             Stop::Trap(trap) => Err(self.runtime.fail(trap)),
             Stop::Throw => Err(self.runtime.throw(self.m.accumulator(Type::Ref))),
             Stop::Resolve => self.resolve(),
-            Stop::NoRoom => self.enter_tier_0(&self.function()),
+            Stop::NoRoom => self.enter_tier_0(self.function()),
             Stop::Native => self.go_native(None),
             Stop::Unwind => Err(Unwind),
             Stop::Foreign => self.call_foreign(),
@@ -134,13 +145,13 @@ impl Activation {
     }
 
     /// The function of the running frame.
-    fn function(&self) -> Handle<Function> {
+    fn function(&self) -> &'s Function {
         // SAFETY: the only frames without one are a host function's, which `call_foreign` pops, and the first before it is
         // entered or once it is finished. Neither asks for it.
         unsafe { self.m.function() }
     }
 
-    fn enter(&mut self, function: &Function, entry: EntryPoint) -> Next {
+    fn enter(&mut self, function: &Function, entry: EntryPoint) -> Next<'s> {
         if !self.m.has_room(entry, self.runtime.task.limit.get()) {
             return self.enter_tier_0(function);
         }
@@ -150,7 +161,7 @@ impl Activation {
 
     /// Starts a call whose better code has no room, on the part of the stack that is reserved for that.
     #[cold]
-    fn enter_tier_0(&mut self, function: &Function) -> Next {
+    fn enter_tier_0(&mut self, function: &Function) -> Next<'s> {
         self.runtime.task.is_deep.set(true);
         if function.entry() == unresolved_entry() {
             self.m.context().tiering.resolve(function, &self.has_time()).map_err(|error| self.abandon(error))?;
@@ -170,24 +181,23 @@ impl Activation {
     }
 
     /// Tells a compilation that the program waits for whether the store's deadline is still ahead.
-    fn has_time(&self) -> impl Fn() -> bool + use<> {
+    fn has_time(&self) -> impl Fn() -> bool + use<'s> {
         let runtime = self.runtime;
         move || {
             !runtime.engine.config().epoch_interruption || runtime.engine.epoch().load(Relaxed) < runtime.deadline.get()
         }
     }
 
-    fn resolve(&mut self) -> Next {
+    fn resolve(&mut self) -> Next<'s> {
         let function = self.function();
         let entry =
-            self.m.context().tiering.resolve(&function, &self.has_time()).map_err(|error| self.abandon(error))?;
-        self.enter(&function, entry)
+            self.m.context().tiering.resolve(function, &self.has_time()).map_err(|error| self.abandon(error))?;
+        self.enter(function, entry)
     }
 
-    fn call_foreign(&mut self) -> Next {
+    fn call_foreign(&mut self) -> Next<'s> {
         // SAFETY: the step that stopped put a function reference there.
-        let reference =
-            unsafe { Handle::<FunctionReference>::from_bits(self.m.accumulator(Type::Ref)).unwrap_unchecked() };
+        let reference = unsafe { part_at::<FunctionReference>(self.m.accumulator(Type::Ref)).unwrap_unchecked() };
         match reference.target() {
             Target::Wasm(context, function) => {
                 self.m.switch_to(context);
@@ -201,7 +211,7 @@ impl Activation {
     }
 
     /// Leaves a frame whose call ran outside the interpreter, and left its results in the frame's slots.
-    fn finish_frame(&mut self, outcome: Result<(), Unwind>, results: usize) -> Next {
+    fn finish_frame(&mut self, outcome: Result<(), Unwind>, results: usize) -> Next<'s> {
         match outcome {
             // SAFETY: the callee has left its results in the frame's first slots.
             Ok(()) => unsafe { self.m.return_slots(0, results as u32) },
@@ -211,10 +221,10 @@ impl Activation {
     }
 
     /// Hands the frame to native code: to the function's entry, or with its state to the code at `patchpoint`.
-    fn go_native(&mut self, patchpoint: Option<usize>) -> Next {
+    fn go_native(&mut self, patchpoint: Option<usize>) -> Next<'s> {
         let (context, function) = (self.m.context(), self.function());
         if patchpoint.is_none() && !self.runtime.task.has_native_room(Entrance::STACK_BYTES) {
-            return self.enter_tier_0(&function);
+            return self.enter_tier_0(function);
         }
         let entrance = Entrance { context, function, cells: self.m.cells(), patchpoint };
         if self.from_native && self.m.is_first_frame() {
@@ -222,27 +232,23 @@ impl Activation {
         }
         // SAFETY: the function's entry or a patchpoint led to this code, with the frame as tier 0 has it. There is room.
         let outcome = unsafe { entrance.call() };
-        self.finish_frame(outcome, context.code.signature(&function).results.len())
+        self.finish_frame(outcome, context.code.signature(function).results.len())
     }
 
-    fn hot_call(&mut self, tier: Tier) -> Next {
+    fn hot_call(&mut self, tier: Tier) -> Next<'s> {
         let function = self.function();
-        self.m
-            .context()
-            .tiering
-            .sample(&function, tier, None, &self.has_time())
-            .map_err(|error| self.abandon(error))?;
+        self.m.context().tiering.sample(function, tier, None, &self.has_time()).map_err(|error| self.abandon(error))?;
         // Nothing has touched the arguments yet, so the call can start again in new code.
         if function.entry() == unresolved_entry() { self.resolve() } else { Ok(None) }
     }
 
     /// The loop is at `offset`. In bytecode, `index` is that of its state.
-    fn hot_loop(&mut self, tier: Tier, offset: u32, index: u32) -> Next {
+    fn hot_loop(&mut self, tier: Tier, offset: u32, index: u32) -> Next<'s> {
         let (context, function) = (self.m.context(), self.function());
         let patchpoint = (offset != Patchpoint::ONLY_COUNTS).then_some(offset);
         let Some(version) = context
             .tiering
-            .sample(&function, tier, patchpoint, &self.has_time())
+            .sample(function, tier, patchpoint, &self.has_time())
             .map_err(|error| self.runtime.fail(error))?
         else {
             return Ok(None);
@@ -266,10 +272,10 @@ impl Activation {
             }
         }
         let tier = version.tier();
-        tracing::debug!(function = context.code.index(&function), tier = tier as u8, offset, "tier up at a patchpoint");
+        tracing::debug!(function = context.code.index(function), tier = tier as u8, offset, "tier up at a patchpoint");
         function.state().progress().note_patchpoint_entry(tier);
         match version {
-            Version::Bytecode(_) => self.enter(&function, entry),
+            Version::Bytecode(_) => self.enter(function, entry),
             Version::Native(native) => self.go_native(Some(native.address())),
         }
     }
@@ -284,7 +290,7 @@ impl Activation {
                 self.m.jump(self.m.ip().with_addr(landing));
                 return Ok(());
             }
-            self.runtime.trace(context, Place { function: context.code.index(&function), pc });
+            context.trace(Place { function: context.code.index(function), pc });
             self.m.pop_frame();
         }
         Err(unwind)

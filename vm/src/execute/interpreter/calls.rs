@@ -5,6 +5,7 @@ use patchpoint_optimizer::wasm::Type;
 use super::instructions::{self, meanings};
 use super::machine::{Flow, Machine, Stop};
 use super::operands::{self, Found};
+use crate::runtime::address_of;
 
 meanings! {
     // SAFETY: a call goes to its callee's entry with the arguments in place, and stops unless the frame has room. A return
@@ -56,12 +57,12 @@ fn begin(m: &mut Machine, callee: Found, prepare: impl FnOnce(&mut Machine)) -> 
         Found::Own(function) => {
             let entry = function.entry();
             prepare(m);
-            let flow = m.enter(&function, entry);
+            let flow = m.enter(function, entry);
             if m.has_room(entry, m.context().runtime.task.limit.get()) { Ok(flow) } else { Err(Stop::NoRoom) }
         }
         Found::Foreign(reference) => {
             prepare(m);
-            m.accumulate(Type::Ref, reference.bits());
+            m.accumulate(Type::Ref, address_of(reference));
             Err(Stop::Foreign)
         }
     }

@@ -7,7 +7,7 @@ use super::instructions::{self, meanings};
 use super::machine::{Flow, Machine, Stop};
 use super::operands::{self, Input, Output};
 use crate::Trap;
-use crate::runtime::{Cells, Context, Handle, RunningFrame, run_builtin};
+use crate::runtime::{Cells, Context, RunningFrame, run_builtin};
 
 meanings! {
     // SAFETY: each writes its result, which the operation's own definition gives or which it only moves, and goes on. Only
@@ -165,7 +165,7 @@ unsafe fn pop_halves(m: &mut Machine, halves: u32) -> u128 {
 /// The last three must describe the running frame, with the operands that the builtin takes at `top`.
 #[inline(never)]
 unsafe fn call_builtin(
-    context: Handle<Context>,
+    context: &Context,
     number: u32,
     immediates: u64,
     slots: *const u64,

@@ -44,7 +44,7 @@ meanings! {
         }
 
         Charge(m, fuel) {
-            let runtime = m.context().runtime;
+            let runtime = &*m.context().runtime;
             let left = &runtime.fuel;
             left.set(left.get().wrapping_sub(fuel.get().into()));
             if left.get().cast_signed() < 0 { Err(Trap::OutOfFuel.into()) } else { Ok(Flow::Next) }

@@ -41,7 +41,7 @@ pub(super) unsafe fn restore_state(m: &mut Machine, state: &[(u32, Location)], b
         }
         for &[holder, offset] in &removed.holders {
             let holder = holder as usize;
-            // SAFETY: as above; this field held the reference to this removed.
+            // SAFETY: as above; this field held the reference to this box.
             unsafe { objects[holder].set(field(boxes.removed[holder].ty, offset), object.bits().into()) };
         }
         values.extend(removed.slots.iter().map(|&slot| (slot, object.bits())));

@@ -8,7 +8,7 @@ use super::instructions::{self, meanings};
 use super::machine::{Flow, Machine, Stop};
 use super::operands::{self, Output};
 use crate::Trap;
-use crate::runtime::{Context, Handle, RunningFrame, descriptor_of};
+use crate::runtime::{Context, RunningFrame, descriptor_of};
 use crate::types::Header;
 
 meanings! {
@@ -72,14 +72,8 @@ meanings! {
 /// The last three must describe the running frame, which the collector may scan.
 #[cold]
 #[inline(never)]
-unsafe fn take_after_refill(
-    context: Handle<Context>,
-    size: u32,
-    slots: *const u64,
-    top: *mut u64,
-    ip: *const u32,
-) -> u64 {
-    let runtime = context.runtime;
+unsafe fn take_after_refill(context: &Context, size: u32, slots: *const u64, top: *mut u64, ip: *const u32) -> u64 {
+    let runtime = &*context.runtime;
     let refilled = runtime.task.within(RunningFrame { context, slots, top, ip }, || runtime.refill(size));
     refilled.ok().and_then(|()| runtime.heap.take(size)).unwrap_or(0) as u64
 }

@@ -9,7 +9,7 @@ use patchpoint_optimizer::bytecode::HEADER_SLOTS;
 
 use super::dead_locals::dead_locals;
 use super::machine::{caller_of, function_in};
-use crate::code::{Function, Place};
+use crate::code::{Code, Function, Place};
 use crate::runtime::{RunningFrame, Task};
 
 /// Which slots of a frame matter. Each list has their indices, in order.
@@ -29,9 +29,10 @@ pub(in crate::execute) unsafe fn scan_frames(task: &Task, visit: &mut dyn FnMut(
     // `operands` is where the frame's operands end, if it is tier 0's.
     let mut scan_frame = |frame: RunningFrame, operands: *const u64| {
         // SAFETY: the frame is running, and the slots that are read lie in it.
-        let (function, read) = unsafe { (function_in(frame.slots), |slot: usize| frame.slots.add(slot).read()) };
+        let (context, function, read) =
+            unsafe { (&*frame.context, function_in(frame.slots), |slot: usize| frame.slots.add(slot).read()) };
         let up_to = |end: *const u64| 0..(end.addr() - frame.slots.addr()) / size_of::<u64>();
-        match known.entry(frame.ip).or_insert_with(|| liveness(frame, &function)) {
+        match known.entry(frame.ip).or_insert_with(|| liveness(&context.code, function, frame.ip.addr())) {
             Liveness::Bytecode(live) => live.iter().for_each(|&slot| visit(read(slot))),
             Liveness::StackCode(dead) => {
                 up_to(operands).filter(|slot| dead.binary_search(slot).is_err()).for_each(|slot| visit(read(slot)));
@@ -55,8 +56,7 @@ pub(in crate::execute) unsafe fn scan_frames(task: &Task, visit: &mut dyn FnMut(
     }
 }
 
-fn liveness(frame: RunningFrame, function: &Function) -> Liveness {
-    let (code, pc) = (&frame.context.code, frame.ip.addr());
+fn liveness(code: &Code, function: &Function, pc: usize) -> Liveness {
     let Some(bytecode) = function.bytecode_at(pc) else {
         if !code.module.may_hold_objects() {
             return Liveness::StackCode(Vec::new());

@@ -1,4 +1,6 @@
 //! The Rust side of the stubs: moves arguments and results between registers and cells.
+//!
+//! Only its stub may call each `unsafe` adapter, for native code that is running and with the operands of its instruction.
 
 use patchpoint_optimizer::isa::x64::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use patchpoint_optimizer::wasm::{BuiltinKind, Signature, Type};
@@ -9,7 +11,7 @@ use crate::Trap;
 use crate::code::Function;
 use crate::execute::interpreter::{self, Outcome};
 use crate::execute::{Called, Entrance};
-use crate::runtime::{Cells, Context, Handle, NativeFrames, Unwind, copy_elements, run_builtin};
+use crate::runtime::{Cells, Context, NativeFrames, Unwind, address_of, copy_elements, run_builtin};
 
 /// The argument registers. The first of each kind also carries the first result.
 #[derive(Default)]
@@ -35,7 +37,7 @@ impl From<Result<(), Unwind>> for Verdict {
     }
 }
 
-impl Entrance {
+impl Entrance<'_> {
     /// Whether a function has only integers, and each has a register. Its cells can then stand for the registers.
     pub fn fits_in_place(Signature { params, results }: &Signature) -> bool {
         let are_integers = params.iter().chain(results).all(|ty| !ty.is_float());
@@ -55,7 +57,7 @@ impl Entrance {
         let code = self.prepare(&mut registers);
         // SAFETY: `prepare` has put the arguments of that code in place.
         unsafe { self.enter(&mut registers, code)? };
-        let results = &context.code.signature(&self.function).results;
+        let results = &context.code.signature(self.function).results;
         registers.take(results, Passing::Results, context.runtime.task.buffer(), cells);
         Ok(())
     }
@@ -65,11 +67,11 @@ impl Entrance {
     /// # Safety
     /// The function must [fit](Entrance::fits_in_place).
     #[inline(never)]
-    pub unsafe fn call_in_place(context: Handle<Context>, function: Handle<Function>, cells: Cells) -> Called {
+    pub unsafe fn call_in_place(context: &Context, function: &Function, cells: Cells) -> Called {
         if !context.runtime.task.has_native_room(Self::STACK_BYTES) {
             return Called::NoRoom;
         }
-        let entrance = Self { context, function, cells, patchpoint: None };
+        let entrance = Entrance { context, function, cells, patchpoint: None };
         entrance.begin();
         // SAFETY: the arguments are the first cells, and all from there on are free for this call. Each cell is some
         // bits, like each field, and a register beyond the arguments may hold any.
@@ -80,7 +82,7 @@ impl Entrance {
     /// Gives the instance what native code expects of the task.
     #[inline(always)]
     fn begin(&self) {
-        let Context { native, runtime, .. } = &*self.context;
+        let Context { native, runtime, .. } = self.context;
         native.stack_limit.set(runtime.task.native_limit());
         runtime.settle_tables();
         native.buffer.set(runtime.task.buffer().pointer());
@@ -92,7 +94,7 @@ impl Entrance {
     unsafe fn enter(&self, registers: *mut Registers, code: usize) -> Result<(), Unwind> {
         let task = &self.context.runtime.task;
         // SAFETY: the code has read the cells by the time that it calls anything which could reuse them.
-        let enter = || unsafe { stubs::enter(registers, self.context.pointer().as_ptr().cast(), code) };
+        let enter = || unsafe { stubs::enter(registers, std::ptr::from_ref(self.context).cast(), code) };
         if task.with_top(self.cells, || task.with_native_frames(enter)) { Ok(()) } else { Err(Unwind) }
     }
 
@@ -103,7 +105,7 @@ impl Entrance {
             registers.integers[0] = self.cells.pointer().expose_provenance() as u64;
             return code;
         }
-        let params = &self.context.code.signature(&self.function).params;
+        let params = &self.context.code.signature(self.function).params;
         registers.give(params, Passing::Arguments, self.context.runtime.task.buffer(), self.cells);
         self.own_entry()
     }
@@ -128,7 +130,7 @@ pub(super) enum Passing {
 /// # Safety
 /// Native code must have called that stub, which is still running.
 #[inline]
-pub(super) unsafe fn note_exit<'t>(context: Handle<Context>, exit: *const usize) -> &'t NativeFrames {
+pub(super) unsafe fn note_exit(context: &Context, exit: *const usize) -> &NativeFrames {
     // SAFETY: native code runs only while its frames are listed.
     let frames = unsafe { &*context.runtime.task.native_frames() };
     frames.exit.set(exit);
@@ -137,8 +139,11 @@ pub(super) unsafe fn note_exit<'t>(context: Handle<Context>, exit: *const usize)
 
 impl Registers {
     /// [`note_exit`], for the registers that a stub has saved.
+    ///
+    /// # Safety
+    /// They must be where the stub put them.
     #[inline]
-    fn leave(&self, context: Handle<Context>) {
+    unsafe fn leave(&self, context: &Context) {
         let pushed = std::ptr::from_ref(self).wrapping_add(1).expose_provenance();
         // SAFETY: the stub has put them just below what it always pushes.
         unsafe { note_exit(context, std::ptr::with_exposed_provenance::<usize>(pushed).wrapping_add(ALWAYS_PUSHED)) };
@@ -174,31 +179,34 @@ impl Registers {
 }
 
 /// Calls a function in the best interpreted code that it has, or `IN_TIER_0`.
-pub(super) extern "sysv64" fn call_interpreter<const IN_TIER_0: bool>(
+pub(super) unsafe extern "sysv64" fn call_interpreter<const IN_TIER_0: bool>(
     registers: &mut Registers,
-    context: Handle<Context>,
+    context: &Context,
     function: &Function,
 ) -> Verdict {
-    registers.leave(context);
+    // SAFETY: they are the stub's.
+    unsafe { registers.leave(context) };
     let (signature, buffer) = (context.code.signature(function), context.runtime.task.buffer());
     let write = |cells| registers.take(&signature.params, Passing::Arguments, buffer, cells);
-    match interpreter::call_from_native(context, function, IN_TIER_0, write) {
+    // SAFETY: native code has passed the function's arguments.
+    match unsafe { interpreter::call_from_native(context, function, IN_TIER_0, write) } {
         Ok(Outcome::Returned(cells)) => {
             registers.give(&signature.results, Passing::Results, buffer, cells);
             Verdict::Return
         }
         Ok(Outcome::Jumped(entrance)) => {
             entrance.context.native.jump_target.set(entrance.prepare(registers));
-            registers.next_context = entrance.context.bits();
+            registers.next_context = address_of(entrance.context);
             Verdict::Jump
         }
         Err(Unwind) => Verdict::Unwind,
     }
 }
 
-pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle<Context>, kind: usize) -> Verdict {
+pub(super) unsafe extern "sysv64" fn builtin(registers: &mut Registers, context: &Context, kind: usize) -> Verdict {
     if kind != BuiltinKind::ArrayCopy as usize {
-        return any_builtin(registers, context, kind);
+        // SAFETY: the caller's.
+        return unsafe { any_builtin(registers, context, kind) };
     }
     let [to, to_start, from, from_start, count, _] = registers.integers;
     // SAFETY: the operands are those of a validated instruction.
@@ -206,8 +214,9 @@ pub(super) extern "sysv64" fn builtin(registers: &mut Registers, context: Handle
 }
 
 #[inline(never)]
-fn any_builtin(registers: &mut Registers, context: Handle<Context>, kind: usize) -> Verdict {
-    registers.leave(context);
+unsafe fn any_builtin(registers: &mut Registers, context: &Context, kind: usize) -> Verdict {
+    // SAFETY: they are the stub's.
+    unsafe { registers.leave(context) };
     let [operands @ .., immediates] = registers.integers;
     let builtin = patchpoint_optimizer::wasm::Builtin::decode(kind as u32, immediates);
     // SAFETY: the operands are those of a validated instruction.
@@ -215,7 +224,7 @@ fn any_builtin(registers: &mut Registers, context: Handle<Context>, kind: usize)
 }
 
 /// The stub, whose frame pointer is `exit`, has saved every general register.
-pub(super) extern "sysv64" fn refill(context: Handle<Context>, exit: *const usize) -> Verdict {
+pub(super) unsafe extern "sysv64" fn refill(context: &Context, exit: *const usize) -> Verdict {
     // SAFETY: only that stub calls this.
     let frames = unsafe { note_exit(context, exit) };
     frames.has_all_registers.set(true);
@@ -224,30 +233,30 @@ pub(super) extern "sysv64" fn refill(context: Handle<Context>, exit: *const usiz
     verdict(context, refilled)
 }
 
-pub(super) extern "sysv64" fn throw(registers: &mut Registers, context: Handle<Context>) -> Verdict {
+pub(super) extern "sysv64" fn throw(registers: &mut Registers, context: &Context) -> Verdict {
     Err(context.runtime.throw(registers.integers[0])).into()
 }
 
-pub(super) extern "sysv64" fn memory_copy(to: u32, from: u32, length: u32, context: Handle<Context>) -> Verdict {
+pub(super) extern "sysv64" fn memory_copy(to: u32, from: u32, length: u32, context: &Context) -> Verdict {
     verdict(context, context.copy_memory(to, from, length))
 }
 
-pub(super) extern "sysv64" fn memory_fill(to: u32, byte: u32, length: u32, context: Handle<Context>) -> Verdict {
+pub(super) extern "sysv64" fn memory_fill(to: u32, byte: u32, length: u32, context: &Context) -> Verdict {
     verdict(context, context.fill_memory(to, byte as u8, length))
 }
 
 /// The code that returns to `pc` took the last of a period's unseen edges.
-pub(super) extern "sysv64" fn report_unseen_edges(context: Handle<Context>, pc: usize) {
+pub(super) extern "sysv64" fn report_unseen_edges(context: &Context, pc: usize) {
     let native = context.code.native.find(pc).expect("only native code counts its edges");
     context.native.unseen_edge_countdown.set(context.tiering.report_unseen_edges(&native) - 1);
 }
 
 /// An indirect call found this reference, which is null or has another type.
-pub(super) extern "sysv64" fn wrong_reference(context: Handle<Context>, reference: u64) {
+pub(super) extern "sysv64" fn wrong_reference(context: &Context, reference: u64) {
     context.runtime.fail(if reference == 0 { Trap::IndirectCallToNull } else { Trap::BadSignature });
 }
 
 #[inline]
-fn verdict(context: Handle<Context>, outcome: Result<(), Trap>) -> Verdict {
+fn verdict(context: &Context, outcome: Result<(), Trap>) -> Verdict {
     outcome.map_err(|trap| context.runtime.fail(trap)).into()
 }

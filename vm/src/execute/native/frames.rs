@@ -8,30 +8,30 @@ use std::sync::Arc;
 
 use super::stubs;
 use crate::code::NativeFunction;
-use crate::runtime::{Context, Handle};
+use crate::runtime::Context;
 
 /// A place in native code, with what is needed to go on there.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Frame {
+pub(super) struct Frame<'s> {
     pub pc: usize,
     /// Its `rbp`, which points to its caller's, with the return address above.
     pub pointer: *const usize,
-    pub context: Handle<Context>,
+    pub context: &'s Context,
 }
 
 /// Gives each function's frame, from the innermost out.
-pub(super) struct Walk {
+pub(super) struct Walk<'s> {
     /// The frame that comes next; at the end, that of the stub that entered native code.
-    pub next: Frame,
+    pub next: Frame<'s>,
     /// Where the frame before that one ended.
     lowest: *const usize,
 }
 
-impl Walk {
+impl<'s> Walk<'s> {
     /// # Safety
     /// `frame` must be one of native code that is running, and stay so. `lowest` is its lowest word, if that matters.
-    pub unsafe fn new(frame: Frame, lowest: *const usize) -> Self {
+    pub unsafe fn new(frame: Frame<'s>, lowest: *const usize) -> Self {
         Self { next: frame, lowest }
     }
 
@@ -43,14 +43,14 @@ impl Walk {
     }
 }
 
-impl Iterator for Walk {
+impl<'s> Iterator for Walk<'s> {
     /// A frame, its lowest word and its function.
-    type Item = (Frame, *const usize, Arc<NativeFunction>);
+    type Item = (Frame<'s>, *const usize, Arc<NativeFunction>);
 
     fn next(&mut self) -> Option<Self::Item> {
         while self.next.pc == super::address(stubs::switched) {
             // SAFETY: that stub saved its caller's context there.
-            self.next.context = unsafe { self.next.pointer.sub(1).cast::<Handle<Context>>().read() };
+            self.next.context = unsafe { self.next.pointer.sub(1).cast::<&Context>().read() };
             self.step_out();
         }
         let (frame, lowest) = (self.next, self.lowest);

@@ -9,12 +9,12 @@ use patchpoint_optimizer::wasm::Type;
 
 use super::adapters::{Passing, Registers, note_exit};
 use crate::execute::TypedSignature;
-use crate::runtime::{Body, Cells, Context, Handle, HostFunction, Unwind};
+use crate::runtime::{Body, Cells, Context, HostFunction, Unwind};
 
 /// It gets the argument registers, the function, the calling instance, and the stub's frame pointer.
 #[rustfmt::skip]
 type Entry = unsafe extern "sysv64" fn(
-    u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, &HostFunction, Handle<Context>, *const usize,
+    u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, &HostFunction, &Context, *const usize,
 ) -> Answer;
 
 /// Returned in `rax` and `rdx`.
@@ -39,7 +39,7 @@ trait Way {
     ///
     /// # Safety
     /// `host` must be a function that this way is for.
-    unsafe fn call<'h>(host: &'h HostFunction, context: Handle<Context>, registers: &mut Registers) -> Outcome<'h>;
+    unsafe fn call<'h>(host: &'h HostFunction, context: &Context, registers: &mut Registers) -> Outcome<'h>;
 }
 
 type Outcome<'h> = Result<&'h [Type], Unwind>;
@@ -47,8 +47,8 @@ type Outcome<'h> = Result<&'h [Type], Unwind>;
 struct Untyped;
 
 impl Way for Untyped {
-    unsafe fn call<'h>(host: &'h HostFunction, context: Handle<Context>, registers: &mut Registers) -> Outcome<'h> {
-        let runtime = context.runtime;
+    unsafe fn call<'h>(host: &'h HostFunction, context: &Context, registers: &mut Registers) -> Outcome<'h> {
+        let runtime = &*context.runtime;
         let cells = runtime.task.free_cells().map_err(|trap| runtime.fail(trap))?;
         registers.take(&host.signature.params, Passing::Arguments, runtime.task.buffer(), cells);
         host.call(runtime, Some(context), cells)?;
@@ -61,10 +61,10 @@ struct Typed<B, S>(PhantomData<(B, S)>);
 
 impl<B: Body, S: TypedSignature> Way for Typed<B, S> {
     #[inline(always)]
-    unsafe fn call<'h>(host: &'h HostFunction, context: Handle<Context>, registers: &mut Registers) -> Outcome<'h> {
+    unsafe fn call<'h>(host: &'h HostFunction, context: &Context, registers: &mut Registers) -> Outcome<'h> {
         const MOST: usize = 16;
         const { assert!(S::PARAMS.len() <= MOST && S::RESULTS.len() <= MOST) };
-        let (runtime, mut values) = (context.runtime, [0; MOST]);
+        let (runtime, mut values) = (&*context.runtime, [0; MOST]);
         // SAFETY: the body is a `B`, and touches only the cells of its arguments and results.
         let (body, cells) = unsafe { (&*std::ptr::from_ref(host.body()).cast::<B>(), Cells::new(values.as_mut_ptr())) };
         registers.take(S::PARAMS, Passing::Arguments, runtime.task.buffer(), cells);
@@ -78,7 +78,7 @@ impl<B: Body, S: TypedSignature> Way for Typed<B, S> {
 unsafe extern "sysv64" fn enter<How: Way>(
     a: u64, b: u64, c: u64, d: u64, e: u64, f: u64,
     s: f64, t: f64, u: f64, v: f64, w: f64, x: f64, y: f64, z: f64,
-    host: &HostFunction, context: Handle<Context>, exit: *const usize,
+    host: &HostFunction, context: &Context, exit: *const usize,
 ) -> Answer {
     // SAFETY: only native code calls this.
     unsafe { note_exit(context, exit) };

@@ -2,7 +2,7 @@
 
 use super::{Called, Entrance};
 use crate::code::{Function, NativeLinkage, THUNK};
-use crate::runtime::{Cells, Context, Handle, StubAddresses, Task, Unwind};
+use crate::runtime::{Cells, Context, StubAddresses, Task, Unwind};
 use crate::sys::TrapRoute;
 
 pub(super) fn linkage() -> NativeLinkage {
@@ -24,7 +24,7 @@ pub(super) fn typed_host_entry<B, S>() -> usize {
 
 pub(super) unsafe fn scan_frames(_: &Task, _: &mut dyn FnMut(u64)) {}
 
-impl Entrance {
+impl Entrance<'_> {
     pub fn fits_in_place(_: &patchpoint_optimizer::wasm::Signature) -> bool {
         false
     }
@@ -33,7 +33,7 @@ impl Entrance {
         unreachable!("this build compiles no native code")
     }
 
-    pub unsafe fn call_in_place(_: Handle<Context>, _: Handle<Function>, _: Cells) -> Called {
+    pub unsafe fn call_in_place(_: &Context, _: &Function, _: Cells) -> Called {
         unreachable!("this build compiles no native code")
     }
 }

@@ -7,7 +7,7 @@
 use patchpoint_optimizer::Root;
 
 use super::frames::{Frame, Walk};
-use crate::runtime::{Context, Handle, NativeFrames, Task};
+use crate::runtime::{Context, NativeFrames, Task};
 
 /// The numbers of `rbx`, `r11`, `r12` and `r13`.
 const CALLEE_SAVES: [usize; 4] = [3, 11, 12, 13];
@@ -38,7 +38,7 @@ unsafe fn scan_run(frames: &NativeFrames, visit: &mut dyn FnMut(u64)) {
     (1..).zip(pushed).for_each(|(depth, &number)| registers[number] = read(exit.wrapping_sub(depth)));
     // SAFETY: the stub pushed the instance there, and its caller is running.
     let walk = unsafe {
-        let context = exit.sub(ALWAYS_PUSHED).cast::<Handle<Context>>().read();
+        let context = exit.sub(ALWAYS_PUSHED).cast::<&Context>().read();
         Walk::new(Frame { pc: read(exit.add(1)), pointer: exit.cast::<*const usize>().read(), context }, exit.add(2))
     };
     for (frame, lowest, function) in walk {

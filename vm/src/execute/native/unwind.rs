@@ -17,17 +17,17 @@ use super::frames::{Frame, Walk};
 use super::stubs;
 use crate::Trap;
 use crate::code::{Function, Place};
-use crate::runtime::{Context, Handle};
+use crate::runtime::Context;
 
 /// Unwinds from a call that returns to `pc`, and says where to go on.
 ///
 /// # Safety
 /// The first three must describe the innermost frame of native code, and `resume` be room for one.
-pub(super) unsafe extern "sysv64" fn from_call(
+pub(super) unsafe extern "sysv64" fn from_call<'s>(
     pc: usize,
     pointer: *const usize,
-    context: Handle<Context>,
-    resume: *mut Frame,
+    context: &'s Context,
+    resume: *mut Frame<'s>,
 ) {
     // SAFETY: the caller's.
     unsafe { resume.write(unwind(Walk::new(Frame { pc, pointer, context }, ptr::null()))) };
@@ -35,7 +35,7 @@ pub(super) unsafe extern "sysv64" fn from_call(
 
 /// Finds why the instruction at `pc` faulted. If a call found no room for its frame, nothing has happened yet, and this
 /// gives the function, to be run in tier 0. Otherwise it gives null, and unwinding starts.
-pub(super) extern "sysv64" fn diagnose_fault(pc: usize, context: Handle<Context>) -> *const Function {
+pub(super) extern "sysv64" fn diagnose_fault(pc: usize, context: &Context) -> *const Function {
     let function = context.code.native.find(pc + 1);
     match function.and_then(|function| Some((function.trap_at(pc)?, function))) {
         Some((TrapCode::StackOverflow, function)) if function.is_for_calls => {
@@ -53,13 +53,12 @@ pub(super) extern "sysv64" fn diagnose_fault(pc: usize, context: Handle<Context>
 }
 
 fn unwind(mut walk: Walk) -> Frame {
-    let runtime = walk.next.context.runtime;
-    let is_catchable = runtime.is_catchable();
+    let is_catchable = walk.next.context.runtime.is_catchable();
     for (frame, _, function) in &mut walk {
         if let Some(landing) = function.map.landing(frame.pc).filter(|_| is_catchable) {
             return Frame { pc: landing, ..frame };
         }
-        runtime.trace(frame.context, Place { function: function.index, pc: frame.pc });
+        frame.context.trace(Place { function: function.index, pc: frame.pc });
     }
     Frame { pc: super::address(stubs::unwound), ..walk.next }
 }

@@ -35,8 +35,8 @@ impl Roots {
         self.instances.borrow_mut().push(context);
     }
 
-    pub fn each_instance(&self, visit: impl FnMut(Handle<Context>)) {
-        self.instances.borrow().iter().copied().for_each(visit);
+    pub fn each_instance(&self, visit: impl FnMut(&Context)) {
+        self.instances.borrow().iter().map(|instance| &**instance).for_each(visit);
     }
 
     pub fn add_table(&self, table: Handle<TableData>) {

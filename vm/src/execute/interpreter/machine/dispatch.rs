@@ -100,9 +100,9 @@ impl Machine {
 #[cfg(tail_calls)]
 mod threading {
     use super::*;
-    use crate::runtime::{Context, Handle, SavedRegisters};
+    use crate::runtime::{Context, SavedRegisters};
 
-    pub type Handler = unsafe fn(*const u32, *mut u64, *mut u8, Handle<Context>, u64, *mut u64, f32, f64) -> Stop;
+    pub type Handler = unsafe fn(*const u32, *mut u64, *mut u8, &'static Context, u64, *mut u64, f32, f64) -> Stop;
 
     pub const fn handler<S: Step>() -> Handler {
         step_and_jump::<S>
@@ -115,7 +115,7 @@ mod threading {
         ip: *const u32,
         fp: *mut u64,
         memory: *mut u8,
-        context: Handle<Context>,
+        context: &'static Context,
         integer: u64,
         sp: *mut u64,
         single: f32,
@@ -161,7 +161,7 @@ mod threading {
 
     #[cold]
     #[inline(never)]
-    fn save(ip: *const u32, fp: *mut u64, stop: Stop, context: Handle<Context>, integer: u64, sp: *mut u64) -> Stop {
+    fn save(ip: *const u32, fp: *mut u64, stop: Stop, context: &'static Context, integer: u64, sp: *mut u64) -> Stop {
         context.runtime.task.stopped.set(Some(SavedRegisters { ip, fp, context, integer, sp }));
         // If the compiler knew the result, handlers would call this and not jump to it, and each would need a frame.
         std::hint::black_box(stop)
@@ -174,7 +174,9 @@ mod threading {
         // SAFETY: the caller's.
         let stop = unsafe { next(m) };
         let saved = m.context.runtime.task.stopped.get().expect("a handler that stops saves the registers");
-        (m.ip, m.fp, m.context, m.integer, m.sp) = (saved.ip, saved.fp, saved.context, saved.integer, saved.sp);
+        // SAFETY: it was the machine's instance when it stopped.
+        let context = unsafe { &*saved.context };
+        (m.ip, m.fp, m.context, m.integer, m.sp) = (saved.ip, saved.fp, context, saved.integer, saved.sp);
         stop
     }
 }

@@ -7,13 +7,13 @@
 //!
 //! The last operand of a call is the slot for its results. So a return finds it in the unit before the return address.
 
-use std::ptr::{self, NonNull};
+use std::ptr;
 
 use patchpoint_optimizer::bytecode::HEADER_SLOTS;
 
 use super::{Flow, Machine, copy_words, stubs};
 use crate::code::{EntryPoint, Function};
-use crate::runtime::{Cells, Context, Handle, RunningFrame};
+use crate::runtime::{Cells, Context, RunningFrame};
 
 /// The way back from a frame.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ use crate::runtime::{Cells, Context, Handle, RunningFrame};
 struct Header {
     return_ip: *const u32,
     caller_fp: *mut u64,
-    caller_context: Handle<Context>,
+    caller_context: &'static Context,
     /// Unset until a function is entered, and in a frame for the host.
     function: *const Function,
 }
@@ -32,9 +32,12 @@ impl Machine {
     /// A machine in a new activation's first frame, whose slots are `cells` and which returns its results to them.
     ///
     /// # Safety
-    /// They must be the free part of the task's stack, with room for a header below them.
+    /// They must be the free part of the task's stack, with room for a header below them. Neither the machine nor anything that
+    /// it gives may be used once the instance's store is no longer borrowed.
     #[inline]
-    pub unsafe fn start(context: Handle<Context>, cells: Cells) -> Self {
+    pub unsafe fn start(context: &Context, cells: Cells) -> Self {
+        // SAFETY: the caller's.
+        let context = unsafe { &*ptr::from_ref(context) };
         let (ip, fp) = (stubs::finish(), cells.pointer());
         let mut m = Self { ip, fp, memory: ptr::null_mut(), context, integer: 0, sp: fp, single: 0.0, double: 0.0 };
         // SAFETY: the caller's, and the unit before the stub's instruction is the slot 0. This frame is its own caller, so
@@ -74,7 +77,7 @@ impl Machine {
     }
 
     /// Gives this frame to another instance.
-    pub fn switch_to(&mut self, context: Handle<Context>) {
+    pub fn switch_to(&mut self, context: &'static Context) {
         self.context = context;
     }
 
@@ -83,7 +86,7 @@ impl Machine {
     /// # Safety
     /// One must have been.
     #[inline(always)]
-    pub unsafe fn function(&self) -> Handle<Function> {
+    pub unsafe fn function(&self) -> &'static Function {
         // SAFETY: the caller's.
         unsafe { function_in(self.fp) }
     }
@@ -152,11 +155,11 @@ impl Machine {
 /// The function that was last entered in the frame that has these slots.
 ///
 /// # Safety
-/// The frame must be running, and be one in which a function was entered.
+/// The frame must be running as long as the result is used, and be one in which a function was entered.
 #[inline(always)]
-pub unsafe fn function_in(slots: *const u64) -> Handle<Function> {
+pub unsafe fn function_in(slots: *const u64) -> &'static Function {
     // SAFETY: `enter` put it in the header, and its module lives as long as the store.
-    unsafe { Handle::new(NonNull::new_unchecked((*header_of(slots)).function.cast_mut())) }
+    unsafe { &*(*header_of(slots)).function }
 }
 
 /// The frame that called the one with these slots, and where its results go; `None` for an activation's first.

@@ -37,9 +37,12 @@ pub(super) use stubs::is_native_in_place;
 pub(crate) use stubs::{native_entry, unresolved_entry};
 
 use crate::Trap;
-use crate::runtime::{Context, Handle};
+use crate::runtime::Context;
 
 /// The registers. Across handlers they stay in those of the CPU.
+///
+/// A handler's type has no lifetime to give them, so its references to the store's parts say `'static`. [`Machine::start`] is
+/// `unsafe` for that, and none of them leaves the activation.
 pub(super) struct Machine {
     /// The next code unit.
     ip: *const u32,
@@ -47,7 +50,7 @@ pub(super) struct Machine {
     fp: *mut u64,
     /// The base of the near memory, as it was at the last [`Machine::reload_memory`].
     memory: *mut u8,
-    context: Handle<Context>,
+    context: &'static Context,
     integer: u64,
     /// Tier 0's next free operand.
     sp: *mut u64,
@@ -157,7 +160,7 @@ impl Machine {
     }
 
     #[inline(always)]
-    pub fn context(&self) -> Handle<Context> {
+    pub fn context(&self) -> &'static Context {
         self.context
     }
 

@@ -11,7 +11,7 @@ use super::{Argument, BinaryOp, Decode, Form, Input, Machine, Number, Pair, deco
 use crate::Trap;
 use crate::code::Function;
 use crate::execute::interpreter::machine::Flow;
-use crate::runtime::{Context, FunctionReference, Handle};
+use crate::runtime::{Context, FunctionReference, part_at};
 
 /// The condition of a branch or a check.
 pub trait Test: Decode {
@@ -143,14 +143,14 @@ pub trait Callee: Decode {
 
 pub enum Found {
     /// A function of the running instance.
-    Own(Handle<Function>),
+    Own(&'static Function),
     /// One of the host's, or of another instance.
-    Foreign(Handle<FunctionReference>),
+    Foreign(&'static FunctionReference),
 }
 
-pub struct Own(Handle<Function>);
+pub struct Own(&'static Function);
 
-pub struct Import(Handle<FunctionReference>);
+pub struct Import(&'static FunctionReference);
 
 pub struct Indirect<Profile>(Result<Found, Trap>, PhantomData<Profile>);
 
@@ -181,8 +181,8 @@ const fn target_counts<Profile: Counts>() -> usize {
 
 #[inline(always)]
 fn follow<Profile: Counts>(
-    reference: Handle<FunctionReference>,
-    context: Handle<Context>,
+    reference: &'static FunctionReference,
+    context: &'static Context,
     counters: Counters,
 ) -> Found {
     let own = reference.function_in(context);
@@ -261,13 +261,13 @@ decoders! {
         Self { last, first, counters, profile: PhantomData }
     };
 
-    unsafe impl[] Own = |m, _: ()| Self(m.context().function(Number::decode(m, ()).get()));
+    unsafe impl[] Own = |m, _: ()| Self(m.context().function_unchecked(Number::decode(m, ()).get()));
     unsafe impl[] Import = |m, _: ()| Self(m.context().imported_function(Number::decode(m, ()).get()));
     unsafe impl[Profile: Counts] Indirect<Profile> = |m, _: ()| {
         let (index, table, ty) = (Argument::decode(m, ()), Number::decode(m, ()), Number::decode(m, ()));
         let (context, counters) = (m.context(), Counters::decode(m, const { target_counts::<Profile>() }));
-        let found = match context.table(table.get()).function(index.bits()) {
-            Ok(reference) if reference.matches(context.descriptor(ty.get())) => {
+        let found = match context.table_unchecked(table.get()).function(index.bits()) {
+            Ok(reference) if reference.matches(context.descriptor_unchecked(ty.get())) => {
                 Ok(follow::<Profile>(reference, context, counters))
             }
             Ok(_) => Err(Trap::BadSignature),
@@ -277,7 +277,7 @@ decoders! {
     };
     unsafe impl[Profile: Counts] Reference<Profile> = |m, _: ()| {
         let (bits, counters) = (Argument::decode(m, ()).bits(), Counters::decode(m, const { target_counts::<Profile>() }));
-        let found = match Handle::from_bits(bits) {
+        let found = match part_at(bits) {
             Some(reference) => Ok(follow::<Profile>(reference, m.context(), counters)),
             None => Err(Trap::NullReference),
         };

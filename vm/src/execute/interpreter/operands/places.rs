@@ -8,7 +8,7 @@ use patchpoint_optimizer::wasm::{Field, Storage, Type, VectorBytes};
 
 use super::{Decode, Form, Input, LoadOp, LongNumber, Machine, Number, Pair, ResultSlot, Stack, decoders, forms};
 use crate::Trap;
-use crate::runtime::{Handle, LinearMemory};
+use crate::runtime::LinearMemory;
 use crate::types::Header;
 
 /// An address in the near memory.
@@ -190,7 +190,7 @@ impl Pointer for InMemory {
 }
 
 /// Any of the instance's memories.
-pub struct Memory(Handle<LinearMemory>);
+pub struct Memory(&'static LinearMemory);
 
 impl Memory {
     /// The bare address of the byte at `start`, if `length` bytes are there.
@@ -215,9 +215,9 @@ pub trait Global: Decode {
     fn word(&self) -> &Cell<u64>;
 }
 
-pub struct Defined(Handle<Cell<u64>>);
+pub struct Defined(&'static Cell<u64>);
 
-pub struct Imported(Handle<Cell<u64>>);
+pub struct Imported(&'static Cell<u64>);
 
 /// The present value of a global that another thread may change.
 pub struct PolledGlobal(pub u64);
@@ -225,14 +225,14 @@ pub struct PolledGlobal(pub u64);
 impl Global for Defined {
     #[inline(always)]
     fn word(&self) -> &Cell<u64> {
-        &self.0
+        self.0
     }
 }
 
 impl Global for Imported {
     #[inline(always)]
     fn word(&self) -> &Cell<u64> {
-        &self.0
+        self.0
     }
 }
 
@@ -254,8 +254,8 @@ decoders! {
         Self(Memory::decode(m, ()), Stack::decode(m, UNTYPED), LongNumber::decode(m, ()), storage)
     };
 
-    unsafe impl[] Memory = |m, _: ()| Self(m.context().memory(Number::decode(m, ()).get()));
-    unsafe impl[] DefinedType = |m, _: ()| Self(m.context().descriptor(Number::decode(m, ()).get()).header());
+    unsafe impl[] Memory = |m, _: ()| Self(m.context().memory_unchecked(Number::decode(m, ()).get()));
+    unsafe impl[] DefinedType = |m, _: ()| Self(m.context().descriptor_unchecked(Number::decode(m, ()).get()).header());
     unsafe impl[] Defined = |m, _: ()| Self(m.context().own_global(Number::decode(m, ()).get()));
     unsafe impl[] Imported = |m, _: ()| Self(m.context().imported_global(Number::decode(m, ()).get()));
     unsafe impl[] PolledGlobal = |m, _: ()| Self(m.context().poll(Number::decode(m, ()).get()));
