@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::store::runtime_mut;
 use super::stored::Stored;
 use crate::error::bail;
-use crate::runtime::{Body, Cells, Context, FunctionReference, HostFunction, Runtime};
+use crate::runtime::{Body, Context, FunctionReference, HostFunction, Runtime, Words};
 use crate::{
     AsContext, AsContextMut, Engine, Extern, FuncType, IntoFunc, Result, StoreContext, StoreContextMut, TypedFunc, Val,
     WasmParams, WasmResults, execute,
@@ -60,11 +60,11 @@ impl Func {
         if (params.len(), results.len()) != (ty.params().len(), ty.results().len()) {
             bail!("{ty} was called with {} arguments and room for {} results", params.len(), results.len());
         }
-        let write = |cells| Val::write_all(runtime, ty.param_types(), params, cells);
-        // SAFETY: `write` checks each argument, and the function leaves its results in the cells.
+        let write = |words| Val::write_all(runtime, ty.param_types(), params, words);
+        // SAFETY: `write` checks each argument, and the function leaves its results in the words.
         unsafe {
-            execute::call_from_host(runtime, function, write, |cells| {
-                let values = Val::read_all(runtime, ty.result_types(), cells);
+            execute::call_from_host(runtime, function, write, |words| {
+                let values = Val::read_all(runtime, ty.result_types(), words);
                 results.iter_mut().zip(values).for_each(|(place, value)| *place = value);
             })
         }
@@ -85,27 +85,27 @@ pub(super) fn untyped_host_function<T: 'static>(
     closure: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction {
     let own = ty.clone();
-    let body = body_for(move |store, caller, cells| {
+    let body = body_for(move |store, caller, words| {
         // SAFETY: the arguments are there, and zeros are null where they stand for a reference.
         let mut values: Vec<_> = unsafe {
             let results = ty.result_types().iter().map(|ty| Val::from_bits(store, ty, 0));
-            Val::read_all(store, ty.param_types(), cells).chain(results).collect()
+            Val::read_all(store, ty.param_types(), words).chain(results).collect()
         };
         let (params, results) = values.split_at_mut(ty.params().len());
         closure(caller, params, results)?;
-        Val::write_all(store, ty.result_types(), results, cells)
+        Val::write_all(store, ty.result_types(), results, words)
     });
     execute::host_function(own, body)
 }
 
 /// The body of a host function for stores whose data is a `T`.
 pub(super) fn body_for<T: 'static>(
-    body: impl Fn(&Runtime, Caller<'_, T>, Cells) -> Result<()> + Send + Sync + 'static,
+    body: impl Fn(&Runtime, Caller<'_, T>, Words) -> Result<()> + Send + Sync + 'static,
 ) -> impl Body {
-    move |runtime: &Runtime, instance: Option<&Context>, cells: Cells| {
+    move |runtime: &Runtime, instance: Option<&Context>, words: Words| {
         // SAFETY: `Func` and `Linker` put the function only in stores of `T`, and the call that led here borrowed the
         // store exclusively.
-        body(runtime, Caller { store: unsafe { StoreContextMut::from_runtime(runtime) }, instance }, cells)
+        body(runtime, Caller { store: unsafe { StoreContextMut::from_runtime(runtime) }, instance }, words)
     }
 }
 

@@ -9,7 +9,7 @@ use super::func::body_for;
 use super::store::runtime_mut;
 use crate::error::bail;
 use crate::execute::TypedSignature;
-use crate::runtime::{Cells, HostFunction, Runtime};
+use crate::runtime::{HostFunction, Runtime, Words};
 use crate::{AnyRef, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, execute};
 
 /// A [`Func`] that is known to take `Params` and give `Results`.
@@ -31,9 +31,9 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
         let runtime = runtime_mut(&mut store);
         let function = self.func.0.get(runtime)?;
-        let write = |cells| params.write(Owner(runtime), cells);
+        let write = |words| params.write(Owner(runtime), words);
         // SAFETY: it was checked to have these parameters and results, and `write` checks the store of each reference.
-        unsafe { execute::call_from_host(runtime, function, write, |cells| Results::read(Owner(runtime), cells)) }
+        unsafe { execute::call_from_host(runtime, function, write, |words| Results::read(Owner(runtime), words)) }
     }
 
     /// The function, without its type.
@@ -83,18 +83,18 @@ mod sealed {
 
     pub trait Value: Sized {
         const TYPE: ValType;
-        const CELL: Type;
+        const WORD: Type;
         fn into_val(self) -> Val;
         fn from_val(value: Val) -> Option<Self>;
     }
 
     pub trait List: Sized {
         const TYPES: &[ValType];
-        const CELLS: &[Type];
+        const WORDS: &[Type];
         /// # Safety
-        /// The cells must hold such values, of this store.
-        unsafe fn read(store: Owner, cells: Cells) -> Self;
-        fn write(self, store: Owner, cells: Cells) -> Result<()>;
+        /// The words must hold such values, of this store.
+        unsafe fn read(store: Owner, words: Words) -> Self;
+        fn write(self, store: Owner, words: Words) -> Result<()>;
     }
 
     pub trait Outcome {
@@ -109,8 +109,8 @@ mod sealed {
 use sealed::{Closure, List, Outcome, Owner, Value};
 
 impl<Params: List, Results: List> TypedSignature for TypedFunc<Params, Results> {
-    const PARAMS: &[Type] = Params::CELLS;
-    const RESULTS: &[Type] = Results::CELLS;
+    const PARAMS: &[Type] = Params::WORDS;
+    const RESULTS: &[Type] = Results::WORDS;
 }
 
 impl<V: Value> WasmTy for V {}
@@ -127,7 +127,7 @@ macro_rules! values {
     ($($rust:ty: $ty:ident, $variant:ident, $into:expr, $from:expr;)*) => {$(
         impl Value for $rust {
             const TYPE: ValType = ValType::$ty;
-            const CELL: Type = Self::TYPES[0].held_as();
+            const WORD: Type = Self::TYPES[0].held_as();
             #[inline]
             fn into_val(self) -> Val {
                 Val::$variant($into(self))
@@ -154,18 +154,18 @@ values! {
 
 impl<V: Value> List for V {
     const TYPES: &[ValType] = &[V::TYPE];
-    const CELLS: &[Type] = &[V::CELL];
+    const WORDS: &[Type] = &[V::WORD];
 
     #[inline]
-    unsafe fn read(store: Owner, cells: Cells) -> Self {
+    unsafe fn read(store: Owner, words: Words) -> Self {
         // SAFETY: the caller's.
-        let value = unsafe { Val::from_bits(store.0, &Self::TYPES[0], cells.get(0).into()) };
+        let value = unsafe { Val::from_bits(store.0, &Self::TYPES[0], words.get(0).into()) };
         V::from_val(value).expect("it was made with this type")
     }
 
     #[inline]
-    fn write(self, store: Owner, cells: Cells) -> Result<()> {
-        cells.set(0, self.into_val().to_bits(store.0, &Self::TYPES[0])? as u64);
+    fn write(self, store: Owner, words: Words) -> Result<()> {
+        words.set(0, self.into_val().to_bits(store.0, &Self::TYPES[0])? as u64);
         Ok(())
     }
 }
@@ -189,17 +189,17 @@ macro_rules! tuples {
         #[allow(unused_variables, clippy::unused_unit)]
         impl<$($name: Value),*> List for ($($name,)*) {
             const TYPES: &[ValType] = &[$($name::TYPE),*];
-            const CELLS: &[Type] = &[$($name::CELL),*];
+            const WORDS: &[Type] = &[$($name::WORD),*];
 
             #[inline]
-            unsafe fn read(store: Owner, cells: Cells) -> Self {
+            unsafe fn read(store: Owner, words: Words) -> Self {
                 // SAFETY: the caller's.
-                ($(unsafe { $name::read(store, cells.skip($index)) },)*)
+                ($(unsafe { $name::read(store, words.skip($index)) },)*)
             }
 
             #[inline]
-            fn write(self, store: Owner, cells: Cells) -> Result<()> {
-                $(self.$index.write(store, cells.skip($index))?;)*
+            fn write(self, store: Owner, words: Words) -> Result<()> {
+                $(self.$index.write(store, words.skip($index))?;)*
                 Ok(())
             }
         }
@@ -210,11 +210,11 @@ macro_rules! tuples {
             Body: Fn(Caller<'_, T>, $($name),*) -> Ret + Send + Sync + 'static,
         {
             fn into_host_function(self, engine: &Engine) -> HostFunction {
-                let body = body_for(move |runtime: &Runtime, caller: Caller<'_, T>, cells| {
+                let body = body_for(move |runtime: &Runtime, caller: Caller<'_, T>, words| {
                     let store = Owner(runtime);
                     // SAFETY: its arguments are there.
-                    let params = unsafe { <($($name,)*)>::read(store, cells) };
-                    self(caller, $(params.$index),*).into_result()?.write(store, cells)
+                    let params = unsafe { <($($name,)*)>::read(store, words) };
+                    self(caller, $(params.$index),*).into_result()?.write(store, words)
                 });
                 let ty = func_type::<($($name,)*), Ret::Results>(engine);
                 // SAFETY: the type is made of the same lists as the signature, and the body reads and writes just those.

@@ -2,7 +2,7 @@
 
 use super::Func;
 use crate::error::bail;
-use crate::runtime::{Cells, Runtime};
+use crate::runtime::{Runtime, Words};
 use crate::{AnyRef, ExnRef, ExternRef, Ref, Result, ValType};
 
 /// A value.
@@ -121,28 +121,28 @@ impl Val {
         }
     }
 
-    /// The values of these types that are in `cells`.
+    /// The values of these types that are in `words`.
     ///
     /// # Safety
     /// They must be there, and belong in this store.
     #[inline]
-    pub(crate) unsafe fn read_all(store: &Runtime, types: &[ValType], mut cells: Cells) -> impl Iterator<Item = Self> {
+    pub(crate) unsafe fn read_all(store: &Runtime, types: &[ValType], mut words: Words) -> impl Iterator<Item = Self> {
         types.iter().map(move |ty| {
             let count = ty.held_as().words().len();
-            let bits = (0..count).rev().fold(0, |bits, index| bits << 64 | u128::from(cells.get(index)));
-            cells = cells.skip(count);
+            let bits = (0..count).rev().fold(0, |bits, index| bits << 64 | u128::from(words.get(index)));
+            words = words.skip(count);
             // SAFETY: the caller's.
             unsafe { Self::from_bits(store, ty, bits) }
         })
     }
 
-    /// Puts values in `cells`, if they have these types and belong in this store.
+    /// Puts values in `words`, if they have these types and belong in this store.
     #[inline]
-    pub(crate) fn write_all(store: &Runtime, types: &[ValType], values: &[Self], mut cells: Cells) -> Result<()> {
+    pub(crate) fn write_all(store: &Runtime, types: &[ValType], values: &[Self], mut words: Words) -> Result<()> {
         for (value, ty) in values.iter().zip(types) {
             let (bits, count) = (value.to_bits(store, ty)?, ty.held_as().words().len());
-            (0..count).for_each(|index| cells.set(index, (bits >> (64 * index)) as u64));
-            cells = cells.skip(count);
+            (0..count).for_each(|index| words.set(index, (bits >> (64 * index)) as u64));
+            words = words.skip(count);
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
 //! A call on its way from the host or the interpreters into native code.
 
 use crate::code::Function;
-use crate::runtime::{Cells, Context};
+use crate::runtime::{Context, Words};
 
 /// A call that native code is about to take.
 pub(crate) struct Entrance<'s> {
     pub context: &'s Context,
     pub function: &'s Function,
     /// Its arguments, or its tier-0 slots.
-    pub cells: Cells,
+    pub words: Words,
     /// The code that takes over at a patchpoint; `None` for the function's own entry.
     pub patchpoint: Option<usize>,
 }

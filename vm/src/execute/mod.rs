@@ -56,7 +56,7 @@ pub(crate) fn host_function(ty: FuncType, body: impl Body) -> HostFunction {
 /// A host function that native code calls faster.
 ///
 /// # Safety
-/// `ty` must be `S`, and the body must touch no cells but those of its arguments and results.
+/// `ty` must be `S`, and the body must touch no words but those of its arguments and results.
 pub(crate) unsafe fn typed_host_function<S: TypedSignature, B: Body>(ty: FuncType, body: B) -> HostFunction {
     // SAFETY: the entry is made for this type of body.
     unsafe { HostFunction::new(ty, body, native::typed_host_entry::<B, S>()) }

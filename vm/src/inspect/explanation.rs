@@ -170,11 +170,11 @@ fn graph(function: &Function, text: &str) -> Vec<BasicBlock> {
     blocks
 }
 
-/// The variables that stand for a local or an operand, by slot, and then the cells.
+/// The variables that stand for a local or an operand, by slot, and then the boxes.
 fn classify(function: &Function, symbols: &Symbols, has_ssa: bool) -> Vec<Variable> {
     let values = &function.values;
     let mut first_phi = values.table(None);
-    let (mut is_assigned, mut cells) = (values.table(false), Vec::new());
+    let (mut is_assigned, mut boxes) = (values.table(false), Vec::new());
     for (block, data) in function.blocks.entries() {
         let web = |value: Value| values[value].variable.unwrap_or(value);
         for phi in data.phis.iter().filter(|phi| !phi.args.is_empty()) {
@@ -183,7 +183,7 @@ fn classify(function: &Function, symbols: &Symbols, has_ssa: bool) -> Vec<Variab
         }
         for (inst, dest) in data.insts.iter().filter_map(|inst| Some((inst, inst.dest?))) {
             match inst.op {
-                Op::Allocate { .. } => cells.push((dest, block)),
+                Op::Allocate { .. } => boxes.push((dest, block)),
                 _ => is_assigned[web(dest)] = true,
             }
         }
@@ -215,11 +215,11 @@ fn classify(function: &Function, symbols: &Symbols, has_ssa: bool) -> Vec<Variab
         };
         Variable { name: function.show_value(value).to_string(), origin: origin(slot), kind, reason }
     };
-    let indirect = cells.into_iter().map(|(cell, block)| Variable {
-        name: format!("*{}", function.show_value(cell)),
-        origin: values[cell].slot.map_or("an object".into(), origin),
+    let indirect = boxes.into_iter().map(|(object, block)| Variable {
+        name: format!("*{}", function.show_value(object)),
+        origin: values[object].slot.map_or("an object".into(), origin),
         kind: "indirect",
-        reason: format!("in a cell that {block} allocates, for as long as its address may be seen"),
+        reason: format!("in a box that {block} allocates, for as long as its address may be seen"),
     });
     found.into_iter().map(describe).chain(indirect).collect()
 }

@@ -90,8 +90,8 @@ impl<'m> Symbols<'m> {
             Op::Call(Callee::Function(callee))
             | Op::Invoke(Callee::Function(callee))
             | Op::TailCall(Callee::Function(callee)) => self.module.function_name(callee),
-            Op::GlobalGet(cell) | Op::GlobalSet(cell) if self.module.info.vector_globals.is_empty() => {
-                self.globals.get(&cell).copied()
+            Op::GlobalGet(word) | Op::GlobalSet(word) if self.module.info.vector_globals.is_empty() => {
+                self.globals.get(&word).copied()
             }
             _ => None,
         }

@@ -142,7 +142,7 @@ fn keep(section: Payload, module: &mut Decoded) -> Result<()> {
                     Expression::Term(Term::Vector(halves)) => halves.map(Some),
                     _ => [None; 2],
                 };
-                module.info.globals[first..].iter_mut().zip(known).for_each(|(cell, bits)| cell.constant = bits);
+                module.info.globals[first..].iter_mut().zip(known).for_each(|(word, bits)| word.constant = bits);
                 let object = value.object().filter(|_| !global.ty.mutable);
                 module.info.object_globals.extend(object.map(|length| (first as u32, length)));
                 module.global_values.push(value);
@@ -204,8 +204,8 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
         }
         TypeRef::Global(ty) => {
             let content = value_type(ty.content_type, &module.types);
-            let cell = |&cell| GlobalInfo { ty: cell, mutable: ty.mutable, imported, constant: None };
-            module.info.globals.extend(content.held_as().words().iter().map(cell));
+            let word = |&word| GlobalInfo { ty: word, mutable: ty.mutable, imported, constant: None };
+            module.info.globals.extend(content.held_as().words().iter().map(word));
             module.info.vector_globals.extend((content == ValType::V128).then_some(module.globals.len() as u32));
             let mutability = if ty.mutable { Mutability::Var } else { Mutability::Const };
             Item::Global(add(&mut module.globals, GlobalType::new(content, mutability)))

@@ -1,7 +1,7 @@
 //! An instance, laid out so that code finds everything from one pointer.
 //!
-//! A [`Context`] is followed in its allocation by the cells of its globals, and a cell for each table, each memory
-//! and each imported function. An imported global's cell holds the address of its value.
+//! A [`Context`] is followed in its allocation by the words of its globals, and a word for each table, each memory
+//! and each imported function. An imported global's word holds the address of its value.
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
@@ -44,7 +44,7 @@ pub(crate) struct Context {
 /// How many references to an instance's functions are made at once.
 const GROUP: u32 = 16;
 
-/// Where the cells after a context are, in bytes from its start.
+/// Where the words after a context are, in bytes from its start.
 #[derive(Clone, Copy)]
 pub(crate) struct Offsets {
     pub globals: u32,
@@ -64,7 +64,7 @@ impl Offsets {
     }
 
     fn layout(self) -> Layout {
-        Layout::from_size_align(self.end as usize, 16).expect("validation limits the number of cells")
+        Layout::from_size_align(self.end as usize, 16).expect("validation limits the number of words")
     }
 }
 
@@ -78,7 +78,7 @@ pub(super) struct Parts<'s> {
     pub globals: Vec<GlobalWords<'s>>,
 }
 
-/// Owns a context and the cells after it.
+/// Owns a context and the words after it.
 struct Allocation(NonNull<Context>, Layout);
 
 impl Drop for Allocation {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use patchpoint_optimizer::wasm::Signature;
 
-use super::{Cells, Context, Handle, Runtime, Unwind};
+use super::{Context, Handle, Runtime, Unwind, Words};
 use crate::code::Function;
 use crate::types::{Descriptor, Header, MOST_VALUES};
 use crate::{FuncType, Result};
@@ -74,9 +74,9 @@ impl FunctionReference {
 
 /// The body of a host function. It gets the store and the calling instance, if there is one. It reads all its arguments
 /// before it runs the host's code, and writes its results after.
-pub(crate) trait Body: Fn(&Runtime, Option<&Context>, Cells) -> Result<()> + Send + Sync + 'static {}
+pub(crate) trait Body: Fn(&Runtime, Option<&Context>, Words) -> Result<()> + Send + Sync + 'static {}
 
-impl<B: Fn(&Runtime, Option<&Context>, Cells) -> Result<()> + Send + Sync + 'static> Body for B {}
+impl<B: Fn(&Runtime, Option<&Context>, Words) -> Result<()> + Send + Sync + 'static> Body for B {}
 
 #[repr(C)]
 pub struct HostFunction {
@@ -103,10 +103,10 @@ impl HostFunction {
         &*self.body
     }
 
-    /// Calls it with the arguments in `cells`, where it leaves its results. Those cells are free meanwhile.
+    /// Calls it with the arguments in `words`, where it leaves its results. Those words are free meanwhile.
     #[inline]
-    pub(crate) fn call(&self, runtime: &Runtime, caller: Option<&Context>, cells: Cells) -> Result<(), Unwind> {
-        runtime.task.with_top(cells, || runtime.run_host(|| (self.body)(runtime, caller, cells)))
+    pub(crate) fn call(&self, runtime: &Runtime, caller: Option<&Context>, words: Words) -> Result<(), Unwind> {
+        runtime.task.with_top(words, || runtime.run_host(|| (self.body)(runtime, caller, words)))
     }
 }
 

@@ -6,7 +6,6 @@
 
 mod arrays;
 mod builtins;
-mod cells;
 mod constants;
 mod context;
 mod export;
@@ -24,6 +23,7 @@ mod stacks;
 mod table;
 mod tag;
 mod task;
+mod words;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -32,7 +32,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use arrays::copy_elements;
 pub(crate) use builtins::run_builtin;
-pub(crate) use cells::Cells;
 pub(crate) use context::Context;
 pub(crate) use export::{Export, GlobalWords};
 pub(crate) use functions::{Body, FunctionReference, HostFunction, Target};
@@ -49,11 +48,12 @@ pub(crate) use task::NativeFrames;
 #[cfg(tail_calls)]
 pub(crate) use task::SavedRegisters;
 pub(crate) use task::{RunningFrame, Task};
+pub(crate) use words::Words;
 
-use self::cells::MOST_CELLS;
 use self::heap::{Heap, Roots};
 use self::limiter::Limiter;
 use self::task::Failure;
+use self::words::MOST_WORDS;
 use crate::code::{Code, Place};
 use crate::{Engine, Error, ThrownException, Trap};
 

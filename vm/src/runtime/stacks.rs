@@ -13,12 +13,12 @@
 use std::cell::RefCell;
 use std::io;
 
-use super::MOST_CELLS;
+use super::MOST_WORDS;
 use crate::sys::{NativeStack, ZeroedWords};
 use crate::{Config, Tier};
 
 /// Words beyond the end, so that any frame that starts below it has room for a header and its arguments or results.
-const SLACK: usize = 2 * MOST_CELLS + 16;
+const SLACK: usize = 2 * MOST_WORDS + 16;
 
 /// What a host function can count on however deep it is called: as much as a thread of Rust's has.
 const HOST_RESERVE: usize = 2 << 20;
@@ -95,7 +95,7 @@ impl Stacks {
         let (for_native_code, for_host_calls) = sizes.native_parts(0);
         Ok(Box::new(Self {
             sizes,
-            interpreters: ZeroedWords::new(MOST_CELLS + words + SLACK)?,
+            interpreters: ZeroedWords::new(MOST_WORDS + words + SLACK)?,
             native: NativeStack::new((for_native_code + for_host_calls + HOST_RESERVE).next_multiple_of(MARGIN))?,
         }))
     }

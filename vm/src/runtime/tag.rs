@@ -13,9 +13,9 @@ pub(crate) struct TagData {
 
 impl TagData {
     pub fn new(ty: TagType) -> Self {
-        let cells = ty.ty().signature().params;
-        let fields = (0..).zip(&cells).map(|(index, &ty)| Field::payload(index, ty)).collect();
-        let size = Field::payload(cells.len() as u32, patchpoint_optimizer::wasm::Type::I64).offset;
+        let words = ty.ty().signature().params;
+        let fields = (0..).zip(&words).map(|(index, &ty)| Field::payload(index, ty)).collect();
+        let size = Field::payload(words.len() as u32, patchpoint_optimizer::wasm::Type::I64).offset;
         Self { ty, descriptor: Descriptor::new(Kind::Exception, &Shape { fields, size, ..Shape::default() }) }
     }
 }

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use super::stacks::{StackSizes, Stacks};
-use super::{Cells, Context, Handle, MOST_CELLS, Runtime};
+use super::{Context, Handle, MOST_WORDS, Runtime, Words};
 use crate::code::Place;
 use crate::error::bail;
 use crate::sys::{FloatMode, stack_pointer};
@@ -26,7 +26,7 @@ pub(crate) struct Task {
     pub limit: Cell<*mut u64>,
     /// No frame at all reaches past this.
     pub end: Cell<*mut u64>,
-    /// The first free cell, while the host or native code runs.
+    /// The first free word, while the host or native code runs.
     top: Cell<*mut u64>,
     /// The start of the interpreters' stack: native code's buffer, then the frames.
     start: Cell<*mut u64>,
@@ -214,25 +214,25 @@ impl Task {
 /// The interpreters' stack.
 impl Task {
     fn first_frame(&self) -> *mut u64 {
-        self.start.get().wrapping_add(MOST_CELLS)
+        self.start.get().wrapping_add(MOST_WORDS)
     }
 
-    /// The cells that hold frames, while the host or native code runs; `None` if there is no task.
+    /// The words that hold frames, while the host or native code runs; `None` if there is no task.
     pub fn frames(&self) -> Option<std::ops::Range<*const u64>> {
         (!self.start.get().is_null()).then(|| self.first_frame().cast_const()..self.top.get().cast_const())
     }
 
-    /// The free cells, if the stack is not full.
+    /// The free words, if the stack is not full.
     #[inline]
-    pub fn free_cells(&self) -> Result<Cells, Trap> {
-        // SAFETY: the cell is before the end, and there is slack beyond that.
-        (self.top.get() < self.end.get()).then(|| unsafe { Cells::new(self.top.get()) }).ok_or(Trap::StackOverflow)
+    pub fn free_words(&self) -> Result<Words, Trap> {
+        // SAFETY: the word is before the end, and there is slack beyond that.
+        (self.top.get() < self.end.get()).then(|| unsafe { Words::new(self.top.get()) }).ok_or(Trap::StackOverflow)
     }
 
-    /// Runs `action` with the cells below `top` out of reach of the calls that it makes. It must not panic. If the top
+    /// Runs `action` with the words below `top` out of reach of the calls that it makes. It must not panic. If the top
     /// moves, a frame's header must lie just below the new one.
     #[inline]
-    pub fn with_top<R>(&self, top: Cells, action: impl FnOnce() -> R) -> R {
+    pub fn with_top<R>(&self, top: Words, action: impl FnOnce() -> R) -> R {
         let old = self.top.replace(top.pointer());
         let result = action();
         self.top.set(old);
@@ -251,10 +251,10 @@ impl Task {
 
 /// Native code's stack.
 impl Task {
-    /// The cells through which native code passes what finds no register.
-    pub fn buffer(&self) -> Cells {
-        // SAFETY: the stack starts with as many cells as can be touched.
-        unsafe { Cells::new(self.start.get()) }
+    /// The words through which native code passes what finds no register.
+    pub fn buffer(&self) -> Words {
+        // SAFETY: the stack starts with as many words as can be touched.
+        unsafe { Words::new(self.start.get()) }
     }
 
     /// The lowest address that a frame of native code may have.

@@ -11,10 +11,10 @@ use super::machine::{Machine, Stop, is_native_in_place, mark_first_frame, unreso
 use crate::code::{EntryPoint, Function, Place, Version};
 use crate::execute::backtrace::take_error;
 use crate::execute::{Called, Entrance};
-use crate::runtime::{Cells, Context, FunctionReference, Runtime, Target, Unwind, part_at};
+use crate::runtime::{Context, FunctionReference, Runtime, Target, Unwind, Words, part_at};
 use crate::{Result, Tier, Trap};
 
-/// Calls a function with the arguments that `write` puts in some cells, and gives what `read` makes of its results there.
+/// Calls a function with the arguments that `write` puts in some words, and gives what `read` makes of its results there.
 ///
 /// # Safety
 /// The function must be the store's, and `write` must give it arguments of its types, or fail.
@@ -22,41 +22,41 @@ use crate::{Result, Tier, Trap};
 pub(crate) unsafe fn call_from_host<R>(
     runtime: &Runtime,
     function: &FunctionReference,
-    write: impl FnOnce(Cells) -> Result<()>,
-    read: impl FnOnce(Cells) -> R,
+    write: impl FnOnce(Words) -> Result<()>,
+    read: impl FnOnce(Words) -> R,
 ) -> Result<R> {
     let mut call = runtime.begin_call()?;
-    let cells = first_frame(runtime)?;
-    write(cells)?;
+    let words = first_frame(runtime)?;
+    write(words)?;
     // SAFETY: the caller's.
-    call.run(|| unsafe { start(runtime, function, cells) })
-        .map(|()| read(cells))
+    call.run(|| unsafe { start(runtime, function, words) })
+        .map(|()| read(words))
         .map_err(|unwind| take_error(runtime, unwind))
 }
 
 /// # Safety
-/// The cells must be from [`first_frame`], and hold the arguments.
+/// The words must be from [`first_frame`], and hold the arguments.
 #[inline(never)]
-unsafe fn start(runtime: &Runtime, function: &FunctionReference, cells: Cells) -> Result<(), Unwind> {
+unsafe fn start(runtime: &Runtime, function: &FunctionReference, words: Words) -> Result<(), Unwind> {
     // SAFETY: `first_frame` left that room.
-    unsafe { mark_first_frame(cells) };
+    unsafe { mark_first_frame(words) };
     let (context, own) = match function.target() {
-        Target::Host(host) => return host.call(runtime, None, cells),
+        Target::Host(host) => return host.call(runtime, None, words),
         Target::Wasm(context, own) => (context, own),
     };
     if is_native_in_place(own.entry()) {
         // SAFETY: its entry says that it fits.
-        match unsafe { Entrance::call_in_place(context, own, cells) } {
+        match unsafe { Entrance::call_in_place(context, own, words) } {
             Called::Returned => return Ok(()),
             Called::Unwound => return Err(Unwind),
             Called::NoRoom => {}
         }
     }
-    // SAFETY: the cells are from `first_frame`.
-    unsafe { Activation::new(context, cells, false) }.run(own, false).map(drop)
+    // SAFETY: the words are from `first_frame`.
+    unsafe { Activation::new(context, words, false) }.run(own, false).map(drop)
 }
 
-/// Calls a function with the arguments that `write` puts in some cells. It gives the cells of its results, or the jump
+/// Calls a function with the arguments that `write` puts in some words. It gives the words of its results, or the jump
 /// that will produce them.
 ///
 /// # Safety
@@ -65,24 +65,24 @@ pub(crate) unsafe fn call_from_native<'s>(
     context: &'s Context,
     function: &Function,
     in_tier_0: bool,
-    write: impl FnOnce(Cells),
+    write: impl FnOnce(Words),
 ) -> Result<Outcome<'s>, Unwind> {
-    let cells = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
-    write(cells);
-    // SAFETY: the cells are from `first_frame`.
-    unsafe { Activation::new(context, cells, true) }.run(function, in_tier_0)
+    let words = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
+    write(words);
+    // SAFETY: the words are from `first_frame`.
+    unsafe { Activation::new(context, words, true) }.run(function, in_tier_0)
 }
 
 /// The slots of a new activation's first frame.
 #[inline]
-fn first_frame(runtime: &Runtime) -> Result<Cells, Trap> {
-    Ok(runtime.task.free_cells()?.skip(HEADER_SLOTS as usize))
+fn first_frame(runtime: &Runtime) -> Result<Words, Trap> {
+    Ok(runtime.task.free_words()?.skip(HEADER_SLOTS as usize))
 }
 
 /// How an activation ends, when it does not unwind.
 pub(crate) enum Outcome<'s> {
-    /// With its results in these cells.
-    Returned(Cells),
+    /// With its results in these words.
+    Returned(Words),
     /// By handing its only frame to native code, which would otherwise pile one activation on another without end when
     /// tail calls alternate between tiers.
     Jumped(Entrance<'s>),
@@ -99,11 +99,11 @@ type Next<'s> = Result<Option<Outcome<'s>>, Unwind>;
 
 impl<'s> Activation<'s> {
     /// # Safety
-    /// The cells must be those that [`first_frame`] gave.
+    /// The words must be those that [`first_frame`] gave.
     #[inline]
-    unsafe fn new(context: &'s Context, cells: Cells, from_native: bool) -> Self {
+    unsafe fn new(context: &'s Context, words: Words, from_native: bool) -> Self {
         // SAFETY: the caller's.
-        Self { m: unsafe { Machine::start(context, cells) }, runtime: &context.runtime, from_native }
+        Self { m: unsafe { Machine::start(context, words) }, runtime: &context.runtime, from_native }
     }
 
     fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome<'s>, Unwind> {
@@ -124,7 +124,7 @@ impl<'s> Activation<'s> {
     #[inline]
     fn serve(&mut self, stop: Stop) -> Next<'s> {
         match stop {
-            Stop::Finished => Ok(Some(Outcome::Returned(self.m.cells()))),
+            Stop::Finished => Ok(Some(Outcome::Returned(self.m.words()))),
             Stop::Trap(trap) => Err(self.runtime.fail(trap)),
             Stop::Throw => Err(self.runtime.throw(self.m.accumulator(Type::Ref))),
             Stop::Resolve => self.resolve(),
@@ -204,7 +204,7 @@ impl<'s> Activation<'s> {
                 self.enter(function, function.entry())
             }
             Target::Host(host) => {
-                let outcome = host.call(self.runtime, Some(self.m.context()), self.m.cells());
+                let outcome = host.call(self.runtime, Some(self.m.context()), self.m.words());
                 self.finish_frame(outcome, host.signature.results.len())
             }
         }
@@ -226,7 +226,7 @@ impl<'s> Activation<'s> {
         if patchpoint.is_none() && !self.runtime.task.has_native_room(Entrance::STACK_BYTES) {
             return self.enter_tier_0(function);
         }
-        let entrance = Entrance { context, function, cells: self.m.cells(), patchpoint };
+        let entrance = Entrance { context, function, words: self.m.words(), patchpoint };
         if self.from_native && self.m.is_first_frame() {
             return Ok(Some(Outcome::Jumped(entrance)));
         }

@@ -7,7 +7,7 @@ use super::instructions::{self, meanings};
 use super::machine::{Flow, Machine, Stop};
 use super::operands::{self, Input, Output};
 use crate::Trap;
-use crate::runtime::{Cells, Context, RunningFrame, run_builtin};
+use crate::runtime::{Context, RunningFrame, Words, run_builtin};
 
 meanings! {
     // SAFETY: each writes its result, which the operation's own definition gives or which it only moves, and goes on. Only
@@ -174,7 +174,7 @@ unsafe fn call_builtin(
 ) -> (u64, Option<Trap>) {
     // SAFETY: the caller's.
     let run = || unsafe {
-        let operands = Cells::new(top);
+        let operands = Words::new(top);
         run_builtin(
             context,
             wasm::Builtin::decode(number, immediates),

@@ -1,4 +1,4 @@
-//! The Rust side of the stubs: moves arguments and results between registers and cells.
+//! The Rust side of the stubs: moves arguments and results between registers and words.
 //!
 //! Only its stub may call each `unsafe` adapter, for native code that is running and with the operands of its instruction.
 
@@ -11,7 +11,7 @@ use crate::Trap;
 use crate::code::Function;
 use crate::execute::interpreter::{self, Outcome};
 use crate::execute::{Called, Entrance};
-use crate::runtime::{Cells, Context, NativeFrames, Unwind, address_of, copy_elements, run_builtin};
+use crate::runtime::{Context, NativeFrames, Unwind, Words, address_of, copy_elements, run_builtin};
 
 /// The argument registers. The first of each kind also carries the first result.
 #[derive(Default)]
@@ -38,27 +38,27 @@ impl From<Result<(), Unwind>> for Verdict {
 }
 
 impl Entrance<'_> {
-    /// Whether a function has only integers, and each has a register. Its cells can then stand for the registers.
+    /// Whether a function has only integers, and each has a register. Its words can then stand for the registers.
     pub fn fits_in_place(Signature { params, results }: &Signature) -> bool {
         let are_integers = params.iter().chain(results).all(|ty| !ty.is_float());
         are_integers && params.len() <= INTEGER_ARGUMENTS && results.len() <= 1
     }
 
-    /// Runs it, and leaves the results in its cells.
+    /// Runs it, and leaves the results in its words.
     ///
     /// # Safety
-    /// The function must have native code for this entry, and the cells hold what that expects. The native stack must have
+    /// The function must have native code for this entry, and the words hold what that expects. The native stack must have
     /// room for [`Entrance::STACK_BYTES`].
     #[inline]
     pub unsafe fn call(&self) -> Result<(), Unwind> {
-        let Self { context, cells, .. } = *self;
+        let Self { context, words, .. } = *self;
         self.begin();
         let mut registers = Registers::default();
         let code = self.prepare(&mut registers);
         // SAFETY: `prepare` has put the arguments of that code in place.
         unsafe { self.enter(&mut registers, code)? };
         let results = &context.code.signature(self.function).results;
-        registers.take(results, Passing::Results, context.runtime.task.buffer(), cells);
+        registers.take(results, Passing::Results, context.runtime.task.buffer(), words);
         Ok(())
     }
 
@@ -67,15 +67,15 @@ impl Entrance<'_> {
     /// # Safety
     /// The function must [fit](Entrance::fits_in_place).
     #[inline(never)]
-    pub unsafe fn call_in_place(context: &Context, function: &Function, cells: Cells) -> Called {
+    pub unsafe fn call_in_place(context: &Context, function: &Function, words: Words) -> Called {
         if !context.runtime.task.has_native_room(Self::STACK_BYTES) {
             return Called::NoRoom;
         }
-        let entrance = Entrance { context, function, cells, patchpoint: None };
+        let entrance = Entrance { context, function, words, patchpoint: None };
         entrance.begin();
-        // SAFETY: the arguments are the first cells, and all from there on are free for this call. Each cell is some
+        // SAFETY: the arguments are the first words, and all from there on are free for this call. Each word is some
         // bits, like each field, and a register beyond the arguments may hold any.
-        let outcome = unsafe { entrance.enter(cells.pointer().cast(), entrance.own_entry()) };
+        let outcome = unsafe { entrance.enter(words.pointer().cast(), entrance.own_entry()) };
         outcome.map_or(Called::Unwound, |()| Called::Returned)
     }
 
@@ -93,20 +93,20 @@ impl Entrance<'_> {
     #[inline(always)]
     unsafe fn enter(&self, registers: *mut Registers, code: usize) -> Result<(), Unwind> {
         let task = &self.context.runtime.task;
-        // SAFETY: the code has read the cells by the time that it calls anything which could reuse them.
+        // SAFETY: the code has read the words by the time that it calls anything which could reuse them.
         let enter = || unsafe { stubs::enter(registers, std::ptr::from_ref(self.context).cast(), code) };
-        if task.with_top(self.cells, || task.with_native_frames(enter)) { Ok(()) } else { Err(Unwind) }
+        if task.with_top(self.words, || task.with_native_frames(enter)) { Ok(()) } else { Err(Unwind) }
     }
 
     /// Puts the arguments in place, and gives the address of the code.
     #[inline(always)]
     fn prepare(&self, registers: &mut Registers) -> usize {
         if let Some(code) = self.patchpoint {
-            registers.integers[0] = self.cells.pointer().expose_provenance() as u64;
+            registers.integers[0] = self.words.pointer().expose_provenance() as u64;
             return code;
         }
         let params = &self.context.code.signature(self.function).params;
-        registers.give(params, Passing::Arguments, self.context.runtime.task.buffer(), self.cells);
+        registers.give(params, Passing::Arguments, self.context.runtime.task.buffer(), self.words);
         self.own_entry()
     }
 
@@ -159,21 +159,21 @@ impl Registers {
         }
     }
 
-    /// Moves values from cells to where native code expects them.
+    /// Moves values from words to where native code expects them.
     #[inline(always)]
-    pub fn give(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
+    pub fn give(&mut self, types: &[Type], passing: Passing, buffer: Words, words: Words) {
         self.assign(types, passing, |index, register| match register {
-            Some(register) => *register = cells.get(index),
-            None => buffer.set(index, cells.get(index)),
+            Some(register) => *register = words.get(index),
+            None => buffer.set(index, words.get(index)),
         });
     }
 
-    /// Moves values from where native code left them to cells. It leaves rubbish above an `f32`.
+    /// Moves values from where native code left them to words. It leaves rubbish above an `f32`.
     #[inline(always)]
-    pub fn take(&mut self, types: &[Type], passing: Passing, buffer: Cells, cells: Cells) {
+    pub fn take(&mut self, types: &[Type], passing: Passing, buffer: Words, words: Words) {
         self.assign(types, passing, |index, register| {
             let bits = register.map_or_else(|| buffer.get(index), |register| *register);
-            cells.set(index, if types[index].is_wide() { bits } else { u64::from(bits as u32) });
+            words.set(index, if types[index].is_wide() { bits } else { u64::from(bits as u32) });
         });
     }
 }
@@ -187,11 +187,11 @@ pub(super) unsafe extern "sysv64" fn call_interpreter<const IN_TIER_0: bool>(
     // SAFETY: they are the stub's.
     unsafe { registers.leave(context) };
     let (signature, buffer) = (context.code.signature(function), context.runtime.task.buffer());
-    let write = |cells| registers.take(&signature.params, Passing::Arguments, buffer, cells);
+    let write = |words| registers.take(&signature.params, Passing::Arguments, buffer, words);
     // SAFETY: native code has passed the function's arguments.
     match unsafe { interpreter::call_from_native(context, function, IN_TIER_0, write) } {
-        Ok(Outcome::Returned(cells)) => {
-            registers.give(&signature.results, Passing::Results, buffer, cells);
+        Ok(Outcome::Returned(words)) => {
+            registers.give(&signature.results, Passing::Results, buffer, words);
             Verdict::Return
         }
         Ok(Outcome::Jumped(entrance)) => {

@@ -9,7 +9,7 @@ use patchpoint_optimizer::wasm::Type;
 
 use super::adapters::{Passing, Registers, note_exit};
 use crate::execute::TypedSignature;
-use crate::runtime::{Body, Cells, Context, HostFunction, Unwind};
+use crate::runtime::{Body, Context, HostFunction, Unwind, Words};
 
 /// It gets the argument registers, the function, the calling instance, and the stub's frame pointer.
 #[rustfmt::skip]
@@ -49,10 +49,10 @@ struct Untyped;
 impl Way for Untyped {
     unsafe fn call<'h>(host: &'h HostFunction, context: &Context, registers: &mut Registers) -> Outcome<'h> {
         let runtime = &*context.runtime;
-        let cells = runtime.task.free_cells().map_err(|trap| runtime.fail(trap))?;
-        registers.take(&host.signature.params, Passing::Arguments, runtime.task.buffer(), cells);
-        host.call(runtime, Some(context), cells)?;
-        registers.give(&host.signature.results, Passing::Results, runtime.task.buffer(), cells);
+        let words = runtime.task.free_words().map_err(|trap| runtime.fail(trap))?;
+        registers.take(&host.signature.params, Passing::Arguments, runtime.task.buffer(), words);
+        host.call(runtime, Some(context), words)?;
+        registers.give(&host.signature.results, Passing::Results, runtime.task.buffer(), words);
         Ok(&host.signature.results)
     }
 }
@@ -65,11 +65,11 @@ impl<B: Body, S: TypedSignature> Way for Typed<B, S> {
         const MOST: usize = 16;
         const { assert!(S::PARAMS.len() <= MOST && S::RESULTS.len() <= MOST) };
         let (runtime, mut values) = (&*context.runtime, [0; MOST]);
-        // SAFETY: the body is a `B`, and touches only the cells of its arguments and results.
-        let (body, cells) = unsafe { (&*std::ptr::from_ref(host.body()).cast::<B>(), Cells::new(values.as_mut_ptr())) };
-        registers.take(S::PARAMS, Passing::Arguments, runtime.task.buffer(), cells);
-        runtime.run_host(|| body(runtime, Some(context), cells))?;
-        registers.give(S::RESULTS, Passing::Results, runtime.task.buffer(), cells);
+        // SAFETY: the body is a `B`, and touches only the words of its arguments and results.
+        let (body, words) = unsafe { (&*std::ptr::from_ref(host.body()).cast::<B>(), Words::new(values.as_mut_ptr())) };
+        registers.take(S::PARAMS, Passing::Arguments, runtime.task.buffer(), words);
+        runtime.run_host(|| body(runtime, Some(context), words))?;
+        registers.give(S::RESULTS, Passing::Results, runtime.task.buffer(), words);
         Ok(S::RESULTS)
     }
 }

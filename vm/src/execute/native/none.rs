@@ -2,7 +2,7 @@
 
 use super::{Called, Entrance};
 use crate::code::{Function, NativeLinkage, THUNK};
-use crate::runtime::{Cells, Context, StubAddresses, Task, Unwind};
+use crate::runtime::{Context, StubAddresses, Task, Unwind, Words};
 use crate::sys::TrapRoute;
 
 pub(super) fn linkage() -> NativeLinkage {
@@ -33,7 +33,7 @@ impl Entrance<'_> {
         unreachable!("this build compiles no native code")
     }
 
-    pub unsafe fn call_in_place(_: &Context, _: &Function, _: Cells) -> Called {
+    pub unsafe fn call_in_place(_: &Context, _: &Function, _: Words) -> Called {
         unreachable!("this build compiles no native code")
     }
 }

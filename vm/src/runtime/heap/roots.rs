@@ -46,8 +46,8 @@ impl Roots {
         }
     }
 
-    pub fn add_global(&self, cell: Handle<Cell<u64>>) {
-        self.globals.borrow_mut().push(cell);
+    pub fn add_global(&self, word: Handle<Cell<u64>>) {
+        self.globals.borrow_mut().push(word);
     }
 
     /// Keeps an object until the innermost scope closes.

@@ -13,7 +13,7 @@ use patchpoint_optimizer::bytecode::HEADER_SLOTS;
 
 use super::{Flow, Machine, copy_words, stubs};
 use crate::code::{EntryPoint, Function};
-use crate::runtime::{Cells, Context, RunningFrame};
+use crate::runtime::{Context, RunningFrame, Words};
 
 /// The way back from a frame.
 #[derive(Clone, Copy)]
@@ -29,16 +29,16 @@ struct Header {
 const _: () = assert!(size_of::<Header>() <= HEADER_SLOTS as usize * size_of::<u64>());
 
 impl Machine {
-    /// A machine in a new activation's first frame, whose slots are `cells` and which returns its results to them.
+    /// A machine in a new activation's first frame, whose slots are `words` and which returns its results to them.
     ///
     /// # Safety
     /// They must be the free part of the task's stack, with room for a header below them. Neither the machine nor anything that
     /// it gives may be used once the instance's store is no longer borrowed.
     #[inline]
-    pub unsafe fn start(context: &Context, cells: Cells) -> Self {
+    pub unsafe fn start(context: &Context, words: Words) -> Self {
         // SAFETY: the caller's.
         let context = unsafe { &*ptr::from_ref(context) };
-        let (ip, fp) = (stubs::finish(), cells.pointer());
+        let (ip, fp) = (stubs::finish(), words.pointer());
         let mut m = Self { ip, fp, memory: ptr::null_mut(), context, integer: 0, sp: fp, single: 0.0, double: 0.0 };
         // SAFETY: the caller's, and the unit before the stub's instruction is the slot 0. This frame is its own caller, so
         // it can be popped any number of times.
@@ -93,9 +93,9 @@ impl Machine {
 
     /// The frame's slots, as the arguments of a call that leaves the interpreter.
     #[inline(always)]
-    pub fn cells(&self) -> Cells {
+    pub fn words(&self) -> Words {
         // SAFETY: `start` and `push_frame` put a frame only within the part of the stack that may be used.
-        unsafe { Cells::new(self.fp) }
+        unsafe { Words::new(self.fp) }
     }
 
     /// Goes back to the caller, with no results. The top of its operand stack is where those would go.
@@ -176,14 +176,14 @@ pub unsafe fn caller_of(slots: *const u64) -> Option<(RunningFrame, *const u64)>
     }
 }
 
-/// Makes `cells` a frame that has no interpreted caller.
+/// Makes `words` a frame that has no interpreted caller.
 ///
 /// # Safety
 /// There must be room for a header below them.
 #[inline(always)]
-pub unsafe fn mark_first_frame(cells: Cells) {
+pub unsafe fn mark_first_frame(words: Words) {
     // SAFETY: the caller's.
-    unsafe { (*header_of(cells.pointer())).return_ip = stubs::finish() };
+    unsafe { (*header_of(words.pointer())).return_ip = stubs::finish() };
 }
 
 #[inline(always)]

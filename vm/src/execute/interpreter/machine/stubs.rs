@@ -75,7 +75,7 @@ unsafe impl<const RESULTS: u32> Step for CallNative<RESULTS> {
             if m.is_first_frame() {
                 return Then::follow(m, Err(Stop::Native));
             }
-            let outcome = match Entrance::call_in_place(m.context(), m.function(), m.cells()) {
+            let outcome = match Entrance::call_in_place(m.context(), m.function(), m.words()) {
                 Called::Returned => {
                     m.return_slots(0, RESULTS);
                     Ok(Flow::Jumped)
