@@ -170,7 +170,7 @@ fn an_instance_outlives_its_module_and_engine_and_may_change_thread() {
 }
 
 #[test]
-fn recursion_is_bounded_by_the_threads_own_stack() {
+fn endless_recursion_traps_on_a_small_thread() {
     const TEXT: &str = r#"(module (func $again (export "again") (call $again)))"#;
     for tier in [Tier::Stack, Tier::Bytecode, Tier::Native] {
         let overflow = move || {

@@ -40,6 +40,9 @@ impl Mode {
 
     /// Each tier alone, the optimized ones with and without SSA, a quick climb through all, and the default.
     pub fn main() -> Vec<Self> {
+        if wants_few() {
+            return vec![Self::tier_up_after(3)];
+        }
         let optimized = [Self::only(Tier::Bytecode), Self::only(Tier::Native)];
         let mut modes = vec![Self::only(Tier::Stack)];
         modes.extend(optimized.clone());
@@ -61,6 +64,9 @@ impl Mode {
     /// The main modes, then tier changes at other moments, each optimization level, mixes of tiers, and the stressed.
     pub fn all() -> Vec<Self> {
         let mut modes = Self::main();
+        if wants_few() {
+            return [modes, vec![Self { gc_stress: true, ..Self::tier_up_after(3) }]].concat();
+        }
         modes.extend([1, 2, 7, 100, 1000].map(Self::tier_up_after));
         modes.push(Self { no_ssa: true, ..Self::tier_up_after(5) });
         modes.push(Self { max_tier: Some(Tier::Bytecode), ..Self::tier_up_after(5) });
@@ -133,6 +139,11 @@ impl Mode {
         }
         config
     }
+}
+
+/// Whether `MODES=few` asks for only a quick climb through the tiers, as a run under valgrind does.
+fn wants_few() -> bool {
+    std::env::var_os("MODES").is_some_and(|modes| modes == "few")
 }
 
 /// The flags that repeat it on the command line.

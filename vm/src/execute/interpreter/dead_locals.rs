@@ -154,7 +154,7 @@ impl Graph {
 
     /// A bit for each local of a group of 64 that is live before a node, unless finding that takes too many steps.
     fn live_at(&self, start: usize, group: usize, steps: &mut usize) -> Option<u64> {
-        let bit = |local: Option<usize>| local.filter(|local| local / 64 == group).map_or(0, |local| 1 << (local % 64));
+        let bit = |local: Option<usize>| local.map_or(0, |local| u64::from(local / 64 == group) << (local % 64));
         let (mut followed, mut pending, mut live) = (vec![0; self.nodes.len()], vec![(start, u64::MAX)], 0);
         while let Some((index, unwritten)) = pending.pop() {
             let (node, new) = (&self.nodes[index], unwritten & !followed[index] & !live);
