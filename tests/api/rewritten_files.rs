@@ -51,15 +51,10 @@ const SIZES: [usize; 2] = [100 << 10, 3 << 20];
 
 #[test]
 fn whatever_happens_to_its_file() {
-    let changes: [fn(&Rewritten); 4] = [
+    let changes: [fn(&Rewritten); 3] = [
         Rewritten::rewrite,
         |file| OpenOptions::new().write(true).open(&file.path).unwrap().write_all(&file.version(2)).unwrap(),
         |file| fs::write(&file.path, "").unwrap(),
-        |file| {
-            // By then, the lease has ended by itself.
-            std::thread::sleep(std::time::Duration::from_millis(400));
-            file.rewrite();
-        },
     ];
     for (padding, lazily) in SIZES.into_iter().zip([true; 2]).chain([(SIZES[1], false)]) {
         for change in changes {
@@ -69,6 +64,15 @@ fn whatever_happens_to_its_file() {
             modules.iter().for_each(|module| file.check(module));
         }
     }
+}
+
+#[test]
+fn also_once_its_lease_has_ended() {
+    let file = Rewritten::new(SIZES[1]);
+    let module = file.open(true);
+    std::thread::sleep(std::time::Duration::from_millis(2200));
+    file.rewrite();
+    file.check(&module);
 }
 
 #[test]

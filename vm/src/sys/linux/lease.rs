@@ -2,8 +2,8 @@
 //!
 //! A plain mapping shows what others write to its file, and faults if they cut it short. A *read lease* (`fcntl(2)`)
 //! closes that gap: the kernel grants one only while nobody has the file open for writing, and then makes whoever opens
-//! it so, or truncates it, wait for the holder. A thread watches the lease. When a writer is waiting, or after a quarter
-//! of a second, it copies the file to anonymous memory, moves that over the mapping and lets go. The addresses and the
+//! it so, or truncates it, wait for the holder. A thread watches the lease. When a writer is waiting, or after two
+//! seconds, it copies the file to anonymous memory, moves that over the mapping and lets go. The addresses and the
 //! bytes stay the same, so readers notice nothing, and a short run never pays for the copy.
 
 use std::fs::File;
@@ -19,8 +19,9 @@ use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
 use super::Mapping;
 use crate::sys::lock;
 
-/// A writer waits for a holder that is stopped, too, so a lease is not kept for long.
-const LONGEST_LEASE: Duration = Duration::from_millis(250);
+/// A writer waits for a holder that is stopped, too, so a lease is not kept for long. By this time, copying even 75 MB
+/// costs a run about 1%.
+const LONGEST_LEASE: Duration = Duration::from_secs(2);
 
 /// The time between two looks for a waiting writer. A signal would tell at once, but signals are the host's to use.
 const WATCH_PERIOD: Duration = Duration::from_millis(10);
