@@ -77,11 +77,11 @@ pub(crate) unsafe fn run_builtin(
         ArrayCopy => unsafe { copy_elements(a, b, c, d, e)? },
         ArrayInitData => elements(a, b, d)?.read_data(context, second, c)?,
         ArrayInitElem => elements(a, b, d)?.read_elements(context, second, c)?,
-        ExceptionNew => return Ok(runtime.allocate(&context.tags[first as usize].descriptor, 0)?.bits()),
+        ExceptionNew => return Ok(runtime.allocate(&context.tag(first).descriptor, 0)?.bits()),
         ExceptionCaught => return Ok(runtime.catch()),
         ExceptionIs => {
             // SAFETY: the operand is a reference.
-            return Ok(std::ptr::eq(unsafe { descriptor_of(a) }, &context.tags[first as usize].descriptor).into());
+            return Ok(std::ptr::eq(unsafe { descriptor_of(a) }, &context.tag(first).descriptor).into());
         }
     }
     Ok(0)

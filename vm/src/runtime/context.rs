@@ -1,7 +1,7 @@
 //! An instance, laid out so that code finds everything from one pointer.
 //!
-//! A [`Context`] is followed in its allocation by the words of its globals, and a word for each table, each memory
-//! and each imported function. An imported global's word holds the address of its value.
+//! A [`Context`] is followed in its allocation by the words of its globals, and a word for each table, each memory,
+//! each imported function and each tag. An imported global's word holds the address of its value.
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
@@ -35,7 +35,6 @@ pub(crate) struct Context {
     pub offsets: Offsets,
     pub code: Arc<Code>,
     pub tiering: Arc<dyn TieringHook>,
-    pub tags: Box<[Handle<TagData>]>,
     pub(super) segments: Segments,
     /// References to its own functions, made when first needed, in groups.
     references: Box<[OnceCell<Box<[FunctionReference]>>]>,
@@ -51,6 +50,7 @@ pub(crate) struct Offsets {
     pub tables: u32,
     pub memories: u32,
     pub imports: u32,
+    tags: u32,
     end: u32,
 }
 
@@ -60,7 +60,8 @@ impl Offsets {
         let tables = globals + WORD * module.info.globals.len() as u32;
         let memories = tables + WORD * module.tables.len() as u32;
         let imports = memories + WORD * module.memories.len() as u32;
-        Self { globals, tables, memories, imports, end: imports + WORD * module.info.imported_functions }
+        let tags = imports + WORD * module.info.imported_functions;
+        Self { globals, tables, memories, imports, tags, end: tags + WORD * module.info.tags.len() as u32 }
     }
 
     fn layout(self) -> Layout {
@@ -102,7 +103,7 @@ impl Context {
         parts: Parts<'s>,
     ) -> &'s Self {
         // SAFETY: the store will own the context too.
-        let (owner, tags) = unsafe { (Handle::to(runtime), parts.tags.iter().map(|&tag| Handle::to(tag)).collect()) };
+        let owner = unsafe { Handle::to(runtime) };
         let module = &code.module;
         let offsets = Offsets::of(module);
         let context = Self {
@@ -113,7 +114,6 @@ impl Context {
             descriptors: module.descriptors.as_ptr(),
             native: NativeFields::new(runtime),
             offsets,
-            tags,
             segments: Segments::new(module),
             references: module.info.functions.chunks(GROUP as usize).map(|_| OnceCell::new()).collect(),
             code,
@@ -143,6 +143,7 @@ impl Context {
         (0..).zip(&parts.tables).for_each(|(index, &table)| set(offsets.tables, index, address_of(table)));
         (0..).zip(&parts.memories).for_each(|(index, &memory)| set(offsets.memories, index, address_of(memory)));
         (0..).zip(&parts.functions).for_each(|(index, &function)| set(offsets.imports, index, address_of(function)));
+        (0..).zip(&parts.tags).for_each(|(index, &tag)| set(offsets.tags, index, address_of(tag)));
         for (index, global) in (0..).zip(&parts.globals) {
             let words = info.global_words(index).zip(global.words.into_iter().flatten());
             words.for_each(|(own, given)| set(offsets.globals, own, address_of(given)));
@@ -263,6 +264,13 @@ impl Context {
     }
 
     #[inline]
+    pub fn tag(&self, index: u32) -> &TagData {
+        assert!(index < (self.offsets.end - self.offsets.tags) / WORD);
+        // SAFETY: it has that tag.
+        unsafe { self.follow(self.offsets.tags + WORD * index) }
+    }
+
+    #[inline]
     pub fn descriptor(&self, ty: u32) -> &Descriptor {
         // SAFETY: the module, which the context keeps alive, keeps its types.
         unsafe { self.code.module.descriptors[ty as usize].descriptor() }
@@ -297,7 +305,7 @@ impl Context {
             Item::Function(index) => Export::Function(self.function_reference(index)),
             Item::Table(index) => Export::Table(self.table(index)),
             Item::Memory(index) => Export::Memory(self.memory(index)),
-            Item::Tag(index) => Export::Tag(&self.tags[index as usize]),
+            Item::Tag(index) => Export::Tag(self.tag(index)),
             Item::Global(index) => Export::Global(self.global_words(index)),
         }
     }
