@@ -111,7 +111,7 @@ fn a_fork_may_come_while_other_threads_run_and_compile() {
     const FUNCTIONS: i32 = 40;
     in_own_process(|| {
         let (module, is_done) =
-            (Module::new(&Engine::default(), program(FUNCTIONS as u32)).unwrap(), AtomicBool::new(false));
+            (Module::new(&Mode::many_threads().engine(), program(FUNCTIONS as u32)).unwrap(), AtomicBool::new(false));
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 for export in (0..FUNCTIONS).cycle().take_while(|_| !is_done.load(Relaxed)) {

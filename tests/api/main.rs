@@ -28,6 +28,7 @@ mod retention;
 mod rewritten_files;
 mod sizes;
 mod stacks;
+mod threads;
 mod totals;
 
 use patchpoint::{Engine, Extern, Instance, Module, Store};

@@ -13,6 +13,7 @@ pub struct Mode {
     no_ssa: bool,
     gc_stress: bool,
     tier_up_after: Option<u32>,
+    compile_threads: Option<usize>,
     level: Option<u8>,
     disabled_pass: Option<&'static str>,
     only_functions: Option<Range<u32>>,
@@ -38,6 +39,12 @@ impl Mode {
         Self { tier_up_after: Some(count), ..Self::default() }
     }
 
+    /// The engine judges what is hot, and compiles on more threads than there are cores.
+    pub fn many_threads() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { compile_threads: Some(cores + 6), ..Self::default() }
+    }
+
     /// Each tier alone, the optimized ones with and without SSA, a quick climb through all, and the default.
     pub fn main() -> Vec<Self> {
         if wants_few() {
@@ -61,13 +68,15 @@ impl Mode {
         Self::tiers().map(|mode| Self { gc_stress: true, ..mode }).into()
     }
 
-    /// The main modes, then tier changes at other moments, each optimization level, mixes of tiers, and the stressed.
+    /// The main modes, then tier changes at other moments and on many threads, each optimization level, mixes of tiers, and
+    /// the stressed.
     pub fn all() -> Vec<Self> {
         let mut modes = Self::main();
         if wants_few() {
             return [modes, vec![Self { gc_stress: true, ..Self::tier_up_after(3) }]].concat();
         }
         modes.extend([1, 2, 7, 100, 1000].map(Self::tier_up_after));
+        modes.push(Self::many_threads());
         modes.push(Self { no_ssa: true, ..Self::tier_up_after(5) });
         modes.push(Self { max_tier: Some(Tier::Bytecode), ..Self::tier_up_after(5) });
         modes.extend((0..6).map(|level| Self { level: Some(level), ..Self::tier_up_after(5) }));
@@ -106,6 +115,7 @@ impl Mode {
             self.no_ssa.then(|| "--no-ssa".into()),
             self.gc_stress.then(|| "--gc-stress".into()),
             self.tier_up_after.map(|count| format!("--tier-up-after={count}")),
+            self.compile_threads.map(|count| format!("--compile-threads={count}")),
             self.level.map(|level| format!("-O{level}")),
             self.disabled_pass.map(|name| format!("--disable-pass={name}")),
             self.only_functions.as_ref().map(|indices| format!("--only-functions={indices:?}")),
@@ -127,6 +137,9 @@ impl Mode {
         }
         if let Some(count) = self.tier_up_after {
             config.tier_up_after(count);
+        }
+        if let Some(count) = self.compile_threads {
+            config.compile_threads(count);
         }
         if let Some(level) = self.level {
             config.optimization_level(level);

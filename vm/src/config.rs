@@ -42,6 +42,7 @@ pub struct Config {
     pub(crate) max_tier: Tier,
     pub(crate) eager: bool,
     pub(crate) tier_up_after: Option<u32>,
+    pub(crate) compile_threads: Option<usize>,
     pub(crate) only_functions: Option<Range<u32>>,
     pub(crate) optimizer: PassOptions,
     pub(crate) profiler: ProfilingStrategy,
@@ -63,6 +64,7 @@ impl Default for Config {
             max_tier: Tier::Native,
             eager: false,
             tier_up_after: None,
+            compile_threads: None,
             only_functions: None,
             optimizer: PassOptions::default(),
             profiler: ProfilingStrategy::None,
@@ -108,6 +110,14 @@ impl Config {
     /// repeats exactly. By default the engine judges what is hot, and compiles on another thread.
     pub fn tier_up_after(&mut self, count: u32) -> &mut Self {
         self.tier_up_after = Some(count);
+        self
+    }
+
+    /// The most threads that compile in the background. One starts whenever work would otherwise have to wait. By default
+    /// the engine leaves one of the process's cores to the program, uses up to 16 others, and starts a further thread only
+    /// when much work is waiting.
+    pub fn compile_threads(&mut self, count: usize) -> &mut Self {
+        self.compile_threads = Some(count);
         self
     }
 
@@ -223,6 +233,9 @@ impl Config {
         }
         if self.tier_up_after == Some(0) {
             bail!("the count after which a function moves up a tier must be at least 1");
+        }
+        if self.compile_threads == Some(0) {
+            bail!("there must be at least 1 compile thread");
         }
         if self.max_wasm_stack == 0 {
             bail!("the Wasm stack cannot be empty");

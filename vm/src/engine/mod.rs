@@ -1,5 +1,6 @@
-//! What modules and stores have in common: settings, the epoch, and the compiler's thread.
+//! What modules and stores have in common: settings, the epoch, and the compile threads.
 
+mod lender;
 mod pace;
 mod queue;
 
@@ -7,6 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub(crate) use lender::Lender;
 pub(crate) use pace::has_one_core;
 pub(crate) use queue::{Queue, Request};
 
@@ -30,7 +32,8 @@ impl Engine {
     }
 
     fn with(config: Config) -> Self {
-        Self(Arc::new(Shared { config, queue: Queue::default(), epoch: AtomicU64::new(0) }))
+        let queue = Queue::new(config.compile_threads);
+        Self(Arc::new(Shared { config, queue, epoch: AtomicU64::new(0) }))
     }
 
     /// Its settings.

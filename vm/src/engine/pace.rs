@@ -7,9 +7,14 @@ use std::time::{Duration, Instant};
 
 use crate::sys::Once;
 
+/// How many cores the process may use, by its affinity and its control group. Two are assumed where that is not known.
+pub(super) fn cores() -> usize {
+    static CORES: Once<usize> = Once::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(2, usize::from))
+}
+
 pub(crate) fn has_one_core() -> bool {
-    static HAS_ONE: Once<bool> = Once::new();
-    *HAS_ONE.get_or_init(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1))
+    cores() == 1
 }
 
 /// The cost that may have been spent after one second: a few times what the compiler can do in that time, so that it is held

@@ -1,90 +1,158 @@
-//! The work that waits to be done in the background, and the thread that does it. The program never waits for it.
+//! The work that waits to be done in the background, and the pool of threads that does it. The program never waits for it.
+//!
+//! The first request in each process starts a thread. Another starts only when all are busy and much work is left for each,
+//! so a small program has one however many cores there are. All end once the engine is gone.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 
-use super::pace::Pace;
-use crate::sys::{fork, lock};
+use super::pace::{Pace, cores};
+use crate::sys::{Guard, fork, lock};
 
-/// An engine's queue. Its thread starts with the first request in each process, and ends once the engine is gone.
-#[derive(Default)]
-pub(crate) struct Queue(Arc<Mutex<Waiting>>);
+/// The unfinished [cost](Request::cost) for each thread beyond which another starts: some milliseconds of work. Starting one
+/// takes a small part of that, but each keeps the memory of its largest compilation.
+const COST_FOR_A_THREAD: u64 = 30_000;
+
+/// The most threads by default. One program does not find hot functions faster than these compile them.
+const MOST_THREADS: usize = 16;
+
+/// An engine's queue.
+pub(crate) struct Queue {
+    waiting: Arc<Mutex<Waiting>>,
+    /// The size that the settings give the pool. Up to that, a thread starts for any request that would have to wait.
+    chosen_threads: Option<usize>,
+}
 
 #[derive(Default)]
 struct Waiting {
     requests: BinaryHeap<Request>,
-    /// The thread, and the [generation](fork::generation) that started it. A child process does not inherit it.
-    thread: Option<(Thread, u32)>,
+    /// The sum of their costs.
+    cost: u64,
+    pool: Option<Pool>,
     is_closed: bool,
+}
+
+/// The threads of one process. A child does not inherit them.
+struct Pool {
+    /// The [generation](fork::generation) that started them.
+    generation: u32,
+    threads: usize,
+    /// Those that are parked. The last goes first, since its memory is the likeliest to be in a cache.
+    idle: Vec<Thread>,
+    /// The cost of the requests that the others are doing.
+    running_cost: u64,
+    pace: Pace,
 }
 
 pub(crate) struct Request {
     /// The highest goes first.
     pub priority: u64,
-    /// About what compiling so many bytes for tier 1 takes.
+    /// About what compiling so many bytes for tier 1 takes. It is 0 for work that is not a compilation.
     pub cost: u64,
     pub work: Box<dyn FnOnce() + Send>,
 }
 
 impl Queue {
+    pub(super) fn new(chosen_threads: Option<usize>) -> Self {
+        Self { waiting: Arc::default(), chosen_threads }
+    }
+
+    /// Whether a compilation is waiting.
     pub(crate) fn has_backlog(&self) -> bool {
-        !lock(&self.0).requests.is_empty()
+        lock(&self.waiting).cost > 0
     }
 
     pub(crate) fn push(&self, request: Request) {
-        let mut waiting = lock(&self.0);
-        if waiting.own_thread().is_none() {
-            let shared = self.0.clone();
+        let mut waiting = lock(&self.waiting);
+        let waiting_cost = waiting.cost + request.cost;
+        let pool = waiting.pool();
+        let idle = pool.idle.pop();
+        if idle.is_none() && self.wants_another_thread(pool, waiting_cost) {
+            let shared = self.waiting.clone();
             let spawned = thread::Builder::new().name("patchpoint".into()).spawn(move || serve(&shared));
-            waiting.thread = spawned.ok().map(|handle| (handle.thread().clone(), fork::generation()));
+            pool.threads += usize::from(spawned.is_ok());
         }
-        let Some(thread) = waiting.own_thread().cloned() else {
+        if pool.threads == 0 {
             // Where no thread can be had, a pause is better than staying slow.
             drop(waiting);
             return (request.work)();
-        };
+        }
+        waiting.cost = waiting_cost;
         waiting.requests.push(request);
         drop(waiting);
-        thread.unpark();
+        idle.iter().for_each(Thread::unpark);
+    }
+
+    /// Whether a pool whose threads are all busy should grow. By default it leaves one core to the program.
+    fn wants_another_thread(&self, pool: &Pool, waiting_cost: u64) -> bool {
+        match self.chosen_threads {
+            Some(most) => pool.threads < most,
+            None => {
+                pool.threads < (cores() - 1).clamp(1, MOST_THREADS)
+                    && waiting_cost + pool.running_cost >= pool.threads as u64 * COST_FOR_A_THREAD
+            }
+        }
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        let mut waiting = lock(&self.0);
+        let mut waiting = lock(&self.waiting);
         waiting.is_closed = true;
-        waiting.own_thread().into_iter().for_each(Thread::unpark);
+        waiting.pool().idle.iter().for_each(Thread::unpark);
     }
 }
 
 impl Waiting {
-    fn own_thread(&self) -> Option<&Thread> {
-        self.thread.as_ref().filter(|(_, generation)| *generation == fork::generation()).map(|(thread, _)| thread)
+    /// This process's pool.
+    fn pool(&mut self) -> &mut Pool {
+        let generation = fork::generation();
+        self.pool.take_if(|pool| pool.generation != generation);
+        self.pool.get_or_insert_with(|| Pool {
+            generation,
+            threads: 0,
+            idle: Vec::new(),
+            running_cost: 0,
+            pace: Pace::starting_now(),
+        })
     }
 }
 
 fn serve(queue: &Mutex<Waiting>) {
-    let mut pace = Pace::starting_now();
-    loop {
-        // A request that has left the queue is finished or abandoned before a fork, or the child would wait for it.
-        let (delay, mut waiting) = (fork::delay(), lock(queue));
-        if waiting.is_closed {
-            return;
-        }
-        let wait = waiting.requests.peek().map(|first| pace.delay(first.cost));
-        let due = (wait == Some(None)).then(|| waiting.requests.pop()).flatten();
-        drop(waiting);
-        if let Some(request) = due {
-            pace.spend(request.cost);
-            (request.work)();
+    let this = thread::current();
+    let mut waiting = lock(queue);
+    while !waiting.is_closed {
+        let first = waiting.requests.peek().map(|first| first.cost);
+        let wait = first.map(|cost| waiting.pool().pace.delay(cost));
+        if wait == Some(None) {
+            waiting = do_first(queue, waiting);
             continue;
         }
-        drop(delay);
-        // Each new request wakes it, since one that is cheaper may be due sooner.
+        // A new request wakes it, since one that is cheaper may be due sooner.
+        waiting.pool().idle.push(this.clone());
+        drop(waiting);
         wait.flatten().map_or_else(thread::park, thread::park_timeout);
+        waiting = lock(queue);
+        waiting.pool().idle.retain(|idle| idle.id() != this.id());
     }
+}
+
+/// Does the first request, with the queue unlocked meanwhile.
+fn do_first<'q>(queue: &'q Mutex<Waiting>, mut waiting: Guard<'q, Waiting>) -> Guard<'q, Waiting> {
+    let Some(Request { cost, work, .. }) = waiting.requests.pop() else { return waiting };
+    waiting.cost -= cost;
+    waiting.pool().running_cost += cost;
+    waiting.pool().pace.spend(cost);
+    // A request that has left the queue is finished or abandoned before a fork, or the child would wait for it.
+    let delay = fork::delay();
+    drop(waiting);
+    work();
+    drop(delay);
+    let mut waiting = lock(queue);
+    waiting.pool().running_cost -= cost;
+    waiting
 }
 
 impl Ord for Request {
@@ -106,3 +174,38 @@ impl PartialEq for Request {
 }
 
 impl Eq for Request {}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{RwLock, mpsc};
+
+    use super::*;
+
+    /// How many threads a queue has once it is given requests of these costs, of which none ends meanwhile.
+    fn threads_for(chosen_threads: Option<usize>, costs: &[u64]) -> usize {
+        let (queue, gate, (done, all_done)) = (Queue::new(chosen_threads), Arc::new(RwLock::new(())), mpsc::channel());
+        let closed = gate.write().unwrap();
+        for &cost in costs {
+            let (gate, done) = (gate.clone(), done.clone());
+            let work = Box::new(move || done.send(gate.read().is_ok()).unwrap());
+            queue.push(Request { priority: 0, cost, work });
+        }
+        let threads = lock(&queue.waiting).pool().threads;
+        drop((closed, done));
+        assert_eq!(all_done.iter().count(), costs.len());
+        threads
+    }
+
+    #[test]
+    fn threads_start_as_the_backlog_calls_for_them() {
+        assert_eq!(threads_for(None, &[]), 0);
+        assert_eq!(threads_for(None, &[100; 50]), 1);
+        assert_eq!(threads_for(None, &[COST_FOR_A_THREAD; 3]), (cores() - 1).clamp(1, 3));
+    }
+
+    #[test]
+    fn a_chosen_size_is_reached_and_not_passed() {
+        assert_eq!(threads_for(Some(8), &[1; 3]), 3);
+        assert_eq!(threads_for(Some(8), &[1; 50]), 8);
+    }
+}

@@ -3,7 +3,7 @@
 //! Interpreted code counts its calls and loop turns down from a short period, and calls the [hook](TieringHook) each time that
 //! runs out. So each such call is a *sample* of where the function spends its time. The [`policy`] adds it to the function's
 //! heat, and says which compilations that makes worthwhile. They wait in the engine's queue, and the [`compiler`] does them on
-//! its thread while the program goes on.
+//! its threads while the program goes on.
 //!
 //! The compiler only *publishes* code: it adds the version to the function's progress, and points the function's entry at a stub
 //! that comes back here. The next call then *installs* the best version. A running call finds code for its loop at its next
@@ -19,7 +19,7 @@ mod policy;
 mod revision;
 mod view;
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use patchpoint_optimizer::EnteredAt;
 
@@ -28,7 +28,7 @@ pub(crate) use policy::{Policy, threshold};
 
 use crate::cache::CacheClient;
 use crate::code::{Code, EntryPoint, Function, IsWanted, NativeFunction, Progress, TieringHook, Version};
-use crate::engine::{Request, has_one_core};
+use crate::engine::{Lender, Request, has_one_core};
 use crate::execute::{native_entry, new_code, validated};
 use crate::module::Decoded;
 use crate::sys::fork;
@@ -41,7 +41,7 @@ pub(crate) struct Tiering {
     pub rerun: Option<Rerun>,
     pub cache: Option<CacheClient>,
     /// For its requests in the queue, which must not keep it alive.
-    this: Weak<Self>,
+    this: Arc<Lender<Self>>,
 }
 
 /// Makes code fit for measuring: it is compiled from what a training run counted, and never changes tier by itself.
@@ -58,7 +58,7 @@ impl Tiering {
         let policy = Policy::new(engine, &code, guarded, rerun.is_some());
         let is_cached = policy.max_tier == Tier::Native && rerun.is_none();
         let cache = is_cached.then(|| CacheClient::open(engine.config(), module)).flatten();
-        let tiering = Arc::new_cyclic(|this| Self { code, policy, rerun, cache, this: this.clone() });
+        let tiering = Arc::new_cyclic(|this| Self { code, policy, rerun, cache, this: Lender::new(this) });
         if tiering.cache.as_ref().is_some_and(CacheClient::has_run_before) && !has_one_core() {
             tiering.in_background(u64::MAX, 0, |this, is_wanted| {
                 this.cache.iter().for_each(|cache| cache.prepare(&this.code, is_wanted));
@@ -84,10 +84,7 @@ impl Tiering {
     fn in_background(&self, priority: u64, cost: u64, work: impl FnOnce(&Self, IsWanted) + Send + 'static) {
         let this = self.this.clone();
         let work = Box::new(move || {
-            if let Some(this) = this.upgrade() {
-                // If the module is dropped meanwhile, this is the last owner.
-                work(&this, &|| Arc::strong_count(&this) > 1 && !fork::is_pending());
-            }
+            this.lend(|this, is_owned| work(this, &|| is_owned() && !fork::is_pending()));
         });
         self.policy.engine.queue().push(Request { priority, cost, work });
     }

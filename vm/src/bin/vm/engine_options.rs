@@ -27,6 +27,10 @@ pub struct EngineOptions {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     tier_up_after: Option<u32>,
 
+    /// The most threads that compile in the background [default: one fewer than the cores, from 1 to 16]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    compile_threads: Option<u16>,
+
     /// How much to optimize, from -O0 to -O6; `vm passes` shows what each level adds [default: 6]
     #[arg(short = 'O', value_name = "LEVEL", value_parser = value_parser!(u8).range(0..=6))]
     level: Option<u8>,
@@ -90,6 +94,9 @@ impl EngineOptions {
         }
         if let Some(count) = self.tier_up_after {
             config.tier_up_after(count);
+        }
+        if let Some(count) = self.compile_threads {
+            config.compile_threads(count.into());
         }
         if let Some(level) = self.level {
             config.optimization_level(level);
