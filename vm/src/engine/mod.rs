@@ -2,6 +2,7 @@
 
 mod lender;
 mod pace;
+mod parker;
 mod queue;
 
 use std::fmt;

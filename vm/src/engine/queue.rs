@@ -1,14 +1,16 @@
 //! The work that waits to be done in the background, and the pool of threads that does it. The program never waits for it.
 //!
 //! The first request in each process starts a thread. Another starts only when all are busy and much work is left for each,
-//! so a small program has one however many cores there are. All end once the engine is gone.
+//! so a small program has one however many cores there are. Work that is done ahead of the program is of no use later, and
+//! starts a thread whenever all are busy. All end once the engine is gone.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::{Arc, Mutex};
-use std::thread::{self, Thread};
+use std::thread;
 
 use super::pace::{Pace, cores};
+use super::parker::Parker;
 use crate::sys::{Guard, fork, lock};
 
 /// The unfinished [cost](Request::cost) for each thread beyond which another starts: some milliseconds of work. Starting one
@@ -40,7 +42,7 @@ struct Pool {
     generation: u32,
     threads: usize,
     /// Those that are parked. The last goes first, since its memory is the likeliest to be in a cache.
-    idle: Vec<Thread>,
+    idle: Vec<Arc<Parker>>,
     /// The cost of the requests that the others are doing.
     running_cost: u64,
     pace: Pace,
@@ -49,7 +51,7 @@ struct Pool {
 pub(crate) struct Request {
     /// The highest goes first.
     pub priority: u64,
-    /// About what compiling so many bytes for tier 1 takes. It is 0 for work that is not a compilation.
+    /// About what compiling so many bytes for tier 1 takes. It is 0 for work that is done ahead of the program.
     pub cost: u64,
     pub work: Box<dyn FnOnce() + Send>,
 }
@@ -64,12 +66,17 @@ impl Queue {
         lock(&self.waiting).cost > 0
     }
 
+    /// Whether a request of a higher priority is waiting.
+    pub(crate) fn has_any_above(&self, priority: u64) -> bool {
+        lock(&self.waiting).requests.peek().is_some_and(|first| first.priority > priority)
+    }
+
     pub(crate) fn push(&self, request: Request) {
         let mut waiting = lock(&self.waiting);
         let waiting_cost = waiting.cost + request.cost;
         let pool = waiting.pool();
         let idle = pool.idle.pop();
-        if idle.is_none() && self.wants_another_thread(pool, waiting_cost) {
+        if idle.is_none() && self.wants_another_thread(pool, &request, waiting_cost) {
             let shared = self.waiting.clone();
             let spawned = thread::Builder::new().name("patchpoint".into()).spawn(move || serve(&shared));
             pool.threads += usize::from(spawned.is_ok());
@@ -82,16 +89,16 @@ impl Queue {
         waiting.cost = waiting_cost;
         waiting.requests.push(request);
         drop(waiting);
-        idle.iter().for_each(Thread::unpark);
+        idle.iter().for_each(|idle| idle.call());
     }
 
     /// Whether a pool whose threads are all busy should grow. By default it leaves one core to the program.
-    fn wants_another_thread(&self, pool: &Pool, waiting_cost: u64) -> bool {
+    fn wants_another_thread(&self, pool: &Pool, request: &Request, waiting_cost: u64) -> bool {
         match self.chosen_threads {
             Some(most) => pool.threads < most,
             None => {
-                pool.threads < (cores() - 1).clamp(1, MOST_THREADS)
-                    && waiting_cost + pool.running_cost >= pool.threads as u64 * COST_FOR_A_THREAD
+                let is_far_behind = waiting_cost + pool.running_cost >= pool.threads as u64 * COST_FOR_A_THREAD;
+                pool.threads < (cores() - 1).clamp(1, MOST_THREADS) && (is_far_behind || request.cost == 0)
             }
         }
     }
@@ -101,7 +108,7 @@ impl Drop for Queue {
     fn drop(&mut self) {
         let mut waiting = lock(&self.waiting);
         waiting.is_closed = true;
-        waiting.pool().idle.iter().for_each(Thread::unpark);
+        waiting.pool().idle.iter().for_each(|idle| idle.call());
     }
 }
 
@@ -121,7 +128,7 @@ impl Waiting {
 }
 
 fn serve(queue: &Mutex<Waiting>) {
-    let this = thread::current();
+    let this = Parker::for_this_thread();
     let mut waiting = lock(queue);
     while !waiting.is_closed {
         let first = waiting.requests.peek().map(|first| first.cost);
@@ -133,9 +140,9 @@ fn serve(queue: &Mutex<Waiting>) {
         // A new request wakes it, since one that is cheaper may be due sooner.
         waiting.pool().idle.push(this.clone());
         drop(waiting);
-        wait.flatten().map_or_else(thread::park, thread::park_timeout);
+        this.park(wait.flatten());
         waiting = lock(queue);
-        waiting.pool().idle.retain(|idle| idle.id() != this.id());
+        waiting.pool().idle.retain(|idle| !Arc::ptr_eq(idle, &this));
     }
 }
 
@@ -200,6 +207,7 @@ mod tests {
     fn threads_start_as_the_backlog_calls_for_them() {
         assert_eq!(threads_for(None, &[]), 0);
         assert_eq!(threads_for(None, &[100; 50]), 1);
+        assert_eq!(threads_for(None, &[0; 3]), (cores() - 1).clamp(1, 3));
         assert_eq!(threads_for(None, &[COST_FOR_A_THREAD; 3]), (cores() - 1).clamp(1, 3));
     }
 
