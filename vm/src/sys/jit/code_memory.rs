@@ -4,6 +4,10 @@
 //! mappings, which a fork does not separate. So after a fork neither process writes to the old pages again: before its
 //! next write, each copies the code to new ones and moves those under its executable view. A fork costs nothing that
 //! way, and a child that only runs code, or calls `exec`, never copies.
+//!
+//! A program with megabytes of code jumps among more small pages than the processor's TLB holds. Most systems give a shared
+//! mapping no huge pages, even when advised to. But `MADV_COLLAPSE`, since Linux 6.1, moves what a range holds to huge pages
+//! whatever the settings are, short of `deny`, and threads may run the code meanwhile.
 
 use std::io;
 use std::ops::Range;
@@ -13,7 +17,13 @@ use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
 use super::signals::Registration;
 use crate::sys::TrapRoute;
 use crate::sys::fork::{self, Delay};
-use crate::sys::linux::Mapping;
+use crate::sys::linux::{HUGE_PAGE, Mapping};
+
+/// With less code than this, a huge page would be mostly waste, and the TLB does without.
+const SMALL_PAGES_UNTIL: usize = 1 << 20;
+
+/// Huge pages are asked for each time that this much code has been added, since the system may have none at first.
+const HUGE_PAGE_STEP: usize = 512 << 10;
 
 pub(crate) struct CodeMemory {
     // Fields are dropped in order: the range stops being ours to the signal handler before it is unmapped.
@@ -59,8 +69,20 @@ impl CodeMemory {
                 self.executable.replace(executable)?;
             }
             (self.writable, self.forks) = (writable, fork::count());
+            self.move_to_huge_pages();
         }
         Ok(CodeWriter { memory: self, _delay: delay })
+    }
+
+    /// Moves the code at its start to huge pages, if there is enough of it. The code that follows lands in the last of them.
+    fn move_to_huge_pages(&self) {
+        /// From `asm-generic/mman-common.h`.
+        const MADV_COLLAPSE: i32 = 25;
+        if self.free.start >= SMALL_PAGES_UNTIL {
+            let length = self.free.start.next_multiple_of(HUGE_PAGE).min(self.executable.len());
+            // SAFETY: the range is this mapping's, and keeps its contents. After a refusal it stays on small pages.
+            unsafe { libc::madvise(self.executable.start().cast(), length, MADV_COLLAPSE) };
+        }
     }
 }
 
@@ -74,7 +96,10 @@ impl CodeWriter<'_> {
     /// Writes code among the free bytes, of which those before it are given up.
     pub fn add_first(&mut self, at: usize, code: &[u8]) {
         self.write(at, code);
-        self.memory.free.start = at + code.len();
+        let before = std::mem::replace(&mut self.memory.free.start, at + code.len());
+        if before.div_ceil(HUGE_PAGE_STEP) != self.memory.free.start.div_ceil(HUGE_PAGE_STEP) {
+            self.memory.move_to_huge_pages();
+        }
     }
 
     /// Writes code to the last of the free bytes, and gives its place.
@@ -108,8 +133,14 @@ impl CodeWriter<'_> {
     }
 }
 
-/// Two views of the same zeroed pages: one to write, and one to execute.
+/// Two views of the same zeroed pages: one to write, and one to execute, which is placed so that it can have huge pages.
 fn two_views(length: usize) -> io::Result<(Mapping, Mapping)> {
+    let (writable, executable) = unaligned_views(length)?;
+    // SAFETY: the view has just been made.
+    Ok((writable, unsafe { executable.aligned(HUGE_PAGE)? }))
+}
+
+fn unaligned_views(length: usize) -> io::Result<(Mapping, Mapping)> {
     let (writing, executing) = (ProtFlags::READ | ProtFlags::WRITE, ProtFlags::READ | ProtFlags::EXEC);
     // `perf` looks names up in a perf map only for anonymous memory, so that is tried first.
     let writable = Mapping::new(length, writing, MapFlags::SHARED, None)?;

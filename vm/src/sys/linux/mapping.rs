@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::ptr;
 
@@ -34,6 +35,23 @@ impl Mapping {
     /// Zeros to read and write.
     pub fn zeroed(length: usize) -> io::Result<Self> {
         Self::new(length, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE, None)
+    }
+
+    /// The same mapping at an address that is a multiple of `alignment`, or where it is if there is no room for that.
+    ///
+    /// # Safety
+    /// Nothing may know its present address.
+    pub unsafe fn aligned(self, alignment: usize) -> io::Result<Self> {
+        let Ok(room) = Self::new(self.length + alignment, ProtFlags::empty(), MapFlags::PRIVATE, None) else {
+            return Ok(self);
+        };
+        let (room, length) = (ManuallyDrop::new(room), self.length);
+        let before = room.start.addr().next_multiple_of(alignment) - room.start.addr();
+        let part = |offset: usize, length| Self { start: room.start.wrapping_add(offset), length };
+        // The parts before and after it are unmapped here. An empty one is refused, and nothing happens.
+        let (_, place, _) = (part(0, before), part(before, length), part(before + length, alignment - before));
+        // SAFETY: the place has held nothing, and allowed no access.
+        unsafe { place.replace(self) }.map(|()| place)
     }
 
     /// A second view of the pages of a shared mapping.

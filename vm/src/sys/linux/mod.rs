@@ -12,6 +12,8 @@ use rustix::process::{Resource, getrlimit};
 pub(crate) use lease::LeasedMapping;
 pub(super) use mapping::Mapping;
 
+pub(super) const HUGE_PAGE: usize = 2 << 20;
+
 /// Megabytes of zeros, of which most users touch a few pages. From the allocator they might all be written: once glibc
 /// has been given back one block of that size, it serves the next from its heap.
 pub(crate) struct ZeroedWords(Mapping);
@@ -46,7 +48,6 @@ pub(super) fn leaves_headroom(bytes: usize) -> bool {
 
 /// Asks for huge pages within some memory, which the system may or may not give.
 pub(crate) fn prefer_huge_pages(start: *mut u8, length: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
     if length >= HUGE_PAGE {
         // SAFETY: this advice changes no contents.
         unsafe { advise(start.addr()..start.addr() + length, Advice::LinuxHugepage) };
