@@ -167,6 +167,7 @@ impl Runtime {
         let refusal = || Error::msg(format!("a memory of {} pages cannot grow by {pages}", memory.pages()));
         let growth =
             self.limiter.take_bytes(pages.saturating_mul(ty.page_size()), || memory.grow(pages).ok_or_else(refusal));
+        let growth = growth.inspect(|&old| memory.fault_in_ahead(old, &self.engine));
         self.limiter.report(growth, |limiter, cause| limiter.memory_grow_failed(cause))
     }
 

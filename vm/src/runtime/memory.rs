@@ -5,12 +5,16 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use super::{Context, Handle};
+use crate::engine::{Request, has_one_core};
 use crate::error::bail;
 use crate::sys::{MemoryImage, Reservation, allocate_zeroed, can_spare};
-use crate::{Config, MemoryType, Result, Trap};
+use crate::{Config, Engine, MemoryType, Result, Trap};
 
 /// The most bytes that any memory gets, as on the web.
 const LARGEST: u64 = 16 << 30;
+
+/// The fewest and the most bytes of one growth that are faulted in ahead. With fewer, the program gets there first.
+const FAULTED_AHEAD: (usize, usize) = (1 << 20, 16 << 20);
 
 pub(crate) struct LinearMemory {
     /// Native code reads these two.
@@ -110,6 +114,21 @@ impl LinearMemory {
         self.length.set(length as u64);
         self.users.borrow().iter().for_each(|user| user.see_memory(self.base.get(), self.length.get()));
         Some(old)
+    }
+
+    /// Has a spare thread fault in the pages that were just added to the `old` ones, so that the program does not wait while
+    /// the system zeroes them. It must have filled as many before them, so one that only reserves room pays nothing.
+    pub(super) fn fault_in_ahead(&self, old: u64, engine: &Engine) {
+        let end = (old * self.declared.page_size()) as usize;
+        let bytes = (self.bytes().len() - end).min(end).min(FAULTED_AHEAD.1);
+        if let Backing::Guarded(reservation) = &self.backing
+            && bytes >= FAULTED_AHEAD.0
+            && !has_one_core()
+            && reservation.is_mostly_written(end - bytes..end)
+        {
+            let work = Box::new(reservation.faulting_in(end..end + bytes));
+            engine.queue().push(Request { priority: u64::MAX, cost: 0, work });
+        }
     }
 
     fn move_to_heap(&self, capacity: &Cell<usize>, wanted: usize) -> Option<()> {

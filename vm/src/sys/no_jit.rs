@@ -52,6 +52,14 @@ impl Reservation {
         match *self {}
     }
 
+    pub fn is_mostly_written(&self, _: Range<usize>) -> bool {
+        match *self {}
+    }
+
+    pub fn faulting_in(&self, _: Range<usize>) -> fn() {
+        match *self {}
+    }
+
     pub fn start_from(&self, _: &MemoryImage) -> bool {
         match *self {}
     }

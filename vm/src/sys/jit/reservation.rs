@@ -2,15 +2,14 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
-use crate::sys::linux::Mapping;
-use crate::sys::{can_spare, lock, prefer_huge_pages};
+use crate::sys::linux::{HUGE_PAGE, Mapping};
+use crate::sys::{can_spare, fork, lock, prefer_huge_pages};
 
 /// What an address and an offset of 32 bits each can reach, with the widest access.
 pub(super) const REACH: usize = (8 << 30) + (64 << 10);
@@ -27,18 +26,19 @@ const MOST_SPARE: usize = 16;
 const PAGE: usize = 4096;
 
 /// Reservations that are all zeros again, each with how many of its bytes are open.
-static SPARE: Mutex<Vec<(Mapping, usize)>> = Mutex::new(Vec::new());
+static SPARE: Mutex<Vec<(Arc<Mapping>, usize)>> = Mutex::new(Vec::new());
 
 /// Address space of which only the first pages are *open* to reading and writing. An access beyond them faults.
 pub(crate) struct Reservation {
-    mapping: ManuallyDrop<Mapping>,
+    /// A thread that is faulting pages in shares it for a moment.
+    mapping: Arc<Mapping>,
     open: Cell<usize>,
 }
 
 impl Reservation {
     /// Room for a memory of at most `largest` bytes, with the first `length` open.
     pub fn new(length: usize, largest: usize) -> Option<Self> {
-        let new = |mapping, open| Self { mapping: ManuallyDrop::new(mapping), open: Cell::new(open) };
+        let new = |mapping, open| Self { mapping, open: Cell::new(open) };
         let (mut spare, pages) = (lock(&SPARE), length.next_multiple_of(PAGE));
         if let Some(position) = spare.iter().rposition(|(mapping, open)| *open == pages && mapping.len() >= largest) {
             return Some(new(spare.remove(position).0, pages));
@@ -46,7 +46,7 @@ impl Reservation {
         drop(spare);
         let mapping = Mapping::new(REACH.max(largest), ProtFlags::empty(), MapFlags::PRIVATE, None).ok()?;
         prefer_huge_pages(mapping.start().wrapping_add(SMALL_PAGES_UNTIL), mapping.len() - SMALL_PAGES_UNTIL);
-        let reservation = new(mapping, 0);
+        let reservation = new(Arc::new(mapping), 0);
         reservation.grow(length).map(|()| reservation)
     }
 
@@ -70,6 +70,44 @@ impl Reservation {
         Some(())
     }
 
+    /// Whether the program has written to most pages of an open range, judged by a few. It makes no page resident.
+    pub fn is_mostly_written(&self, range: Range<usize>) -> bool {
+        const SAMPLES: usize = 8;
+        assert!(!range.is_empty() && range.end <= self.open.get());
+        let is_written = |sample: &usize| {
+            let page = self.start().wrapping_add((range.start + range.len() / SAMPLES * sample) / PAGE * PAGE);
+            let mut residence = 0;
+            // SAFETY: the page is open, and only this thread writes to it. `mincore` writes one byte for one page.
+            unsafe {
+                // To be resident is not enough, since a huge page is so as a whole, and so is one that was faulted in ahead.
+                libc::mincore(page.cast(), PAGE, &mut residence) == 0
+                    && residence & 1 == 1
+                    && *page.cast::<[u8; PAGE]>() != [0; PAGE]
+            }
+        };
+        2 * (0..SAMPLES).filter(is_written).count() > SAMPLES
+    }
+
+    /// Work for another thread, which makes the pages of an open range resident and changes no byte. It stops once the
+    /// reservation is gone. One of this size is never used again.
+    pub fn faulting_in(&self, range: Range<usize>) -> impl FnOnce() + Send + use<> {
+        assert!(SMALL < range.end && range.end <= self.open.get());
+        let mapping = Arc::downgrade(&self.mapping);
+        move || {
+            // No mapping of the process can change during a call, so each is for one huge page at most.
+            let mut start = range.start / PAGE * PAGE;
+            while let Some(mapping) = mapping.upgrade().filter(|_| start < range.end && !fork::is_pending()) {
+                let address = mapping.start().wrapping_add(start);
+                let length = (HUGE_PAGE - address.addr() % HUGE_PAGE).min(range.end - start);
+                // SAFETY: the range is this mapping's, and the advice only does what a write's fault would.
+                if unsafe { mm::madvise(address.cast(), length, Advice::LinuxPopulateWrite) }.is_err() {
+                    return;
+                }
+                start += length;
+            }
+        }
+    }
+
     /// Gives a memory that is all zeros its first contents, and tells whether that could be done.
     pub fn start_from(&self, MemoryImage { file, range }: &MemoryImage) -> bool {
         assert!(range.end <= self.open.get());
@@ -81,14 +119,13 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        let (mapping, open) = (unsafe { ManuallyDrop::take(&mut self.mapping) }, self.open.get());
+        let (mapping, open) = (&self.mapping, self.open.get());
         if open <= SMALL {
             // SAFETY: these bytes are open.
             unsafe { mapping.start().write_bytes(0, open) };
             let mut spare = lock(&SPARE);
             let oldest = (spare.len() == MOST_SPARE).then(|| spare.remove(0));
-            spare.push((mapping, open));
+            spare.push((mapping.clone(), open));
             drop((spare, oldest));
         }
     }
