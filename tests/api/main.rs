@@ -1,5 +1,7 @@
 //! The library's public API.
 
+#[cfg(target_os = "linux")]
+mod ahead;
 mod backtraces;
 mod compiling;
 mod edges;
@@ -20,6 +22,8 @@ mod leaks;
 mod limits;
 mod linking;
 mod modules;
+#[cfg(all(feature = "jit", target_arch = "x86_64", target_os = "linux"))]
+mod pages;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod process_limits;
 mod profiles;
@@ -45,6 +49,12 @@ fn in_every_mode(test: impl Fn(&Engine)) {
         println!("{mode}");
         test(&mode.engine());
     }
+}
+
+/// Whether the engine does work ahead of the program.
+#[cfg(target_os = "linux")]
+fn has_spare_core() -> bool {
+    std::thread::available_parallelism().unwrap().get() > 1
 }
 
 /// For a test that needs a process to itself. It runs the calling test again in a new one, where [`own_process`] gives `case`.

@@ -1,4 +1,4 @@
-//! Work in the background: several compile threads at once, and what spare ones do ahead of the program.
+//! Several compile threads at once.
 
 use std::time::Duration;
 

@@ -14,6 +14,7 @@
 //! which counts its branches. A few hundred later it is queued for tier 2, with those counts as its profile. `main` is never
 //! called again, so it is compiled for the patchpoint at its loop, with `f` inlined, and its one call moves up there, twice.
 
+mod ahead;
 mod compiler;
 mod policy;
 mod revision;
@@ -26,6 +27,7 @@ use patchpoint_optimizer::EnteredAt;
 pub(crate) use compiler::{Compiler, compile_native};
 pub(crate) use policy::{Policy, threshold};
 
+use self::ahead::Ahead;
 use crate::cache::CacheClient;
 use crate::code::{Code, EntryPoint, Function, IsWanted, NativeFunction, Progress, TieringHook, Version};
 use crate::engine::{Lender, Request, has_one_core};
@@ -40,6 +42,7 @@ pub(crate) struct Tiering {
     pub policy: Policy,
     pub rerun: Option<Rerun>,
     pub cache: Option<CacheClient>,
+    ahead: Option<Ahead>,
     /// For its requests in the queue, which must not keep it alive.
     this: Arc<Lender<Self>>,
 }
@@ -58,7 +61,9 @@ impl Tiering {
         let policy = Policy::new(engine, &code, guarded, rerun.is_some());
         let is_cached = policy.max_tier == Tier::Native && rerun.is_none();
         let cache = is_cached.then(|| CacheClient::open(engine.config(), module)).flatten();
-        let tiering = Arc::new_cyclic(|this| Self { code, policy, rerun, cache, this: Lender::new(this) });
+        let knows_calls = rerun.is_some() || cache.as_ref().is_some_and(CacheClient::has_run_before);
+        let ahead = (!knows_calls).then(|| Ahead::new(&code, engine.config())).flatten();
+        let tiering = Arc::new_cyclic(|this| Self { code, policy, rerun, cache, ahead, this: Lender::new(this) });
         if tiering.cache.as_ref().is_some_and(CacheClient::has_run_before) && !has_one_core() {
             tiering.in_background(u64::MAX, 0, |this, is_wanted| {
                 this.cache.iter().for_each(|cache| cache.prepare(&this.code, is_wanted));
@@ -107,6 +112,7 @@ impl Tiering {
 
 impl TieringHook for Tiering {
     fn resolve(&self, function: &Function, has_time: IsWanted) -> Result<EntryPoint> {
+        self.look_ahead_of(function);
         let state = validated(&self.code, function)?;
         if self.policy.config().eager && self.rerun.is_none() {
             self.compile_eagerly(function, has_time)?;
