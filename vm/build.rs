@@ -12,7 +12,7 @@ fn main() {
 
     if env::var_os("CARGO_FEATURE_JIT").is_some() && arch == "x86_64" && os == "linux" {
         println!("cargo::rustc-cfg=native");
-        // The code cache tells builds apart by it.
+        // Images and the code cache tell builds apart by it.
         println!("cargo::rustc-link-arg-bins=-Wl,--build-id");
         if var("HOST") == var("TARGET") && loader_reads_packed_relocations() {
             println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod ahead;
 mod backtraces;
+mod cache;
 mod compiling;
 mod edges;
 mod externals;
@@ -16,6 +17,7 @@ mod fuel;
 mod fuzzing;
 mod heap;
 mod host_functions;
+mod images;
 mod instances;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leaks;

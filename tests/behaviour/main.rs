@@ -15,7 +15,9 @@ fn main() {
     let mut trials = Vec::new();
     let mut add = |name: &str, text: String, modes: Vec<Mode>| {
         let text = Arc::<str>::from(text);
-        trials.extend(modes.into_iter().map(|mode| trial(name, Arc::clone(&text), mode)));
+        // A script that runs in every mode is quick enough for a collection at every allocation.
+        let precompiled = Mode::precompiled().into_iter().take(if modes.len() == Mode::all().len() { 2 } else { 1 });
+        trials.extend(modes.into_iter().chain(precompiled).map(|mode| trial(name, Arc::clone(&text), mode)));
     };
 
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("behaviour/scripts");

@@ -63,9 +63,14 @@ impl Home {
         fs::write(self.0.path().join("program.wat"), program(step)).unwrap();
         let vm = self.vm(&["run", "--stats", "stats.json", "--invoke", "run"]).args(options);
         vm.args(["program.wat", &rounds.to_string()]).run().assert_prints(&format!("{}\n", 100 * FUNCTIONS * step));
+        self.functions().iter().filter(|function| function["cached"] == true).count()
+    }
+
+    /// What the last run's statistics say of each function.
+    fn functions(&self) -> Vec<serde_json::Value> {
         let stats: serde_json::Value =
             serde_json::from_slice(&fs::read(self.0.path().join("stats.json")).unwrap()).unwrap();
-        stats["functions"].as_array().unwrap().iter().filter(|function| function["cached"] == true).count()
+        stats["functions"].as_array().unwrap().clone()
     }
 }
 
@@ -77,8 +82,8 @@ fn a_second_run_starts_hot_unless_anything_differs() {
     for options in ["--no-cache", "-O5", "--no-ssa", "-Wfuel=99999999", "--max-tier=1", "--tier-up-after=5"] {
         assert_eq!(home.cached(1, 1, &[options]), 0, "{options}");
     }
-    // Only the inlined function is rewritten, in place. `run` alone was not compiled from it.
-    assert!(home.cached(2, 1, &[]) <= 1);
+    // Only the inlined function is rewritten, in place.
+    assert_eq!(home.cached(2, 1, &[]), 0);
     assert_eq!(home.cached(1, 1, &[]), all);
 
     assert_eq!(
@@ -105,6 +110,21 @@ fn a_function_that_is_no_longer_valid_fails_only_when_it_is_called() {
     let invoke = |name, rounds| home.vm(&["run", "--invoke", name, "program.wat", rounds]).run();
     invoke("idle", "10000000").assert_prints("0\n");
     invoke("run", "1").assert_fails(1, &["type mismatch"]);
+}
+
+#[test]
+fn an_image_is_compiled_for_the_profile_in_the_cache() {
+    let Some(home) = Home::warm() else { return };
+    let loaded_at_once = |options: &[&str]| {
+        home.vm(&["compile", "program.wat"]).args(options).run().assert_prints("");
+        let run = home.vm(&["--allow-precompiled", "--stats=stats.json", "--invoke=run", "program.cwasm", "1"]).run();
+        run.assert_prints(&format!("{}\n", 100 * FUNCTIONS));
+        home.functions().iter().any(|function| function["name"] == "idle")
+    };
+    assert_eq!([loaded_at_once(&[]), loaded_at_once(&["--no-cache"])], [false, true]);
+
+    let entry = home.entry().unwrap();
+    home.vm(&["--allow-precompiled", entry.to_str().unwrap()]).run().assert_fails(1, &["holds no module"]);
 }
 
 #[test]
@@ -186,10 +206,12 @@ fn nothing_that_a_program_wrote_is_loaded() {
     assert_eq!(home.cached(1, 1, &[]), 0);
 
     // A genuine file counts only under its own name,
-    let second_part = name.replace(".0.", ".1.");
-    rename(&genuine, &second_part);
-    assert_eq!(home.cached(1, 1, &[]), 0);
-    rename(&second_part, name);
+    assert!((0..12).any(|power| home.cached(1, 10_000 << power, &["-O5"]) > 0));
+    let mut entries = home.folder().read_dir().unwrap().map(|file| file.unwrap().path());
+    let others = entries.find(|path| *path != entry).unwrap();
+    rename(&genuine, others.to_str().unwrap());
+    assert_eq!(home.cached(1, 1, &["-O5"]), 0);
+    rename(others.to_str().unwrap(), name);
     assert_eq!(home.cached(1, 1, &[]), all);
 
     // and only with its own contents, although these are genuine too.

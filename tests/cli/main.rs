@@ -7,6 +7,7 @@ mod cache;
 mod confined;
 mod entry_points;
 mod explain;
+mod images;
 mod manual;
 mod outputs;
 mod plugins;

@@ -58,7 +58,7 @@ fn main() {
                 expected.check(&report)
             })
         };
-        trials.extend(Mode::main().into_iter().map(trial));
+        trials.extend(Mode::main().into_iter().chain(Mode::precompiled().into_iter().take(1)).map(trial));
         if COLLECTED.iter().any(|folder| name.starts_with(folder)) {
             trials.extend(Mode::stressed().into_iter().map(trial));
         }

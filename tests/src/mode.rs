@@ -12,6 +12,7 @@ pub struct Mode {
     eager: bool,
     no_ssa: bool,
     gc_stress: bool,
+    precompile: bool,
     tier_up_after: Option<u32>,
     compile_threads: Option<usize>,
     level: Option<u8>,
@@ -88,6 +89,11 @@ impl Mode {
         modes
     }
 
+    /// Each module runs from an image, also with a collection at every allocation. Only `vm wast` takes these.
+    pub fn precompiled() -> [Self; 2] {
+        [false, true].map(|gc_stress| Self { precompile: true, gc_stress, ..Self::default() })
+    }
+
     /// Each optimization level, and each pass off in turn: compiled at once, and in a quick climb through the tiers.
     pub fn with_fewer_passes() -> Vec<Self> {
         let vary = |mode: Self| {
@@ -112,6 +118,7 @@ impl Mode {
         let flags = [
             self.max_tier.map(|tier| format!("--max-tier={}", tier as u8)),
             self.eager.then(|| "--eager".into()),
+            self.precompile.then(|| "--precompile".into()),
             self.no_ssa.then(|| "--no-ssa".into()),
             self.gc_stress.then(|| "--gc-stress".into()),
             self.tier_up_after.map(|count| format!("--tier-up-after={count}")),

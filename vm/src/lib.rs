@@ -51,6 +51,8 @@ mod runtime;
 
 mod execute;
 
+mod image;
+
 #[cfg_attr(not(native), path = "cache/none.rs")]
 mod cache;
 
@@ -69,9 +71,9 @@ pub mod wasi;
 
 pub use api::{
     AnyRef, AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, FunctionStats, Global,
-    ImportType, Instance, IntoFunc, Linker, Memory, Module, Ref, RootScope, Store, StoreContext, StoreContextMut,
-    StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, VariableCounts, WasmParams, WasmResults,
-    WasmRet, WasmTy, clear_cache,
+    ImportType, Instance, IntoFunc, Linker, Memory, Module, Precompiled, Ref, RootScope, Store, StoreContext,
+    StoreContextMut, StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, VariableCounts, WasmParams,
+    WasmResults, WasmRet, WasmTy, clear_cache,
 };
 pub use config::{Config, PassInfo, ProfilingStrategy, Tier, passes};
 pub use engine::Engine;

@@ -40,6 +40,16 @@ impl Profile {
         self.targets.get(&offset).map_or(&[], Vec::as_slice)
     }
 
+    /// The offset and the [outcomes](Profile::outcomes) of each branch, in no order.
+    pub fn all_outcomes(&self) -> impl Iterator<Item = (u32, &[u32])> {
+        self.outcomes.iter().map(|(&offset, counts)| (offset, &counts[..]))
+    }
+
+    /// The offset and the [targets](Profile::targets) of each indirect call, in no order.
+    pub fn all_targets(&self) -> impl Iterator<Item = (u32, &[(u32, u32)])> {
+        self.targets.iter().map(|(&offset, targets)| (offset, &targets[..]))
+    }
+
     /// The target that counts the calls for which there was no room.
     pub const OTHER: u32 = u32::MAX;
 }

@@ -2,6 +2,7 @@
 
 mod externals;
 mod func;
+mod images;
 mod instance;
 mod limits;
 mod linker;
@@ -15,6 +16,7 @@ mod values;
 
 pub use externals::{Extern, Global, Memory, Table, Tag};
 pub use func::{Caller, Func};
+pub use images::Precompiled;
 pub use instance::Instance;
 pub use limits::{StoreLimits, StoreLimitsBuilder};
 pub use linker::Linker;

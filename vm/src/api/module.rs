@@ -21,7 +21,8 @@ struct Shared {
 }
 
 impl Module {
-    /// Loads a module in the binary format, or in the text format if the `wat` feature is on.
+    /// Loads a module in the binary format, or in the text format if the `wat` feature is on. It refuses an
+    /// [image](Module::deserialize).
     pub fn new(engine: &Engine, bytes: impl AsRef<[u8]>) -> Result<Self> {
         Self::load(engine, into_binary(FileContents::Read(bytes.as_ref().to_vec()))?)
     }
@@ -47,6 +48,14 @@ impl Module {
         Ok(Self(Arc::new(Shared { engine: engine.clone(), decoded, tierings: Default::default() })))
     }
 
+    /// The module of this code, which is for instances whose memory is guarded.
+    pub(super) fn with_tiering(engine: &Engine, tiering: Arc<Tiering>) -> Self {
+        let shared =
+            Shared { engine: engine.clone(), decoded: tiering.code.module.clone(), tierings: Default::default() };
+        shared.tierings[1].get_or_init(|| tiering);
+        Self(Arc::new(shared))
+    }
+
     /// Its engine.
     pub fn engine(&self) -> &Engine {
         &self.0.engine
@@ -67,7 +76,8 @@ impl Module {
         self.decoded().start.is_some()
     }
 
-    /// What the tiers did with each function that has run, by index.
+    /// What the tiers did with each function that has run, by index. Those that were loaded together from an image or the cache
+    /// count as having run.
     pub fn stats(&self) -> Vec<FunctionStats> {
         let mut stats: Vec<_> = self
             .0
@@ -82,15 +92,23 @@ impl Module {
         stats
     }
 
-    /// Writes the code that it has by now to the [cache](crate::Config::cache_directory), and tells whether it
-    /// did. It does not if little was compiled, or if writing would take more than 3% of the time since it first ran.
+    /// Writes the code and the profile that it has by now to the [cache](crate::Config::cache_directory), and tells whether it
+    /// did. It does not if little was compiled, compared with what writing the entry anew would take.
     pub fn save_to_cache(&self) -> Result<bool> {
-        let cache = self.0.tierings[1].get().and_then(|tiering| tiering.cache.as_ref());
-        Ok(cache.map_or(Ok(false), |cache| cache.save())?)
+        Ok(self.existing_tiering().map_or(Ok(false), |tiering| tiering.save_to_cache())?)
     }
 
     pub(crate) fn decoded(&self) -> &Decoded {
         &self.0.decoded
+    }
+
+    pub(super) fn shared_decoded(&self) -> &Arc<Decoded> {
+        &self.0.decoded
+    }
+
+    /// The code of the instances whose memory is guarded, if it has any yet.
+    pub(super) fn existing_tiering(&self) -> Option<&Arc<Tiering>> {
+        self.0.tierings[1].get()
     }
 
     /// Its code, for an instance whose memory is guarded or is not.

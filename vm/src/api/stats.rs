@@ -36,7 +36,7 @@ pub struct FunctionStats {
     pub vectorized_loops: u32,
     /// How often its native code was given up, to be profiled and compiled again, since it kept leaving its profile.
     pub recompilations: u32,
-    /// Whether it got code from the [cache](crate::Config::cache_directory).
+    /// Whether it got code from the [cache](crate::Config::cache_directory) or from an [image](crate::Module::deserialize).
     pub cached: bool,
     /// Why it did not move up a tier although it was hot.
     pub held_back: Option<String>,
@@ -63,14 +63,23 @@ pub struct VariableCounts {
 /// Those of each function that has run.
 pub(super) fn of(code: &Code) -> impl Iterator<Item = FunctionStats> {
     (0..).zip(&code.functions).filter_map(|(index, function)| {
-        let state = function.try_state()?;
-        let progress = state.progress();
+        let (locked, unpacked);
+        let progress = match function.try_state() {
+            Some(state) => {
+                locked = state.progress();
+                &*locked
+            }
+            None => {
+                unpacked = code.first_progress(index);
+                &unpacked
+            }
+        };
         let found = progress.statistics;
         let mut stats = FunctionStats {
             index,
             tier: progress.tier?,
             name: code.module.function_name(index).map(String::from),
-            wasm_bytes: state.body().bytes.len(),
+            wasm_bytes: code.module.body(index).0.len(),
             patchpoint_entries: progress.patchpoint_entries,
             bytecode_bytes: 0,
             native_bytes: 0,

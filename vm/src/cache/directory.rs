@@ -48,10 +48,6 @@ pub(super) fn replace(
     evict(directory, LARGEST)
 }
 
-pub(super) fn remove(directory: &Path, name: &str) -> io::Result<()> {
-    fs::remove_file(path(directory, name)).or_else(unless_gone)
-}
-
 /// Removes files, and drafts that were left behind, until the rest take at most `room` bytes.
 fn evict(directory: &Path, mut room: u64) -> io::Result<()> {
     let files = fs::read_dir(directory)?.flatten().filter(is_ours);

@@ -6,29 +6,35 @@ use std::path::Path;
 use patchpoint_optimizer::machine::NativeCode;
 
 use crate::Config;
-use crate::code::{Code, Compilation, Function, IsWanted, LinkedBytecode};
+use crate::code::{Code, Compilation, EntryPoint, Function, LinkedBytecode, StoredProfile};
 use crate::module::Decoded;
 
 pub(crate) enum CacheClient {}
 
 impl CacheClient {
-    pub fn open(_: &Config, _: &Decoded) -> Option<Self> {
+    pub unsafe fn open(_: &Config, _: &mut Code) -> Option<Self> {
         None
     }
 
-    pub fn has_run_before(&self) -> bool {
+    pub fn profile(_: &Config, _: &Decoded) -> Option<StoredProfile> {
+        None
+    }
+
+    pub fn restore(&self, _: &Code, _: &Function) -> Option<EntryPoint> {
         match *self {}
     }
 
-    pub fn prepare(&self, _: &Code, _: IsWanted) {}
+    pub fn note_first_call(&self, _: u32) {}
 
-    pub fn before_first_call(&self, _: &Code, _: &Function) {}
+    pub fn first_calls(&self) -> Vec<u32> {
+        match *self {}
+    }
 
     pub fn add_native(&self, _: &Code, _: Compilation, _: &NativeCode) {}
 
     pub fn add_bytecode(&self, _: &Code, _: Compilation, _: &LinkedBytecode) {}
 
-    pub fn save(&self) -> io::Result<bool> {
+    pub fn save(&self, _: &Config, _: &Code, _: impl FnOnce() -> StoredProfile) -> io::Result<bool> {
         match *self {}
     }
 }

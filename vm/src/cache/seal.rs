@@ -2,11 +2,11 @@
 //!
 //! A program that is granted the home folder can write, move and link the cache's files as their owner, so neither
 //! their place nor their permissions prove anything. But no WASI call sets an extended attribute, and that is where the
-//! seal is. It holds a hash of the file's name and header, and the header holds a hash of each record. So:
+//! seal is. It holds a hash of the file's name and header, and the header holds a hash of each piece of the rest. So:
 //!
 //! - a file that a program made has no seal;
 //! - a genuine file under another name, or with a changed header, does not match its seal;
-//! - a changed record does not match the header.
+//! - a changed piece does not match the header.
 //!
 //! Each hash is taken of bytes in this process's memory, and those same bytes are then used, so changing a file between
 //! two reads gains nothing. There is no secret that reading could give away.

@@ -15,7 +15,9 @@ use patchpoint_optimizer::machine::NativeCode;
 use patchpoint_optimizer::wasm::TrapCode;
 use patchpoint_optimizer::{EnteredAt, StackMaps};
 
-use super::{Code, Function, SourceMap};
+use super::linked::ImageCode;
+use super::{Code, Function, LinkedFunction, SourceMap};
+use crate::Result;
 use crate::error::Printable;
 use crate::sys::{CodeMemory, CodeWriter, TrapRoute, allows_file_size, lock};
 
@@ -25,6 +27,7 @@ pub(crate) struct CodeSpace {
     writes_perf_map: bool,
     space: Mutex<Option<Space>>,
     is_denied: AtomicBool,
+    pub(super) image: ImageCode,
 }
 
 /// How native code gets back to the runtime.
@@ -73,6 +76,25 @@ pub(crate) struct NativeFunction {
 }
 
 impl NativeFunction {
+    /// Describes the `length` bytes at `start`, by the tables of `code`.
+    pub(super) fn new(index: u32, entry: EnteredAt, start: usize, length: usize, code: NativeCode) -> Self {
+        let mut sites: Vec<_> = code.traps.iter().map(|trap| (trap.pc, trap.position)).collect();
+        sites.extend(code.calls.iter().map(|call| (call.return_pc - 1, call.position)));
+        sites.sort_by_key(|&(at, _)| at);
+        let landings = code.calls.iter().filter_map(|call| Some((call.return_pc, call.landing?))).collect();
+        Self {
+            index,
+            is_for_calls: entry == EnteredAt::Call,
+            map: SourceMap { start, length, sites, landings, inlined: code.inlined },
+            stack_maps: code.stack_maps,
+            frame_bytes: code.frame_bytes,
+            spills: code.spills,
+            vectorized_loops: code.vectorized_loops,
+            instructions: code.instructions,
+            traps: code.traps.iter().map(|trap| (trap.pc, trap.code)).collect(),
+        }
+    }
+
     pub fn address(&self) -> usize {
         self.map.start
     }
@@ -95,7 +117,13 @@ impl Code {
 
 impl CodeSpace {
     pub fn new(linkage: NativeLinkage, writes_perf_map: bool) -> Self {
-        Self { linkage, writes_perf_map, space: Mutex::default(), is_denied: AtomicBool::new(false) }
+        Self {
+            linkage,
+            writes_perf_map,
+            space: Mutex::default(),
+            is_denied: AtomicBool::new(false),
+            image: ImageCode::default(),
+        }
     }
 
     /// Whether the system has refused to make memory executable, so that compiling more would be in vain.
@@ -104,19 +132,10 @@ impl CodeSpace {
     }
 
     fn add(&self, owner: &Code, index: u32, entry: EnteredAt, mut code: NativeCode) -> io::Result<Arc<NativeFunction>> {
-        let mut sites: Vec<_> = code.traps.iter().map(|trap| (trap.pc, trap.position)).collect();
-        sites.extend(code.calls.iter().map(|call| (call.return_pc - 1, call.position)));
-        sites.sort_by_key(|&(at, _)| at);
-
         let mut space = lock(&self.space);
-        let space = match &mut *space {
-            Some(space) => space,
-            empty => empty.insert(Space::new(owner).inspect_err(|error| {
-                self.is_denied.store(error.kind() == io::ErrorKind::PermissionDenied, Relaxed);
-            })?),
-        };
+        let space = self.mapped(&mut space, owner)?;
         let (addresses, mut memory) = (space.memory.addresses(), space.memory.writer()?);
-        let start = memory.free().start.next_multiple_of(64);
+        let start = memory.free().start.next_multiple_of(FUNCTION_ALIGNMENT);
         if start + code.bytes.len() + code.relocations.len() * THUNK > memory.free().end {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
@@ -131,42 +150,58 @@ impl CodeSpace {
             code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
         }
         memory.add_first(start, &code.bytes);
+        drop(memory);
 
-        let map = SourceMap {
-            start: addresses.start + start,
-            length: code.bytes.len(),
-            sites,
-            landings: code.calls.iter().filter_map(|call| Some((call.return_pc, call.landing?))).collect(),
-            inlined: code.inlined,
-        };
-        if let Some(file) = &mut space.perf_map {
-            let name = owner
-                .module
-                .function_name(index)
-                .map_or(format!("function {index}"), |name| Printable(name).to_string());
-            let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
-            // One write is one line, whatever other modules add. Profiling is no reason to fail.
-            let line = format!("{:x} {:x} {name}{at}\n", map.start, map.length);
-            if file.metadata().is_ok_and(|written| allows_file_size(written.len() + line.len() as u64)) {
-                let _ = file.write_all(line.as_bytes());
-            }
-        }
-        let traps = code.traps.iter().map(|trap| (trap.pc, trap.code)).collect();
-        let NativeCode { stack_maps, frame_bytes, spills, vectorized_loops, instructions, .. } = code;
-        let is_for_calls = entry == EnteredAt::Call;
-        let function = Arc::new(NativeFunction {
-            index,
-            is_for_calls,
-            map,
-            stack_maps,
-            frame_bytes,
-            spills,
-            vectorized_loops,
-            instructions,
-            traps,
-        });
+        let (address, length) = (addresses.start + start, code.bytes.len());
+        space.add_to_perf_map(owner, index, entry, address, length);
+        let function = Arc::new(NativeFunction::new(index, entry, address, length, code));
         space.functions.push(function.clone());
         Ok(function)
+    }
+
+    /// Places the `length` bytes that `read` gives, which hold these functions. It gives their address and their place in the
+    /// memory, or `None` if there is no memory for them.
+    pub(super) fn add_block(
+        &self,
+        owner: &Code,
+        length: usize,
+        functions: &[LinkedFunction],
+        read: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<()>,
+    ) -> Result<Option<(usize, usize)>> {
+        let mut space = lock(&self.space);
+        let Ok(space) = self.mapped(&mut space, owner) else { return Ok(None) };
+        let addresses = space.memory.addresses();
+        let Ok(mut memory) = space.memory.writer() else { return Ok(None) };
+        let start = memory.free().start.next_multiple_of(FUNCTION_ALIGNMENT);
+        if start + length > memory.free().end {
+            return Ok(None);
+        }
+        let mut end = start;
+        read(&mut |bytes| {
+            memory.add_first(end, bytes);
+            end += bytes.len();
+        })?;
+        drop(memory);
+
+        let address = addresses.start + start;
+        for &LinkedFunction { index, start, length } in functions {
+            space.add_to_perf_map(owner, index, EnteredAt::Call, address + start as usize, length as usize);
+        }
+        Ok(Some((address, start)))
+    }
+
+    fn mapped<'s>(&self, space: &'s mut Option<Space>, owner: &Code) -> io::Result<&'s mut Space> {
+        match space {
+            Some(space) => Ok(space),
+            empty => Ok(empty.insert(Space::new(owner).inspect_err(|error| {
+                self.is_denied.store(error.kind() == io::ErrorKind::PermissionDenied, Relaxed);
+            })?)),
+        }
+    }
+
+    /// The code that calls a function, wherever that has its native entry.
+    pub fn thunk_code(&self, index: u32) -> [u8; THUNK] {
+        (self.linkage.thunk)(index)
     }
 
     /// Makes `native` the code that native calls of `function` run.
@@ -184,6 +219,7 @@ impl CodeSpace {
                 .into_iter()
                 .for_each(|&thunk| redirect(&mut memory, thunk + 1, target));
             space.links.redirect_callers(&mut memory, native.index, target);
+            self.image.callers(native.index).into_iter().for_each(|at| redirect(&mut memory, at, target));
         }
     }
 
@@ -196,17 +232,24 @@ impl CodeSpace {
         let thunk = links.thunk(&mut memory, index);
         redirect(&mut memory, thunk + 1, thunk + 5);
         links.redirect_callers(&mut memory, index, thunk);
+        self.image.callers(index).into_iter().for_each(|at| redirect(&mut memory, at, thunk));
         true
     }
 
     /// The function that holds `pc`, an address inside an instruction or just past it.
     pub fn find(&self, pc: usize) -> Option<Arc<NativeFunction>> {
+        if let Some(linked) = self.image.find(pc) {
+            return Some(linked);
+        }
         let space = lock(&self.space);
         let functions = &space.as_ref()?.functions;
         let before = &functions[..functions.partition_point(|function| function.address() < pc)];
         before.last().filter(|function| function.map.contains(pc)).cloned()
     }
 }
+
+/// What the address of native code is a multiple of.
+pub(crate) const FUNCTION_ALIGNMENT: usize = 64;
 
 /// The size of a thunk.
 pub(crate) const THUNK: usize = 32;
@@ -224,6 +267,18 @@ impl Space {
             links: Links { make_thunk: linkage.thunk, thunks: HashMap::new(), callers: HashMap::new() },
             perf_map: writes_perf_map.then(open).and_then(Result::ok),
         })
+    }
+
+    fn add_to_perf_map(&mut self, owner: &Code, index: u32, entry: EnteredAt, address: usize, length: usize) {
+        let Some(file) = &mut self.perf_map else { return };
+        let name =
+            owner.module.function_name(index).map_or(format!("function {index}"), |name| Printable(name).to_string());
+        let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
+        // One write is one line, whatever other modules add. Profiling is no reason to fail.
+        let line = format!("{address:x} {length:x} {name}{at}\n");
+        if file.metadata().is_ok_and(|written| allows_file_size(written.len() + line.len() as u64)) {
+            let _ = file.write_all(line.as_bytes());
+        }
     }
 }
 
@@ -244,6 +299,6 @@ fn redirect(memory: &mut CodeWriter, at: usize, target: usize) {
 }
 
 /// What the last four bytes of a jump or a call, which are at `at`, hold to lead to `target`.
-fn displacement(at: usize, target: usize) -> u32 {
+pub(crate) fn displacement(at: usize, target: usize) -> u32 {
     target.wrapping_sub(at + 4) as u32
 }

@@ -94,10 +94,10 @@ impl Function {
     }
 
     /// Gives it a state, unless another thread has just done so.
-    pub fn init_state(&self, body: Body, stack_code: StackCode) -> &State {
+    pub fn init_state(&self, body: Body, stack_code: StackCode, progress: Progress) -> &State {
         self.state.get_or_init(|| {
             let (bytes, offset) = (body.bytes.into(), body.offset);
-            Box::new(State { bytes, offset, stack_code, tally: AtomicU64::new(0), progress: Mutex::default() })
+            Box::new(State { bytes, offset, stack_code, tally: AtomicU64::new(0), progress: Mutex::new(progress) })
         })
     }
 

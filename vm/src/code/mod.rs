@@ -5,10 +5,14 @@
 
 mod bytecode;
 mod code_space;
+mod directory;
 mod function;
 mod hook;
+mod linked;
+mod packed;
 mod progress;
 mod source_map;
+mod stored_profile;
 mod version;
 
 use std::sync::Arc;
@@ -16,11 +20,15 @@ use std::sync::Arc;
 use patchpoint_optimizer::wasm::Signature;
 
 pub(crate) use bytecode::LinkedBytecode;
-pub(crate) use code_space::{CodeSpace, NativeFunction, NativeLinkage, THUNK};
+pub(crate) use code_space::{CodeSpace, FUNCTION_ALIGNMENT, NativeFunction, NativeLinkage, THUNK, displacement};
+pub(crate) use directory::Directory;
 pub(crate) use function::{Function, State};
 pub(crate) use hook::{IsWanted, TieringHook};
+pub(crate) use linked::{LinkedFunction, LinkedIndex, LinkedTables};
+pub(crate) use packed::{Lineage, PackedCode, decode, encode};
 pub(crate) use progress::{Attempt, Compilation, Progress, Stage};
 pub(crate) use source_map::{Place, SourceMap};
+pub(crate) use stored_profile::{ProfiledFunction, StoredProfile};
 pub(crate) use version::{EntryPoint, StackCode, Version};
 
 use crate::module::Decoded;
@@ -30,13 +38,16 @@ pub(crate) struct Code {
     /// By index. The entries of imported functions are never used.
     pub functions: Box<[Function]>,
     pub native: CodeSpace,
+    /// What earlier runs counted, from an image or the cache.
+    pub stored_profile: StoredProfile,
 }
 
 impl Code {
     /// The code of a module that has not run yet. The interpreters enter each function at `unresolved`.
     pub fn new(module: &Arc<Decoded>, unresolved: EntryPoint, native: CodeSpace) -> Self {
         let function = |_| Function::new(unresolved, native.linkage.interpreter_stub);
-        Self { module: module.clone(), functions: module.info.functions.iter().map(function).collect(), native }
+        let functions = module.info.functions.iter().map(function).collect();
+        Self { module: module.clone(), functions, native, stored_profile: StoredProfile::default() }
     }
 
     /// The index of one of its functions.

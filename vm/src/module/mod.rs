@@ -1,5 +1,6 @@
 //! Reads a module: everything but its function bodies, which are only located.
 
+mod checksums;
 mod features;
 pub(crate) mod names;
 mod sections;
@@ -19,12 +20,13 @@ use wasmparser::{
     WasmFeatures,
 };
 
+pub(crate) use checksums::{Checksum, PIECE, check_pieces, checksums_of, damaged, pieces_of};
 pub(crate) use features::FEATURES;
 pub(crate) use features::{MOST_OPERANDS, OPERAND_LIMIT, past_limit};
-pub(crate) use source::{into_binary, read_file};
+pub(crate) use source::{IMAGE_MAGIC, Source, into_binary, read_file};
 
 use self::validation::validate_body;
-use crate::sys::{FileContents, MemoryImage, Once};
+use crate::sys::{MemoryImage, Once};
 use crate::types::Header;
 use crate::{
     DefinedType, Engine, Error, ExternType, FuncType, GlobalType, HeapType, MemoryType, RefType, Result, TableType,
@@ -34,7 +36,7 @@ use crate::{
 /// A module whose sections are valid. Each list of functions, tables, memories, globals or tags has the imports first.
 #[derive(Default)]
 pub(crate) struct Decoded {
-    pub source: FileContents,
+    pub source: Source,
     /// What the optimizer needs of the rest.
     pub info: ModuleInfo,
     /// Each type; its descriptor; and what it is as a function's type, if it is one.
@@ -62,8 +64,10 @@ pub(crate) struct Decoded {
     /// Where in `source` each function that is not imported has its body.
     bodies: Vec<Range<u32>>,
     resources: Option<ValidatorResources>,
-    /// Where the code section's contents start, and each DWARF section by name.
-    code_start: u32,
+    /// Whether every body is known to be valid.
+    is_validated: bool,
+    /// Where the code section's contents are, and each DWARF section by name.
+    code_section: Range<u32>,
     debug_sections: Vec<(Box<str>, Range<u32>)>,
     name_section: Option<Range<u32>>,
     names: Once<HashMap<u32, Box<str>>>,
@@ -121,18 +125,57 @@ pub(crate) enum Term {
 
 impl Decoded {
     /// Reads a binary module, and validates its bodies too unless `lazily`.
-    pub fn new(engine: &Engine, source: FileContents, lazily: bool) -> Result<Self> {
+    pub fn new(engine: &Engine, source: impl Into<Source>, lazily: bool) -> Result<Self> {
         let mut module = Self::default();
-        let read = features::check_header(&source)
-            .and_then(|()| sections::read(engine, &source, &mut module).map_err(|refusal| refusal.explain(&source)));
-        module.source = source;
-        read?;
+        module.read(engine, source.into())?;
         module.source.release_pages();
         if !lazily {
-            let too_deep = module.validate_bodies().map_err(|error| features::explain_module(error, &module.source))?;
-            too_deep.map_or(Ok(()), |function| Err(past_limit(function, OPERAND_LIMIT)))?;
+            module.validate()?;
+            module.is_validated = true;
         }
         Ok(module)
+    }
+
+    /// Reads the valid module in an image, whose bodies have these [spans](Decoded::body_spans). It neither reads nor checks
+    /// the bodies, the names and the DWARF, which are most of a large module.
+    pub fn validated_before(engine: &Engine, source: Source, spans: Vec<(u32, u32)>) -> Result<Self> {
+        let body = |end: &mut u32, (gap, size): (u32, u32)| {
+            *end += gap + size;
+            Some(*end - size..*end)
+        };
+        let mut module =
+            Self { bodies: spans.into_iter().scan(0, body).collect(), is_validated: true, ..Self::default() };
+        if let Err(error) = module.read(engine, source) {
+            return module.source.check(0..module.source.len()).and(Err(error));
+        }
+        // The header of each of these parts is checked, so if one of them was misread, that shows.
+        let debug_sections = module.debug_sections.iter().map(|(_, range)| range);
+        let bodies = module.bodies.first().map_or(0..0, |first| first.end..module.code_section.end);
+        let mut unread: Vec<_> = debug_sections.chain(&module.name_section).chain([&bodies]).collect();
+        unread.sort_by_key(|range| range.start);
+        let mut start = 0;
+        for range in unread {
+            module.source.check(start..range.start as usize)?;
+            start = range.end as usize;
+        }
+        module.source.check(start..module.source.len())?;
+        Ok(module)
+    }
+
+    fn read(&mut self, engine: &Engine, source: Source) -> Result<()> {
+        let read = features::check_header(&source)
+            .and_then(|()| sections::read(engine, &source, self).map_err(|refusal| refusal.explain(&source)));
+        self.source = source;
+        read
+    }
+
+    /// Validates every body, unless that was done before.
+    pub fn validate(&self) -> Result<()> {
+        if self.is_validated {
+            return Ok(());
+        }
+        let too_deep = self.validate_bodies().map_err(|error| features::explain_module(error, &self.source))?;
+        too_deep.map_or(Ok(()), |function| Err(past_limit(function, OPERAND_LIMIT)))
     }
 
     /// It stops at a function that has too many operands, and gives that.
@@ -154,6 +197,30 @@ impl Decoded {
     pub fn body(&self, function: u32) -> (&[u8], u32) {
         let range = &self.bodies[(function - self.info.imported_functions) as usize];
         (self.bytes(range), range.start)
+    }
+
+    /// The same, unless the module is in an image that is damaged there.
+    pub fn checked_body(&self, function: u32) -> Result<(&[u8], u32)> {
+        let (bytes, offset) = self.body(function);
+        self.source.check(offset as usize..offset as usize + bytes.len()).map(|()| (bytes, offset))
+    }
+
+    /// For each body, how far it is from the end of the one before, and its size.
+    pub fn body_spans(&self) -> Vec<(u32, u32)> {
+        let span = |end: &mut u32, body: &Range<u32>| {
+            Some((body.start - std::mem::replace(end, body.end), body.end - body.start))
+        };
+        self.bodies.iter().scan(0, span).collect()
+    }
+
+    /// All that comes before its first body. Nothing else bears on whether a body is valid, or on its code.
+    pub fn outline(&self) -> &[u8] {
+        self.bytes(&(0..self.code_section.start))
+    }
+
+    /// A section that only people read. If it is in an image that is damaged there, the module does without.
+    fn custom_section(&self, range: &Range<u32>) -> &[u8] {
+        self.source.check(range.start as usize..range.end as usize).map_or(&[], |()| self.bytes(range))
     }
 
     pub fn bytes(&self, range: &Range<u32>) -> &[u8] {

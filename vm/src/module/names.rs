@@ -40,7 +40,7 @@ pub(crate) fn variables(module: &Decoded, function: u32) -> [HashMap<u32, &str>;
 
 /// A fault in the name section only ends it.
 fn parts(module: &Decoded) -> impl Iterator<Item = Name<'_>> {
-    let reader = |range| NameSectionReader::new(BinaryReader::new(module.bytes(range), range.start.into()));
+    let reader = |range| NameSectionReader::new(BinaryReader::new(module.custom_section(range), range.start.into()));
     module.name_section.iter().flat_map(move |range| reader(range).map_while(Result::ok))
 }
 

@@ -38,7 +38,7 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
                     &mut validator,
                     module,
                 )?;
-                module.code_start = range.start as u32;
+                module.code_section = narrow(range);
                 parser.skip_section();
                 position += size as usize;
             }
@@ -70,10 +70,12 @@ fn add<T>(list: &mut Vec<T>, entry: T) -> u32 {
 }
 
 fn locate_bodies(section: CodeSectionReader, validator: &mut Validator, module: &mut Decoded) -> Result<()> {
-    module.bodies.reserve_exact(module.info.functions.len());
-    for body in section {
+    // An image lists them, which saves touching every page of the section.
+    let are_located = !module.bodies.is_empty();
+    module.bodies.reserve_exact(if are_located { 0 } else { module.info.functions.len() });
+    for body in section.into_iter().take(if are_located { 1 } else { usize::MAX }) {
         let body = body?;
-        module.bodies.push(narrow(body.range()));
+        module.bodies.extend((!are_located).then(|| narrow(body.range())));
         // The validator sees the first body, to hand over what bodies are validated against, and any that it will refuse.
         if module.resources.is_none() || body.as_bytes().len() > LARGEST_BODY {
             module.resources = Some(validator.code_section_entry(&body)?.resources);

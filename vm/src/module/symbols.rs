@@ -41,10 +41,10 @@ impl<'m> Lines<'m> {
     pub fn new(module: &'m Decoded) -> Option<Self> {
         let section = |id: SectionId| {
             let found = module.debug_sections.iter().find(|(name, _)| **name == *id.name());
-            Ok::<_, ()>(EndianSlice::new(found.map_or(&[], |(_, range)| module.bytes(range)), LittleEndian))
+            Ok::<_, ()>(EndianSlice::new(found.map_or(&[], |(_, range)| module.custom_section(range)), LittleEndian))
         };
         let context = addr2line::Context::from_dwarf(Dwarf::load(section).ok()?).ok()?;
-        Some(Self { context, code_start: module.code_start })
+        Some(Self { context, code_start: module.code_section.start })
     }
 
     /// `file:line:column` for the instruction at an offset in the module.

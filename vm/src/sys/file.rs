@@ -20,8 +20,8 @@ impl FileContents {
     pub fn of(file: &File, most: u64) -> io::Result<Self> {
         let before = file.metadata()?;
         if before.is_file()
-            && before.len() >= WORTH_MAPPING
-            && let Some(mapping) = LeasedMapping::new(file)
+            && before.len().min(most) >= WORTH_MAPPING
+            && let Some(mapping) = LeasedMapping::new(file, most)
         {
             return Ok(Self::Mapped(mapping));
         }
@@ -42,6 +42,24 @@ impl FileContents {
             mapping.release_pages();
         }
     }
+}
+
+/// Some bytes of a file, which several threads can read at once.
+pub(crate) fn read_range(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    os::prefer_huge_pages(bytes.as_mut_ptr(), length);
+    cfg_select! {
+        unix => { std::os::unix::fs::FileExt::read_exact_at(file, &mut bytes, offset)?; }
+        _ => {
+            use std::io::{Seek, SeekFrom};
+            static POSITION: std::sync::Mutex<()> = std::sync::Mutex::new(());
+            let (_turn, mut file) = (super::lock(&POSITION), file);
+            file.seek(SeekFrom::Start(offset))?;
+            file.read_exact(&mut bytes)?;
+            file.rewind()?;
+        }
+    }
+    Ok(bytes)
 }
 
 impl Default for FileContents {

@@ -49,7 +49,7 @@ cfg_select! {
 }
 
 pub(crate) use allocation::{allocate, allocate_zeroed, can_spare};
-pub(crate) use file::FileContents;
+pub(crate) use file::{FileContents, read_range};
 pub(crate) use float_mode::{FloatMode, in_standard_float_mode};
 pub(crate) use os::{ZeroedWords, prefer_huge_pages};
 pub(crate) use stack::{NativeStack, stack_pointer};

@@ -71,6 +71,12 @@ impl MemoryImage {
     }
 }
 
+pub(crate) const PROCESSOR_FEATURES: &[&str] = &[];
+
+pub(crate) fn build_id() -> Option<&'static [u8]> {
+    None
+}
+
 pub(crate) fn runs_native_code() -> bool {
     false
 }

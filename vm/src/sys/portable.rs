@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 pub(crate) enum LeasedMapping {}
 
 impl LeasedMapping {
-    pub fn new(_: &File) -> Option<Self> {
+    pub fn new(_: &File, _: u64) -> Option<Self> {
         None
     }
 

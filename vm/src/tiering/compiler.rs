@@ -168,7 +168,7 @@ pub(crate) fn compile_native(_job: &Job, _module: &Decoded) -> Result<(NativeCod
 
 /// Runs the optimizer, which folds floats as the thread's mode says. A panic becomes a fault like any other, since the
 /// optimizer changes nothing that outlives a compilation.
-fn contain<R>(work: impl FnOnce() -> R) -> Result<R, Error> {
+pub(super) fn contain<R>(work: impl FnOnce() -> R) -> Result<R, Error> {
     panic::catch_unwind(AssertUnwindSafe(|| in_standard_float_mode(work))).map_err(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Error::Broken(format!("it panicked: {}", message.unwrap_or("no message")))

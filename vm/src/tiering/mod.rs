@@ -16,7 +16,9 @@
 
 mod ahead;
 mod compiler;
+mod earlier_runs;
 mod policy;
+mod precompiling;
 mod revision;
 mod view;
 
@@ -26,12 +28,14 @@ use patchpoint_optimizer::EnteredAt;
 
 pub(crate) use compiler::{Compiler, compile_native};
 pub(crate) use policy::{Policy, threshold};
+pub(crate) use precompiling::precompile;
 
 use self::ahead::Ahead;
 use crate::cache::CacheClient;
 use crate::code::{Code, EntryPoint, Function, IsWanted, NativeFunction, Progress, TieringHook, Version};
-use crate::engine::{Lender, Request, has_one_core};
+use crate::engine::{Lender, Request};
 use crate::execute::{native_entry, new_code, validated};
+use crate::image::ImageLoader;
 use crate::module::Decoded;
 use crate::sys::fork;
 use crate::{Engine, Error, Result, Tier, Trap};
@@ -42,6 +46,7 @@ pub(crate) struct Tiering {
     pub policy: Policy,
     pub rerun: Option<Rerun>,
     pub cache: Option<CacheClient>,
+    pub image: Option<ImageLoader>,
     ahead: Option<Ahead>,
     /// For its requests in the queue, which must not keep it alive.
     this: Arc<Lender<Self>>,
@@ -57,18 +62,26 @@ pub(crate) struct Rerun {
 impl Tiering {
     /// For a module that has not run yet, and instances whose memory is `guarded` or is not.
     pub fn new(engine: &Engine, module: &Arc<Decoded>, guarded: bool, rerun: Option<Rerun>) -> Arc<Self> {
-        let code = Arc::new(new_code(module, engine.config()));
+        Self::with_code(engine, new_code(module, engine.config()), guarded, rerun, None)
+    }
+
+    fn with_code(
+        engine: &Engine,
+        mut code: Code,
+        guarded: bool,
+        rerun: Option<Rerun>,
+        image: Option<ImageLoader>,
+    ) -> Arc<Self> {
+        let is_cached = guarded && engine.config().max_tier == Tier::Native && rerun.is_none() && image.is_none();
+        // SAFETY: no instance has the code yet, and those that get it have a guarded memory.
+        let cache = is_cached.then(|| unsafe { CacheClient::open(engine.config(), &mut code) }).flatten();
+        let code = Arc::new(code);
         let policy = Policy::new(engine, &code, guarded, rerun.is_some());
-        let is_cached = policy.max_tier == Tier::Native && rerun.is_none();
-        let cache = is_cached.then(|| CacheClient::open(engine.config(), module)).flatten();
-        let knows_calls = rerun.is_some() || cache.as_ref().is_some_and(CacheClient::has_run_before);
+        let knows_calls = rerun.is_some() || image.is_some() || !code.stored_profile.functions().is_empty();
         let ahead = (!knows_calls).then(|| Ahead::new(&code, engine.config())).flatten();
-        let tiering = Arc::new_cyclic(|this| Self { code, policy, rerun, cache, ahead, this: Lender::new(this) });
-        if tiering.cache.as_ref().is_some_and(CacheClient::has_run_before) && !has_one_core() {
-            tiering.in_background(u64::MAX, 0, |this, is_wanted| {
-                this.cache.iter().for_each(|cache| cache.prepare(&this.code, is_wanted));
-            });
-        }
+        let tiering =
+            Arc::new_cyclic(|this| Self { code, policy, rerun, cache, image, ahead, this: Lender::new(this) });
+        tiering.catch_up();
         tiering
     }
 
@@ -112,13 +125,16 @@ impl Tiering {
 
 impl TieringHook for Tiering {
     fn resolve(&self, function: &Function, has_time: IsWanted) -> Result<EntryPoint> {
+        if let Some(entry) = self.restore(function)? {
+            return Ok(entry);
+        }
         self.look_ahead_of(function);
         let state = validated(&self.code, function)?;
         if self.policy.config().eager && self.rerun.is_none() {
             self.compile_eagerly(function, has_time)?;
         }
         if let Some(cache) = self.cache.as_ref().filter(|_| state.progress().tier.is_none()) {
-            cache.before_first_call(&self.code, function);
+            cache.note_first_call(self.code.index(function));
         }
         let mut progress = state.progress();
         report_fault(&mut progress)?;

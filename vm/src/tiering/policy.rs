@@ -57,6 +57,14 @@ pub(super) struct Wish {
     pub cost: u64,
 }
 
+impl Wish {
+    pub fn new(tier: Tier, entry: EnteredAt, heat: u64, bytes: usize) -> Self {
+        let cost = (bytes as u64 + FIXED_COST) * if tier == Tier::Native { NATIVE_COST_FACTOR } else { 1 };
+        // The heat is scaled, or most quotients would be 0.
+        Self { tier, entry, priority: heat.saturating_mul(1 << 10) / cost, cost }
+    }
+}
+
 /// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`.
 pub(crate) fn threshold(tier: Tier, bytes: usize) -> u64 {
     let (fixed, bytes_for_one) = if tier == Tier::Native { NATIVE_THRESHOLD } else { BYTECODE_THRESHOLD };
@@ -131,11 +139,7 @@ impl Policy {
             // The new profile is full, so the code that was withdrawn serves again meanwhile.
             function.set_entry(unresolved_entry());
         }
-        wanted.into_iter().flatten().map(move |(tier, entry, heat)| {
-            let cost = (bytes as u64 + FIXED_COST) * if tier == Tier::Native { NATIVE_COST_FACTOR } else { 1 };
-            // The heat is scaled, or most quotients would be 0.
-            Wish { tier, entry, priority: heat.saturating_mul(1 << 10) / cost, cost }
-        })
+        wanted.into_iter().flatten().map(move |(tier, entry, heat)| Wish::new(tier, entry, heat, bytes))
     }
 
     /// The passes for a compilation that starts now. Bytecode that native code may soon replace is made in haste while

@@ -10,7 +10,7 @@ use patchpoint_optimizer::EnteredAt;
 use super::Policy;
 use crate::Tier;
 use crate::code::{Attempt, Function, NativeFunction, Version};
-use crate::execute::unresolved_entry;
+use crate::execute::{unresolved_entry, validated};
 
 /// The unseen edges between two reports. It is prime, so that it does not keep step with a loop.
 const PERIOD: u32 = 1021;
@@ -36,10 +36,11 @@ impl Policy {
     /// Notes a report from `native`, and withdraws that code if it has been reported often enough.
     pub(super) fn revise(&self, native: &NativeFunction) {
         let function = &self.code.functions[native.index as usize];
+        // Code from the cache runs before its function has a state.
+        let Ok(state) = validated(&self.code, function) else { return };
         if !self.may_revise(function) || !self.may_move_to(function, Tier::Native) {
             return;
         }
-        let state = function.state();
         let mut progress = state.progress();
         let is_reporter = |(_, version): &(EnteredAt, Version)| version.map().start == native.address();
         if progress.withdrawn.iter().any(is_reporter) {

@@ -31,7 +31,7 @@ impl Program for View<'_> {
             return None;
         }
         // An eager compilation comes before its callees have run. If one is invalid, its own call will say so.
-        let state = if self.run.config().eager || !is_callee {
+        let state = if self.run.config().eager || !is_callee || self.run.code.stored_profile.get(index).is_some() {
             validated(&self.run.code, function).ok()
         } else {
             function.try_state()
@@ -42,7 +42,7 @@ impl Program for View<'_> {
 
     /// What a function's own bytecode counted, and what the compiled function's did where it had inlined it.
     fn profile(&self, index: u32) -> Profile {
-        let mut profile = Profile::default();
+        let mut profile = self.run.code.stored_profile.counts(index);
         let function = &self.run.code.functions[index as usize];
         let Some(Body { bytes, offset }) = function.try_state().map(|state| state.body()) else { return profile };
         profile.is_provisional = self.run.may_revise(function);
@@ -55,7 +55,7 @@ impl Program for View<'_> {
     }
 
     fn calls(&self, index: u32) -> u32 {
-        self.run.code.functions[index as usize].calls()
+        self.run.code.functions[index as usize].calls().saturating_add(self.run.code.stored_profile.calls(index))
     }
 
     fn needs_stack_maps(&self) -> bool {

@@ -47,6 +47,24 @@ impl InputFile {
         module.map_err(|error| self.failure(error))
     }
 
+    /// # Safety
+    /// If it is an image, it must be one that [`Module::deserialize`] may be given.
+    pub unsafe fn module_or_image(&self, engine: &Engine) -> Result<Module, Failure> {
+        let module = match self.path().filter(|path| is_binary_file(path)) {
+            // SAFETY: the caller's.
+            Some(path) if Engine::detect_precompiled_file(path).is_ok_and(|kind| kind.is_some()) => unsafe {
+                Module::deserialize_file(engine, path)
+            },
+            Some(path) => Module::from_file(engine, path),
+            None => match self.binary()? {
+                // SAFETY: the caller's.
+                image if Engine::detect_precompiled(&image).is_some() => unsafe { Module::deserialize(engine, image) },
+                binary => Module::from_binary(engine, &binary),
+            },
+        };
+        module.map_err(|error| self.failure(error))
+    }
+
     /// The binary module that it is, or that it compiles to.
     pub fn binary(&self) -> Result<Vec<u8>, Failure> {
         let contents = self.read().map_err(|error| self.failure(error))?;

@@ -2,6 +2,7 @@
 
 mod build;
 mod cache;
+mod compile;
 mod emscripten;
 mod engine_options;
 mod entry_point;
@@ -15,6 +16,7 @@ mod output;
 mod passes;
 mod plugin;
 mod program;
+mod progress;
 mod report;
 mod run;
 mod stats;
@@ -49,20 +51,22 @@ struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    run: program::ProgramOptions,
+    run: run::RunOptions,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run a BX script, or a module given as binary or text
     #[command(after_help = EXAMPLES)]
-    Run(program::ProgramOptions),
+    Run(run::RunOptions),
     /// Compare each function's code size and speed with SSA and without
     Report(report::ReportOptions),
     /// Show one function after every pass, down to machine code
     Explain(explain::ExplainOptions),
     /// Compile a BX script or a text module to a standard binary module
     Build(build::BuildOptions),
+    /// Compile every function to native code ahead of time, for `run --allow-precompiled`
+    Compile(compile::CompileOptions),
     /// Check modules and scripts without running them
     Validate(validate::ValidateOptions),
     /// Run specification scripts
@@ -83,10 +87,11 @@ fn main() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let CommandLine { command, run } = CommandLine::parse();
     let outcome = start_logging().and_then(|()| match command.unwrap_or(Command::Run(run)) {
-        Command::Run(options) => run::run(&options),
+        Command::Run(options) => run::run(options),
         Command::Report(options) => report::run(&options),
         Command::Explain(options) => explain::run(&options),
         Command::Build(options) => build::run(&options),
+        Command::Compile(options) => compile::run(&options),
         Command::Validate(options) => validate::run(&options),
         Command::Wast(options) => wast::run(&options),
         Command::Passes => passes::run(),

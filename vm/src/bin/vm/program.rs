@@ -57,6 +57,10 @@ pub struct ProgramOptions {
 
     #[command(flatten)]
     pub engine: EngineOptions,
+
+    /// Whether FILE and the preloaded modules may be images.
+    #[arg(skip)]
+    pub accepts_images: bool,
 }
 
 impl ProgramOptions {
@@ -107,9 +111,14 @@ impl ProgramOptions {
 
     /// Loads FILE into an engine with these settings.
     pub fn load(&self, config: &Config, stats: &mut Stats) -> Result<Module, Failure> {
-        let module = self.file().module(&Engine::new(config).map_err(Failure::usage)?)?;
+        let module = self.module(&self.file(), &Engine::new(config).map_err(Failure::usage)?)?;
         stats.watch(None, &module);
         Ok(module)
+    }
+
+    fn module(&self, file: &InputFile, engine: &Engine) -> Result<Module, Failure> {
+        // SAFETY: by `--allow-precompiled`, the user vouches for the files that the command line names.
+        if self.accepts_images { unsafe { file.module_or_image(engine) } } else { file.module(engine) }
     }
 
     fn limits(&self) -> Limits {
@@ -201,7 +210,7 @@ impl<'a> Program<'a> {
         let entry = EntryPoint::of(&file, &module, options.invoke.as_deref(), options.arguments())?;
 
         for (name, file) in &options.preload {
-            let module = file.module(module.engine())?;
+            let module = options.module(file, module.engine())?;
             stats.watch(Some(name), &module);
             self.preloaded.push(module.clone());
             let instance = self.instantiate(file, &module, true)?;

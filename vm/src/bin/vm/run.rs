@@ -1,10 +1,24 @@
 //! `vm run`.
 
+use clap::Args;
+
 use crate::cache;
 use crate::failure::Failure;
 use crate::program::{Program, ProgramOptions};
 
-pub fn run(options: &ProgramOptions) -> Result<(), Failure> {
+#[derive(Args)]
+pub struct RunOptions {
+    /// Accept images from `vm compile`. An image is native code that no sandbox holds, so run only those that you trust
+    #[arg(long)]
+    allow_precompiled: bool,
+
+    #[command(flatten)]
+    program: ProgramOptions,
+}
+
+pub fn run(RunOptions { allow_precompiled, mut program }: RunOptions) -> Result<(), Failure> {
+    program.accepts_images = allow_precompiled;
+    let options = &program;
     options.run_with_stats(options.outputs(), |stats| {
         let mut config = options.config();
         config.cache_directory(cache::directory().filter(|_| !options.engine.no_cache));

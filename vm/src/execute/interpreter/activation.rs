@@ -166,7 +166,9 @@ impl<'s> Activation<'s> {
         if function.entry() == unresolved_entry() {
             self.m.context().tiering.resolve(function, &self.has_time()).map_err(|error| self.abandon(error))?;
         }
-        let entry = function.stack_code().entry();
+        // A function with code from an image may not be translated yet.
+        let state = super::validated(&self.m.context().code, function).map_err(|error| self.abandon(error))?;
+        let entry = state.stack_code.entry();
         if !self.m.has_room(entry, self.runtime.task.end.get()) {
             return Err(self.abandon(Trap::StackOverflow));
         }

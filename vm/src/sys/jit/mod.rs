@@ -14,8 +14,11 @@ use rustix::process::{Resource, getrlimit};
 
 pub(crate) use build_id::build_id;
 pub(crate) use code_memory::{CodeMemory, CodeWriter};
-pub(crate) use private_file::{attribute, create_private_folder, open_private_file, read_range, set_attribute};
+pub(crate) use private_file::{attribute, create_private_folder, open_private_file, set_attribute};
 pub(crate) use reservation::{MemoryImage, Reservation};
+
+/// The instruction set of native code, and the extensions that [`runs_native_code`] asks for.
+pub(crate) const PROCESSOR_FEATURES: &[&str] = &["x86-64", "avx2", "bmi1", "bmi2", "lzcnt", "popcnt"];
 
 /// Whether this processor has every instruction that the back end emits.
 pub(crate) fn runs_native_code() -> bool {

@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, File, Metadata};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use rustix::fs::XattrFlags;
@@ -24,12 +24,6 @@ pub(crate) fn open_private_file(path: &Path) -> io::Result<File> {
     check_private(&file.metadata()?)?;
     check_private(&path.parent().unwrap_or(path).metadata()?)?;
     Ok(file)
-}
-
-/// Leaves the file's position alone, so several threads can read one file.
-pub(crate) fn read_range(file: &File, offset: u64, len: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; len];
-    file.read_exact_at(&mut bytes, offset).map(|()| bytes)
 }
 
 /// An extended attribute of at most `SIZE` bytes, padded with zeros.

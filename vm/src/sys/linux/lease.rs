@@ -45,11 +45,12 @@ struct Shared {
 }
 
 impl LeasedMapping {
-    /// `None` if there is no lease to be had, as on another user's file or one that is being written.
-    pub fn new(file: &File) -> Option<Self> {
+    /// At most the first `most` bytes of a file; `None` if there is no lease to be had, as on another user's file or one that
+    /// is being written.
+    pub fn new(file: &File, most: u64) -> Option<Self> {
         let mut leased = lock(&LEASED);
         let lease = Lease::take(file)?;
-        let length = file.metadata().ok()?.len().try_into().ok()?;
+        let length = file.metadata().ok()?.len().min(most).try_into().ok()?;
         let mapping = Mapping::new(length, ProtFlags::READ, MapFlags::PRIVATE, Some(file)).ok()?;
         let shared = Arc::new(Shared { mapping, lease: Mutex::new(Some(lease)) });
         let watched = Arc::downgrade(&shared);

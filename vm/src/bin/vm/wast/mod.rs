@@ -34,6 +34,10 @@ pub struct WastOptions {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<InputFile>,
 
+    /// Compile each module to an image, and run it from that
+    #[arg(long)]
+    precompile: bool,
+
     #[command(flatten)]
     engine: EngineOptions,
 }
@@ -65,7 +69,7 @@ pub fn run(options: &WastOptions) -> Result<(), Failure> {
     Stats::collect(output, |stats| {
         let mut tally = Tally::default();
         for file in &options.files {
-            if let Err((place, reason)) = run_file(&engine, file, stats, &mut tally) {
+            if let Err((place, reason)) = run_file(&engine, file, options.precompile, stats, &mut tally) {
                 tally.fail(place, reason);
             }
         }
@@ -76,9 +80,20 @@ pub fn run(options: &WastOptions) -> Result<(), Failure> {
 }
 
 /// Fails, with a place and a reason, only if the file cannot be run at all.
-fn run_file(engine: &Engine, file: &InputFile, stats: &mut Stats, tally: &mut Tally) -> Result<(), (String, String)> {
+fn run_file(
+    engine: &Engine,
+    file: &InputFile,
+    precompiles: bool,
+    stats: &mut Stats,
+    tally: &mut Tally,
+) -> Result<(), (String, String)> {
     let in_file = |reason: &dyn fmt::Display| (file.to_string(), reason.to_string());
     let bytes = file.read().map_err(|error| in_file(&error))?;
+    if Engine::detect_precompiled(&bytes).is_some() {
+        return Err(in_file(
+            &"this is a precompiled image, not a script: `vm run --allow-precompiled` runs one that you trust",
+        ));
+    }
     let text = str::from_utf8(&bytes).map_err(|error| in_file(&error))?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let unfolded = folded_try::Unfolded::new(text);
@@ -97,7 +112,7 @@ fn run_file(engine: &Engine, file: &InputFile, stats: &mut Stats, tally: &mut Ta
     let buffer = ParseBuffer::new_with_lexer(lexer).map_err(syntax_error)?;
     let directives = parser::parse::<Wast>(&buffer).map_err(syntax_error)?.directives;
 
-    let mut script = Script::new(engine).map_err(|error| in_file(&error))?;
+    let mut script = Script::new(engine, precompiles).map_err(|error| in_file(&error))?;
     let mut skips = BTreeMap::<String, usize>::new();
     for directive in directives {
         let offset = directive.span().offset();

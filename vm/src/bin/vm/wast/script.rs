@@ -19,6 +19,8 @@ type Attempt<T> = Result<Result<T, Error>, Miss>;
 /// The state of one script: what it has defined so far.
 pub struct Script<'a> {
     engine: Engine,
+    /// Whether each module goes through an image.
+    precompiles: bool,
     store: Store<()>,
     linker: Linker<()>,
     modules: Bindings<'a, Module>,
@@ -29,13 +31,14 @@ pub struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    pub fn new(engine: &Engine) -> Result<Self, Error> {
+    pub fn new(engine: &Engine, precompiles: bool) -> Result<Self, Error> {
         let mut store = Store::new(engine, ());
         let mut linker = Linker::new(engine);
         linker.allow_shadowing(true);
         spectest::define(&mut linker, &mut store)?;
         Ok(Self {
             engine: engine.clone(),
+            precompiles,
             store,
             linker,
             modules: Bindings::new(),
@@ -111,6 +114,9 @@ impl<'a> Script<'a> {
             QuoteWatTest::Binary(bytes) => Module::from_binary(&self.engine, &bytes),
             QuoteWatTest::Text(text) => Module::new(&self.engine, text),
         };
+        // SAFETY: the image has just been made.
+        let reload = |module: Module| unsafe { Module::deserialize(&self.engine, module.serialize()?) };
+        let module = if self.precompiles { module.and_then(reload) } else { module };
         self.new_module = module.as_ref().ok().cloned();
         tried(module)
     }

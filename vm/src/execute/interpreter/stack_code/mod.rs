@@ -44,18 +44,22 @@ pub(crate) fn validated<'f>(code: &Code, function: &'f Function) -> Result<&'f S
         return Ok(state);
     }
     let index = code.index(function);
-    let (bytes, offset) = code.module.body(index);
+    let (bytes, offset) = code.module.checked_body(index)?;
     let body = Body { bytes, offset };
     let (units, map) = visitor::translate(&code.module, index, body, false)
         .map_err(|error| code.module.explain_body(index, error))?
         .map_err(|limit| past_limit(index, limit))?;
     // SAFETY: the translator has just made them, and validated the body as it did.
-    Ok(function.init_state(body, unsafe { StackCode::new(units, map) }))
+    Ok(function.init_state(body, unsafe { StackCode::new(units, map) }, code.first_progress(index)))
 }
 
 /// The function and the offset of each call that is running at a place in any tier, the innermost first.
 pub(crate) fn calls_at(code: &Code, place: Place) -> Vec<(u32, u32)> {
     let function = &code.functions[place.function as usize];
+    // Native code from an image runs without its function's state.
+    if let Some(native) = code.native.find(place.pc) {
+        return native.map.calls_at(place);
+    }
     if let Some(version) = function.version_at(place.pc) {
         return version.map().calls_at(place);
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::code::{LinkedBytecode, SourceMap};
 
 /// Linked bytecode whose handlers are distances from [`handler_base`].
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PortableBytecode {
     pub units: Vec<u32>,
     pub sites: Vec<(u32, Position)>,

@@ -1,0 +1,147 @@
+//! Native code from an image, which runs before anything else is known of its functions.
+//!
+//! Such a function has no [`State`](super::State) at first: its body is not validated or translated, and its tables are still
+//! packed. If it ever needs a state, say to run in tier 0 on a full stack, that starts out with this code as its version.
+
+use std::sync::atomic::Ordering::Release;
+use std::sync::{Arc, Mutex};
+
+use hashbrown::HashMap;
+use patchpoint_optimizer::EnteredAt;
+use serde::{Deserialize, Serialize};
+
+use super::{Attempt, Code, Directory, Lineage, NativeFunction, PackedCode, Progress, Stage, Version, decode};
+use crate::sys::{Once, lock};
+use crate::{Result, Tier};
+
+/// Describes one block of code, in which each call leads to a function or to a thunk of the same block.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct LinkedIndex {
+    /// In the order of their addresses.
+    pub functions: Vec<LinkedFunction>,
+    /// Where each function's packed tables are.
+    pub tables: Directory,
+    /// Where the list is of the displacements that call a function, be that in the block or not. Each is given by its distance
+    /// from the one before.
+    pub callers: Directory,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct LinkedFunction {
+    pub index: u32,
+    pub start: u32,
+    pub length: u32,
+}
+
+/// A block's index, and the bytes that its directories refer to.
+pub(crate) struct LinkedTables {
+    pub index: LinkedIndex,
+    pub tables: Vec<u8>,
+    pub callers: Vec<u8>,
+}
+
+/// The code of a module that came from an image.
+#[derive(Default)]
+pub(super) struct ImageCode {
+    block: Once<Block>,
+    /// The functions of the block whose tables were needed, and those that were placed one by one.
+    unpacked: Mutex<HashMap<u32, (Arc<NativeFunction>, Lineage)>>,
+}
+
+/// A block in the code space.
+struct Block {
+    address: usize,
+    /// The same, from the start of the code space.
+    place: usize,
+    linked: LinkedTables,
+    /// The position of each function in the index.
+    positions: HashMap<u32, usize>,
+}
+
+impl Code {
+    /// Places a block of `length` bytes, which `read` gives in order, and makes it what native calls of its functions run. It
+    /// gives those functions, or `None` if there is no memory for it. A module has at most one.
+    ///
+    /// # Safety
+    /// This build must have linked the block and made its tables, for this module. Nothing of the module may have run yet.
+    pub unsafe fn add_linked(
+        &self,
+        linked: LinkedTables,
+        length: usize,
+        read: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<()>,
+    ) -> Result<Option<&[LinkedFunction]>> {
+        let Some((address, place)) = self.native.add_block(self, length, &linked.index.functions, read)? else {
+            return Ok(None);
+        };
+        let functions = linked.index.functions.iter().enumerate();
+        let positions = functions.map(|(position, function)| (function.index, position)).collect();
+        let block = self.native.image.block.get_or_init(|| Block { address, place, linked, positions });
+        for function in &block.linked.index.functions {
+            self.functions[function.index as usize].native.store(address + function.start as usize, Release);
+        }
+        Ok(Some(&block.linked.index.functions))
+    }
+
+    /// Makes code from an image what native calls run, for a function that has no state.
+    pub fn install_from_image(&self, native: Arc<NativeFunction>, lineage: Lineage) {
+        lock(&self.native.image.unpacked).insert(native.index, (native.clone(), lineage));
+        self.native.install(&self.functions[native.index as usize], &native);
+    }
+
+    /// The block of code that it has from an image.
+    pub fn linked_tables(&self) -> Option<&LinkedTables> {
+        self.native.image.block.get().map(|block| &block.linked)
+    }
+
+    /// Whether a function's code is in that block.
+    pub fn is_linked(&self, function: u32) -> bool {
+        self.native.image.block.get().is_some_and(|block| block.positions.contains_key(&function))
+    }
+
+    /// What a function's progress is before it has a state.
+    pub fn first_progress(&self, function: u32) -> Progress {
+        let mut progress = Progress::default();
+        if let Some((native, lineage)) = self.native.image.unpack(function) {
+            let stage = Stage::Done(Version::Native(native));
+            progress.attempts.push(Attempt { tier: Tier::Native, entry: EnteredAt::Call, stage });
+            progress.reach(Tier::Native);
+            lineage.apply(&mut progress);
+        }
+        progress
+    }
+}
+
+impl ImageCode {
+    fn unpack(&self, function: u32) -> Option<(Arc<NativeFunction>, Lineage)> {
+        let mut unpacked = lock(&self.unpacked);
+        if let Some(known) = unpacked.get(&function) {
+            return Some(known.clone());
+        }
+        let Block { address, linked, positions, .. } = self.block.get()?;
+        let LinkedFunction { start, length, .. } = linked.index.functions[*positions.get(&function)?];
+        let (code, lineage) = PackedCode::unpack(&linked.tables[linked.index.tables.find(function)?]);
+        let native = NativeFunction::new(function, EnteredAt::Call, address + start as usize, length as usize, code);
+        Some(unpacked.entry(function).or_insert((Arc::new(native), lineage)).clone())
+    }
+
+    /// The function of the block that holds `pc`, an address inside an instruction or just past it.
+    pub fn find(&self, pc: usize) -> Option<Arc<NativeFunction>> {
+        let block = self.block.get()?;
+        let (offset, functions) = (pc.checked_sub(block.address)?, &block.linked.index.functions);
+        let before = &functions[..functions.partition_point(|function| (function.start as usize) < offset)];
+        let function = before.last().filter(|function| offset <= (function.start + function.length) as usize)?;
+        Some(self.unpack(function.index)?.0)
+    }
+
+    /// The place in the code space of each displacement in the block that calls a function.
+    pub fn callers(&self, function: u32) -> Vec<usize> {
+        let Some(Block { place, linked, .. }) = self.block.get() else { return Vec::new() };
+        let distances: Vec<u32> =
+            linked.index.callers.find(function).map_or(Vec::new(), |at| decode(&linked.callers[at]));
+        let advance = |at: &mut usize, distance| {
+            *at += distance as usize;
+            Some(*at)
+        };
+        distances.into_iter().scan(*place, advance).collect()
+    }
+}
