@@ -40,6 +40,10 @@ impl Pace {
         Duration::from_secs_f64((self.spent.saturating_add(cost) as f64 / COST_IN_A_SECOND).sqrt())
     }
 
+    pub fn spent(&self) -> u64 {
+        self.spent
+    }
+
     pub fn spend(&mut self, cost: u64) {
         self.spent = self.spent.saturating_add(cost);
     }

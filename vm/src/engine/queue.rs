@@ -1,8 +1,8 @@
 //! The work that waits to be done in the background, and the pool of threads that does it. The program never waits for it.
 //!
-//! The first request in each process starts a thread. Another starts only when all are busy and much work is left for each,
-//! so a small program has one however many cores there are. Work that is done ahead of the program is of no use later, and
-//! starts a thread whenever all are busy. All end once the engine is gone.
+//! The first request in each process starts a thread. Each thread keeps the memory of its largest compilation, which may be
+//! megabytes. So another starts only when all are busy, each has a backlog, and much has been compiled: a small program has one
+//! however many cores there are. All end once the engine is gone.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -13,9 +13,11 @@ use super::pace::{Pace, cores};
 use super::parker::Parker;
 use crate::sys::{Guard, fork, lock};
 
-/// The unfinished [cost](Request::cost) for each thread beyond which another starts: some milliseconds of work. Starting one
-/// takes a small part of that, but each keeps the memory of its largest compilation.
-const COST_FOR_A_THREAD: u64 = 30_000;
+/// The unfinished [cost](Request::cost) for each thread that counts as a backlog: some milliseconds of work.
+const BACKLOG: u64 = 30_000;
+
+/// The cost of all requests so far that earns the pool each further thread: about a tenth of a second of work.
+const COST_FOR_A_THREAD: u64 = 500_000;
 
 /// The most threads by default. One program does not find hot functions faster than these compile them.
 const MOST_THREADS: usize = 16;
@@ -25,6 +27,8 @@ pub(crate) struct Queue {
     waiting: Arc<Mutex<Waiting>>,
     /// The size that the settings give the pool. Up to that, a thread starts for any request that would have to wait.
     chosen_threads: Option<usize>,
+    /// It is asked only once there is work, since the first answer takes several system calls.
+    cores: fn() -> usize,
 }
 
 #[derive(Default)]
@@ -58,7 +62,7 @@ pub(crate) struct Request {
 
 impl Queue {
     pub(super) fn new(chosen_threads: Option<usize>) -> Self {
-        Self { waiting: Arc::default(), chosen_threads }
+        Self { waiting: Arc::default(), chosen_threads, cores }
     }
 
     /// Whether a compilation is waiting.
@@ -94,13 +98,15 @@ impl Queue {
 
     /// Whether a pool whose threads are all busy should grow. By default it leaves one core to the program.
     fn wants_another_thread(&self, pool: &Pool, request: &Request, waiting_cost: u64) -> bool {
-        match self.chosen_threads {
-            Some(most) => pool.threads < most,
-            None => {
-                let is_far_behind = waiting_cost + pool.running_cost >= pool.threads as u64 * COST_FOR_A_THREAD;
-                pool.threads < (cores() - 1).clamp(1, MOST_THREADS) && (is_far_behind || request.cost == 0)
-            }
+        if let Some(most) = self.chosen_threads {
+            return pool.threads < most;
         }
+        let threads = pool.threads as u64;
+        let is_earned = waiting_cost + pool.running_cost >= threads * BACKLOG
+            && waiting_cost + pool.pace.spent() >= threads * COST_FOR_A_THREAD;
+        // Work that is done ahead of the program is of no use later, so it is worth a second thread at once.
+        pool.threads < (self.cores)().saturating_sub(1).clamp(1, MOST_THREADS)
+            && (is_earned || (request.cost == 0 && threads < 2))
     }
 }
 
@@ -189,8 +195,9 @@ mod tests {
     use super::*;
 
     /// How many threads a queue has once it is given requests of these costs, of which none ends meanwhile.
-    fn threads_for(chosen_threads: Option<usize>, costs: &[u64]) -> usize {
-        let (queue, gate, (done, all_done)) = (Queue::new(chosen_threads), Arc::new(RwLock::new(())), mpsc::channel());
+    fn threads_for(chosen_threads: Option<usize>, cores: fn() -> usize, costs: &[u64]) -> usize {
+        let (queue, gate, (done, all_done)) =
+            (Queue { waiting: Arc::default(), chosen_threads, cores }, Arc::new(RwLock::new(())), mpsc::channel());
         let closed = gate.write().unwrap();
         for &cost in costs {
             let (gate, done) = (gate.clone(), done.clone());
@@ -205,15 +212,22 @@ mod tests {
 
     #[test]
     fn threads_start_as_the_backlog_calls_for_them() {
-        assert_eq!(threads_for(None, &[]), 0);
-        assert_eq!(threads_for(None, &[100; 50]), 1);
-        assert_eq!(threads_for(None, &[0; 3]), (cores() - 1).clamp(1, 3));
-        assert_eq!(threads_for(None, &[COST_FOR_A_THREAD; 3]), (cores() - 1).clamp(1, 3));
+        assert_eq!(threads_for(None, || 8, &[]), 0);
+        assert_eq!(threads_for(None, || 8, &[BACKLOG; 10]), 1);
+        assert_eq!(threads_for(None, || 8, &[COST_FOR_A_THREAD / 10; 25]), 3);
+        assert_eq!(threads_for(None, || 8, &[0; 5]), 2);
+    }
+
+    #[test]
+    fn one_core_is_left_to_the_program() {
+        let costs = [COST_FOR_A_THREAD; 2 * MOST_THREADS];
+        let all_cores: [fn() -> usize; 4] = [|| 1, || 2, || 8, || 100];
+        assert_eq!(all_cores.map(|cores| threads_for(None, cores, &costs)), [1, 1, 7, MOST_THREADS]);
     }
 
     #[test]
     fn a_chosen_size_is_reached_and_not_passed() {
-        assert_eq!(threads_for(Some(8), &[1; 3]), 3);
-        assert_eq!(threads_for(Some(8), &[1; 50]), 8);
+        assert_eq!(threads_for(Some(8), || 2, &[1; 3]), 3);
+        assert_eq!(threads_for(Some(8), || 2, &[1; 50]), 8);
     }
 }
