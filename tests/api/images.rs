@@ -274,3 +274,22 @@ fn fuzzing_an_image_gives_an_error_or_the_right_answers() {
         true
     });
 }
+
+/// So large a block is read on another thread.
+#[test]
+fn a_large_block_is_checked_like_a_small_one() {
+    const FUNCTIONS: i32 = 20_000;
+    let engine = Engine::new(Config::new().verify(false)).unwrap();
+    let functions: String = (0..FUNCTIONS).map(|index| format!("(func (result i32) (i32.const {index}))")).collect();
+    let indices: String = (0..FUNCTIONS).map(|index| format!(" {index}")).collect();
+    let text = format!(
+        r#"{functions} (table funcref (elem {indices}))
+        (func (export "pick") (param i32) (result i32) (call_indirect (result i32) (local.get 0)))"#
+    );
+    let mut image = engine.precompile_module(text.as_bytes()).unwrap();
+    let module = load(&engine, &image).unwrap();
+    assert!([0, 12_345, FUNCTIONS - 1].into_iter().all(|index| call(&module, "pick", index).unwrap() == index));
+    let middle = image.len() / 2;
+    image[middle] ^= 1;
+    assert!(is_damage(&load(&engine, &image).unwrap_err()));
+}

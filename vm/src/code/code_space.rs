@@ -16,7 +16,7 @@ use patchpoint_optimizer::wasm::TrapCode;
 use patchpoint_optimizer::{EnteredAt, StackMaps};
 
 use super::linked::ImageCode;
-use super::{Code, Function, LinkedFunction, SourceMap};
+use super::{Code, Function, LinkedFunction, LinkedTables, SourceMap};
 use crate::Result;
 use crate::error::Printable;
 use crate::sys::{CodeMemory, CodeWriter, TrapRoute, allows_file_size, lock};
@@ -150,44 +150,48 @@ impl CodeSpace {
             code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
         }
         memory.add_first(start, &code.bytes);
-        drop(memory);
 
         let (address, length) = (addresses.start + start, code.bytes.len());
-        space.add_to_perf_map(owner, index, entry, address, length);
+        add_to_perf_map(&mut space.perf_map, owner, index, entry, address, length);
         let function = Arc::new(NativeFunction::new(index, entry, address, length, code));
         space.functions.push(function.clone());
         Ok(function)
     }
 
-    /// Places the `length` bytes that `read` gives, which hold these functions. It gives their address and their place in the
-    /// memory, or `None` if there is no memory for them.
+    /// Places the `length` bytes that `read` writes. It gives their address, their place in the memory and their tables, or
+    /// `None` if there is no memory for them.
     pub(super) fn add_block(
         &self,
         owner: &Code,
         length: usize,
-        functions: &[LinkedFunction],
-        read: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<()>,
-    ) -> Result<Option<(usize, usize)>> {
+        read: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<LinkedTables>,
+    ) -> Result<Option<(usize, usize, LinkedTables)>> {
         let mut space = lock(&self.space);
         let Ok(space) = self.mapped(&mut space, owner) else { return Ok(None) };
         let addresses = space.memory.addresses();
-        let Ok(mut memory) = space.memory.writer() else { return Ok(None) };
+        let Ok(memory) = &mut space.memory.writer() else { return Ok(None) };
         let start = memory.free().start.next_multiple_of(FUNCTION_ALIGNMENT);
         if start + length > memory.free().end {
             return Ok(None);
         }
         let mut end = start;
-        read(&mut |bytes| {
+        let linked = read(&mut |bytes| {
             memory.add_first(end, bytes);
             end += bytes.len();
         })?;
-        drop(memory);
 
         let address = addresses.start + start;
-        for &LinkedFunction { index, start, length } in functions {
-            space.add_to_perf_map(owner, index, EnteredAt::Call, address + start as usize, length as usize);
+        for &LinkedFunction { index, start, length } in &linked.index.functions {
+            add_to_perf_map(
+                &mut space.perf_map,
+                owner,
+                index,
+                EnteredAt::Call,
+                address + start as usize,
+                length as usize,
+            );
         }
-        Ok(Some((address, start)))
+        Ok(Some((address, start, linked)))
     }
 
     fn mapped<'s>(&self, space: &'s mut Option<Space>, owner: &Code) -> io::Result<&'s mut Space> {
@@ -268,17 +272,17 @@ impl Space {
             perf_map: writes_perf_map.then(open).and_then(Result::ok),
         })
     }
+}
 
-    fn add_to_perf_map(&mut self, owner: &Code, index: u32, entry: EnteredAt, address: usize, length: usize) {
-        let Some(file) = &mut self.perf_map else { return };
-        let name =
-            owner.module.function_name(index).map_or(format!("function {index}"), |name| Printable(name).to_string());
-        let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
-        // One write is one line, whatever other modules add. Profiling is no reason to fail.
-        let line = format!("{address:x} {length:x} {name}{at}\n");
-        if file.metadata().is_ok_and(|written| allows_file_size(written.len() + line.len() as u64)) {
-            let _ = file.write_all(line.as_bytes());
-        }
+fn add_to_perf_map(map: &mut Option<File>, owner: &Code, index: u32, entry: EnteredAt, address: usize, length: usize) {
+    let Some(file) = map else { return };
+    let name =
+        owner.module.function_name(index).map_or(format!("function {index}"), |name| Printable(name).to_string());
+    let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
+    // One write is one line, whatever other modules add. Profiling is no reason to fail.
+    let line = format!("{address:x} {length:x} {name}{at}\n");
+    if file.metadata().is_ok_and(|written| allows_file_size(written.len() + line.len() as u64)) {
+        let _ = file.write_all(line.as_bytes());
     }
 }
 

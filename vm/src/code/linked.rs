@@ -59,18 +59,17 @@ struct Block {
 }
 
 impl Code {
-    /// Places a block of `length` bytes, which `read` gives in order, and makes it what native calls of its functions run. It
-    /// gives those functions, or `None` if there is no memory for it. A module has at most one.
+    /// Places a block of `length` bytes, and makes it what native calls of its functions run. `read` writes the bytes in order,
+    /// and gives their tables. This gives the functions, or `None` if there is no memory for them. A module has at most one block.
     ///
     /// # Safety
     /// This build must have linked the block and made its tables, for this module. Nothing of the module may have run yet.
     pub unsafe fn add_linked(
         &self,
-        linked: LinkedTables,
         length: usize,
-        read: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<()>,
+        read: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<LinkedTables>,
     ) -> Result<Option<&[LinkedFunction]>> {
-        let Some((address, place)) = self.native.add_block(self, length, &linked.index.functions, read)? else {
+        let Some((address, place, linked)) = self.native.add_block(self, length, read)? else {
             return Ok(None);
         };
         let functions = linked.index.functions.iter().enumerate();

@@ -1,15 +1,23 @@
 //! Gives a module the code of an image.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::thread;
 
 use super::{Image, Record, Section};
 use crate::Result;
 use crate::code::{Attempt, Code, Directory, EntryPoint, Function, LinkedTables, Stage, Version, decode};
+use crate::engine::has_one_core;
 use crate::execute::{native_entry, validated};
 use crate::module::PIECE;
 
 /// The block is read so much at a time, which stays in the processor's cache from reading it to checking and copying it.
 const STRIDE: usize = 4 * PIECE;
+
+/// A block of this size takes a millisecond or two to load, of which a second thread can do half.
+const WORTH_A_THREAD: usize = 1 << 20;
+
+/// The most strides that wait to be copied. They last for the time that it takes to get a huge page.
+const MOST_WAITING: usize = 16;
 
 /// An image whose code is right for a module. Each method takes the code of that module.
 pub(crate) struct ImageLoader {
@@ -27,19 +35,13 @@ impl ImageLoader {
         let length = image.len(Section::Block);
         let _span = tracing::debug_span!("linked block", bytes = length).entered();
         let records = image.decode(Section::RecordIndex)?;
-        let linked = LinkedTables {
-            index: image.decode(Section::BlockIndex)?,
-            tables: image.read_all(Section::BlockTables)?,
-            callers: image.read_all(Section::BlockCallers)?,
-        };
         let read = |write: &mut dyn FnMut(&[u8])| {
-            for start in (0..length).step_by(STRIDE) {
-                write(&image.read(Section::Block, start..length.min(start + STRIDE))?);
-            }
-            Ok(())
+            let is_shared = length >= WORTH_A_THREAD && !has_one_core();
+            let shared = is_shared.then(|| read_block_on_another_thread(&image, write)).flatten();
+            shared.unwrap_or_else(|| read_block(&image, |stride| write(&stride)))
         };
         // SAFETY: the caller vouches for the header, and all that is read matches its checksums.
-        let Some(functions) = (unsafe { code.add_linked(linked, length, read)? }) else { return Ok(None) };
+        let Some(functions) = (unsafe { code.add_linked(length, read)? }) else { return Ok(None) };
         for function in functions.iter().map(|linked| &code.functions[linked.index as usize]) {
             function.set_entry(native_entry(code.signature(function)));
         }
@@ -93,4 +95,28 @@ impl ImageLoader {
         let bytes = self.image.read_all(Section::Records)?;
         Ok(self.records.iter().map(|(function, range)| (function, decode(&bytes[range]))).collect())
     }
+}
+
+/// Gives `write` the linked block, stride by stride and checked, and then reads its tables.
+fn read_block(image: &Image, mut write: impl FnMut(Vec<u8>)) -> Result<LinkedTables> {
+    let length = image.len(Section::Block);
+    for start in (0..length).step_by(STRIDE) {
+        write(image.read(Section::Block, start..length.min(start + STRIDE))?);
+    }
+    Ok(LinkedTables {
+        index: image.decode(Section::BlockIndex)?,
+        tables: image.read_all(Section::BlockTables)?,
+        callers: image.read_all(Section::BlockCallers)?,
+    })
+}
+
+/// The same, with only the writing left to this thread; `None` if no other can be had.
+fn read_block_on_another_thread(image: &Image, write: &mut dyn FnMut(&[u8])) -> Option<Result<LinkedTables>> {
+    thread::scope(|scope| {
+        let (sender, strides) = mpsc::sync_channel(MOST_WAITING);
+        let read = move || read_block(image, |stride| _ = sender.send(stride));
+        let reader = thread::Builder::new().name("patchpoint-image".into()).spawn_scoped(scope, read).ok()?;
+        strides.into_iter().for_each(|stride| write(&stride));
+        Some(reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
