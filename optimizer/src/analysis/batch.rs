@@ -4,7 +4,7 @@
 use std::collections::BinaryHeap;
 use std::ops::Index;
 
-use super::Liveness;
+use super::{Liveness, Mention};
 use crate::ir::{Block, Function, Id, IdVec, Value};
 use crate::job::Allowance;
 
@@ -23,14 +23,13 @@ impl Masks {
     /// Adds to a block's set, and tells whether it grew.
     #[inline]
     pub fn add(&mut self, block: Block, mask: u64) -> bool {
-        let old = self.masks[block];
-        if mask & !old == 0 {
+        let set = &mut self.masks[block];
+        if mask & !*set == 0 {
             return false;
         }
-        if old == 0 {
+        if std::mem::replace(set, *set | mask) == 0 {
             self.used.push(block);
         }
-        self.masks[block] = old | mask;
         true
     }
 
@@ -93,14 +92,21 @@ impl Batch {
         values: &[Value],
         allowance: &mut Allowance,
     ) -> bool {
+        allowance.take(self.solve_counting(function, liveness, values))
+    }
+
+    /// The same with no allowance. Gives the steps that it took.
+    pub fn solve_counting(&mut self, function: &Function, liveness: &Liveness, values: &[Value]) -> usize {
         self.defined.clear();
         self.live_in.clear();
         for (position, &value) in values.iter().enumerate() {
-            for &block in liveness.definitions(value) {
-                self.defined.add(block, 1 << position);
-            }
-            for &block in liveness.exposed_uses(value) {
-                self.make_live(block, 1 << position);
+            for Mention { block, is_exposed, is_assigned } in liveness.mentions(value) {
+                if is_assigned {
+                    self.defined.add(block, 1 << position);
+                }
+                if is_exposed {
+                    self.make_live(block, 1 << position);
+                }
             }
         }
         // Sweeping from the last block to the first leaves only what crossed a backward edge for the next sweep.
@@ -121,7 +127,7 @@ impl Batch {
             }
             std::mem::swap(&mut self.new_words, &mut next_sweep);
         }
-        allowance.take(steps)
+        steps
     }
 
     /// The values that are live at the end of a block, leaving aside the arguments of phis.
@@ -129,7 +135,7 @@ impl Batch {
         function.blocks[block].succs.iter().fold(0, |live, edge| live | self.live_in[edge.block])
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_live(&mut self, block: Block, mask: u64) {
         if self.live_in.add(block, mask) {
             let word = &mut self.pending[block.index() / 64];

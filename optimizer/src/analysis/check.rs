@@ -274,7 +274,7 @@ fn check_liveness(function: &Function) -> Check {
     let mut pairs = Vec::new();
     for value in values.ids() {
         if liveness.crosses_blocks(value) {
-            let blocks = liveness.live_in(value);
+            let blocks = liveness.live_in(function, value);
             require!(!blocks.contains(&Block::ENTRY), "{} is read before it is assigned", function.show_value(value));
             pairs.extend(blocks.iter().filter(|_| !values.is_variable(value)).map(|&block| (block, value)));
         }

@@ -1,11 +1,15 @@
-//! The dominator tree, by the algorithm of Lengauer and Tarjan with path compression: `O(m log n)` on any graph.
+//! The dominator tree.
 //!
-//! A depth-first search numbers the blocks. The *semidominator* of a block is the lowest-numbered block from which a
+//! Nearly always, one pass finds it: a block's parent is where its forward predecessors meet in the tree so far. That is right if
+//! every backward edge then leads to a dominator of its source, since such an edge opens no way round any block. Otherwise, or
+//! if the climbing takes too long, it is found by the algorithm of Lengauer and Tarjan: `O(m log n)` on any graph.
+//!
+//! There, a depth-first search numbers the blocks. The *semidominator* of a block is the lowest-numbered block from which a
 //! path leads to it through higher-numbered blocks alone. Semidominators are found from the last block to the first,
 //! in a growing forest that answers "which block on this tree path has the lowest one?", and the same question then
 //! tells whether a block's semidominator is its immediate dominator, or else which other block shares it.
 
-use crate::ir::{Block, Function, IdVec};
+use crate::ir::{Block, Edge, Function, IdVec};
 
 /// The dominator tree of a function whose blocks are in reverse postorder.
 pub struct Dominators {
@@ -23,27 +27,62 @@ struct Node {
     size: u32,
 }
 
+impl Node {
+    const LONE: Self = Self { parent: None, depth: 0, place: 0, size: 1 };
+}
+
+/// The quick way may climb the tree this many steps for each block, which costs about as much as the sure way.
+const CLIMBS_PER_BLOCK: usize = 24;
+
 impl Dominators {
     /// Finds the dominators.
     pub fn new(function: &Function) -> Self {
-        let mut nodes = function.block_table(Node { parent: None, depth: 0, place: 0, size: 1 });
-        let vertices = immediate_dominators(function);
-        for vertex in &vertices[1..] {
-            nodes[vertex.block].parent = Some(vertices[vertex.dominator as usize].block);
+        Self::by_forward_edges(function).unwrap_or_else(|| {
+            let (mut nodes, vertices) = (function.block_table(Node::LONE), immediate_dominators(function));
+            for vertex in &vertices[1..] {
+                nodes[vertex.block].parent = Some(vertices[vertex.dominator as usize].block);
+            }
+            Self::from_parents(nodes)
+        })
+    }
+
+    fn by_forward_edges(function: &Function) -> Option<Self> {
+        let (mut nodes, mut backward) = (function.block_table(Node::LONE), Vec::new());
+        let mut steps_left = CLIMBS_PER_BLOCK * nodes.len();
+        for (block, data) in function.blocks.entries() {
+            let mut parent = None;
+            for &Edge { block: mut pred, .. } in &data.preds {
+                if pred >= block {
+                    backward.push((pred, block));
+                    continue;
+                }
+                let meeting = parent.get_or_insert(pred);
+                while *meeting != pred {
+                    let later = if *meeting > pred { &mut *meeting } else { &mut pred };
+                    (*later, steps_left) = (nodes[*later].parent?, steps_left.checked_sub(1)?);
+                }
+            }
+            nodes[block].parent = parent;
         }
+        let tree = Self::from_parents(nodes);
+        backward.iter().all(|&(source, header)| tree.dominates(header, source)).then_some(tree)
+    }
+
+    /// Completes nodes that know only their parents.
+    fn from_parents(mut nodes: IdVec<Block, Node>) -> Self {
         for block in nodes.ids().rev() {
             if let Some(parent) = nodes[block].parent {
                 nodes[parent].size += nodes[block].size;
+                nodes[block].place = nodes[parent].size - 1;
             }
         }
         let mut preorder = vec![Block::ENTRY; nodes.len()];
-        let mut next_child = function.block_table(1);
         for block in nodes.ids() {
             let Some(parent) = nodes[block].parent else { continue };
-            let place = next_child[parent];
-            next_child[parent] += nodes[block].size;
-            next_child[block] = place + 1;
-            nodes[block] = Node { place, depth: nodes[parent].depth + 1, ..nodes[block] };
+            // Until now its place was counted back from the end of its parent's subtree.
+            let Node { place: start, size, depth, .. } = nodes[parent];
+            let place = start + size - nodes[block].place;
+            nodes[block] = Node { place, depth: depth + 1, ..nodes[block] };
             preorder[place as usize] = block;
         }
         Self { nodes, preorder }
@@ -139,7 +178,8 @@ fn immediate_dominators(function: &Function) -> Vec<Vertex> {
 fn search(function: &Function) -> (Vec<Vertex>, IdVec<Block, u32>) {
     let mut vertices = Vec::with_capacity(function.blocks.len());
     let mut numbers = function.block_table(NONE);
-    let mut pending = vec![(Block::ENTRY, 0)];
+    let mut pending = Vec::with_capacity(function.blocks.len());
+    pending.push((Block::ENTRY, 0));
     while let Some((block, parent)) = pending.pop() {
         if numbers[block] != NONE {
             continue;

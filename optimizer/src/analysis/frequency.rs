@@ -4,7 +4,7 @@
 //! enters it by `1 / (1 - p)`, and `p` is found by letting one unit flow through that loop alone, inner loops first.
 
 use super::{Lists, Loop, Loops};
-use crate::ir::{Block, Callee, Function, IdVec, Op, Value};
+use crate::ir::{Block, Callee, Function, IdVec, Op, Successor, Value};
 
 /// How much less likely an edge is than it says, if all that it can lead to is a trap or a throw.
 const DOOMED: f32 = 1e-3;
@@ -23,47 +23,58 @@ const MOST_FREQUENT: f64 = 1e15;
 
 /// The frequencies of a function's blocks and edges.
 pub struct Frequencies {
-    blocks: IdVec<Block, f32>,
-    /// Whether every path from a block soon traps or throws.
-    doomed: IdVec<Block, bool>,
-    /// What makes the probabilities of a block's edges add up to 1.
-    scales: IdVec<Block, f32>,
+    blocks: IdVec<Block, Weights>,
+}
+
+#[derive(Clone, Copy)]
+struct Weights {
+    frequency: f32,
+    /// What the edges into the block count for: [`DOOMED`] if every path from it soon traps or throws, and otherwise 1.
+    discount: f32,
+    /// What makes the probabilities of the edges out of it add up to 1.
+    scale: f32,
 }
 
 impl Frequencies {
     /// Computes them from the probabilities of the edges.
     pub fn new(function: &Function, loops: &Loops) -> Self {
-        let mut this = Self {
-            blocks: function.block_table(0.0),
-            doomed: function.block_table(false),
-            scales: function.block_table(1.0),
-        };
+        let mut this = Self { blocks: function.block_table(Weights { frequency: 0.0, discount: 1.0, scale: 1.0 }) };
         for (block, data) in function.blocks.entries().rev() {
-            this.doomed[block] = match data.terminator().op {
+            let is_doomed = |edge: &Successor| this.blocks[edge.block].discount == DOOMED;
+            let is_doomed = match data.terminator().op {
                 Op::Trap(_) | Op::Invoke(Callee::Throw) => true,
-                Op::Invoke(_) => this.doomed[data.succs[0].block],
-                _ => !data.succs.is_empty() && data.succs.iter().all(|edge| this.doomed[edge.block]),
+                Op::Invoke(_) => is_doomed(&data.succs[0]),
+                _ => !data.succs.is_empty() && data.succs.iter().all(is_doomed),
             };
+            this.blocks[block].discount = if is_doomed { DOOMED } else { 1.0 };
         }
         for (block, data) in function.blocks.entries().filter(|(_, data)| !data.succs.is_empty()) {
-            let total: f32 = (0..data.succs.len()).map(|index| this.probability(function, block, index)).sum();
-            this.scales[block] = total.recip();
+            let total: f32 = data.succs.iter().map(|edge| this.chance(1.0, edge)).sum();
+            this.blocks[block].scale = total.recip();
         }
 
-        let mut flow = Flow { function, loops, cyclic: loops.table(GUESSED_CYCLIC), mass: function.block_table(0.0) };
-        let (measured, members) = affordable_loops(function, loops);
-        for id in loops.ids().take(measured) {
-            flow.cyclic[id] = flow.spread(&this, Some(id), members[id].iter().copied()).min(MOST_CYCLIC);
+        let mut flow = Flow {
+            function,
+            loops,
+            has_side_entrances: loops.ids().any(|id| !loops[id].is_reducible),
+            cyclic: loops.table(GUESSED_CYCLIC),
+            mass: function.block_table(0.0),
+        };
+        if loops.ids().len() > 0 {
+            let (measured, members) = affordable_loops(function, loops);
+            for id in loops.ids().take(measured) {
+                flow.cyclic[id] = flow.spread(&this, Some(id), members[id].iter().copied()).min(MOST_CYCLIC);
+            }
         }
         flow.spread(&this, None, function.blocks.ids());
-        this.blocks = flow.mass.iter().map(|&mass| mass as f32).collect();
+        this.blocks.iter_mut().zip(flow.mass.iter()).for_each(|(block, &mass)| block.frequency = mass as f32);
         this
     }
 
     /// How often a block runs: above 0, and 1 for the entry.
     #[inline]
     pub fn block(&self, block: Block) -> f32 {
-        self.blocks[block]
+        self.blocks[block].frequency
     }
 
     /// Puts the values that are read and written most often first.
@@ -71,7 +82,7 @@ impl Frequencies {
         let mut weights = function.values.table(0.0);
         for (block, data) in function.blocks.entries() {
             let mentioned = data.insts.iter().flat_map(|inst| inst.args.iter().chain(&inst.dest));
-            mentioned.for_each(|&value| weights[value] += self.blocks[block]);
+            mentioned.for_each(|&value| weights[value] += self.block(block));
         }
         values.sort_by_key(|&value| std::cmp::Reverse(f32::to_bits(weights[value])));
     }
@@ -79,14 +90,19 @@ impl Frequencies {
     /// The chance that a block is left for its successor at `index`.
     #[inline]
     pub fn probability(&self, function: &Function, block: Block, index: usize) -> f32 {
-        let edge = function.blocks[block].succs[index];
-        edge.probability.max(LEAST_CHANCE) * self.scales[block] * if self.doomed[edge.block] { DOOMED } else { 1.0 }
+        self.chance(self.blocks[block].scale, &function.blocks[block].succs[index])
     }
 
     /// How often a block is left for its successor at `index`.
     #[inline]
     pub fn edge(&self, function: &Function, block: Block, index: usize) -> f32 {
-        self.blocks[block] * self.probability(function, block, index)
+        self.block(block) * self.probability(function, block, index)
+    }
+
+    /// The chance of an edge out of a block that has this scale.
+    #[inline]
+    fn chance(&self, scale: f32, edge: &Successor) -> f32 {
+        edge.probability.max(LEAST_CHANCE) * scale * self.blocks[edge.block].discount
     }
 }
 
@@ -99,7 +115,7 @@ fn affordable_loops(function: &Function, loops: &Loops) -> (usize, Lists<Loop, B
     };
     let measured = loops.ids().take_while(is_affordable).count();
     let first_guessed = loops.ids().nth(measured);
-    let mut pairs = Vec::new();
+    let mut pairs = Vec::with_capacity(loops.ids().take(measured).map(|id| loops[id].size as usize).sum());
     for block in function.blocks.ids() {
         let around = loops.around(block).take_while(|&id| first_guessed.is_none_or(|first| id < first));
         pairs.extend(around.map(|id| (id, block)));
@@ -110,6 +126,7 @@ fn affordable_loops(function: &Function, loops: &Loops) -> (usize, Lists<Loop, B
 struct Flow<'f, 'a> {
     function: &'f Function<'a>,
     loops: &'f Loops,
+    has_side_entrances: bool,
     cyclic: IdVec<Loop, f64>,
     mass: IdVec<Block, f64>,
 }
@@ -130,21 +147,29 @@ impl Flow<'_, '_> {
             if let Some(inner) = self.loops.headed_by(block).filter(|_| block != first) {
                 self.mass[block] /= 1.0 - self.cyclic[inner];
             }
-            self.mass[block] = self.mass[block].clamp(MOST_FREQUENT.recip(), MOST_FREQUENT);
-            for (index, edge) in self.function.blocks[block].succs.iter().enumerate() {
-                let mass = self.mass[block] * f64::from(edges.probability(self.function, block, index));
+            let (own, scale) =
+                (self.mass[block].clamp(MOST_FREQUENT.recip(), MOST_FREQUENT), edges.blocks[block].scale);
+            self.mass[block] = own;
+            for edge in &self.function.blocks[block].succs {
+                let mass = own * f64::from(edges.chance(scale, edge));
                 if edge.block == first {
                     returned += mass;
                 } else if edge.block > block {
                     self.mass[edge.block] += mass;
-                    // What comes in by a side entrance reaches the header about as surely as what starts there.
-                    let entered = self.loops.around(edge.block).take(4).take_while(|&id| self.loops[id].header > block);
-                    for id in entered.filter(|&id| self.loops[id].header != edge.block) {
-                        self.mass[self.loops[id].header] += mass * self.cyclic[id];
+                    if self.has_side_entrances {
+                        self.enter_sideways(block, edge.block, mass);
                     }
                 }
             }
         }
         returned
+    }
+
+    /// What comes in by a side entrance reaches the header about as surely as what starts there.
+    fn enter_sideways(&mut self, from: Block, to: Block, mass: f64) {
+        let entered = self.loops.around(to).take(4).take_while(|&id| self.loops[id].header > from);
+        for id in entered.filter(|&id| self.loops[id].header != to) {
+            self.mass[self.loops[id].header] += mass * self.cyclic[id];
+        }
     }
 }

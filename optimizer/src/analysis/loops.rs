@@ -6,6 +6,7 @@
 //! entrances, which the loops further out inherit.
 
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 
 use crate::ir::{Block, Function, IdVec, id};
 
@@ -43,22 +44,24 @@ impl Loops {
     /// Finds the loops.
     pub fn new(function: &Function) -> Self {
         let mut forest = Self { loops: IdVec::default(), innermost: function.block_table(None) };
-        // For each loop, one around it or itself, and the blocks outside it that lead into it.
+        // For each loop, one around it or itself, and the blocks before it that lead into it past its header.
         let mut outer: IdVec<Loop, Loop> = IdVec::default();
-        let mut entrances: IdVec<Loop, BinaryHeap<Block>> = IdVec::default();
-        for (header, data) in function.blocks.entries().rev() {
-            if data.preds.iter().all(|edge| edge.block < header) {
-                continue;
-            }
+        let mut side_entrances: IdVec<Loop, BinaryHeap<Block>> = IdVec::default();
+        let mut pending = Vec::new();
+        let preds = |block: Block| function.blocks[block].preds.iter().map(|edge| edge.block);
+        for header in function.blocks.ids().rev().filter(|&block| function.is_header(block)) {
             let mut data =
                 LoopData { header, parent: None, depth: 1, size: 1, is_reducible: true, place: 0, nested: 1 };
             let this = forest.loops.add(data);
             outer.push(this);
             forest.innermost[header] = Some(this);
-            let preds = |block: Block| function.blocks[block].preds.iter().map(|edge| edge.block);
-            let mut pending: BinaryHeap<Block> = preds(header).filter(|&pred| pred > header).collect();
-            while let Some(&block) = pending.peek().filter(|&&block| block >= header) {
-                pending.pop();
+            let mut outside = BinaryHeap::new();
+            pending.extend(preds(header).filter(|&pred| pred > header));
+            while let Some(block) = pending.pop().or_else(|| take_from(&mut outside, header)) {
+                if block < header {
+                    outside.push(block);
+                    continue;
+                }
                 match forest.innermost[block].map(|inner| outermost(&mut outer, inner)) {
                     None => {
                         forest.innermost[block] = Some(this);
@@ -68,17 +71,17 @@ impl Loops {
                     Some(inner) if inner == this => {}
                     Some(inner) => {
                         outer[inner] = this;
+                        let LoopData { header: inner_header, size, nested, .. } = forest.loops[inner];
                         forest.loops[inner].parent = Some(this);
-                        data.size += forest.loops[inner].size;
-                        data.nested += forest.loops[inner].nested;
-                        pending.append(&mut std::mem::take(&mut entrances[inner]));
+                        (data.size, data.nested) = (data.size + size, data.nested + nested);
+                        pending.extend(preds(inner_header).filter(|&pred| pred < inner_header));
+                        outside.append(&mut std::mem::take(&mut side_entrances[inner]));
                     }
                 }
             }
-            data.is_reducible = pending.is_empty();
+            data.is_reducible = outside.is_empty();
             forest.loops[this] = data;
-            pending.extend(preds(header).filter(|&pred| pred < header));
-            entrances.push(pending);
+            side_entrances.push(outside);
         }
         forest.number();
         forest
@@ -143,6 +146,11 @@ impl std::ops::Index<Loop> for Loops {
     fn index(&self, id: Loop) -> &LoopData {
         &self.loops[id]
     }
+}
+
+/// Takes out the last of some blocks, unless it comes before `first`.
+fn take_from(blocks: &mut BinaryHeap<Block>, first: Block) -> Option<Block> {
+    blocks.peek_mut().filter(|last| **last >= first).map(PeekMut::pop)
 }
 
 /// The largest loop found so far around `inner`. Halves the path to it.

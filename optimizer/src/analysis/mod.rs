@@ -1,6 +1,7 @@
 //! Facts about a function's shape, and the checker that relies on them. Each is sparse, and none recurses over blocks.
 
 mod batch;
+mod chains;
 mod check;
 mod dominators;
 mod frequency;
@@ -12,12 +13,13 @@ mod order;
 mod scoped;
 
 pub use batch::{Batch, Masks, members};
+pub use chains::Chains;
 pub use check::check;
 pub use dominators::Dominators;
 pub use frequency::Frequencies;
 pub use frontiers::{Frontiers, frontiers};
 pub use lists::Lists;
-pub use liveness::{Liveness, predecessors};
+pub use liveness::{Liveness, Mention};
 pub use loops::{Loop, LoopData, Loops};
 pub use order::order;
 pub use scoped::Scoped;

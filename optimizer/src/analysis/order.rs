@@ -12,7 +12,7 @@ pub fn order(function: &mut Function) {
     }
     let mut seen = function.block_table(false);
     let mut postorder = Vec::with_capacity(function.blocks.len());
-    let mut steps = Vec::with_capacity(function.blocks.len());
+    let mut steps = Vec::with_capacity(2 * function.blocks.len());
     steps.push(Step::Enter(Block::ENTRY));
     while let Some(step) = steps.pop() {
         match step {
@@ -23,9 +23,12 @@ pub fn order(function: &mut Function) {
                 let first = steps.len();
                 let succs = function.blocks[block].succs.iter();
                 steps.extend(succs.filter(|edge| !seen[edge.block]).map(|edge| Step::Enter(edge.block)));
-                steps[first..].sort_unstable_by_key(|&(Step::Enter(next) | Step::Leave(next))| {
-                    (function.blocks[next].rank, next)
-                });
+                let key = |&(Step::Enter(next) | Step::Leave(next)): &Step| (function.blocks[next].rank, next);
+                match &mut steps[first..] {
+                    [one, other] if key(one) > key(other) => std::mem::swap(one, other),
+                    [] | [_] | [_, _] => {}
+                    many => many.sort_unstable_by_key(key),
+                }
             }
         }
     }

@@ -4,29 +4,30 @@ use std::ops::Index;
 
 use crate::ir::{Id, IdVec};
 
+/// The settings that most walks have in force at once.
+const FIRST_ROOM: usize = 64;
+
 /// A table in which what a block sets lasts for as long as the walk stays among the blocks that it dominates.
 pub struct Scoped<I, T> {
     table: IdVec<I, T>,
-    /// What each setting overwrote.
-    overwritten: Vec<(I, T)>,
-    /// The length of `overwritten` on entry to the block at each depth.
-    marks: Vec<usize>,
+    /// What each setting overwrote, and the depth of its block.
+    overwritten: Vec<(I, T, u32)>,
+    depth: u32,
 }
 
 impl<I: Id, T: Copy> Scoped<I, T> {
     /// Starts from `table`.
     pub fn new(table: IdVec<I, T>) -> Self {
-        Self { overwritten: Vec::with_capacity(table.len().min(256)), marks: Vec::with_capacity(64), table }
+        Self { overwritten: Vec::with_capacity(table.len().min(FIRST_ROOM)), depth: 0, table }
     }
 
     /// Goes on to the next block of a preorder, which is at this depth.
     #[inline]
     pub fn enter(&mut self, depth: u32) {
-        if let Some(&mark) = self.marks.get(depth as usize) {
-            self.overwritten.drain(mark..).rev().for_each(|(key, item)| self.table[key] = item);
-            self.marks.truncate(depth as usize);
+        while let Some((key, item, _)) = self.overwritten.pop_if(|(.., set_at)| *set_at >= depth) {
+            self.table[key] = item;
         }
-        self.marks.push(self.overwritten.len());
+        self.depth = depth;
     }
 
     /// An entry, unless its key is newer than the table.
@@ -38,7 +39,7 @@ impl<I: Id, T: Copy> Scoped<I, T> {
     /// Sets an entry until the walk leaves the current block behind.
     #[inline]
     pub fn set(&mut self, key: I, item: T) {
-        self.overwritten.push((key, std::mem::replace(&mut self.table[key], item)));
+        self.overwritten.push((key, std::mem::replace(&mut self.table[key], item), self.depth));
     }
 
     /// Sets an entry for the rest of the walk.

@@ -28,7 +28,9 @@ pub(super) fn encode(
         return Err(Error::OverBudget);
     }
     let mut code = Bytecode {
-        units: Vec::with_capacity(1 + selection.instructions.len() * HANDLER_UNITS + selection.operands.len()),
+        units: Vec::with_capacity(
+            1 + selection.instructions.len() * HANDLER_UNITS + selection.operands.len() + selection.blocks.len(),
+        ),
         instructions: Vec::with_capacity(selection.instructions.len()),
         patchpoints: vec![Vec::new(); function.patchpoints.len()],
         boxes: function.patchpoints.iter().map(|it| Boxes { removed: it.boxes.clone(), fields: Vec::new() }).collect(),
@@ -39,7 +41,7 @@ pub(super) fn encode(
     let mut count = Vec::new();
     let tally = tally.then(|| Tally { count: Count() }.encode(&mut count));
     let mut starts = Vec::with_capacity(selection.instructions.len());
-    let (mut targets, mut landings) = (Vec::new(), Vec::new());
+    let (mut targets, mut landings) = (Vec::with_capacity(selection.blocks.len()), Vec::new());
     for (index, instruction) in (0..).zip(&selection.instructions) {
         starts.push(code.units.len() as u32);
         if slots.is_idle(selection, instruction) {

@@ -25,10 +25,9 @@ pub(super) fn find(function: &Function, selection: &Selection, slots: &Slots, bu
     let mut allowance = budget.allowance(function, "stack maps");
     let is_traced = |value: Value| function.values[value].ty == Type::Ref && slots.has_slot(value);
     let (mut liveness, mut pairs) = (Liveness::new(function, is_traced), Vec::new());
-    for value in function.values.ids() {
-        if liveness.crosses_blocks(value) {
-            pairs.extend(liveness.live_in_within(value, PRICE, &mut allowance)?.iter().map(|&block| (block, value)));
-        }
+    for value in liveness.crossing() {
+        let blocks = liveness.live_in_within(function, value, PRICE, &mut allowance)?;
+        pairs.extend(blocks.iter().map(|&block| (block, value)));
     }
     let live_in = Lists::new(function.blocks.len(), &pairs);
 

@@ -7,9 +7,12 @@ use std::collections::BinaryHeap;
 use super::Opcode;
 use super::form::Input;
 use super::selection::{Instruction, Operand, Selection};
-use crate::analysis::Liveness;
+use crate::analysis::{Batch, Liveness, members};
 use crate::ir::{Block, BlockData, Function, IdVec, Value};
 use crate::job::Job;
+
+/// Most frames have no more slots than this.
+const USUAL_SLOTS: usize = 32;
 
 pub(super) struct Slots {
     /// The slot of each value that an operand names.
@@ -44,7 +47,6 @@ struct Interval {
 
 impl Interval {
     const NEVER: Self = Self { first: u32::MAX, last: 0 };
-    const ALWAYS: Self = Self { first: 0, last: u32::MAX };
 
     fn cover(&mut self, point: u32) {
         (self.first, self.last) = (self.first.min(point), self.last.max(point));
@@ -55,7 +57,7 @@ pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> S
     let shares = job.options.runs("slots");
     let intervals = intervals(function, selection, job);
     let mut slots = Slots { of: function.values.table(u32::MAX), count: 0 };
-    let mut single = Pool::default();
+    let mut single = Pool { free: Vec::with_capacity(USUAL_SLOTS), ends: BinaryHeap::with_capacity(USUAL_SLOTS) };
     for &(value, slot) in &selection.params {
         slots.of[value] = slot;
         slots.count = slots.count.max(slot + 1);
@@ -63,13 +65,14 @@ pub(super) fn assign(function: &Function, selection: &Selection, job: &Job) -> S
     }
     let mut is_param = vec![false; slots.count as usize];
     selection.params.iter().for_each(|&(_, slot)| is_param[slot as usize] = true);
-    single.free = (0..slots.count).rev().filter(|&slot| !is_param[slot as usize]).collect();
+    single.free.extend((0..slots.count).rev().filter(|&slot| !is_param[slot as usize]));
 
-    let unplaced = |value: &Value| intervals[*value].first != u32::MAX && slots.of[*value] == u32::MAX;
-    let mut order: Vec<Value> = function.values.ids().filter(unplaced).collect();
-    order.sort_by_key(|&value| intervals[value].first);
+    let mut order = Vec::with_capacity(selection.instructions.len());
+    order.extend(intervals.entries().filter(|(_, it)| it.first != u32::MAX).map(|(value, it)| (it.first, value)));
+    order.retain(|&(_, value)| !slots.has_slot(value));
+    order.sort_by_key(|&(first, _)| first);
     let mut pools = [single, Pool::default()];
-    for value in order {
+    for (_, value) in order {
         let Interval { first, last } = intervals[value];
         let width = function.values[value].ty.words().len();
         let Pool { free, ends } = &mut pools[width - 1];
@@ -120,29 +123,38 @@ fn intervals(function: &Function, selection: &Selection, job: &Job) -> IdVec<Val
             }
         }
     }
-    // Selection moves no read or write of a value that has a slot past another, so the IR knows where each is live.
-    let mut liveness = Liveness::new(function, |value| intervals[value].first != u32::MAX);
-    // What is live into a block is live from its start, and to the end of each of its predecessors.
-    let around = |(block, data): (Block, &BlockData)| {
-        let mut interval = Interval::NEVER;
-        interval.cover(2 * selection.blocks[block].start + 1);
-        data.preds.iter().for_each(|edge| interval.cover(2 * selection.blocks[edge.block].end));
-        interval
-    };
-    let entries: IdVec<Block, Interval> = function.blocks.entries().map(around).collect();
-    let mut allowance = job.budget.allowance(function, "sharing slots");
-    for value in function.values.ids() {
-        if !liveness.crosses_blocks(value) {
-            continue;
-        }
-        let Some(blocks) = liveness.live_in_within(value, 1, &mut allowance) else {
-            intervals[value] = Interval::ALWAYS;
-            continue;
-        };
-        for &block in blocks {
-            intervals[value].cover(entries[block].first);
-            intervals[value].cover(entries[block].last);
-        }
+    if function.has_cycles() {
+        extend_around_loops(function, selection, job, &mut intervals);
     }
     intervals
+}
+
+/// A path that only goes forward stays between a write and a read, which an interval has already. Any other takes a backward
+/// edge, so it is enough to add the headers where a value is live: each from its start to the end of its last predecessor.
+fn extend_around_loops(function: &Function, selection: &Selection, job: &Job, intervals: &mut IdVec<Value, Interval>) {
+    let around = |(block, data): (Block, &BlockData)| {
+        let last = data.preds.iter().map(|edge| edge.block).max().filter(|&last| last >= block)?;
+        Some([2 * selection.blocks[block].start + 1, 2 * selection.blocks[last].end])
+    };
+    let loops: IdVec<Block, Option<[u32; 2]>> = function.blocks.entries().map(around).collect();
+    // Selection moves no read or write of a value that has a slot past another, so the IR knows where each is live.
+    let mut liveness = Liveness::new(function, |value| intervals[value].first != u32::MAX);
+    let (mut batch, mut allowance) = (Batch::new(function), job.budget.allowance(function, "sharing slots"));
+    for values in liveness.crossing().chunks(Batch::SIZE) {
+        let mut cover = |value: Value, ends: [u32; 2]| ends.into_iter().for_each(|end| intervals[value].cover(end));
+        let is_done = allowance.left() > 0
+            && batch.solve(function, &liveness, values, &mut allowance)
+            && batch.live_in.blocks().iter().all(|&block| {
+                let (Some(ends), live) = (loops[block], batch.live_in[block]) else { return true };
+                members(live).for_each(|member| cover(values[member], ends));
+                allowance.take(live.count_ones() as usize)
+            });
+        // Past the allowance, only a short life is still followed.
+        for &value in values.iter().filter(|_| !is_done) {
+            match liveness.live_in_within(function, value, 1, &mut allowance) {
+                Some(blocks) => blocks.iter().filter_map(|&block| loops[block]).for_each(|ends| cover(value, ends)),
+                None => cover(value, [0, u32::MAX]),
+            }
+        }
+    }
 }

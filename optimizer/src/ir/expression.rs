@@ -1,6 +1,8 @@
 //! Numeric operations apart from any instruction, for passes that compare or rewrite them.
 
-use super::{Inst, Op, Value};
+use std::hash::{Hash, Hasher};
+
+use super::{Id, Inst, Op, Value};
 use crate::wasm::{BinaryOp, TrapCode, Type, UnaryOp};
 
 /// A numeric operation.
@@ -12,7 +14,7 @@ pub enum Operation {
 }
 
 /// A numeric operation with its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Expression {
     /// What is computed.
     pub operation: Operation,
@@ -86,6 +88,14 @@ impl Expression {
     /// Its one or two operands.
     pub fn operands(&self) -> &[Value] {
         &self.args[..self.operation.arity()]
+    }
+}
+
+/// Few enough bits for the hasher to mix them in one step.
+impl Hash for Expression {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.args[0].index() as u32, self.args[1].index() as u32, self.operation.index() as u32).hash(hasher);
     }
 }
 

@@ -17,6 +17,17 @@ impl Block {
     pub const ENTRY: Self = Self(std::num::NonZeroU32::MIN);
 }
 
+/// A new block has room for this many edges each way, which is all that most need.
+const USUAL_EDGES: usize = 2;
+
+/// An arena starts with room for a function of ordinary size, which spares it several rounds of doubling.
+const FIRST_ARENA_BYTES: usize = 16_000;
+
+/// An arena for one compilation.
+pub fn arena() -> Bump {
+    Bump::with_capacity(FIRST_ARENA_BYTES)
+}
+
 /// A function being compiled. Its instructions live in the arena of that compilation.
 pub struct Function<'a> {
     /// The arena.
@@ -147,6 +158,22 @@ pub struct InlinedCall {
     pub call: Position,
 }
 
+impl Inst<'_> {
+    /// Its effects. Unlike [`Op::effects`], it knows the constants that cannot make it trap.
+    #[inline(always)]
+    pub fn effects(&self, values: &Values) -> Effects {
+        match self.op {
+            Op::Binary(op) if op.can_trap() => {
+                let lowest = if op.operand().is_wide() { 1 << 63 } else { 1 << 31 };
+                let is_safe = values.bits(self.args[1]).is_some_and(|bits| op.evaluate(lowest, bits).is_ok());
+                if is_safe { Effects::empty() } else { Effects::TRAPS }
+            }
+            Op::TrapIf(_) if values.bits(self.args[0]) == Some(0) => Effects::empty(),
+            op => op.effects(),
+        }
+    }
+}
+
 impl<'a> BlockData<'a> {
     /// Its phis that have arguments, which come before the dead ones.
     #[inline]
@@ -211,20 +238,28 @@ impl<'a> Function<'a> {
         self.blocks.add(BlockData {
             phis: ArenaVec::new_in(self.arena),
             insts: ArenaVec::new_in(self.arena),
-            preds: ArenaVec::new_in(self.arena),
-            succs: ArenaVec::new_in(self.arena),
+            preds: ArenaVec::with_capacity_in(USUAL_EDGES, self.arena),
+            succs: ArenaVec::with_capacity_in(USUAL_EDGES, self.arena),
             rank,
             is_landing: false,
         })
     }
 
     /// A new instruction, not yet in any block.
-    #[inline]
+    #[inline(always)]
     pub fn inst(&self, op: Op, dest: Option<Value>, args: &[Value], position: Position) -> Inst<'a> {
-        Inst { op, dest, args: self.arena.alloc_slice_copy(args), position }
+        // The usual lengths need no call of `memcpy`.
+        let args = match *args {
+            [] => &mut [][..],
+            [only] => self.arena.alloc([only]),
+            [first, second] => self.arena.alloc([first, second]),
+            _ => self.arena.alloc_slice_copy(args),
+        };
+        Inst { op, dest, args, position }
     }
 
     /// A table with `item` for each block.
+    #[inline]
     pub fn block_table<T: Clone>(&self, item: T) -> IdVec<Block, T> {
         IdVec::filled(self.blocks.len(), item)
     }
@@ -235,13 +270,19 @@ impl<'a> Function<'a> {
     }
 
     /// Whether a backward edge leads to a block.
+    #[inline]
     pub fn is_header(&self, block: Block) -> bool {
         self.blocks[block].preds.iter().any(|edge| edge.block >= block)
     }
 
+    /// Whether any block has several predecessors.
+    pub fn has_joins(&self) -> bool {
+        self.blocks.iter().any(|block| block.preds.len() > 1)
+    }
+
     /// Whether it has a loop.
     pub fn has_cycles(&self) -> bool {
-        self.blocks.ids().any(|block| self.is_header(block))
+        self.blocks.entries().any(|(block, data)| data.preds.iter().any(|edge| edge.block >= block))
     }
 
     /// The operation for a second instruction like one that has `op`, with a table entry of its own if it needs one.
@@ -270,18 +311,10 @@ impl<'a> Function<'a> {
         std::mem::replace(&mut self.blocks[block].insts, ArenaVec::new_in(self.arena))
     }
 
-    /// The effects of an instruction. Unlike [`Op::effects`], it knows the constants that cannot make one trap.
+    /// The [effects](Inst::effects) of one of its instructions.
     #[inline]
     pub fn effects(&self, inst: &Inst) -> Effects {
-        match inst.op {
-            Op::Binary(op) if op.can_trap() => {
-                let lowest = if op.operand().is_wide() { 1 << 63 } else { 1 << 31 };
-                let is_safe = self.values.bits(inst.args[1]).is_some_and(|bits| op.evaluate(lowest, bits).is_ok());
-                if is_safe { Effects::empty() } else { Effects::TRAPS }
-            }
-            Op::TrapIf(_) if self.values.bits(inst.args[0]) == Some(0) => Effects::empty(),
-            op => op.effects(),
-        }
+        inst.effects(&self.values)
     }
 
     /// Gives every operand and destination the name that `rename` finds for it, and drops the copies of a value to
@@ -289,9 +322,13 @@ impl<'a> Function<'a> {
     pub fn rename_values(&mut self, rename: impl Fn(&Values, Value) -> Value) {
         let rename = |value: &mut Value| *value = rename(&self.values, *value);
         for block in self.blocks.iter_mut() {
-            block.phis.iter_mut().flat_map(|phi| phi.args.iter_mut().chain([&mut phi.dest])).for_each(rename);
+            for phi in block.phis.iter_mut() {
+                phi.args.iter_mut().for_each(rename);
+                rename(&mut phi.dest);
+            }
             block.retain_insts(|inst| {
-                inst.args.iter_mut().chain(&mut inst.dest).for_each(rename);
+                inst.args.iter_mut().for_each(rename);
+                inst.dest.iter_mut().for_each(rename);
                 !(matches!(inst.op, Op::Copy) && inst.dest == Some(inst.args[0]))
             });
         }
@@ -419,34 +456,40 @@ impl<'a> Function<'a> {
         for (place, &block) in order.iter().enumerate() {
             numbers[block] = Some(Block::new(place));
         }
-        for block in self.blocks.ids().filter(|&block| numbers[block].is_none()) {
-            self.remove_successors(block);
-        }
-        for (block, data) in self.blocks.ids().zip(self.blocks.iter_mut()) {
-            let Some(number) = numbers[block] else { continue };
-            let renumber =
-                |end: &mut Block| *end = numbers[*end].expect("kept blocks have edges only among themselves");
-            data.preds.iter_mut().for_each(|edge| renumber(&mut edge.block));
-            data.succs.iter_mut().for_each(|edge| renumber(&mut edge.block));
-            data.rank = number.index() as u32;
-        }
-        // Each exchange puts one block in its place, and the dropped ones end up behind the rest.
-        for place in self.blocks.ids() {
-            while let Some(number) = numbers[place].filter(|&number| number != place) {
-                // A slice's own `swap` calls `memcpy` three times for items of this size.
-                let [here, there] = self.blocks.get_disjoint_mut([place.index(), number.index()]).expect("they differ");
+        self.assign_numbers(&numbers);
+        // Each exchange puts one block in its place.
+        for place in 0..self.blocks.len() {
+            // A slice's own `swap` calls `memcpy` three times for items of this size.
+            while let rank = self.blocks[Block::new(place)].rank as usize
+                && rank != place
+                && let Ok([here, there]) = self.blocks.get_disjoint_mut([place, rank])
+            {
                 std::mem::swap(here, there);
-                numbers.swap(place.index(), number.index());
             }
         }
-        self.blocks.truncate(order.len());
     }
 
     /// Drops the blocks to which no edge leads, and keeps the others in their order.
     pub fn drop_bypassed_blocks(&mut self) {
-        let mut kept = Vec::with_capacity(self.blocks.len());
-        kept.extend(self.blocks.ids().filter(|&block| block == Block::ENTRY || !self.blocks[block].preds.is_empty()));
-        self.renumber(&kept);
+        let mut unused = self.blocks.ids();
+        let number = |(block, data): (Block, &BlockData)| {
+            if block == Block::ENTRY || !data.preds.is_empty() { unused.next() } else { None }
+        };
+        self.assign_numbers(&self.blocks.entries().map(number).collect());
+    }
+
+    /// Drops the blocks that have no new number. The others take theirs as their rank and in their edges, but keep their order.
+    fn assign_numbers(&mut self, numbers: &IdVec<Block, Option<Block>>) {
+        numbers.entries().filter(|(_, number)| number.is_none()).for_each(|(block, _)| self.remove_successors(block));
+        let renumber = |end: &mut Block| *end = numbers[*end].expect("kept blocks have edges only among themselves");
+        let mut own = numbers.iter();
+        self.blocks.retain_mut(|data| {
+            let Some(&Some(number)) = own.next() else { return false };
+            data.preds.iter_mut().for_each(|edge| renumber(&mut edge.block));
+            data.succs.iter_mut().for_each(|edge| renumber(&mut edge.block));
+            data.rank = number.index() as u32;
+            true
+        });
     }
 }
 

@@ -51,18 +51,30 @@ pub struct IdVec<I, T>(Vec<T>, PhantomData<I>);
 
 impl<I: Id, T> IdVec<I, T> {
     /// `length` copies of `item`.
+    #[inline]
     pub fn filled(length: usize, item: T) -> Self
     where
         T: Clone,
     {
-        vec![item; length].into()
+        // Rounding up lets the allocator's cache serve one table with another's memory. It also keeps this from becoming a
+        // request for zeroed memory, which glibc does not serve from that cache.
+        const ROUNDED_TO: usize = 8;
+        let mut items = Vec::with_capacity(length.next_multiple_of(ROUNDED_TO));
+        items.resize(length, item);
+        items.into()
+    }
+
+    /// No item, and room for this many.
+    pub fn with_capacity(count: usize) -> Self {
+        Vec::with_capacity(count).into()
     }
 
     /// Appends an item and gives its id.
     #[inline]
     pub fn add(&mut self, item: T) -> I {
+        let id = I::new(self.0.len());
         self.0.push(item);
-        I::new(self.0.len() - 1)
+        id
     }
 
     /// The ids that exist now, in order.
@@ -72,7 +84,7 @@ impl<I: Id, T> IdVec<I, T> {
 
     /// Each item with its id, in order.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + ExactSizeIterator {
-        self.ids().zip(&self.0)
+        self.0.iter().enumerate().map(|(index, item)| (I::new(index), item))
     }
 }
 

@@ -1,10 +1,12 @@
 //! What a load, a store, or an access to a global or an object touches.
 
-use super::{Inst, Op, Value, Values};
+use std::hash::{Hash, Hasher};
+
+use super::{Id, Inst, Op, Value, Values};
 use crate::wasm::{Field, ModuleInfo, Part, Storage};
 
 /// Some bytes of memory, a global, or a part of an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
     /// Bytes of memory.
     Memory {
@@ -52,6 +54,20 @@ impl Inst<'_> {
             Some(offset) => Location::Memory { base: None, offset, width },
             None => Location::Memory { base: Some(self.args[0]), offset, width },
         })
+    }
+}
+
+/// Few enough bits for the hasher to mix them in one step. Only a handful of locations agree in all of them.
+impl Hash for Location {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let number = |value: Option<Value>| value.map_or(0, |value| value.index() as u32 + 1);
+        let parts = match *self {
+            Self::Memory { base, offset, width } => (number(base), offset, width.into()),
+            Self::Global(global) => (0, global, 0),
+            Self::Heap { base, index, field } => (number(Some(base)), field.offset, number(index)),
+        };
+        parts.hash(hasher);
     }
 }
 

@@ -15,7 +15,9 @@ mod value;
 mod wide;
 
 pub use expression::{Expression, Operation};
-pub use function::{Block, BlockData, Edge, EnteredAt, Function, InlinedCall, Patchpoint, Phi, RemovedBox, Successor};
+pub use function::{
+    Block, BlockData, Edge, EnteredAt, Function, InlinedCall, Patchpoint, Phi, RemovedBox, Successor, arena,
+};
 pub(crate) use id::id;
 pub use id::{Id, IdVec};
 pub use instruction::{Callee, Inst, Op, Position};

@@ -113,7 +113,14 @@ impl Values {
         self.data.ids()
     }
 
+    /// A table with an item made from each value.
+    #[inline]
+    pub fn table_with<T>(&self, mut item: impl FnMut(Value, &ValueData) -> T) -> IdVec<Value, T> {
+        self.data.entries().map(|(value, data)| item(value, data)).collect()
+    }
+
     /// A table with `item` for each value.
+    #[inline]
     pub fn table<T: Clone>(&self, item: T) -> IdVec<Value, T> {
         IdVec::filled(self.count(), item)
     }

@@ -86,16 +86,19 @@ impl BlockLayout {
     /// Lays out a function, whose own profile this is.
     pub fn new(input: Input, allocation: &Allocation, profile: &Profile) -> Self {
         let _span = tracing::debug_span!("layout").entered();
+        let blocks = input.function.blocks.len();
         let mut this = Self {
-            pieces: IdVec::default(),
+            pieces: IdVec::with_capacity(blocks + blocks / 2),
             order: Vec::new(),
             starts: skip_empty_blocks(input, allocation),
-            successors: Vec::new(),
-            first_successors: IdVec::default(),
+            successors: Vec::with_capacity(2 * blocks),
+            first_successors: IdVec::with_capacity(blocks),
         };
-        let mut transitions = this.make_pieces(input, allocation, &UnseenEdges::new(input.function, profile));
-        this.chain(&mut transitions);
-        this.align(&transitions, input.processor.loop_alignments);
+        let transitions = this.make_pieces(input, allocation, &UnseenEdges::new(input.function, profile));
+        this.chain(&transitions);
+        if input.loops.ids().len() > 0 {
+            this.align(&transitions, input.processor.loop_alignments);
+        }
         this
     }
 
@@ -150,19 +153,22 @@ impl BlockLayout {
         transitions
     }
 
-    fn chain(&mut self, transitions: &mut [Transition]) {
+    fn chain(&mut self, transitions: &[Transition]) {
         let pieces = &self.pieces;
         let gain = |transition: &Transition| match transition {
             Transition { is_jump: true, to, .. } if pieces[*to].is_copied => COPY_GAIN * transition.frequency,
             Transition { is_jump: true, .. } => JUMP_GAIN * transition.frequency,
             _ => transition.frequency,
         };
-        transitions.sort_by_cached_key(|transition| std::cmp::Reverse(gain(transition).to_bits()));
+        // One number sorts much faster than a pair: the highest gain first, and equal gains in their order.
+        let key = |(index, transition)| u64::from(!gain(transition).to_bits()) << u32::BITS | index as u64;
+        let mut keys: Vec<u64> = transitions.iter().enumerate().map(key).collect();
+        keys.sort_unstable();
         let mut next: IdVec<Piece, Option<Piece>> = IdVec::filled(pieces.len(), None);
         let mut is_head: IdVec<Piece, bool> = IdVec::filled(pieces.len(), true);
         // For a piece at either end of a chain, the piece at the other end.
         let mut ends: IdVec<Piece, Piece> = pieces.ids().collect();
-        for &Transition { from, to, frequency, .. } in transitions.iter() {
+        for &Transition { from, to, frequency, .. } in keys.iter().map(|&key| &transitions[key as u32 as usize]) {
             let is_unlike = pieces[from].is_cold != pieces[to].is_cold
                 && frequency < MIXING_SHARE * pieces[from].frequency.max(pieces[to].frequency);
             if next[from].is_none() && is_head[to] && ends[from] != to && !is_unlike {
@@ -177,12 +183,14 @@ impl BlockLayout {
             PieceKind::Block(block) => self.starts[block] == piece,
             PieceKind::Edge(..) => true,
         };
-        let mut heads: Vec<Piece> = pieces.ids().filter(|&piece| is_head[piece] && is_emitted(piece)).collect();
-        heads.sort_by_cached_key(|&head| {
+        let mut heads = Vec::with_capacity(pieces.len());
+        heads.extend(pieces.ids().filter(|&piece| is_head[piece] && is_emitted(piece)).map(|head| {
             let (PieceKind::Block(block) | PieceKind::Edge(block, _)) = pieces[head].kind;
             (chain(head).all(|piece| pieces[piece].is_cold), block, head)
-        });
-        self.order = heads.into_iter().flat_map(chain).collect();
+        }));
+        heads.sort_unstable();
+        self.order.reserve(pieces.len());
+        heads.into_iter().for_each(|(.., head)| self.order.extend(chain(head)));
     }
 
     /// Aligns the targets of frequent backward jumps, unless the padding would run nearly as often.

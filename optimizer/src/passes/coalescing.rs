@@ -21,7 +21,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     }
     let liveness = Liveness::new(function, |value| numbers[value].is_some());
     let (mut batch, mut allowance) = (Batch::new(function), context.job.budget.allowance(function, "coalescing"));
-    let mut names: IdVec<Value, Value> = function.values.ids().collect();
+    let mut names = function.values.table_with(|value, _| value);
     for (values, events) in candidates.chunks(Batch::SIZE).zip(events(function, &numbers, candidates.len())) {
         let successors = |events: &[Event]| function.blocks[events[0].block].succs.len();
         let edges = events.chunk_by(|first, second| first.block == second.block).map(successors).sum();
@@ -96,7 +96,10 @@ enum Kind {
 
 /// The events of each batch, in the order of the function.
 fn events(function: &Function, numbers: &IdVec<Value, Option<u32>>, count: usize) -> Vec<Vec<Event>> {
-    let mut events = vec![Vec::new(); count.div_ceil(Batch::SIZE)];
+    /// About how often a value that is copied is read or written.
+    const USUAL_EVENTS: usize = 4;
+    let room = || Vec::with_capacity(USUAL_EVENTS * count.min(Batch::SIZE));
+    let mut events: Vec<_> = std::iter::repeat_with(room).take(count.div_ceil(Batch::SIZE)).collect();
     let place = |value: Value| numbers[value].map(|number| (number as usize / Batch::SIZE, number as u8 % 64));
     for (block, data) in function.blocks.entries() {
         for inst in &data.insts {

@@ -13,6 +13,9 @@ use crate::job::Error;
 const MOST_REPEATED: usize = 3;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
+    if !function.has_joins() {
+        return Ok(Outcome::SAME_EDGES);
+    }
     let (mut duplicator, mut changed_edges) = (Duplicator::default(), 0);
     let mut allowance = context.job.budget.allowance(function, "known conditions");
     let originals = function.blocks.ids();

@@ -7,7 +7,8 @@
 //! Needs SSA. Changes edges.
 
 use super::{ALGEBRA, Context, Outcome};
-use crate::ir::{Block, Function, Id, IdVec, Inst, Op, Successor, Value, id};
+use crate::analysis::Chains;
+use crate::ir::{Block, Function, Id, IdVec, Inst, Op, Successor, Value, ValueFlags};
 use crate::job::Error;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
@@ -20,25 +21,20 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     }
     let mut solver = Solver {
         function,
-        bits: function.values.ids().map(|value| function.values.bits(value)).collect(),
-        last_conclusion: function.values.table(None),
-        conclusions: IdVec::default(),
+        bits: function.values.table_with(|_, data| data.flags.contains(ValueFlags::CONSTANT).then_some(data.bits)),
+        conclusions: Chains::new(function.values.count(), function.blocks.len()),
         reached: function.block_table(false),
-        new_blocks: vec![Block::ENTRY],
+        new_blocks: Vec::with_capacity(function.blocks.len()),
         refuted: Vec::new(),
-        found: Vec::new(),
+        found: Vec::with_capacity(function.blocks.len()),
     };
     solver.solve();
-    let found = solver.found.iter().filter_map(|&value| Some((value, solver.bits[value]?))).collect::<Vec<_>>();
+    let mut found = Vec::with_capacity(solver.found.len());
+    found.extend(solver.found.iter().filter_map(|&value| Some((value, solver.bits[value]?))));
     if !found.is_empty() {
         replace(function, &found);
     }
     Ok(Outcome::changed(function.decide_branches()))
-}
-
-id! {
-    /// An entry in the list of a value.
-    Link, "link"
 }
 
 /// Something that is known only because a value is a constant.
@@ -52,8 +48,7 @@ struct Solver<'f, 'a> {
     function: &'f Function<'a>,
     /// The bits of each value that has been constant so far.
     bits: IdVec<Value, Option<u64>>,
-    last_conclusion: IdVec<Value, Option<Link>>,
-    conclusions: IdVec<Link, (Conclusion, Option<Link>)>,
+    conclusions: Chains<Value, Conclusion>,
     reached: IdVec<Block, bool>,
     new_blocks: Vec<Block>,
     /// The values that turned out to vary, whose conclusions are still to be looked at.
@@ -64,13 +59,12 @@ struct Solver<'f, 'a> {
 
 impl Solver<'_, '_> {
     fn solve(&mut self) {
+        self.new_blocks.push(Block::ENTRY);
         while let Some(block) = self.new_blocks.pop() {
             self.evaluate_block(block);
             while let Some(value) = self.refuted.pop() {
-                let mut link = self.last_conclusion[value];
-                while let Some((conclusion, earlier)) = link.map(|link| self.conclusions[link]) {
+                while let Some(conclusion) = self.conclusions.pop(value) {
                     self.reconsider(conclusion);
-                    link = earlier;
                 }
             }
         }
@@ -134,7 +128,7 @@ impl Solver<'_, '_> {
 
     fn conclude(&mut self, premise: Value, conclusion: Conclusion) {
         if self.bits[premise].is_some() && !self.function.values.is_constant(premise) {
-            self.last_conclusion[premise] = Some(self.conclusions.add((conclusion, self.last_conclusion[premise])));
+            self.conclusions.add(premise, conclusion);
         }
     }
 

@@ -20,7 +20,7 @@ pub(super) struct Context<'c> {
     pub in_ssa: bool,
     pub propagates_copies: bool,
     /// Whether some variable is fixed, and so whether there are live limits to keep.
-    has_fixed: bool,
+    pub has_fixed: bool,
     has_stale_limits: Cell<bool>,
     has_new_variables: Cell<bool>,
     dominators: OnceCell<Dominators>,
@@ -60,14 +60,14 @@ impl<'c> Context<'c> {
     pub fn run(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<usize, Error> {
         let before = self.changed_edges;
         let is_in_walk = |pass: &Pass| matches!(pass.work, Work::InWalk);
-        let passes: Vec<&Pass> = passes.iter().copied().filter(|pass| pass.is_on(self.job.options)).collect();
         for group in passes.chunk_by(|first, second| is_in_walk(first) && is_in_walk(second)) {
             let pass = group[0];
             match (pass.work, self.in_ssa) {
+                (Work::InWalk, _) => self.walk(function, group)?,
+                _ if !pass.is_on(self.job.options) => {}
                 (Work::Always(run), _) | (Work::InSsa(run), true) | (Work::OutsideSsa(run), false) => {
                     self.step(pass.name, function, |function, context| run(function, context))?;
                 }
-                (Work::InWalk, _) => self.walk(function, group)?,
                 (Work::BuildSsa, false) if self.job.options.ssa => self.step(pass.name, function, start_round)?,
                 _ => {}
             }
@@ -160,6 +160,11 @@ impl<'c> Context<'c> {
 
     /// Whoever watches is shown what each pass adds to the walk, on a copy that is walked without the later ones.
     fn walk(&mut self, function: &mut Function, passes: &[&Pass]) -> Result<(), Error> {
+        let mut passes = passes.to_vec();
+        passes.retain(|pass| pass.is_on(self.job.options));
+        if passes.is_empty() {
+            return Ok(());
+        }
         if self.restore_live_limits(function).is_none() {
             self.leave_ssa(function)?;
         }
@@ -173,12 +178,13 @@ impl<'c> Context<'c> {
             }
         }
         self.step(passes[passes.len() - 1].name, function, |function, context| {
-            simplification::run(function, context, passes)
+            simplification::run(function, context, &passes)
         })
     }
 
     fn build_ssa(&mut self, function: &mut Function) -> Result<Statistics, Error> {
-        let found = ssa::build(function, self.dominators(function), self.frontiers(function), self.job)?;
+        let frontiers = if function.has_joins() { self.frontiers(function) } else { None };
+        let found = ssa::build(function, self.dominators(function), frontiers, self.job)?;
         (self.in_ssa, self.has_fixed) = (true, found.fixed > 0);
         self.invalidate_live_limits();
         Ok(Statistics { dead_phis: self.restore_live_limits(function).unwrap_or(0), ..found })

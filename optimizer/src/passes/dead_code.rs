@@ -7,22 +7,27 @@
 //! Needs nothing. Keeps the edges, and invalidates live limits.
 
 use super::{Context, Outcome};
+use crate::analysis::Chains;
 use crate::ir::{Function, Id, IdVec, Op, Value, id};
 use crate::job::Error;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    let mut marks = Graph::new(function).mark(function).into_iter();
-    let mut next_mark = || marks.next().expect("each phi and instruction has a node");
+    let is_needed = mark(function);
+    let mut assignments = (function.values.count()..).map(Node::new);
     for block in function.blocks.iter_mut() {
         if !block.phis.is_empty() {
-            block.phis.retain(|phi| !phi.args.is_empty() && next_mark() != Mark::Unneeded);
+            block.phis.retain(|phi| !phi.args.is_empty() && is_needed[Node::of(phi.dest)]);
         }
         block.retain_insts(|inst| {
-            let mark = next_mark();
-            if mark == Mark::Runs && matches!(inst.op, Op::Call(_) | Op::Builtin(_)) {
+            let Some(dest) = inst.dest else { return inst.effects(&function.values).are_observable() };
+            let assignment = function.values.is_variable(dest).then(|| assignments.next()).flatten();
+            if is_needed[assignment.unwrap_or(Node::of(dest))] {
+                return true;
+            }
+            if matches!(inst.op, Op::Call(_) | Op::Builtin(_)) {
                 inst.dest = None;
             }
-            mark != Mark::Unneeded
+            inst.effects(&function.values).are_observable()
         });
     }
     context.invalidate_live_limits();
@@ -30,112 +35,65 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
 }
 
 id! {
-    /// A live phi or an instruction, in the order of the function.
+    /// Something that may be needed: each value, and after those each assignment of a variable, in the order of the
+    /// function. A variable's own node stands for what it holds on entry to any block.
     Node, "node"
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Mark {
-    Unneeded,
-    /// It has an effect, but nothing reads its result.
-    Runs,
-    Read,
+impl Node {
+    fn of(value: Value) -> Self {
+        Self::new(value.index())
+    }
 }
 
-struct NodeData<'f> {
-    args: &'f [Value],
-    /// Where the assignments that reach its variables start in [`Graph::reaching`].
-    first_read: u32,
-    /// If it is the last assignment of a variable in its block, the last in an earlier block.
-    earlier: Option<Node>,
-}
-
-struct Graph<'f> {
-    nodes: IdVec<Node, NodeData<'f>>,
-    marks: Vec<Mark>,
-    /// The last assignment of each value.
-    definitions: IdVec<Value, Option<Node>>,
-    /// For each read of a variable, the assignment before it in its block.
-    reaching: Vec<Option<Node>>,
-    /// The sweep has yet to reach the nodes before this one.
-    swept: usize,
-    /// The nodes that were marked behind the sweep.
-    pending: Vec<Node>,
-}
-
-impl<'f> Graph<'f> {
-    fn new(function: &'f Function) -> Self {
-        let size = function.blocks.iter().map(|block| block.phis.len() + block.insts.len()).sum();
-        let mut graph = Self {
-            nodes: Vec::with_capacity(size).into(),
-            marks: Vec::with_capacity(size),
-            definitions: function.values.table(None),
-            reaching: Vec::new(),
-            swept: 0,
-            pending: Vec::new(),
-        };
-        for block in function.blocks.iter() {
-            let first = Node::new(graph.nodes.len());
-            for phi in block.live_phis() {
-                graph.add(Some(phi.dest), &phi.args, first, Mark::Unneeded, function);
+/// Which nodes are needed.
+fn mark(function: &Function) -> IdVec<Node, bool> {
+    let (values, size) = (&function.values, function.size());
+    let nodes = values.count() + size;
+    // For each node: whether an observable instruction reads it, and what it needs should it be needed itself.
+    let (mut is_needed, mut inputs) = (IdVec::filled(nodes, false), Chains::new(nodes, size));
+    let mut assignments = (values.count()..).map(Node::new);
+    // The latest assignment of each variable in the block at hand, and the variables that have one.
+    let (mut latest, mut assigned) = (values.table(None), Vec::new());
+    for block in function.blocks.iter() {
+        for phi in block.live_phis() {
+            phi.args.iter().for_each(|&arg| inputs.add(Node::of(phi.dest), Node::of(arg)));
+        }
+        for inst in &block.insts {
+            let variable = inst.dest.filter(|&dest| values.is_variable(dest));
+            let assignment = variable.and_then(|_| assignments.next());
+            let read = inst.args.iter().map(|&arg| latest[arg].unwrap_or(Node::of(arg)));
+            if inst.effects(values).are_observable() {
+                read.for_each(|input| is_needed[input] = true);
+            } else if let Some(result) = assignment.or(inst.dest.map(Node::of)) {
+                read.for_each(|input| inputs.add(result, input));
             }
-            for inst in &block.insts {
-                let mark = if function.effects(inst).are_observable() { Mark::Runs } else { Mark::Unneeded };
-                graph.add(inst.dest, inst.args, first, mark, function);
+            if let Some(variable) = variable {
+                latest[variable] = assignment;
+                assigned.push(variable);
             }
         }
-        graph
-    }
-
-    #[inline(always)]
-    fn add(&mut self, dest: Option<Value>, args: &'f [Value], first_in_block: Node, mark: Mark, function: &Function) {
-        let first_read = self.reaching.len() as u32;
-        for &arg in args.iter().filter(|&&arg| function.values.is_variable(arg)) {
-            self.reaching.push(self.definitions[arg].filter(|&node| node >= first_in_block));
+        while let Some(variable) = assigned.pop() {
+            latest[variable].take().into_iter().for_each(|last| inputs.add(Node::of(variable), last));
         }
-        let node = Node::new(self.nodes.len());
-        let earlier = match dest.and_then(|dest| self.definitions[dest].replace(node)) {
-            Some(previous) if previous >= first_in_block => self.nodes[previous].earlier,
-            previous => previous,
-        };
-        self.nodes.push(NodeData { args, first_read, earlier });
-        self.marks.push(mark);
     }
+    spread(&mut is_needed, &inputs);
+    is_needed
+}
 
-    fn mark(mut self, function: &Function) -> Vec<Mark> {
-        self.swept = self.marks.len();
-        while let Some(node) = self.pending.pop().or_else(|| self.sweep()) {
-            let mut read = self.nodes[node].first_read as usize;
-            for &arg in self.nodes[node].args {
-                if function.values.is_variable(arg) {
-                    read += 1;
-                    if let Some(assignment) = self.reaching[read - 1] {
-                        self.need(assignment);
-                        continue;
-                    }
-                }
-                let mut next = self.definitions[arg].take();
-                while let Some(definition) = next {
-                    self.need(definition);
-                    next = self.nodes[definition].earlier;
+/// Marks the inputs of all that is needed. It sweeps backwards, and only the inputs behind the sweep have to wait. A search
+/// along the phis would instead miss the cache at every step.
+fn spread(is_needed: &mut IdVec<Node, bool>, inputs: &Chains<Node, Node>) {
+    let mut waiting = Vec::new();
+    for swept in inputs.keys().rev() {
+        let mut next = is_needed[swept].then_some(swept);
+        while let Some(node) = next {
+            for input in inputs.of(node) {
+                if !std::mem::replace(&mut is_needed[input], true) && input > swept {
+                    waiting.push(input);
                 }
             }
-        }
-        self.marks
-    }
-
-    /// The next marked node, going backwards. A search along the phis would instead miss the cache at every step.
-    #[inline]
-    fn sweep(&mut self) -> Option<Node> {
-        self.swept = self.marks[..self.swept].iter().rposition(|&mark| mark != Mark::Unneeded)?;
-        Some(Node::new(self.swept))
-    }
-
-    #[inline]
-    fn need(&mut self, node: Node) {
-        if std::mem::replace(&mut self.marks[node.index()], Mark::Read) == Mark::Unneeded && node.index() >= self.swept
-        {
-            self.pending.push(node);
+            next = waiting.pop();
         }
     }
 }

@@ -21,8 +21,11 @@ impl Duplicator {
 
     /// Appends to `to` those instructions of `from` whose index and operation `is_wanted`.
     pub fn append(&mut self, function: &mut Function, from: Block, to: Block, is_wanted: impl Fn(usize, Op) -> bool) {
-        self.reads(function);
-        let Some(reads) = self.reads.get_mut() else { return };
+        // What a block without successors makes is read nowhere else, so nothing has to be counted for it.
+        if !function.blocks[from].succs.is_empty() {
+            self.reads(function);
+        }
+        let mut reads = self.reads.get_mut();
         self.renamed.clear();
         for index in 0..function.blocks[from].insts.len() {
             let (inst, later) = function.blocks[from].insts[index..].split_first().expect("the index is in the block");
@@ -32,14 +35,14 @@ impl Duplicator {
             let mut copy = function.inst(inst.op, inst.dest, inst.args, inst.position);
             for arg in copy.args.iter_mut() {
                 *arg = self.renamed.iter().find(|(old, _)| old == arg).map_or(*arg, |&(_, new)| new);
-                reads[*arg] += 1;
+                reads.iter_mut().for_each(|reads| reads[*arg] += 1);
             }
             if let Some(dest) = copy.dest.as_mut().filter(|dest| function.values[**dest].flags.is_empty()) {
                 let local_reads = later.iter().flat_map(|inst| inst.args.iter()).filter(|&arg| arg == dest).count();
-                if local_reads == reads[*dest] as usize {
+                if reads.as_ref().is_none_or(|reads| local_reads == reads[*dest] as usize) {
                     let new = function.values.temporary(function.values[*dest].ty);
                     self.renamed.push((std::mem::replace(dest, new), new));
-                    reads.resize(new.index() + 1, 0);
+                    reads.iter_mut().for_each(|reads| reads.resize(new.index() + 1, 0));
                 } else {
                     function.values[*dest].flags |= ValueFlags::NO_SSA;
                 }

@@ -73,9 +73,9 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
         let mut is_first = true;
         for (index, inst) in data.insts.iter().enumerate() {
             let (own, mut to) = (function.effects(inst), from);
-            for id in loops.around(from).take_while(is_small) {
-                if inst.args.iter().any(|&arg| loops.contains(id, homes[arg])) || !is_movable(function, inst, is_native)
-                {
+            let innermost = loops.innermost(from).filter(|_| is_movable(function, inst, is_native));
+            for id in std::iter::successors(innermost, |&id| loops[id].parent).take_while(is_small) {
+                if inst.args.iter().any(|&arg| loops.contains(id, homes[arg])) {
                     break;
                 }
                 let Some(before) = context.dominators(function).parent(loops[id].header) else { break };
@@ -126,7 +126,7 @@ fn loop_effects(function: &Function, loops: &Loops, is_small: impl Fn(&Loop) -> 
     let mut effects = loops.table(Effects::empty());
     for (block, data) in function.blocks.entries() {
         if let Some(id) = loops.innermost(block).filter(&is_small) {
-            effects[id] |= data.insts.iter().map(|inst| inst.op.effects() & Effects::WRITES).collect();
+            data.insts.iter().for_each(|inst| effects[id] |= inst.op.effects() & Effects::WRITES);
         }
     }
     for id in loops.ids() {

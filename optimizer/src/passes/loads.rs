@@ -58,6 +58,10 @@ struct Content {
 impl Visitor for Loads<'_> {
     fn enter(&mut self, walk: &mut Walk, block: Block) {
         let preds = &walk.function.blocks[block].preds;
+        if let [only] = preds[..] {
+            self.latest = self.latest_at_end[only.block];
+            return;
+        }
         for space in 0..SPACES.len() {
             let mut incoming =
                 preds.iter().map(|edge| (edge.block < block).then(|| self.latest_at_end[edge.block][space]));
@@ -76,10 +80,10 @@ impl Visitor for Loads<'_> {
             return self.access(walk, inst, location);
         }
         let effects = inst.op.effects();
-        for (space, writes) in SPACES.into_iter().enumerate() {
-            if effects.contains(writes) {
-                self.latest[space] = self.writes.add(None);
-            }
+        if effects.intersects(Effects::WRITES) {
+            let unknown = self.writes.add(None);
+            let changed = self.latest.iter_mut().zip(SPACES).filter(|&(_, writes)| effects.contains(writes));
+            changed.for_each(|(latest, _)| *latest = unknown);
         }
         if inst.op.is_terminator() {
             self.latest_at_end[walk.block()] = self.latest;
@@ -89,7 +93,7 @@ impl Visitor for Loads<'_> {
 
 impl<'m> Loads<'m> {
     pub fn new(function: &Function, context: &Context<'m>) -> Self {
-        let mut writes = IdVec::from(Vec::with_capacity(function.values.count() / 2));
+        let mut writes = IdVec::with_capacity(function.values.count() / 2);
         let start = writes.add(None);
         Self {
             module: context.job.program.module(),

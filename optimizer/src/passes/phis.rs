@@ -13,12 +13,13 @@ use crate::job::Error;
 const MOST_SWEEPS: usize = 24;
 
 pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error> {
-    let phis: Vec<&Phi> = function.blocks.iter().flat_map(|block| block.live_phis()).collect();
+    let mut phis = Vec::with_capacity(function.blocks.iter().map(|block| block.phis.len()).sum());
+    function.blocks.iter().for_each(|block| phis.extend(block.live_phis()));
     if phis.is_empty() {
         return Ok(Outcome::SAME_EDGES);
     }
     // The value that each value is equal to; `None` for a phi that has not been seen yet.
-    let mut equals: IdVec<Value, Option<Value>> = function.values.ids().map(Some).collect();
+    let mut equals: IdVec<Value, Option<Value>> = function.values.table_with(|value, _| Some(value));
     phis.iter().for_each(|phi| equals[phi.dest] = None);
     if !(0..MOST_SWEEPS).any(|_| !sweep(&phis, &mut equals)) {
         phis.iter().for_each(|phi| equals[phi.dest] = Some(phi.dest));

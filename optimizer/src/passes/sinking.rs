@@ -16,10 +16,9 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     if !FUSION.is_on(context.job.options) {
         return Ok(Outcome::SAME_EDGES);
     }
-    let unserved = candidates(function);
-    if unserved.iter().all(Option::is_none) || context.restore_live_limits(function).is_none() {
+    let Some(unserved) = candidates(function).filter(|_| context.restore_live_limits(function).is_some()) else {
         return Ok(Outcome::SAME_EDGES);
-    }
+    };
     let mut readers = Readers { unserved, found: Vec::new() };
     walk(function, context, &mut readers);
 
@@ -58,8 +57,8 @@ fn takes_in(reader: Op, op: BinaryOp) -> bool {
     }
 }
 
-/// How many readers each value has, if sinking it might gain.
-fn candidates(function: &Function) -> IdVec<Value, Option<u32>> {
+/// How many readers each value has, if sinking it might gain; `None` if there is no such value.
+fn candidates(function: &Function) -> Option<IdVec<Value, Option<u32>>> {
     #[derive(Clone, Copy, Default)]
     struct Uses {
         home: Option<Block>,
@@ -67,7 +66,8 @@ fn candidates(function: &Function) -> IdVec<Value, Option<u32>> {
         is_read_elsewhere: bool,
         is_needed: bool,
     }
-    let mut uses = function.values.table(Uses::default());
+    let (mut uses, mut sources) =
+        (function.values.table(Uses::default()), Vec::with_capacity(2 * function.blocks.len()));
     for (block, data) in function.blocks.entries() {
         data.live_phis().flat_map(|phi| &phi.args).for_each(|&arg| uses[arg].is_needed = true);
         for inst in &data.insts {
@@ -80,11 +80,16 @@ fn candidates(function: &Function) -> IdVec<Value, Option<u32>> {
             }
             if let (Some(dest), true) = (inst.dest, is_source(inst.op)) {
                 uses[dest].home = Some(block);
+                sources.push(dest);
             }
         }
     }
-    let may_gain = |uses: &Uses| uses.home.is_some() && !uses.is_needed && (uses.readers > 1 || uses.is_read_elsewhere);
-    uses.iter().map(|uses| (may_gain(uses) && uses.readers <= MOST_READERS).then_some(uses.readers)).collect()
+    let may_gain = |uses: Uses| !uses.is_needed && (uses.readers > 1 || uses.is_read_elsewhere);
+    sources.retain(|&source| may_gain(uses[source]) && uses[source].readers <= MOST_READERS);
+    sources.first()?;
+    let mut readers = function.values.table(None);
+    sources.iter().for_each(|&source| readers[source] = Some(uses[source].readers));
+    Some(readers)
 }
 
 struct Readers {

@@ -28,14 +28,15 @@ pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error
 
 /// `unseen` holds the writes that nothing has seen yet, with their indices. The terminator sees them all.
 fn find_dead(function: &mut Function, block: Block, unseen: &mut Vec<(Location, usize)>, dead: &mut Vec<usize>) {
-    for index in 0..function.blocks[block].insts.len() {
-        let inst = &function.blocks[block].insts[index];
+    let insts = &mut function.blocks[block].insts[..];
+    for index in 0..insts.len() {
+        let inst = &insts[index];
         let is_write = matches!(inst.op, Op::Store(..) | Op::GlobalSet(_));
         if !is_write && unseen.is_empty() {
             continue;
         }
         let Some(location) = inst.location(&function.values).filter(|_| is_write) else {
-            let sees = function.effects(inst).intersects(Effects::READS | Effects::WRITES | Effects::TRAPS);
+            let sees = inst.effects(&function.values).intersects(Effects::READS | Effects::WRITES | Effects::TRAPS);
             unseen.retain(|(location, _)| !sees && (inst.dest.is_none() || location.base() != inst.dest));
             continue;
         };
@@ -43,7 +44,6 @@ fn find_dead(function: &mut Function, block: Block, unseen: &mut Vec<(Location, 
         // A store may trap, so no other write may get ahead of it or fall behind it.
         if let Some(&(_, earlier)) = unseen.iter().find(|(other, _)| *other == location) {
             dead.push(earlier);
-            let insts = &mut function.blocks[block].insts;
             insts[index].position = insts[earlier].position;
         }
         unseen.retain(|&(other, _)| !is_store && matches!(other, Location::Global(_)) && other != location);

@@ -32,7 +32,7 @@ pub(super) fn walk<V: Visitor>(function: &mut Function, context: &Context, visit
     let dominators = context.in_ssa.then(|| context.dominators(function));
     let mut walk = Walk {
         known: function.values.table(Known { time: Time(0), origin: Origin::Unknown }),
-        versions: Versions::new(&function.values),
+        versions: if context.has_fixed { Versions::new(&function.values) } else { Versions::none() },
         function,
         dominators,
         propagates: V::PROPAGATES && context.propagates_copies,
@@ -119,6 +119,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// The condition of the branch that alone leads to the current block, and whether it was true. It is no variable.
+    #[inline]
     pub fn branch_taken(&self) -> Option<(Value, bool)> {
         let edge = self.only_edge()?;
         let terminator = self.function.blocks[edge.block].terminator();

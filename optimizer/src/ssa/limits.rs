@@ -12,8 +12,8 @@
 
 use bumpalo::collections::Vec as ArenaVec;
 
-use crate::analysis::{Dominators, Frontiers, Lists, Scoped};
-use crate::ir::{Block, Function, Phi, Value, ValueData, ValueFlags, Values};
+use crate::analysis::{Chains, Dominators, Frontiers, Scoped};
+use crate::ir::{Block, Function, IdVec, Phi, Value, ValueData, ValueFlags, Values};
 use crate::job::Budget;
 
 /// The version that each fixed variable holds, as a walk goes down the dominator tree.
@@ -23,6 +23,11 @@ impl Versions {
     /// No variable holds anything yet.
     pub fn new(values: &Values) -> Self {
         Self(Scoped::new(values.table(None)))
+    }
+
+    /// For a function that has no fixed variable.
+    pub fn none() -> Self {
+        Self(Scoped::new(IdVec::default()))
     }
 
     /// Goes on to the next block of the preorder, which is at this depth and has these phis, the dead ones included.
@@ -64,11 +69,12 @@ pub fn place_dead_phis(
     function.blocks.iter_mut().for_each(|block| block.phis.truncate(block.live_phis().count()));
     let definitions = definitions(function, dominators);
     let (mut has_phi, mut visited) = (function.block_table(None), function.block_table(None));
-    let (mut outermost, mut pending) = (Vec::new(), Vec::new());
+    let (mut outermost, mut pending) =
+        (Vec::with_capacity(function.blocks.len()), Vec::with_capacity(function.blocks.len()));
     let mut count = 0;
-    for variable in function.values.ids().filter(|&value| !definitions[value].is_empty()) {
+    for variable in definitions.keys() {
         outermost.clear();
-        for &Definition { block, is_phi } in &definitions[variable] {
+        for Definition { block, is_phi } in definitions.of(variable) {
             if is_phi {
                 has_phi[block] = Some(variable);
             }
@@ -111,18 +117,18 @@ struct Definition {
 }
 
 /// The definitions of each fixed variable, in preorder.
-fn definitions(function: &Function, dominators: &Dominators) -> Lists<Value, Definition> {
-    let mut pairs = Vec::with_capacity(function.blocks.len());
-    for &block in dominators.preorder() {
+fn definitions(function: &Function, dominators: &Dominators) -> Chains<Value, Definition> {
+    let mut definitions = Chains::new(function.values.count(), 2 * function.blocks.len());
+    for &block in dominators.preorder().iter().rev() {
         let mut add = |value: Value, is_phi| {
             if let Some(variable) = function.values[value].variable {
-                pairs.push((variable, Definition { block, is_phi }));
+                definitions.add(variable, Definition { block, is_phi });
             }
         };
         function.blocks[block].phis.iter().for_each(|phi| add(phi.dest, true));
         function.blocks[block].insts.iter().filter_map(|inst| inst.dest).for_each(|dest| add(dest, false));
     }
-    Lists::new(function.values.count(), &pairs)
+    definitions
 }
 
 fn add_dead_phi(function: &mut Function, block: Block, variable: Value) {

@@ -3,8 +3,6 @@
 //! Where the frontiers were too large to find, every join is taken to be in each. If the phis are too many for an
 //! allowance, the variables that are used most get theirs, and the others stay variables.
 
-use bumpalo::collections::Vec as ArenaVec;
-
 use crate::analysis::{Batch, Frequencies, Frontiers, Liveness, Loops, Masks, members};
 use crate::ir::{Block, Function, Phi, Value};
 use crate::job::{Allowance, Budget};
@@ -16,13 +14,16 @@ const ARGUMENT: usize = 6;
 /// Adds the phis, each with the variable itself as its destination and as every argument. Gives the variables that it
 /// could not afford.
 pub(super) fn place_phis(function: &mut Function, frontiers: Option<&Frontiers>, budget: &Budget) -> Vec<Value> {
-    if function.blocks.iter().all(|block| block.preds.len() < 2) {
+    if !function.has_joins() {
         return Vec::new();
     }
     let liveness = Liveness::new(function, |value| function.values.is_variable(value));
     // A single assignment dominates every use, since nothing is read before it is assigned.
-    let may_need_phi = |&value: &Value| liveness.crosses_blocks(value) && liveness.definitions(value).len() > 1;
-    let mut variables: Vec<Value> = function.values.ids().filter(may_need_phi).collect();
+    let mut variables = liveness.crossing();
+    variables.retain(|&value| liveness.mentions(value).filter(|mention| mention.is_assigned).nth(1).is_some());
+    if variables.is_empty() {
+        return variables;
+    }
     let mut search = Search { liveness, frontiers, batch: Batch::new(function), phis: Masks::new(function) };
     let mut found = search.run(function, &variables, budget);
     if found.served < variables.len() {
@@ -33,7 +34,7 @@ pub(super) fn place_phis(function: &mut Function, frontiers: Option<&Frontiers>,
         let data = &mut function.blocks[join];
         data.phis.reserve(mask.count_ones() as usize);
         for dest in members(mask).map(|position| variables[first as usize + position]) {
-            let args = ArenaVec::from_iter_in(std::iter::repeat_n(dest, data.preds.len()), function.arena);
+            let args = bumpalo::vec![in function.arena; dest; data.preds.len()];
             data.phis.push(Phi { dest, args });
         }
     }
@@ -63,7 +64,7 @@ struct Group {
 impl Search<'_> {
     fn run(&mut self, function: &Function, variables: &[Value], budget: &Budget) -> Found {
         let mut allowance = budget.allowance(function, "phis");
-        let mut found = Found { groups: Vec::new(), served: 0 };
+        let mut found = Found { groups: Vec::with_capacity(function.blocks.len()), served: 0 };
         for variables in variables.chunks(Batch::SIZE) {
             if !self.batch.solve(function, &self.liveness, variables, &mut allowance) {
                 break;

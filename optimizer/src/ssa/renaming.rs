@@ -7,8 +7,8 @@ use crate::job::Error;
 /// Renames every variable but those `left_out`. All the values that this adds are versions, and so far free.
 pub(super) fn rename(function: &mut Function, dominators: &Dominators, left_out: &[Value]) -> Result<(), Error> {
     // What to read in place of each value: itself, unless it is a variable.
-    let unassigned = |value: Value| (!function.values.is_variable(value)).then_some(value);
-    let mut current = Scoped::new(function.values.ids().map(unassigned).collect());
+    let at_first = |value, data: &ValueData| (!data.flags.contains(ValueFlags::NO_SSA)).then_some(value);
+    let mut current = Scoped::new(function.values.table_with(at_first));
     left_out.iter().for_each(|&variable| current.set_for_good(variable, Some(variable)));
     let Function { blocks, values, .. } = function;
     for &block in dominators.preorder() {
@@ -41,6 +41,11 @@ fn assign(dest: &mut Value, current: &mut Scoped<Value, Option<Value>>, values: 
 
 #[inline]
 fn read(arg: &mut Value, current: &Scoped<Value, Option<Value>>) -> Result<(), Error> {
-    *arg = current[*arg].ok_or_else(|| Error::Broken(format!("{arg} is read before it is assigned")))?;
+    *arg = current[*arg].ok_or_else(|| unassigned(*arg))?;
     Ok(())
+}
+
+#[cold]
+fn unassigned(variable: Value) -> Error {
+    Error::Broken(format!("{variable} is read before it is assigned"))
 }

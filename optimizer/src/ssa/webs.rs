@@ -16,6 +16,9 @@ use crate::job::{Statistics, Target};
 /// Classifies the versions, which are the values from `first_version` on.
 pub(super) fn classify(function: &mut Function, first_version: usize, target: Target) -> Statistics {
     let versions = (first_version..function.values.count()).map(Value::new);
+    if function.entry == EnteredAt::Call && function.blocks.iter().all(|block| block.phis.is_empty()) {
+        return Statistics { free: versions.len() as u32, ..Statistics::default() };
+    }
     let mut webs = Webs { first_version, versions: versions.clone().map(Web::of).collect() };
     webs.find_reasons(function, target);
 

@@ -56,7 +56,7 @@ fn interference(function: &Function) -> Graph {
     let mut liveness = Liveness::new(function, is_wanted);
     let mut live_in = function.block_table(BTreeSet::new());
     for value in function.values.ids() {
-        for &block in liveness.live_in(value) {
+        for &block in liveness.live_in(function, value) {
             live_in[block].insert(value);
         }
     }

@@ -26,18 +26,16 @@ mod register;
 pub mod rules;
 mod select;
 
-use bumpalo::Bump;
-
 pub use register::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, PROCESSOR};
 
 use crate::job::{Error, Job, Statistics};
 use crate::layout::Layout;
 use crate::machine::{self, BlockLayout, Input, NativeCode};
-use crate::{decode, passes};
+use crate::{decode, ir, passes};
 
 /// Compiles the job's function to machine code.
 pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), Error> {
-    let arena = Bump::new();
+    let arena = ir::arena();
     let mut function = decode::decode(&arena, job)?;
     let statistics = passes::optimize(&mut function, job)?;
     let (loops, frequencies) = &passes::prepare(&mut function, job, &PROCESSOR)?;

@@ -13,7 +13,7 @@ use super::merge::Votes;
 use super::roots::is_traced;
 use super::{Input, Policy};
 use crate::ir::{Block, IdVec, Phi, Value};
-use crate::machine::{Inst, Role};
+use crate::machine::{Inst, Operand, Role};
 use crate::processor::{Processor, Reg, RegMap, RegSet};
 
 /// The moves on backward edges, for each instruction that runs, that are not worth a second walk.
@@ -88,7 +88,7 @@ pub(super) fn colour(
         policy,
         result: Colouring {
             registers: vec![None; code.operands.len()],
-            edits: Vec::with_capacity(code.insts.len() / 2),
+            edits: Vec::with_capacity(code.insts.len()),
             entries: function.block_table(State::default()),
             exits: function.block_table(State::default()),
             unstored: Vec::new(),
@@ -108,15 +108,22 @@ pub(super) fn colour(
         votes: Votes::new(input),
         transfers: RegMap::default(),
     };
-    for is_last in [!policy.keeps_registers, true] {
-        colourer.last_registers.fill(None);
-        colourer.result.edits.clear();
-        colourer.result.unstored.clear();
-        function.blocks.ids().for_each(|block| colourer.colour_block(block));
-        colourer.knows_loops = true;
-        if is_last || is_settled(input, &colourer.result) {
-            break;
-        }
+    // What comes before the first loop would be the same in a second walk.
+    let first_header = input.loops.ids().next_back().map(|id| input.loops[id].header);
+    let is_ahead = |&block: &Block| first_header.is_none_or(|header| block < header);
+    function.blocks.ids().take_while(is_ahead).for_each(|block| colourer.colour_block(block));
+    if first_header.is_none() {
+        return colourer.result;
+    }
+    let rest = function.blocks.ids().skip_while(is_ahead);
+    let (last_registers, edits, unstored) =
+        (colourer.last_registers.clone(), colourer.result.edits.len(), colourer.result.unstored.len());
+    rest.clone().for_each(|block| colourer.colour_block(block));
+    if policy.keeps_registers && !is_settled(input, &colourer.result) {
+        (colourer.last_registers, colourer.knows_loops) = (last_registers, true);
+        colourer.result.edits.truncate(edits);
+        colourer.result.unstored.truncate(unstored);
+        rest.for_each(|block| colourer.colour_block(block));
     }
     colourer.result
 }
@@ -179,12 +186,15 @@ impl Colourer<'_> {
         let range = self.input.code.range(block);
         (self.block, self.frequency, self.position) = (block, self.input.frequencies.block(block), range.start);
         self.enter(block);
-        for position in range {
+        for (position, inst) in range.clone().zip(&self.input.code.insts[range]) {
             self.position = position;
-            self.colour_inst(&self.input.code.insts[position]);
+            self.colour_inst(inst);
         }
         self.result.exits[block] = self.state;
-        self.state.occupied.for_each(|register| self.release(register));
+        for register in self.state.occupied {
+            self.state.values[register].take().into_iter().for_each(|value| self.registers[value] = None);
+        }
+        (self.state.occupied, self.state.stored) = (RegSet::EMPTY, RegSet::EMPTY);
     }
 
     fn colour_inst(&mut self, inst: &Inst) {
@@ -200,32 +210,24 @@ impl Colourer<'_> {
             self.make_way(inst);
         }
         let first = inst.operands().start;
-        let operands = code.operands(inst).iter().zip(&self.liveness.after[inst.operands()]);
+        let (operands, after) = (code.operands(inst), &self.liveness.after[inst.operands()]);
 
         // The registers that hold inputs, and those of them that no result may take.
         let (mut inputs, mut late) = (RegSet::EMPTY, inst.clobbers);
         let mut is_complete = true;
-        for (operand, _) in operands.clone().filter(|(operand, _)| operand.role.is_use()) {
-            inputs |= self.registers[operand.value];
-            is_complete &= self.registers[operand.value].is_some();
-        }
-        for (operand, &next_use) in operands.clone().filter(|_| !is_complete) {
-            let value = operand.value;
-            if operand.role.is_use() && operand.role.fixed().is_none() && self.registers[value].is_none() {
-                let allowed = self.processor.holding(function.values[value].ty) - inputs - inst.clobbers;
-                if !operand.role.allows_slot() || self.is_worth_loading(value, next_use, allowed) {
-                    let to = self.choose(value, next_use, allowed, RegSet::EMPTY);
-                    self.edit(Edit::Load { value, to });
-                    self.occupy(to, value, next_use, true);
-                    inputs |= to;
-                }
+        for operand in operands.iter().filter(|operand| operand.role.is_use()) {
+            match self.registers[operand.value] {
+                Some(register) => inputs |= register,
+                None => is_complete &= operand.role.fixed().is_some(),
             }
         }
+        if !is_complete {
+            inputs = self.load_inputs(inst, inputs);
+        }
 
-        let (mut dying, mut overwritable) = (RegSet::EMPTY, RegSet::EMPTY);
-        for (index, (operand, &next_use)) in operands.clone().enumerate() {
-            let value = operand.value;
-            self.result.registers[first + index] = match operand.role {
+        let (mut dying, mut overwritable, mut first_result) = (RegSet::EMPTY, RegSet::EMPTY, operands.len());
+        for (index, (&Operand { value, role }, &next_use)) in operands.iter().zip(after).enumerate() {
+            self.result.registers[first + index] = match role {
                 Role::FixedUse(register) => Some(register),
                 Role::Scratch => {
                     let allowed = self.processor.holding(function.values[value].ty) - inputs - inst.clobbers;
@@ -233,22 +235,27 @@ impl Colourer<'_> {
                     (inputs, late) = (inputs | register, late | register);
                     Some(register)
                 }
-                role if role.is_use() => self.registers[value].inspect(|&register| {
+                Role::Def | Role::DefInPlace | Role::FixedDef(_) => {
+                    first_result = first_result.min(index);
+                    continue;
+                }
+                _ => self.registers[value].inspect(|&register| {
                     self.next_uses[register] = next_use;
                     late |= role.is_late().then_some(register);
-                    dying |= next_use.is_dead().then_some(register);
-                    overwritable |= (next_use.is_dead() && role.allows_slot() && index < 2).then_some(register);
+                    if next_use.is_dead() {
+                        dying |= register;
+                        overwritable |= (role.allows_slot() && index < 2).then_some(register);
+                    }
                 }),
-                _ => None,
             };
         }
         (dying - late).for_each(|register| self.release(register));
 
         let mut unused = dying & late;
-        for (index, (operand, &next_use)) in operands.enumerate() {
-            let value = operand.value;
+        for index in first_result..operands.len() {
+            let (Operand { value, role }, next_use) = (operands[index], after[index]);
             let allowed = self.processor.holding(function.values[value].ty) - late;
-            let register = match operand.role {
+            let register = match role {
                 Role::FixedDef(register) => register,
                 Role::Def => self.choose_for_result(value, next_use, allowed, RegSet::EMPTY),
                 Role::DefInPlace => self.choose_for_result(value, next_use, allowed, overwritable),
@@ -267,6 +274,25 @@ impl Colourer<'_> {
             let traced = unstored.filter(|&(_, value)| is_traced(self.input, value));
             self.result.unstored.extend(traced.map(|(register, value)| (self.position as u32, register, value)));
         }
+    }
+
+    /// Loads the inputs that need a register or deserve one, besides the `inputs` that have one. Gives the registers of all.
+    fn load_inputs(&mut self, inst: &Inst, mut inputs: RegSet) -> RegSet {
+        let Input { function, code, .. } = self.input;
+        for (&Operand { value, role }, &next_use) in
+            code.operands(inst).iter().zip(&self.liveness.after[inst.operands()])
+        {
+            if role.is_use() && role.fixed().is_none() && self.registers[value].is_none() {
+                let allowed = self.processor.holding(function.values[value].ty) - inputs - inst.clobbers;
+                if !role.allows_slot() || self.is_worth_loading(value, next_use, allowed) {
+                    let to = self.choose(value, next_use, allowed, RegSet::EMPTY);
+                    self.edit(Edit::Load { value, to });
+                    self.occupy(to, value, next_use, true);
+                    inputs |= to;
+                }
+            }
+        }
+        inputs
     }
 
     /// Puts the fixed operands in place, and empties the other registers that the instruction destroys.

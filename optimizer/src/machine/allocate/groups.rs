@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use super::liveness::{Liveness, Span};
 use super::spans::Spans;
 use super::{Input, Policy};
-use crate::ir::{IdVec, Value};
+use crate::ir::{IdVec, Value, id};
 use crate::job::Budget;
 use crate::machine::Role;
 use crate::processor::Reg;
@@ -33,7 +33,7 @@ impl Groups {
         let _span = tracing::debug_span!("coalescing").entered();
         let values = &input.function.values;
         let mut this = Self {
-            leaders: values.ids().collect(),
+            leaders: values.table_with(|value, _| value),
             followed: IdVec::default(),
             is_joined: values.table(false),
             fixed_hints: values.table(None),
@@ -43,9 +43,6 @@ impl Groups {
             return this;
         }
         let pairs = phi_pairs(input);
-        for &(_, phi, arg) in &pairs {
-            (this.is_joined[phi], this.is_joined[arg]) = (true, true);
-        }
         let refused = if pairs.is_empty() { Vec::new() } else { this.join(input, liveness, &pairs, budget) };
         this.followed = this.leaders.clone();
         for &(phi, arg) in refused.iter().rev() {
@@ -63,18 +60,19 @@ impl Groups {
         pairs: &[(f32, Value, Value)],
         budget: &Budget,
     ) -> Vec<(Value, Value)> {
-        let lists = std::mem::take(&mut *self.spans(input, liveness));
-        let mut spans: IdVec<Value, Spans> = lists.into_iter().map(Spans::List).collect();
+        let members = &Members::new(input, pairs);
+        members.values.iter().for_each(|&value| self.is_joined[value] = true);
+        let mut spans = spans(input, liveness, members);
         let mut allowance = budget.allowance(input.function, "groups");
-        let mut has_company = input.function.values.table(false);
+        let mut has_company = IdVec::filled(members.values.len(), false);
         let (mut conflicts, mut refused) = (HashSet::new(), Vec::new());
         for &(_, phi, arg) in pairs {
-            let mut ends = [phi, arg].map(|value| self.find(value));
-            ends.sort_by_key(|&end| (spans[end].len(), end));
-            let [small, large] = ends;
-            if small == large {
+            let mut ends = [self.find(phi), self.find(arg)];
+            if ends[0] == ends[1] {
                 continue;
             }
+            ends.sort_by_key(|&end| (spans[members.of(end)].len(), end));
+            let [small, large] = ends.map(|end| members.of(end));
             let is_costly = spans[small].len() > FEW_SPANS;
             let is_skipped = is_costly && (conflicts.contains(&ends) || !allowance.take(spans[small].len()));
             if is_skipped || spans[large].overlaps(&spans[small]) {
@@ -84,13 +82,13 @@ impl Groups {
             }
             let moved = std::mem::replace(&mut spans[small], Spans::NONE);
             spans[large].unite(&moved);
-            self.leaders[small] = large;
-            (has_company[phi], has_company[arg]) = (true, true);
+            self.leaders[ends[0]] = ends[1];
+            (has_company[members.of(phi)], has_company[members.of(arg)]) = (true, true);
         }
-        for value in self.leaders.ids() {
+        for &value in members.values.iter() {
             self.leaders[value] = self.find(value);
         }
-        refused.retain(|&(_, arg)| !has_company[arg]);
+        refused.retain(|&(_, arg)| !has_company[members.of(arg)]);
         refused
     }
 
@@ -100,38 +98,6 @@ impl Groups {
             value = self.leaders[value];
         }
         value
-    }
-
-    /// When each joined value is live, in order.
-    fn spans(&self, Input { function, code, .. }: Input, liveness: &Liveness) -> IdVec<Value, Vec<Span>> {
-        let mut spans: IdVec<Value, Vec<Span>> = function.values.ids().map(|_| Vec::new()).collect();
-        for block in function.blocks.ids() {
-            let (start, end) = (2 * code.blocks[block].start, 2 * code.blocks[block].end);
-            // Each span runs to the end of the block until its value is seen to die.
-            for live in liveness.live_in(block).iter().filter(|live| self.is_joined[live.value]) {
-                let end = if live.next_use.is_dead() { start + 1 } else { end };
-                match spans[live.value].last_mut() {
-                    Some(last) if last.end == start => last.end = end,
-                    _ => spans[live.value].push(Span { start, end }),
-                }
-            }
-            for index in code.range(block) {
-                for position in code.insts[index].operands() {
-                    let operand = code.operands[position];
-                    if !self.is_joined[operand.value] {
-                        continue;
-                    }
-                    let time = 2 * index as u32 + u32::from(!operand.role.is_use());
-                    if !operand.role.is_use() {
-                        spans[operand.value].push(Span { start: time, end });
-                    }
-                    if let (true, Some(last)) = (liveness.after[position].is_dead(), spans[operand.value].last_mut()) {
-                        last.end = time + 1;
-                    }
-                }
-            }
-        }
-        spans
     }
 
     /// Passes preferences backwards: from a fixed use to its value, and from a result to the operand that it overwrites.
@@ -149,9 +115,14 @@ impl Groups {
                 {
                     self.followed[first.value] = self.followed[result.value];
                 }
-                for operand in operands.iter().filter(|_| !inst.clobbers.is_empty()) {
-                    let leader = self.followed[operand.value];
-                    if let (Role::FixedUse(register), true) = (operand.role, frequency >= weights[leader]) {
+                if inst.clobbers.is_empty() {
+                    continue;
+                }
+                for operand in operands {
+                    if let Role::FixedUse(register) = operand.role
+                        && let leader = self.followed[operand.value]
+                        && frequency >= weights[leader]
+                    {
                         (self.fixed_hints[leader], weights[leader]) = (Some(register), frequency);
                     }
                 }
@@ -160,9 +131,65 @@ impl Groups {
     }
 }
 
+id! {
+    /// A value that is a phi or an argument of one.
+    Member, "member"
+}
+
+/// Numbers those values, which are few among all.
+struct Members {
+    values: IdVec<Member, Value>,
+    numbers: IdVec<Value, Option<Member>>,
+}
+
+impl Members {
+    fn new(input: Input, pairs: &[(f32, Value, Value)]) -> Self {
+        let (mut values, mut numbers) = (IdVec::with_capacity(2 * pairs.len()), input.function.values.table(None));
+        for value in pairs.iter().flat_map(|&(_, phi, arg)| [phi, arg]) {
+            numbers[value].get_or_insert_with(|| values.add(value));
+        }
+        Self { values, numbers }
+    }
+
+    fn of(&self, value: Value) -> Member {
+        self.numbers[value].expect("only members are joined")
+    }
+}
+
+/// When each member is live.
+fn spans(Input { function, code, .. }: Input, liveness: &Liveness, members: &Members) -> IdVec<Member, Spans> {
+    let mut spans: IdVec<Member, Vec<Span>> = IdVec::filled(members.values.len(), Vec::new());
+    for block in function.blocks.ids() {
+        let (start, end) = (2 * code.blocks[block].start, 2 * code.blocks[block].end);
+        // Each span runs to the end of the block until its value is seen to die.
+        for live in liveness.live_in(block) {
+            let Some(member) = members.numbers[live.value] else { continue };
+            let end = if live.next_use.is_dead() { start + 1 } else { end };
+            match spans[member].last_mut() {
+                Some(last) if last.end == start => last.end = end,
+                _ => spans[member].push(Span { start, end }),
+            }
+        }
+        for (index, inst) in code.blocks[block].clone().zip(&code.insts[code.range(block)]) {
+            for (position, operand) in inst.operands().zip(code.operands(inst)) {
+                let Some(member) = members.numbers[operand.value] else { continue };
+                let time = 2 * index + u32::from(!operand.role.is_use());
+                if !operand.role.is_use() {
+                    spans[member].push(Span { start: time, end });
+                }
+                if let (true, Some(last)) = (liveness.after[position].is_dead(), spans[member].last_mut()) {
+                    last.end = time + 1;
+                }
+            }
+        }
+    }
+    spans.drain(..).map(Spans::List).collect()
+}
+
 /// Each phi with each argument that is another value, the most frequent first.
 fn phi_pairs(Input { function, frequencies, .. }: Input) -> Vec<(f32, Value, Value)> {
-    let mut pairs: Vec<(f32, Value, Value)> = Vec::new();
+    let count = function.blocks.iter().map(|data| data.phis.len()).sum::<usize>();
+    let mut pairs: Vec<(f32, Value, Value)> = Vec::with_capacity(2 * count);
     for data in function.blocks.iter() {
         for phi in &data.phis {
             for (&arg, edge) in phi.args.iter().zip(&data.preds) {

@@ -1,13 +1,14 @@
 //! Where each value is live, and what a register for it is worth there.
 //!
-//! Liveness is found one value at a time, from its uses back to its definition. Then one backward pass, repeated in
+//! Liveness is found for a batch of values at a time, from their uses back to their definitions. Then one backward pass, repeated in
 //! loops, gives each operand and each value that enters a block its [`NextUse`]. At a branch the next uses of the
 //! successors are averaged by probability, and a phi's arguments inherit the phi's.
 
 use super::Input;
-use crate::analysis::{Lists, predecessors};
+use crate::analysis::{self, Batch, members};
 use crate::ir::{Block, Id, IdVec, Value};
 use crate::job::{Budget, Error};
+use crate::machine::Operand;
 
 /// What a register is worth to a value at some point. Both parts fade with distance, since a register that is held for
 /// long serves no other value.
@@ -34,6 +35,28 @@ impl NextUse {
     #[inline]
     pub fn is_dead(self) -> bool {
         self.at == 0
+    }
+
+    /// The worth of its value just before the instruction at `position`, given the position of the first call from there on.
+    #[inline(always)]
+    fn worth_at(self, position: usize, next_call: u32) -> Worth {
+        let Worth { soon, later } = self.worth;
+        let left = FADING[(self.at as usize).saturating_sub(position).min(FADING.len() - 1)];
+        if next_call < self.at {
+            Worth { soon: 0.0, later: (soon + later) * left.later }
+        } else {
+            Worth { soon: soon * left.soon, later: later * left.later }
+        }
+    }
+
+    /// Adds the worth that its value has in a successor, which is entered with this probability from the `end` of the block.
+    #[inline(always)]
+    fn add(&mut self, worth: Worth, probability: f32, end: usize) {
+        // No worth is a NaN, so these spare the care that `max` and `min` would take.
+        let larger = |first: f32, second: f32| if first > second { first } else { second };
+        let soon = larger(self.worth.soon + probability * worth.soon, FAINTEST);
+        let later = larger(self.worth.later + probability * worth.later, FAINTEST);
+        *self = Self { at: end as u32, worth: Worth { soon: if soon < 1.0 { soon } else { 1.0 }, later } };
     }
 }
 
@@ -98,19 +121,22 @@ impl Liveness {
         let _span = tracing::debug_span!("liveness").entered();
         let Input { function, code, loops, .. } = input;
         let mut next_calls = vec![u32::MAX; code.insts.len() + 1];
-        for (index, inst) in code.insts.iter().enumerate().rev() {
-            next_calls[index] = if inst.is_call() { index as u32 } else { next_calls[index + 1] };
+        let mut next_call = u32::MAX;
+        for (index, (inst, entry)) in code.insts.iter().zip(&mut next_calls).enumerate().rev() {
+            next_call = if inst.is_call() { index as u32 } else { next_call };
+            *entry = next_call;
         }
         let mut this = Self {
             live_in: Vec::new(),
-            starts: Vec::new(),
+            starts: Vec::with_capacity(function.blocks.len() + 1),
             after: vec![NextUse::DEAD; code.operands.len()],
             homes: function.values.table(Block::ENTRY),
             extents: function.values.table(Span::default()),
             next_calls,
         };
-        let exposed = this.find_definitions(input);
-        this.find_live_in(input, &exposed, budget)?;
+        let mentions = this.find_definitions(input);
+        let found = this.find_live_in(input, mentions, budget)?;
+        this.list_live_in(input, found);
 
         let (mut next_uses, mut constants) = (function.values.table(NextUse::DEAD), Vec::new());
         for block in function.blocks.ids().rev() {
@@ -137,28 +163,21 @@ impl Liveness {
     /// The worth of a value with this next use, just before the instruction at `position`.
     #[inline]
     pub fn worth(&self, next_use: NextUse, position: usize) -> Worth {
-        let Worth { soon, later } = next_use.worth;
-        let left = FADING[(next_use.at as usize).saturating_sub(position).min(FADING.len() - 1)];
-        if self.next_calls[position] < next_use.at {
-            Worth { soon: 0.0, later: (soon + later) * left.later }
-        } else {
-            Worth { soon: soon * left.soon, later: later * left.later }
-        }
+        next_use.worth_at(position, self.next_calls[position])
     }
 
-    /// Fills in where values are defined and read. The result has the blocks that read each value from elsewhere.
-    fn find_definitions(&mut self, Input { function, code, .. }: Input) -> Lists<Value, Block> {
-        let mut exposed = Vec::with_capacity(code.insts.len());
-        let mut last_seen = function.values.table(None);
+    /// Fills in where values are defined and last read, and gives the blocks that read them from elsewhere.
+    fn find_definitions(&mut self, Input { function, code, .. }: Input) -> analysis::Liveness {
+        let mut mentions = analysis::Liveness::empty(function);
+        let (homes, extents) = (&mut self.homes, &mut self.extents);
         for (block, data) in function.blocks.entries() {
             let range = code.range(block);
             let mut visit = |value: Value, is_use: bool, time: usize| {
-                let is_new = last_seen[value].replace(block) != Some(block);
-                self.extents[value].end = time as u32 + 1;
+                extents[value].end = time as u32 + 1;
                 if !is_use {
-                    (self.homes[value], self.extents[value].start) = (block, time as u32);
-                } else if is_new && !function.values.is_constant(value) {
-                    exposed.push((value, block));
+                    (homes[value], extents[value].start) = (block, time as u32);
+                } else if homes[value] != block && !function.values.is_constant(value) {
+                    mentions.read(value, block);
                 }
             };
             data.phis.iter().for_each(|phi| visit(phi.dest, false, 2 * range.start));
@@ -174,61 +193,62 @@ impl Liveness {
                 }
             }
         }
-        Lists::new(function.values.count(), &exposed)
+        mentions
     }
 
-    fn find_live_in(&mut self, input: Input, exposed: &Lists<Value, Block>, budget: &Budget) -> Result<(), Error> {
-        let Input { function, code, .. } = input;
-        let (preds, mut reached) = (predecessors(function), function.block_table(None));
-        // The blocks of each value in turn, and where those of each end.
-        let (mut found, mut ends) = (Vec::with_capacity(8 * function.blocks.len()), Vec::new());
-        for value in function.values.ids().filter(|&value| !exposed[value].is_empty()) {
-            let (mut next, mut steps, mut last) = (found.len(), 0, Block::ENTRY);
-            reached[self.homes[value]] = Some(value);
-            for &block in &exposed[value] {
-                reached[block] = Some(value);
-                found.push(block);
-            }
-            while let Some(&block) = found.get(next) {
-                next += 1;
-                steps += 4 + preds[block].len();
-                for &pred in &preds[block] {
-                    last = last.max(pred);
-                    if reached[pred].replace(value) != Some(value) {
-                        found.push(pred);
+    /// Finds the values that are live on entry to each block, and extends those of a header to the end of its loop.
+    fn find_live_in(
+        &mut self,
+        input: Input,
+        mut mentions: analysis::Liveness,
+        budget: &Budget,
+    ) -> Result<Found, Error> {
+        let Input { function, code, loops, .. } = input;
+        let values = mentions.crossing();
+        values.iter().for_each(|&value| mentions.assign(value, self.homes[value]));
+        let (mut batch, mut groups) = (Batch::new(function), Vec::with_capacity(function.blocks.len()));
+        for (first, values) in (0..).step_by(Batch::SIZE).zip(values.chunks(Batch::SIZE)) {
+            let mut steps = batch.solve_counting(function, &mentions, values);
+            for &block in batch.live_in.blocks() {
+                let (mask, preds) = (batch.live_in[block], &function.blocks[block].preds);
+                groups.push(Group { block, first, mask });
+                steps += (4 + preds.len()) * mask.count_ones() as usize;
+                if loops.headed_by(block).is_some() {
+                    let end = 2 * preds.iter().fold(0, |end, edge| code.blocks[edge.block].end.max(end));
+                    for value in members(mask).map(|member| values[member]) {
+                        self.extents[value].end = self.extents[value].end.max(end);
                     }
                 }
             }
             budget.spend(steps)?;
-            self.extents[value].end = self.extents[value].end.max(2 * code.blocks[last].end);
-            ends.push((value, found.len()));
         }
+        Ok(Found { values, groups })
+    }
 
+    /// Gives each block its list of live values.
+    fn list_live_in(&mut self, Input { function, .. }: Input, Found { values, groups }: Found) {
         let mut places: IdVec<Block, u32> = function.blocks.iter().map(|data| data.phis.len() as u32).collect();
-        found.iter().for_each(|&block| places[block] += 1);
+        groups.iter().for_each(|group| places[group.block] += group.mask.count_ones());
         self.starts.push(0);
         for (index, place) in places.iter_mut().enumerate() {
             self.starts.push(self.starts[index] + std::mem::replace(place, self.starts[index]));
         }
         let blank = LiveIn { value: Value::new(0), next_use: NextUse::DEAD };
         self.live_in = vec![blank; self.starts[function.blocks.len()] as usize];
-        let mut add = |block: Block, value| {
-            self.live_in[places[block] as usize].value = value;
-            places[block] += 1;
-        };
-        for (block, data) in function.blocks.entries() {
-            data.phis.iter().for_each(|phi| add(block, phi.dest));
+        for (data, place) in function.blocks.iter().zip(places.iter_mut()) {
+            self.live_in[*place as usize..].iter_mut().zip(&data.phis).for_each(|(live, phi)| live.value = phi.dest);
+            *place += data.phis.len() as u32;
         }
-        let mut start = 0;
-        for (value, end) in ends {
-            found[std::mem::replace(&mut start, end)..end].iter().for_each(|&block| add(block, value));
+        for Group { block, first, mask } in groups {
+            let (room, values) = (&mut self.live_in[places[block] as usize..], &values[first as usize..]);
+            room.iter_mut().zip(members(mask)).for_each(|(live, member)| live.value = values[member]);
+            places[block] += mask.count_ones();
         }
-        Ok(())
     }
 
     /// Finds the next uses in a block from those of its successors. A constant lives only within a block. Between blocks
     /// all `next_uses` are dead and there are no `constants`.
-    fn scan(&mut self, input: Input, block: Block, next_uses: &mut IdVec<Value, NextUse>, constants: &mut Vec<Value>) {
+    fn scan(&mut self, input: Input, block: Block, next_uses: &mut [NextUse], constants: &mut Vec<Value>) {
         let Input { function, code, frequencies, .. } = input;
         let range = code.range(block);
         for (index, edge) in function.blocks[block].succs.iter().enumerate() {
@@ -236,42 +256,56 @@ impl Liveness {
             // A landing block finds nothing in a register, whatever is done here.
             let weight = if successor.is_landing { 0.0 } else { frequencies.probability(function, block, index) };
             let start = code.range(edge.block).start;
-            let mut add = |value: Value, next_use: NextUse| {
-                let (worth, sum) = (self.worth(next_use, start), &mut next_uses[value]);
-                sum.at = range.end as u32;
-                sum.worth.soon = (sum.worth.soon + weight * worth.soon).clamp(FAINTEST, 1.0);
-                sum.worth.later = (sum.worth.later + weight * worth.later).max(FAINTEST);
-            };
+            let next_call = self.next_calls[start];
             let (phis, others) = self.live_in(edge.block).split_at(successor.phis.len());
-            others.iter().for_each(|live| add(live.value, live.next_use));
+            for live in others {
+                next_uses[live.value.index()].add(live.next_use.worth_at(start, next_call), weight, range.end);
+            }
             for (live, phi) in phis.iter().zip(&successor.phis) {
                 let arg = phi.args[edge.index as usize];
                 if !function.values.is_constant(arg) {
-                    add(arg, live.next_use);
+                    next_uses[arg.index()].add(live.next_use.worth_at(start, next_call), weight, range.end);
                 }
             }
         }
 
-        for index in range.clone().rev() {
-            let operands = code.insts[index].operands();
-            for position in operands.clone() {
-                self.after[position] = next_uses[code.operands[position].value];
+        let insts = code.insts[range.clone()].iter().zip(&self.next_calls[range.clone()]);
+        for (index, (inst, &next_call)) in range.zip(insts).rev() {
+            let (operands, after) = (code.operands(inst), &mut self.after[inst.operands()]);
+            for (operand, after) in operands.iter().zip(after.iter_mut()) {
+                *after = next_uses[operand.value.index()];
             }
-            for position in operands {
-                let operand = code.operands[position];
-                next_uses[operand.value] = if operand.role.is_use() {
-                    constants.extend(function.values.is_constant(operand.value).then_some(operand.value));
-                    let later = self.worth(self.after[position], index).later;
-                    NextUse { at: index as u32, worth: Worth { soon: 1.0, later } }
-                } else {
+            for (&Operand { value, role }, after) in operands.iter().zip(after) {
+                let used = |later| NextUse { at: index as u32, worth: Worth { soon: 1.0, later } };
+                next_uses[value.index()] = if !role.is_use() {
                     NextUse::DEAD
+                } else if after.is_dead() {
+                    if function.values.is_constant(value) {
+                        constants.push(value);
+                    }
+                    used(0.0)
+                } else {
+                    used(after.worth_at(index, next_call).later)
                 };
             }
         }
         let (start, end) = (self.starts[block.index()] as usize, self.starts[block.index() + 1] as usize);
         for live in &mut self.live_in[start..end] {
-            live.next_use = std::mem::take(&mut next_uses[live.value]);
+            live.next_use = std::mem::take(&mut next_uses[live.value.index()]);
         }
-        constants.drain(..).for_each(|constant| next_uses[constant] = NextUse::DEAD);
+        constants.drain(..).for_each(|constant| next_uses[constant.index()] = NextUse::DEAD);
     }
+}
+
+/// The values that cross blocks, in order, and where they are live.
+struct Found {
+    values: Vec<Value>,
+    groups: Vec<Group>,
+}
+
+/// The values that are live on entry to one block, of the batch that starts with the value at `first`.
+struct Group {
+    block: Block,
+    first: u32,
+    mask: u64,
 }

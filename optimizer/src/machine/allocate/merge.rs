@@ -42,6 +42,9 @@ const GAIN_TOLERANCE: f32 = 1e-5;
 /// Every edge weighs this much at least, so that a value in a register on any edge counts as present.
 const LIGHTEST_EDGE: f32 = 1e-9;
 
+/// Most blocks start with no more live values than this.
+const USUAL_LIVE: usize = 24;
+
 /// What the edges into a block say about one of its live values. Weights are fractions of all those edges.
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -120,7 +123,8 @@ impl Votes {
             constraints[parent].has_calls |= inner.has_calls;
             constraints[parent].clobbers |= inner.clobbers;
         }
-        Self { tallies: Vec::new(), positions: function.values.table(0), candidates: Vec::new(), constraints }
+        let (tallies, candidates) = (Vec::with_capacity(USUAL_LIVE), Vec::with_capacity(USUAL_LIVE));
+        Self { tallies, positions: function.values.table(0), candidates, constraints }
     }
 }
 
@@ -246,12 +250,15 @@ impl Colourer<'_> {
                 tally.offered = if is_backward { tally.offered } else { tally.register };
             };
             for (register, value) in exit.within(exit.occupied) {
-                self.registers[value] = Some(register);
                 let position = positions[value] as usize;
                 if position >= data.phis.len() && live_in.get(position).is_some_and(|live| live.value == value) {
                     count(&mut tallies[position], register);
                 }
             }
+            if data.phis.is_empty() {
+                continue;
+            }
+            exit.within(exit.occupied).for_each(|(register, value)| self.registers[value] = Some(register));
             for (phi, tally) in data.phis.iter().zip(tallies.iter_mut()) {
                 let arg = phi.args[index];
                 let shares_slot = self.groups.leaders[arg] == self.groups.leaders[phi.dest];
@@ -261,9 +268,7 @@ impl Colourer<'_> {
                     None => tally.present += weight,
                 }
             }
-            for (_, value) in exit.within(exit.occupied) {
-                self.registers[value] = None;
-            }
+            exit.within(exit.occupied).for_each(|(_, value)| self.registers[value] = None);
         }
         backward
     }

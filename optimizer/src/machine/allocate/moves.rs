@@ -69,11 +69,12 @@ impl Writer<'_> {
                     self.store_definition(phi.dest, || self.colouring.entries[block].find(phi.dest));
                 }
             } else {
-                for index in code.insts[position - 1].operands().filter(|&index| !code.operands[index].role.is_use()) {
-                    let is_used = !self.liveness.after[index].is_dead();
-                    self.store_definition(code.operands[index].value, || {
-                        self.colouring.registers[index].filter(|_| is_used)
-                    });
+                let previous = &code.insts[position - 1];
+                for (index, operand) in previous.operands().zip(code.operands(previous)) {
+                    if !operand.role.is_use() {
+                        let is_used = |_: &Reg| !self.liveness.after[index].is_dead();
+                        self.store_definition(operand.value, || self.colouring.registers[index].filter(is_used));
+                    }
                 }
             }
             while let Some(&(_, edit)) = edits.first().filter(|(before, _)| *before as usize == position) {
@@ -94,6 +95,7 @@ impl Writer<'_> {
         }
     }
 
+    #[inline]
     fn store_definition(&mut self, value: Value, register: impl FnOnce() -> Option<Reg>) {
         if self.stores.when[value] == When::Defined
             && let Some(register) = register()
@@ -165,7 +167,12 @@ struct Parallel<'p> {
 impl<'p> Parallel<'p> {
     fn new(processor: &'p Processor, slots: u32) -> Self {
         let places = Self::number(Place::Slot(Slot::new(slots as usize))).unwrap_or_default();
-        Self { processor, transfers: Vec::new(), readers: vec![0; places], writers: vec![None; places] }
+        Self {
+            processor,
+            transfers: Vec::with_capacity(processor.allocated().len()),
+            readers: vec![0; places],
+            writers: vec![None; places],
+        }
     }
 
     fn number(place: Place) -> Option<usize> {
@@ -190,7 +197,12 @@ impl<'p> Parallel<'p> {
         }
     }
 
+    #[inline(never)]
     fn sequence(&mut self, moves: &mut Vec<Move>) {
+        if let [Transfer { to, from, ty }] = self.transfers[..] {
+            moves.push(Move::Copy { to, from, ty });
+            return self.transfers.clear();
+        }
         let written = |transfer: &Transfer| Self::number(transfer.to).expect("nothing is written to a constant");
         for (index, transfer) in self.transfers.iter().enumerate() {
             self.writers[written(transfer)] = Some(index as u32);

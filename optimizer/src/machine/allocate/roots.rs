@@ -123,7 +123,8 @@ fn live_variables(Input { function, code, .. }: Input, allowance: &mut Allowance
     let (mut liveness, mut pairs) = (None, Vec::new());
     for &variable in code.variables.iter().filter(|&&variable| is_wanted(variable)) {
         let liveness = liveness.get_or_insert_with(|| analysis::Liveness::new(function, is_wanted));
-        pairs.extend(liveness.live_in_within(variable, PRICE, allowance)?.iter().map(|&block| (block, variable)));
+        let blocks = liveness.live_in_within(function, variable, PRICE, allowance)?;
+        pairs.extend(blocks.iter().map(|&block| (block, variable)));
     }
     Some(Lists::new(function.blocks.len(), &pairs))
 }

@@ -12,7 +12,7 @@ use super::colour::{Colouring, Edit};
 use super::groups::Groups;
 use super::liveness::{Liveness, Span};
 use super::{Input, Place, Slot};
-use crate::ir::{Block, Id, IdVec, Value};
+use crate::ir::{Block, Id, IdVec, Value, id};
 use crate::processor::Reg;
 
 /// What a store costs by taking room in the code, as a fraction of one that runs as often as the definition.
@@ -35,6 +35,22 @@ pub struct Stores {
     pub slot_count: u32,
 }
 
+id! {
+    /// A group that needs a slot.
+    Need, "need"
+}
+
+#[derive(Clone, Copy)]
+struct NeedData {
+    leader: Value,
+    /// What it costs to treat each member by itself, and to store all of them.
+    apart: f32,
+    together: f32,
+    /// Roughly how often the slot is touched.
+    traffic: f32,
+    extent: Span,
+}
+
 impl Stores {
     pub fn new(input: Input, liveness: &Liveness, groups: &Groups, colouring: &Colouring) -> Self {
         let _span = tracing::debug_span!("stores").entered();
@@ -43,64 +59,67 @@ impl Stores {
         let mut when = values.table(When::Evicted);
         let evictions = count_evictions(input, liveness, groups, colouring, &mut when);
 
-        // For each group that needs a slot, what it costs to treat each member by itself, and to store all of them.
-        let mut costs: IdVec<Value, Option<(f32, f32)>> = values.table(None);
-        for value in values.ids().filter(|&value| evictions[value] > 0.0) {
-            let definition = frequencies.block(liveness.homes[value]);
-            let (apart, _) = costs[groups.leaders[value]].get_or_insert_default();
+        let (mut numbers, mut needs) = (values.table(None), IdVec::<Need, _>::default());
+        for (value, &stores) in evictions.entries().filter(|&(_, &stores)| stores > 0.0) {
+            let (leader, definition) = (groups.leaders[value], frequencies.block(liveness.homes[value]));
+            let new = NeedData { leader, apart: 0.0, together: 0.0, traffic: 0.0, extent: liveness.extents[value] };
+            let number = *numbers[leader].get_or_insert_with(|| needs.add(new));
+            needs[number].traffic += stores;
             if when[value] == When::Evicted {
-                *apart += evictions[value].min(definition);
-                when[value] = if evictions[value] < definition { When::Evicted } else { When::Defined };
+                needs[number].apart += stores.min(definition);
+                when[value] = if stores < definition { When::Evicted } else { When::Defined };
             }
         }
+        let mut this = Self { when, slots: values.table(None), slot_count: 0 };
+        if needs.is_empty() {
+            return this;
+        }
+        let need_of = |value: Value| numbers[groups.leaders[value]];
         let mut is_phi = values.table(false);
         for data in function.blocks.iter() {
             for phi in &data.phis {
                 is_phi[phi.dest] = true;
-                let leader = groups.leaders[phi.dest];
-                let Some((apart, together)) = &mut costs[leader] else { continue };
-                let foreign = phi.args.iter().zip(&data.preds).filter(|&(&arg, _)| groups.leaders[arg] != leader);
+                let Some(need) = need_of(phi.dest).map(|number| &mut needs[number]) else { continue };
+                let foreign = phi.args.iter().zip(&data.preds).filter(|&(&arg, _)| groups.leaders[arg] != need.leader);
                 let cost: f32 =
                     foreign.map(|(_, edge)| frequencies.edge(function, edge.block, edge.index as usize)).sum();
-                *together += cost;
-                *apart += if when[phi.dest] == When::Merged { cost } else { 0.0 };
+                need.together += cost;
+                need.apart += if this.when[phi.dest] == When::Merged { cost } else { 0.0 };
             }
         }
-        for value in values.ids().filter(|&value| !is_phi[value]) {
-            if let Some((_, together)) = &mut costs[groups.leaders[value]] {
-                *together += frequencies.block(liveness.homes[value]);
-            }
-        }
-        let mut extents: IdVec<Value, Option<Span>> = values.table(None);
-        for value in values.ids() {
-            let Some((apart, together)) = costs[groups.leaders[value]] else { continue };
-            if together < apart {
-                when[value] = if is_phi[value] { When::Merged } else { When::Defined };
-            }
-            let own = liveness.extents[value];
-            let extent = extents[groups.leaders[value]].get_or_insert(own);
+        let mut members = Vec::with_capacity(2 * needs.len());
+        members.extend(groups.leaders.entries().filter_map(|(value, &leader)| Some((value, numbers[leader]?))));
+        for &(value, number) in &members {
+            let (NeedData { together, extent, .. }, own) = (&mut needs[number], liveness.extents[value]);
+            *together += if is_phi[value] { 0.0 } else { frequencies.block(liveness.homes[value]) };
             *extent = Span { start: extent.start.min(own.start), end: extent.end.max(own.end) };
         }
-
-        let mut this = Self { when, slots: values.table(None), slot_count: 0 };
-        this.share_slots(&extents, &traffic(input, groups, colouring, &evictions));
-        for value in values.ids() {
-            this.slots[value] = this.slots[groups.leaders[value]];
+        for (block, edit) in edits(input, colouring) {
+            if let Edit::Load { value, .. } = edit
+                && let Some(number) = need_of(value)
+            {
+                needs[number].traffic += frequencies.block(block);
+            }
         }
+
+        for &(value, _) in members.iter().filter(|&&(_, number)| needs[number].together < needs[number].apart) {
+            this.when[value] = if is_phi[value] { When::Merged } else { When::Defined };
+        }
+        this.share_slots(&mut needs);
+        members.iter().for_each(|&(value, _)| this.slots[value] = this.slots[groups.leaders[value]]);
         this
     }
 
-    /// Gives each leader with an extent a slot. Groups whose extents do not meet share one.
-    fn share_slots(&mut self, extents: &IdVec<Value, Option<Span>>, traffic: &IdVec<Value, f32>) {
-        let mut groups: Vec<_> = extents.entries().filter_map(|(leader, &extent)| Some((extent?, leader))).collect();
-        groups.sort_unstable_by_key(|&(extent, leader)| (extent.start, leader));
-        let mut in_use: BinaryHeap<Reverse<(u32, Slot)>> = BinaryHeap::new();
-        let mut weights: IdVec<Slot, f32> = IdVec::default();
-        for &(extent, leader) in &groups {
+    /// Gives the leader of each of these groups a slot. Groups whose extents do not meet share one.
+    fn share_slots(&mut self, groups: &mut [NeedData]) {
+        groups.sort_unstable_by_key(|group| (group.extent.start, group.leader));
+        let mut in_use: BinaryHeap<Reverse<(u32, Slot)>> = BinaryHeap::with_capacity(groups.len());
+        let mut weights: IdVec<Slot, f32> = IdVec::with_capacity(groups.len());
+        for &NeedData { leader, extent, traffic, .. } in groups.iter() {
             let has_ended = in_use.peek().is_some_and(|Reverse((end, _))| *end <= extent.start);
             let slot = has_ended.then(|| in_use.pop()).flatten().map_or_else(|| weights.add(0.0), |ended| ended.0.1);
             in_use.push(Reverse((extent.end, slot)));
-            weights[slot] += traffic[leader];
+            weights[slot] += traffic;
             self.slots[leader] = Some(slot);
         }
 
@@ -109,7 +128,7 @@ impl Stores {
         ranking.sort_by_key(|&slot| Reverse(weights[slot].to_bits()));
         let mut ranks = IdVec::filled(ranking.len(), 0);
         ranking.iter().enumerate().for_each(|(rank, &slot)| ranks[slot] = rank);
-        for &(_, leader) in &groups {
+        for &NeedData { leader, .. } in groups.iter() {
             self.slots[leader] = self.slots[leader].map(|slot| Slot::new(ranks[slot]));
         }
         self.slot_count = ranking.len() as u32;
@@ -209,17 +228,13 @@ fn count_evictions(
     evictions
 }
 
-/// For each leader, roughly how often its group's slot is touched.
-fn traffic(input: Input, groups: &Groups, colouring: &Colouring, evictions: &IdVec<Value, f32>) -> IdVec<Value, f32> {
-    let mut traffic = input.function.values.table(0.0);
-    evictions.entries().for_each(|(value, stores)| traffic[groups.leaders[value]] += stores);
-    let mut edits = colouring.edits.iter().peekable();
-    for (block, range) in input.code.blocks.entries() {
-        while let Some((_, edit)) = edits.next_if(|(position, _)| *position < range.end) {
-            if let Edit::Load { value, .. } = *edit {
-                traffic[groups.leaders[value]] += input.frequencies.block(block);
-            }
+/// Each edit, with its block.
+fn edits<'e>(Input { code, .. }: Input<'e>, colouring: &'e Colouring) -> impl Iterator<Item = (Block, Edit)> {
+    let mut block = Block::ENTRY;
+    colouring.edits.iter().map(move |&(position, edit)| {
+        while code.blocks[block].end <= position {
+            block = Block::new(block.index() + 1);
         }
-    }
-    traffic
+        (block, edit)
+    })
 }

@@ -26,7 +26,7 @@ struct Line {
 
 /// The rules for one operation, and apart from them the shapes that each asks for.
 struct Group {
-    shapes: Vec<[Option<Shape>; 2]>,
+    filters: Vec<Filter>,
     entries: Vec<IndexedRule>,
 }
 
@@ -47,25 +47,46 @@ impl IndexedRule {
 
 /// What made an operand, as far as that is quick to compare.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Shape(u8);
+pub struct Shape(u16);
 
 impl Shape {
-    pub const CONSTANT: Self = Self(u8::MAX);
-    pub const OTHER: Self = Self(u8::MAX - 1);
+    pub const OTHER: Self = Self(Self::CONSTANT - 1);
+
+    /// The lower byte tells what made it. The upper one has the lowest bits of a constant.
+    const KIND: u16 = 0xff;
+    const CONSTANT: u16 = 0xff;
 
     pub fn of(operation: Operation) -> Self {
         const { assert!(Operation::COUNT < Self::OTHER.0 as usize) };
-        Self(operation.index() as u8)
+        Self(operation.index() as u16)
     }
 
-    /// The shape that a term asks for, if any.
-    fn wanted_by(term: &Term) -> Option<Self> {
-        match term {
-            Term::Literal(..) | Term::Name { is_constant: true, .. } => Some(Self::CONSTANT),
-            Term::Name { .. } | Term::Machine(..) => None,
-            Term::Apply(operation, _) => Some(Self::of(*operation)),
-        }
+    pub fn constant(bits: u64) -> Self {
+        Self(Self::CONSTANT | (bits as u16) << 8)
     }
+}
+
+/// The bits that a rule wants in the shapes of its two operands, side by side.
+#[derive(Clone, Copy)]
+struct Filter {
+    mask: u32,
+    bits: u32,
+}
+
+impl Filter {
+    fn new(rule: &Rule) -> Self {
+        let [first, second] = [0, 1].map(|side| match rule.operands.get(side) {
+            Some(&Term::Literal(_, bits)) => (u16::MAX, Shape::constant(bits).0),
+            Some(Term::Name { is_constant: true, .. }) => (Shape::KIND, Shape::CONSTANT),
+            Some(&Term::Apply(operation, _)) => (Shape::KIND, Shape::of(operation).0),
+            Some(Term::Name { .. } | Term::Machine(..)) | None => (0, 0),
+        });
+        Self { mask: side_by_side(first.0, second.0), bits: side_by_side(first.1, second.1) }
+    }
+}
+
+fn side_by_side(first: u16, second: u16) -> u32 {
+    u32::from(first) << 16 | u32::from(second)
 }
 
 impl Index {
@@ -77,9 +98,9 @@ impl Index {
     #[inline]
     pub fn candidates(&self, operation: Operation, shapes: [Shape; 2]) -> impl Iterator<Item = &IndexedRule> {
         let group = self.groups[operation.index()].get_or_init(|| self.read_group(operation));
-        let fits =
-            move |wanted: &[Option<Shape>; 2]| (0..2).all(|side| wanted[side].is_none_or(|it| it == shapes[side]));
-        group.shapes.iter().zip(&group.entries).filter(move |(wanted, _)| fits(wanted)).map(|(_, entry)| entry)
+        let shapes = side_by_side(shapes[0].0, shapes[1].0);
+        let filtered = group.filters.iter().zip(&group.entries);
+        filtered.filter(move |(filter, _)| shapes & filter.mask == filter.bits).map(|(_, entry)| entry)
     }
 
     fn read_group(&self, operation: Operation) -> Group {
@@ -90,9 +111,7 @@ impl Index {
             IndexedRule { rule, file: line.file, line: line.number }
         };
         let entries: Vec<IndexedRule> = lines.map(read).collect();
-        let shapes =
-            entries.iter().map(|entry| [0, 1].map(|side| entry.rule.operands.get(side).and_then(Shape::wanted_by)));
-        Group { shapes: shapes.collect(), entries }
+        Group { filters: entries.iter().map(|entry| Filter::new(&entry.rule)).collect(), entries }
     }
 
     fn find_lines(&self) -> Vec<Line> {

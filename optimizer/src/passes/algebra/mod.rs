@@ -64,7 +64,7 @@ impl Algebra {
     fn rewrite<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) -> bool {
         let Some(mut expression) = inst.expression() else { return false };
         let (values, arena) = (&mut walk.function.values, walk.function.arena);
-        match (expression.operation, expression.args.map(|arg| values.bits(arg))) {
+        match (expression.operation, [values.bits(expression.args[0]), values.bits(expression.args[1])]) {
             (operation, [Some(first), Some(second)]) => {
                 if let Ok(bits) = operation.evaluate(first, second) {
                     inst.rewrite(Op::Copy, &[values.constant(operation.result(), bits)], arena);
@@ -93,10 +93,11 @@ impl Algebra {
     }
 
     fn find_rule(&self, walk: &Walk, expression: Expression) -> Option<(&'static Rule, Bindings)> {
-        let shapes = expression.args.map(|arg| match walk.function.values.is_constant(arg) {
-            true => Shape::CONSTANT,
-            false => walk.expression(arg).map_or(Shape::OTHER, |(made, _)| Shape::of(made.operation)),
-        });
+        let shape = |arg: Value| match walk.function.values.bits(arg) {
+            Some(bits) => Shape::constant(bits),
+            None => walk.expression(arg).map_or(Shape::OTHER, |(made, _)| Shape::of(made.operation)),
+        };
+        let shapes = [shape(expression.args[0]), shape(expression.args[1])];
         RULES.candidates(expression.operation, shapes).find_map(|entry| {
             let (rule, mut bindings) = (&entry.rule, [None; MOST_NAMES]);
             let applies = (self.is_native || !rule.is_for_native)

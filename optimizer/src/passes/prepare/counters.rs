@@ -6,7 +6,7 @@
 
 use super::Preparation;
 use crate::analysis::{Dominators, Loop};
-use crate::ir::{Block, Function, IdVec, Inst, Op, Value};
+use crate::ir::{Block, Function, Inst, Op, Value};
 use crate::wasm::BinaryOp;
 
 /// How many steps are undone in one block, where each moves the instructions after it.
@@ -22,9 +22,7 @@ struct Step {
 }
 
 pub fn run(function: &mut Function, Preparation { loops, .. }: &Preparation) {
-    if loops.ids().len() == 0 {
-        return;
-    }
+    let Some(first_header) = loops.ids().next_back().map(|id| loops[id].header) else { return };
     // For each value that goes round a loop into a phi, that phi.
     let mut counters = function.values.table(None);
     for id in loops.ids() {
@@ -34,9 +32,10 @@ pub fn run(function: &mut Function, Preparation { loops, .. }: &Preparation) {
             returning.for_each(|(&next, _)| counters[next] = Some((phi.dest, id)));
         }
     }
-    let mut steps: IdVec<Value, Option<Step>> = function.values.table(None);
+    // For each counter whose step has been passed, the place of that in `found`.
+    let (mut steps, mut found) = (function.values.table(None::<u32>), Vec::<Step>::new());
     let mut dominators = None;
-    for block in function.blocks.ids() {
+    for block in function.blocks.ids().filter(|&block| block >= first_header) {
         let (mut index, mut undone) = (0, 0);
         while let Some(inst) = function.blocks[block].insts.get(index) {
             let is_step = inst.dest.is_some_and(|dest| counters[dest].is_some());
@@ -48,7 +47,7 @@ pub fn run(function: &mut Function, Preparation { loops, .. }: &Preparation) {
             let compared = as_equality(function, inst);
 
             let late = inst.args.iter().enumerate().find_map(|(position, &arg)| {
-                let step = steps[arg].filter(|step| {
+                let step = steps[arg].map(|place| found[place as usize]).filter(|step| {
                     [sum, compared].iter().flatten().any(|sum| sum.0 == step.op) || !loops.contains(step.around, block)
                 })?;
                 let dominators = dominators.get_or_insert_with(|| Dominators::new(function));
@@ -73,7 +72,8 @@ pub fn run(function: &mut Function, Preparation { loops, .. }: &Preparation) {
                 }
                 (None, Some((op, base, amount)), Some(next)) => {
                     if let Some((_, around)) = counters[next].filter(|&(counter, _)| counter == base) {
-                        steps[base] = Some(Step { op, next, amount, block, around });
+                        steps[base] = Some(found.len() as u32);
+                        found.push(Step { op, next, amount, block, around });
                     }
                 }
                 _ => {}

@@ -22,7 +22,7 @@ pub fn run(function: &mut Function, Preparation { job, frequencies, .. }: &Prepa
     // Wide vectors live only within their loop.
     let is_wanted = |value: Value| values[value].flags.is_empty() && values[value].ty != Type::V256;
     let mut liveness = Liveness::new(function, is_wanted);
-    let mut crossing: Vec<Value> = values.ids().filter(|&value| liveness.crosses_blocks(value)).collect();
+    let mut crossing = liveness.crossing();
     let mut batch = Batch::new(function);
     let fits = |values: &[Value]| {
         batch.solve(function, &liveness, values, &mut allowance) && {
@@ -36,7 +36,7 @@ pub fn run(function: &mut Function, Preparation { job, frequencies, .. }: &Prepa
     frequencies.rank(function, &mut crossing);
     let mut allowance = budget.allowance(function, "the most used values");
     for value in crossing {
-        if liveness.live_in_within(value, PRICE, &mut allowance).is_none() {
+        if liveness.live_in_within(function, value, PRICE, &mut allowance).is_none() {
             function.values[value].flags |= ValueFlags::NO_SSA;
         }
     }

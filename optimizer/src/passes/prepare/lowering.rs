@@ -16,13 +16,16 @@ use crate::wasm::{BinaryOp, Type, UnaryOp};
 pub fn run(function: &mut Function, Preparation { job, processor, .. }: &Preparation) {
     let drops_conversions = processor.zero_extends && LOWERING.is_on(job.options);
     function.is_lowered = true;
-    isolate_variables(function);
-    let mut aliases: IdVec<Value, Value> = function.values.ids().collect();
+    let assigns_variable = |inst: &Inst| inst.dest.is_some_and(|dest| function.values.is_variable(dest));
+    if function.blocks.iter().any(|block| block.insts.iter().any(assigns_variable)) {
+        isolate_variables(function);
+    }
+    let mut aliases = function.values.table_with(|value, _| value);
     let values = &function.values;
     let mut is_narrow = values.table(false);
     for block in function.blocks.iter_mut() {
-        block.phis.retain(|phi| !phi.args.is_empty());
-        block.insts.retain_mut(|inst| {
+        block.phis.truncate(block.live_phis().count());
+        block.retain_insts(|inst| {
             inst.args.iter_mut().for_each(|arg| *arg = aliases[*arg]);
             inst.op = on_integers(inst.op);
             if let Some(dest) = inst.dest {

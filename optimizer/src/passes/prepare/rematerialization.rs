@@ -28,14 +28,15 @@ struct Usage {
 }
 
 pub fn run(function: &mut Function, Preparation { processor, frequencies, .. }: &Preparation) {
-    let usages = find_usages(function, frequencies);
+    let (usages, readers) = find_usages(function, frequencies);
+    if readers.is_empty() {
+        return;
+    }
     let mut latest: IdVec<Value, Option<(Block, Value)>> = function.values.table(None);
     let mut copies = Vec::new();
-    for block in function.blocks.ids() {
-        let is_from_afar = |&arg: &Value| usages[arg].recipe.is_some_and(|(home, ..)| home != block);
-        let first = function.blocks[block].insts.iter().position(|inst| inst.args.iter().any(is_from_afar));
-        let Some(first) = first else { continue };
-        for index in first..function.blocks[block].insts.len() {
+    for readers in readers.chunk_by(|first, second| first.0 == second.0) {
+        let block = readers[0].0;
+        for index in readers.iter().map(|&(_, index)| index as usize) {
             for position in 0..function.blocks[block].insts[index].args.len() {
                 let inst = &function.blocks[block].insts[index];
                 let (value, at) = (inst.args[position], inst.position);
@@ -74,20 +75,28 @@ pub fn run(function: &mut Function, Preparation { processor, frequencies, .. }: 
     }
 }
 
-fn find_usages(function: &Function, frequencies: &Frequencies) -> IdVec<Value, Usage> {
+/// Also gives the places of the instructions that read a cheap value from another block, in order.
+fn find_usages(function: &Function, frequencies: &Frequencies) -> (IdVec<Value, Usage>, Vec<(Block, u32)>) {
+    let mut readers = Vec::with_capacity(function.blocks.len());
     let unused = Usage { recipe: None, last: Block::ENTRY, blocks: 0, frequency: 0.0, is_used_at_home: false };
     let mut usages = function.values.table(unused);
     for (block, data) in function.blocks.entries() {
-        for inst in &data.insts {
+        for (index, inst) in (0..).zip(&data.insts) {
+            let mut is_reader = false;
             for &arg in inst.args.iter() {
                 let usage = &mut usages[arg];
                 let is_new = std::mem::replace(&mut usage.last, block) != block;
-                if usage.recipe.is_some_and(|(home, ..)| home == block) {
+                let Some((home, ..)) = usage.recipe else { continue };
+                is_reader |= home != block;
+                if home == block {
                     usage.is_used_at_home = true;
                 } else if is_new {
                     usage.blocks += 1;
                     usage.frequency += frequencies.block(block);
                 }
+            }
+            if is_reader {
+                readers.push((block, index));
             }
             if let Some((dest, source)) = cheap(&function.values, inst) {
                 usages[dest].recipe =
@@ -99,5 +108,5 @@ fn find_usages(function: &Function, frequencies: &Frequencies) -> IdVec<Value, U
     for &arg in function.blocks.iter().flat_map(|data| &data.phis).flat_map(|phi| &phi.args) {
         usages[arg].recipe = None;
     }
-    usages
+    (usages, readers)
 }

@@ -16,45 +16,53 @@ pub(super) const COLDER: f32 = 0.6;
 const NO_HOTTER: f32 = 1.01;
 
 pub fn run(function: &mut Function, Preparation { loops, frequencies, .. }: &Preparation) {
-    let mut is_phi = function.values.table(false);
-    let mut feeds_phi = function.values.table(false);
-    let mut users = function.values.table(Users::None);
+    let mut usages = function.values.table(Usage { is_phi: false, feeds_phi: false, users: Users::None });
     for data in function.blocks.iter() {
         for phi in &data.phis {
-            is_phi[phi.dest] = true;
+            usages[phi.dest].is_phi = true;
             for (&arg, edge) in phi.args.iter().zip(&data.preds) {
-                feeds_phi[arg] = true;
-                users[arg].add(edge.block);
+                usages[arg].feeds_phi = true;
+                usages[arg].users.add(edge.block);
             }
         }
     }
 
     let mut sunk: Vec<(Block, Inst)> = Vec::new();
+    let mut has_step = function.block_table(false);
     for block in function.blocks.ids().rev() {
-        let insts = &mut function.blocks[block].insts;
+        let data = &mut function.blocks[block];
         let mut is_changed = false;
-        for inst in insts.iter_mut().rev() {
-            // What was recomputed at all its uses must not hold back its own input.
-            if cheap(&function.values, inst).is_some_and(|(dest, _)| users[dest] == Users::None) {
-                (inst.op, inst.dest, is_changed) = (Op::Copy, None, true);
+        for inst in data.insts.iter_mut().rev() {
+            let Some((dest, source)) = cheap(&function.values, inst) else {
+                inst.args.iter().for_each(|&arg| usages[arg].users.add(block));
                 continue;
-            }
-            let target = cheap(&function.values, inst).and_then(|(dest, source)| {
-                let Users::One(user) = users[dest] else { return None };
+            };
+            let (Usage { feeds_phi, users, .. }, reads_phi) = (usages[dest], usages[source].is_phi);
+            let gains = |user: Block| {
                 let ratio = frequencies.block(user) / frequencies.block(block);
                 // A phi that lived longer might still be live when its next value is made.
-                let is_harmless = ratio < NO_HOTTER && (feeds_phi[dest] || !is_phi[source]);
+                let is_harmless = ratio < NO_HOTTER && (feeds_phi || !reads_phi);
                 let stays_out = loops.innermost(user).is_none_or(|around| loops.contains(around, block));
-                (user != block && (ratio < COLDER || is_harmless && stays_out)).then_some(user)
-            });
-            inst.args.iter().for_each(|&arg| users[arg].add(target.unwrap_or(block)));
+                ratio < COLDER || is_harmless && stays_out
+            };
+            let target = match users {
+                // What was recomputed at all its uses must not hold back its own input.
+                Users::None => {
+                    (inst.op, inst.dest, is_changed) = (Op::Copy, None, true);
+                    continue;
+                }
+                Users::One(user) if user != block && gains(user) => Some(user),
+                _ => None,
+            };
+            usages[source].users.add(target.unwrap_or(block));
+            has_step[block] |= target.is_none() && feeds_phi && reads_phi;
             if let Some(target) = target {
                 sunk.push((target, Inst { dest: inst.dest.take(), args: std::mem::take(&mut inst.args), ..*inst }));
                 (inst.op, is_changed) = (Op::Copy, true);
             }
         }
         if is_changed {
-            insts.retain(|inst| inst.op != Op::Copy || inst.dest.is_some());
+            data.retain_insts(|inst| inst.op != Op::Copy || inst.dest.is_some());
         }
     }
     sunk.reverse();
@@ -63,10 +71,11 @@ pub fn run(function: &mut Function, Preparation { loops, frequencies, .. }: &Pre
     let mut waiting = Vec::new();
     for block in function.blocks.ids() {
         waiting.extend(std::iter::from_fn(|| sunk.next_if(|(target, _)| *target == block)).map(|(_, inst)| inst));
-        let is_step =
-            |inst: &Inst| cheap(&function.values, inst).is_some_and(|(dest, source)| feeds_phi[dest] && is_phi[source]);
+        let is_step = |inst: &Inst| {
+            cheap(&function.values, inst).is_some_and(|(dest, source)| usages[dest].feeds_phi && usages[source].is_phi)
+        };
         let insts = &mut function.blocks[block].insts;
-        if !waiting.is_empty() || insts.iter().any(is_step) {
+        if !waiting.is_empty() || has_step[block] {
             let old = std::mem::replace(insts, ArenaVec::with_capacity_in(insts.len() + waiting.len(), function.arena));
             for inst in old {
                 place(inst, is_step, &mut waiting, insts);
@@ -105,8 +114,15 @@ fn release<'a>(value: Value, waiting: &mut Vec<Inst<'a>>, placed: &mut ArenaVec<
     }
 }
 
+#[derive(Clone, Copy)]
+struct Usage {
+    is_phi: bool,
+    feeds_phi: bool,
+    users: Users,
+}
+
 /// The blocks that read a value.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum Users {
     None,
     One(Block),
@@ -115,11 +131,16 @@ enum Users {
 
 impl Users {
     fn add(&mut self, block: Block) {
-        *self = if *self == Self::None || *self == Self::One(block) { Self::One(block) } else { Self::Many };
+        *self = match *self {
+            Self::None => Self::One(block),
+            Self::One(only) if only == block => return,
+            _ => Self::Many,
+        };
     }
 }
 
 /// The result and the one input of an instruction that has no effect, and no other input but a constant.
+#[inline]
 pub(super) fn cheap(values: &Values, inst: &Inst) -> Option<(Value, Value)> {
     match (inst.op, &*inst.args) {
         (Op::Unary(op), &[source]) if !op.can_trap() => Some((inst.dest?, source)),

@@ -108,12 +108,12 @@ impl<'m> Ranges<'m> {
             remainders: HashMap::new(),
             counters: counters.unwrap_or_default(),
             latest: Scoped::new(function.values.table(None)),
-            facts: Vec::with_capacity(function.values.count()).into(),
+            facts: IdVec::with_capacity(function.values.count()),
             is_native: context.job.target == Target::Native,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn range(&self, walk: &Walk, value: Value) -> Range {
         let values = &walk.function.values;
         if let Some(bits) = values.bits(value) {
@@ -125,6 +125,7 @@ impl<'m> Ranges<'m> {
         }
     }
 
+    #[inline]
     fn narrow(&mut self, walk: &Walk, value: Value, narrow: impl FnOnce(Range) -> Range) {
         let old = self.range(walk, value);
         let new = narrow(old);
@@ -162,7 +163,7 @@ impl<'m> Ranges<'m> {
     fn compute<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>, expression: Expression) -> Range {
         use {BinaryOp::*, Operation::*, UnaryOp::*};
         let Expression { operation, args } = expression;
-        let [left, right] = args.map(|arg| self.range(walk, arg));
+        let [left, right] = [self.range(walk, args[0]), self.range(walk, args[1])];
         let decided = self.compare(walk, expression).map(|holds| Range::exactly(holds.into()));
         let result = decided.unwrap_or_else(|| Range::after(operation, [left, right]));
         let arena = walk.function.arena;

@@ -55,6 +55,8 @@ mod terms;
 mod unroll;
 mod widen;
 
+use std::cell::OnceCell;
+
 use hashbrown::HashMap;
 
 use super::{Context, Outcome};
@@ -95,10 +97,9 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         return Ok(Outcome::SAME_EDGES);
     }
     let loops = Loops::new(function);
-    let frequencies = Frequencies::new(function, &loops);
-    let vectors = constant_vectors(function);
     let mut is_innermost = loops.table(true);
     loops.ids().filter_map(|id| loops[id].parent).for_each(|parent| is_innermost[parent] = false);
+    let (frequencies, vectors) = (OnceCell::new(), constant_vectors(function));
     let mut works = Vec::new();
     for id in loops.ids().rev().filter(|&id| is_innermost[id]) {
         let verdict = match judge(function, context, &loops, &frequencies, &vectors, id) {
@@ -159,11 +160,12 @@ fn judge(
     function: &Function,
     context: &Context,
     loops: &Loops,
-    frequencies: &Frequencies,
+    frequencies: &OnceCell<Frequencies>,
     vectors: &HashMap<Value, u128>,
     id: Loop,
 ) -> Result<(Work, Verdict), Reason> {
     let (mut body, mut terms) = body::read(function, loops, id, vectors, Aliasing::Checked)?;
+    let frequencies = frequencies.get_or_init(|| Frequencies::new(function, loops));
     let frequency = frequencies.block(loops[id].header);
     if frequency < COLD {
         return Err("it hardly ever runs");

@@ -408,7 +408,7 @@ impl Assembler {
     }
 
     /// ModRM and all that follows it.
-    #[inline]
+    #[inline(always)]
     fn operands(&mut self, field: u8, rm: Rm, Immediate(value, length): Immediate) {
         let field = (field & 7) << 3;
         match rm {
@@ -432,7 +432,9 @@ impl Assembler {
                 self.number(displacement, length);
             }
         }
-        self.number(value, length);
+        if length > 0 {
+            self.number(value, length);
+        }
         if let Rm::Pool(offset) = rm {
             self.pool_uses.push(PoolUse { end: self.mark(), trailing: length, offset });
         }

@@ -83,11 +83,14 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    /// An assembler with room for about this many instructions.
-    pub fn with_capacity(instructions: usize) -> Self {
+    /// An assembler with room for about this many instructions, calls and labels.
+    pub fn with_capacity(instructions: usize, calls: usize, labels: usize) -> Self {
         Self {
             bytes: Vec::with_capacity(6 * instructions + 64),
-            gaps: Vec::with_capacity(instructions / 3),
+            gaps: Vec::with_capacity(labels + calls),
+            labels: IdVec::with_capacity(labels),
+            calls: Vec::with_capacity(calls),
+            relocations: Vec::with_capacity(calls),
             traps: Vec::with_capacity(instructions / 2),
             ..Self::default()
         }

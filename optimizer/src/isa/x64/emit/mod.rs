@@ -32,7 +32,8 @@ pub fn emit(
     layout: &Layout,
 ) -> NativeCode {
     let _span = tracing::debug_span!("emission").entered();
-    let mut asm = Assembler::with_capacity(input.code.insts.len());
+    let calls = input.code.insts.iter().filter(|inst| inst.is_safepoint()).count();
+    let mut asm = Assembler::with_capacity(input.code.insts.len(), calls, block_layout.pieces.len() * 5 / 4 + 2);
     let labels = block_layout.pieces.ids().map(|_| asm.label()).collect();
     let values = &input.function.values;
     let has_vector_variable = !input.code.variables.is_empty()
@@ -57,7 +58,7 @@ pub fn emit(
         flags: None,
         traps: Vec::new(),
         out_of_line: Vec::new(),
-        safepoints: Vec::new(),
+        safepoints: Vec::with_capacity(calls),
     };
     emitter.prologue();
     for (index, &piece) in block_layout.order.iter().enumerate() {
@@ -139,9 +140,12 @@ impl<'e> Emitter<'e> {
     }
 
     /// Readies the instruction at this position, after the moves that come before it.
+    #[inline]
     fn begin(&mut self, position: usize) -> &'e Op {
         let inst = &self.input.code.insts[position];
-        self.moves(self.allocation.before(position));
+        if let moves @ [_, ..] = self.allocation.before(position) {
+            self.moves(moves);
+        }
         (self.current, self.places) = (position, &self.allocation.places[inst.operands()]);
         self.asm.position = inst.position;
         &self.selection.ops[position]

@@ -30,14 +30,16 @@ use crate::wasm::{BinaryOp, ModuleInfo, Type, UnaryOp};
 /// The machine instructions for a lowered function, to which this adds temporaries.
 pub fn select(function: &mut Function, job: &Job, layout: &Layout) -> Selection {
     let size = function.size();
+    // Each call adds one that takes its result.
+    let room = size + size / 8 + 8;
     let mut selector = Selector {
         facts: gather_facts(&function.blocks, &function.values),
         blocks: &function.blocks,
         values: &mut function.values,
         module: job.program.module(),
         layout,
-        code: Code { insts: Vec::with_capacity(size + 8), operands: Vec::with_capacity(3 * size), ..Code::default() },
-        ops: Vec::with_capacity(size + 8),
+        code: Code { insts: Vec::with_capacity(room), operands: Vec::with_capacity(3 * size), ..Code::default() },
+        ops: Vec::with_capacity(room),
         vector_constants: Vec::new(),
         block: Block::ENTRY,
         movable: None,
@@ -61,6 +63,7 @@ pub fn select(function: &mut Function, job: &Job, layout: &Layout) -> Selection 
     code.insts.reverse();
     ops.reverse();
     let mut start = 0;
+    code.blocks.reserve(ends.len());
     for &from_end in ends.iter() {
         let end = (code.insts.len() - from_end) as u32;
         code.blocks.push(std::mem::replace(&mut start, end)..end);
@@ -155,8 +158,10 @@ impl<'f> Selector<'f> {
                 ir::Op::Param(index) => self.parameter(inst, index, function, entry),
                 _ => self.select_inst(inst),
             }
-            self.code.insts[start..].reverse();
-            self.ops[start..].reverse();
+            if self.ops.len() > start + 1 {
+                self.code.insts[start..].reverse();
+                self.ops[start..].reverse();
+            }
         }
         if block == Block::ENTRY {
             self.receive_arguments(function, entry);

@@ -20,8 +20,7 @@ impl Selector<'_> {
     pub(super) fn by_rule(&mut self, op: BinaryOp, dest: Value, left: Value, right: Value) -> bool {
         let shapes = [left, right].map(|arg| match self.foldable_binary(arg) {
             Some((inner, ..)) => Shape::of(Operation::Binary(inner)),
-            None if self.values.is_constant(arg) => Shape::CONSTANT,
-            None => Shape::OTHER,
+            None => self.values.bits(arg).map_or(Shape::OTHER, Shape::constant),
         });
         for entry in RULES.candidates(Operation::Binary(op), shapes) {
             let (rule, mut bindings) = (&entry.rule, [None; MOST_NAMES]);
