@@ -66,6 +66,9 @@ pub struct Stubs {
     /// The same, after checking that the reference is not null and has the type whose index is in the second stub register,
     /// or a subtype. It traps at its return address, so a tail call that might fail uses [`Stubs::check_reference`] first.
     pub call_checked: u32,
+    /// The same for baseline code, which counts the call's [targets](crate::bytecode::Counted::Targets). The upper half of the
+    /// second stub register has the byte offset of those counts among the function's.
+    pub call_counted: u32,
     /// Only the check of [`Stubs::call_checked`]. It changes no register but the second stub register, and needs no
     /// alignment.
     pub check_reference: u32,
@@ -83,4 +86,12 @@ pub struct Stubs {
     /// Called when native code keeps taking edges that its profile never saw. It changes no register, and needs no
     /// alignment.
     pub report_unseen_edges: u32,
+    /// The same when code that [defers inlining](crate::PassOptions::defers_inlining) keeps being called. The two share a countdown.
+    pub report_calls: u32,
+    /// Takes the place of the calling function, as a tail call would, and goes on in tier 0. It needs no alignment. The instruction
+    /// after the call names the exit's description: its length in bytes as 16 bits, the number of its
+    /// [places](crate::machine::ExitPlace), those of the callee-saves and then of the values, and its frames.
+    pub exit: u32,
+    /// Serves the [request](crate::machine::BaselineRequest) whose number is in the first stub register.
+    pub baseline: u32,
 }

@@ -136,7 +136,9 @@ fn check(memories: &str, ty: &str, pages: u64) {
     let (end, accesses) = (pages << 16, accesses());
     let binary = patchpoint::text::assemble(module(memories, ty, end, &accesses).as_bytes()).unwrap();
     let top = Mode::top_tier();
-    for (mode, tier) in Mode::tiers().into_iter().zip([Tier::Stack, Tier::Bytecode, top, top]) {
+    // Baseline code moves up whenever the other thread is done.
+    let tiers = [Some(Tier::Stack), None, Some(Tier::Bytecode), Some(top), Some(top)];
+    for (mode, tier) in Mode::tiers().into_iter().zip(tiers) {
         let mut store = Store::new(&mode.engine(), ());
         let module = Module::new(store.engine(), &binary).unwrap();
         let instance = Instance::new(&mut store, &module, &[]).unwrap();
@@ -166,7 +168,7 @@ fn check(memories: &str, ty: &str, pages: u64) {
                 assert_eq!((trapped, done, bytes), (true, 0, pattern().into()), "{case}, at {address:#x}");
             }
         }
-        assert!(module.stats().iter().all(|function| function.tier == tier), "{mode}");
+        assert!(module.stats().iter().all(|function| tier.is_none_or(|tier| function.tier == tier)), "{mode}");
     }
 }
 

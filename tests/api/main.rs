@@ -3,9 +3,11 @@
 #[cfg(target_os = "linux")]
 mod ahead;
 mod backtraces;
+mod baseline;
 mod cache;
 mod compiling;
 mod edges;
+mod exits;
 mod externals;
 #[cfg(target_os = "linux")]
 mod faults;

@@ -37,7 +37,7 @@ fn stats_have_an_entry_for_each_function_that_ran() {
     let step = json!({
         "index": 2, "name": "step", "wasm_bytes": 7, "tier": 0, "patchpoint_entries": 0, "bytecode_bytes": 0,
         "native_bytes": 0, "compile_seconds": 0.0, "vars": vars, "ssa_rounds": 0, "spills": 0, "vectorized_loops": 0,
-        "recompilations": 0, "recompilations": 0, "cached": false, "held_back": null,
+        "recompilations": 0, "exits": 0, "baseline_bytes": 0, "cached": false, "held_back": null,
     });
     assert_eq!(functions[1], step);
 }

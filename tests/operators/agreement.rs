@@ -12,6 +12,11 @@ fn in_tier_0() {
 }
 
 #[test]
+fn in_baseline_code() {
+    check_all(&Mode::baseline());
+}
+
+#[test]
 fn in_tier_1() {
     check_all(&Mode::only(Tier::Bytecode));
 }

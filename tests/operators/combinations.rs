@@ -16,7 +16,7 @@ const LOCALS: usize = 8;
 
 #[test]
 fn every_tier_agrees_with_tier_0() {
-    let modes = [Mode::only(Tier::Bytecode), Mode::only(Mode::top_tier()), Mode::tier_up_after(3)];
+    let modes = [Mode::baseline(), Mode::only(Tier::Bytecode), Mode::only(Mode::top_tier()), Mode::tier_up_after(3)];
     for seed in 0..std::env::var(ROUNDS).map_or(150, |rounds| rounds.parse().unwrap()) {
         let text = Generator { random: Rng::with_seed(seed), operators: operators(), counters: 0, labels: 0 }.module();
         let expected = run(&Mode::only(Tier::Stack), &text);

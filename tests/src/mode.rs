@@ -3,18 +3,20 @@
 use std::fmt;
 use std::ops::Range;
 
-use patchpoint::{Config, Engine, Tier};
+use patchpoint::{BaselineUse, Config, Engine, Tier};
 
 /// A set of engine options, for the command line or for the library. The checkers are on in each.
 #[derive(Clone, Default)]
 pub struct Mode {
     max_tier: Option<Tier>,
     eager: bool,
+    baseline: bool,
     no_ssa: bool,
     gc_stress: bool,
     precompile: bool,
     tier_up_after: Option<u32>,
     compile_threads: Option<usize>,
+    random_exits: Option<u64>,
     level: Option<u8>,
     disabled_pass: Option<&'static str>,
     only_functions: Option<Range<u32>>,
@@ -40,28 +42,39 @@ impl Mode {
         Self { tier_up_after: Some(count), ..Self::default() }
     }
 
+    /// Each function starts in baseline code, where there is native code.
+    pub fn baseline() -> Self {
+        Self { baseline: true, ..Self::default() }
+    }
+
+    /// The same climb as [`Mode::tier_up_after`], with baseline code in place of tier 1.
+    pub fn baseline_after(count: u32) -> Self {
+        Self { baseline: true, ..Self::tier_up_after(count) }
+    }
+
     /// The engine judges what is hot, and compiles on more threads than there are cores.
     pub fn many_threads() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self { compile_threads: Some(cores + 6), ..Self::default() }
     }
 
-    /// Each tier alone, the optimized ones with and without SSA, a quick climb through all, and the default.
+    /// Each tier alone, the optimized ones with and without SSA, quick climbs through all, and the default.
     pub fn main() -> Vec<Self> {
         if wants_few() {
-            return vec![Self::tier_up_after(3)];
+            return vec![Self::tier_up_after(3), Self::baseline_after(2)];
         }
         let optimized = [Self::only(Tier::Bytecode), Self::only(Tier::Native)];
         let mut modes = vec![Self::only(Tier::Stack)];
         modes.extend(optimized.clone());
         modes.extend(optimized.map(|mode| Self { no_ssa: true, ..mode }));
-        modes.extend([Self::tier_up_after(3), Self::default()]);
+        modes.extend([Self::baseline(), Self::tier_up_after(3), Self::baseline_after(3), Self::default()]);
         modes
     }
 
     /// Each tier alone, and a quick climb through all.
-    pub fn tiers() -> [Self; 4] {
-        [Self::only(Tier::Stack), Self::only(Tier::Bytecode), Self::only(Tier::Native), Self::tier_up_after(3)]
+    pub fn tiers() -> [Self; 5] {
+        let [stack, bytecode, native] = [Tier::Stack, Tier::Bytecode, Tier::Native].map(Self::only);
+        [stack, Self::baseline(), bytecode, native, Self::tier_up_after(3)]
     }
 
     /// Those, with a collection at every allocation.
@@ -77,7 +90,16 @@ impl Mode {
             return [modes, vec![Self { gc_stress: true, ..Self::tier_up_after(3) }]].concat();
         }
         modes.extend([1, 2, 7, 100, 1000].map(Self::tier_up_after));
+        modes.extend([1, 20].map(Self::baseline_after));
         modes.push(Self::many_threads());
+        let exiting = [
+            Self::only(Tier::Bytecode),
+            Self::only(Tier::Native),
+            Self::only(Tier::Native),
+            Self::tier_up_after(3),
+            Self::baseline_after(2),
+        ];
+        modes.extend((0..).zip(exiting).map(|(seed, mode)| Self { random_exits: Some(seed), ..mode }));
         modes.push(Self { no_ssa: true, ..Self::tier_up_after(5) });
         modes.push(Self { max_tier: Some(Tier::Bytecode), ..Self::tier_up_after(5) });
         modes.extend((0..6).map(|level| Self { level: Some(level), ..Self::tier_up_after(5) }));
@@ -118,11 +140,13 @@ impl Mode {
         let flags = [
             self.max_tier.map(|tier| format!("--max-tier={}", tier as u8)),
             self.eager.then(|| "--eager".into()),
+            self.baseline.then(|| "--baseline=always".into()),
             self.precompile.then(|| "--precompile".into()),
             self.no_ssa.then(|| "--no-ssa".into()),
             self.gc_stress.then(|| "--gc-stress".into()),
             self.tier_up_after.map(|count| format!("--tier-up-after={count}")),
             self.compile_threads.map(|count| format!("--compile-threads={count}")),
+            self.random_exits.map(|seed| format!("--random-exits={seed}")),
             self.level.map(|level| format!("-O{level}")),
             self.disabled_pass.map(|name| format!("--disable-pass={name}")),
             self.only_functions.as_ref().map(|indices| format!("--only-functions={indices:?}")),
@@ -139,6 +163,9 @@ impl Mode {
     pub fn config(&self) -> Config {
         let mut config = Config::new();
         config.verify(true).eager(self.eager).ssa(!self.no_ssa).gc_stress(self.gc_stress);
+        if self.baseline {
+            config.baseline(BaselineUse::Always);
+        }
         if let Some(tier) = self.max_tier {
             config.max_tier(tier);
         }
@@ -147,6 +174,9 @@ impl Mode {
         }
         if let Some(count) = self.compile_threads {
             config.compile_threads(count);
+        }
+        if let Some(seed) = self.random_exits {
+            config.random_exits(seed);
         }
         if let Some(level) = self.level {
             config.optimization_level(level);

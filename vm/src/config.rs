@@ -11,7 +11,7 @@ use crate::error::{Printable, bail};
 /// A way of running code. `tier as u8` is its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tier {
-    /// Tier 0: unoptimized stack code, interpreted.
+    /// Tier 0: unoptimized stack code, interpreted or as [baseline code](BaselineUse).
     Stack = 0,
     /// Tier 1: optimized register bytecode, interpreted.
     Bytecode = 1,
@@ -36,11 +36,25 @@ pub enum ProfilingStrategy {
     PerfMap,
 }
 
+/// When tier 0 runs as *baseline code*: machine code that is not optimized. A function that has it skips tier 1. It needs
+/// [`Tier::Native`] to be allowed, and is never used with [`Config::eager`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BaselineUse {
+    /// For functions that prove warm in the interpreter; with [`Config::tier_up_after`], for none.
+    #[default]
+    WhenWarm,
+    /// From a function's first call, or after the count of [`Config::tier_up_after`].
+    Always,
+    /// For no function.
+    Never,
+}
+
 /// The settings of an [`Engine`](crate::Engine).
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) max_tier: Tier,
     pub(crate) eager: bool,
+    pub(crate) baseline: BaselineUse,
     pub(crate) tier_up_after: Option<u32>,
     pub(crate) compile_threads: Option<usize>,
     pub(crate) only_functions: Option<Range<u32>>,
@@ -53,6 +67,7 @@ pub struct Config {
     pub(crate) max_total_table_elements: u64,
     pub(crate) max_store_size: u64,
     pub(crate) gc_stress: bool,
+    pub(crate) cache_stress: bool,
     pub(crate) cache_directory: Option<PathBuf>,
     pub(crate) consume_fuel: bool,
     pub(crate) epoch_interruption: bool,
@@ -63,6 +78,7 @@ impl Default for Config {
         Self {
             max_tier: Tier::Native,
             eager: false,
+            baseline: BaselineUse::WhenWarm,
             tier_up_after: None,
             compile_threads: None,
             only_functions: None,
@@ -75,6 +91,7 @@ impl Default for Config {
             max_total_table_elements: 1 << 24,
             max_store_size: u64::MAX,
             gc_stress: false,
+            cache_stress: false,
             cache_directory: None,
             consume_fuel: false,
             epoch_interruption: false,
@@ -106,6 +123,12 @@ impl Config {
         self
     }
 
+    /// When tier 0 runs as machine code.
+    pub fn baseline(&mut self, when: BaselineUse) -> &mut Self {
+        self.baseline = when;
+        self
+    }
+
     /// Moves a function up one tier after every `count` calls and loop turns, compiling on the spot, so that a run
     /// repeats exactly. By default the engine judges what is hot, and compiles on another thread.
     pub fn tier_up_after(&mut self, count: u32) -> &mut Self {
@@ -124,6 +147,19 @@ impl Config {
     /// Whether the optimizer checks its work after every pass. A fault that it finds then fails the running call.
     pub fn verify(&mut self, enable: bool) -> &mut Self {
         self.optimizer.verify = enable;
+        self
+    }
+
+    /// Makes optimized code go back to tier 0 at branches that `seed` chooses, to test those ways back. By default it does so only
+    /// where it has left out code that had never run.
+    pub fn random_exits(&mut self, seed: u64) -> &mut Self {
+        self.optimizer.exits = patchpoint_optimizer::Exits::Random(seed);
+        self
+    }
+
+    /// Whether the cache is read and written whatever the other settings are, and however little was compiled, to test it.
+    pub fn cache_stress(&mut self, enable: bool) -> &mut Self {
+        self.cache_stress = enable;
         self
     }
 

@@ -75,7 +75,7 @@ pub use api::{
     StoreContextMut, StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, VariableCounts, WasmParams,
     WasmResults, WasmRet, WasmTy, clear_cache,
 };
-pub use config::{Config, PassInfo, ProfilingStrategy, Tier, passes};
+pub use config::{BaselineUse, Config, PassInfo, ProfilingStrategy, Tier, passes};
 pub use engine::Engine;
 pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
 pub use execute::{FrameInfo, WasmBacktrace};

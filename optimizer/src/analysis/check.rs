@@ -19,7 +19,7 @@
 use hashbrown::HashSet;
 
 use super::{Dominators, Lists, Liveness};
-use crate::ir::{Block, BlockData, Callee, Edge, Function, IdVec, Inst, Op, Value};
+use crate::ir::{Block, BlockData, Callee, Edge, Function, IdVec, Inst, MOST_EXIT_VALUES, Op, Value};
 use crate::wasm::{AtomicOp, ModuleInfo, Part, Type};
 
 type Check<T = ()> = Result<T, String>;
@@ -183,6 +183,12 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
                 given.len() == function.patchpoints[index as usize].arity(),
                 "has not one value for each slot and field"
             );
+            (given.clone(), None)
+        }
+        Op::Exit(index) => {
+            let slots: usize = function.exits[index as usize].iter().map(|frame| frame.slots.len()).sum();
+            require!(given.len() == slots && slots <= MOST_EXIT_VALUES, "has not one value for each slot");
+            require!(given.iter().all(|ty| !matches!(ty, Type::Ref | Type::V128)), "has a reference or a vector");
             (given.clone(), None)
         }
         Op::Jump | Op::Trap(_) => (vec![], None),

@@ -117,6 +117,8 @@ macro_rules! for_each_bytecode_instruction {
         ReturnOne { value: Input[UNTYPED] as From } "return {value}";
         /// Returns several words, which are gathered at `scratch`.
         ReturnMany { scratch: Outgoing, values: Arguments as List } "return {values}";
+        /// Goes on in tier 0, in some frames whose values are gathered at `scratch`.
+        Exit { scratch: Outgoing, values: Arguments as List, frames: Frames } "exit {frames}({values})";
         /// Throws.
         Throw { exception: Argument, landing: Landing } "throw {exception}{landing}";
         /// Traps.

@@ -127,6 +127,11 @@ pub enum Counted {
         /// Whether it jumps when the Wasm instruction's condition is true.
         jumps_when: bool,
     },
+    /// How often it ran, then how often its condition had one value.
+    Share {
+        /// That value.
+        of: bool,
+    },
     /// How often it took each of this many arms.
     Switch(u32),
     /// [`COUNTED_TARGETS`] pairs of a function and its count, then the count of all others.
@@ -138,7 +143,7 @@ impl Counted {
     #[inline]
     pub const fn units(self) -> usize {
         match self {
-            Self::Branch { .. } => 2,
+            Self::Branch { .. } | Self::Share { .. } => 2,
             Self::Switch(arms) => arms as usize,
             Self::Targets => 2 * COUNTED_TARGETS + 1,
         }

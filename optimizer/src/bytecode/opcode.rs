@@ -110,7 +110,9 @@ impl Opcode {
             Self::Branch(when, Test::Compare(op, ..), _) if op.negated().is_some() => when,
             Self::Branch(_, Test::Compare(op, ..), _) => op.is_test() || matches!(op, BinaryOp::I32And),
             Self::TrapIf(Test::Compare(op, ..)) => op.negated().is_some(),
-            Self::Builtin(list) | Self::TailCall(_, list) | Self::ReturnMany(list) => matches!(list, Arguments::Many),
+            Self::Builtin(list) | Self::TailCall(_, list) | Self::ReturnMany(list) | Self::Exit(list) => {
+                matches!(list, Arguments::Many)
+            }
             Self::CountChoice(_, counts) => matches!(counts, Counts::On),
             _ => true,
         }
@@ -126,7 +128,12 @@ impl Opcode {
                 Joins::Never
             }
             Self::Call(Callee::Own, Arguments::Fixed(_)) => Joins::Last,
-            Self::Call(..) | Self::TailCall(..) | Self::ReturnMany(_) | Self::Throw() | Self::Trap() => Joins::Never,
+            Self::Call(..)
+            | Self::TailCall(..)
+            | Self::ReturnMany(_)
+            | Self::Exit(_)
+            | Self::Throw()
+            | Self::Trap() => Joins::Never,
             // Code that takes a profile does not run for long.
             Self::CountCall() | Self::Patchpoint() | Self::CountChoice(..) | Self::Tally() => Joins::Never,
             Self::Jump() | Self::Switch(..) | Self::Return() | Self::ReturnOne(_) => Joins::Last,

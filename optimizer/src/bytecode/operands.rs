@@ -5,7 +5,7 @@
 use super::listing::Reader;
 use super::selection::Operand;
 use super::{Counted, form};
-use crate::ir::{Block, Value};
+use crate::ir::{Block, ExitReader, Value};
 use crate::wasm::{self, Type};
 
 /// A kind of operand that may take code units.
@@ -114,6 +114,21 @@ one_form! {
     /// a table, and takes no unit.
     State(values: Vec<(Option<u32>, Value)>) => values.into_iter().map(|(slot, value)| Operand::State(slot, value)),
         |_| String::new();
+    /// The [description](crate::ir::ExitFrame::encode) of an exit's frames: how many units it has, and its bytes.
+    Frames(bytes: Vec<u8>) => {
+        let unit = |bytes: &[u8]| u32::from_ne_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+        let units = bytes.chunks(size_of::<u32>()).map(unit);
+        [units.len() as u32].into_iter().chain(units).map(Operand::Number).collect::<Vec<_>>()
+    }, |reader| {
+        let bytes: Vec<u8> = (0..reader.number()).flat_map(|_| reader.number().to_ne_bytes()).collect();
+        let mut description = ExitReader::new(&bytes);
+        let places = (0..description.number()).map(|_| {
+            let [_, offset, slots] = description.frame();
+            (0..slots).for_each(|_| _ = description.number());
+            format!("{offset:#x}")
+        });
+        places.collect::<Vec<_>>().join(" > ")
+    };
     /// A count that starts at zero.
     Count() => [Operand::Number(0)], |_| String::new();
 }

@@ -9,12 +9,15 @@ use bumpalo::collections::Vec as ArenaVec;
 use hashbrown::HashMap;
 
 use super::control::Construct;
+use super::exits::Plan;
 use super::limits::Charge;
 use super::objects::LONGEST_WRITTEN_OUT;
 use super::patchpoints::Root;
 use crate::ir::{Block, Callee, EnteredAt, Function, Inst, Op, Position, Value};
-use crate::job::{Budget, Error, Job, Profile};
-use crate::wasm::{BinaryOp, Builtin, BuiltinKind, Instruction, ModuleInfo, Reader, TrapCode, Type, UnaryOp, VectorOp};
+use crate::job::{Budget, Error, Exits, Job, PassOptions, Profile, Target};
+use crate::wasm::{
+    BinaryOp, Body, Builtin, BuiltinKind, Instruction, ModuleInfo, Outline, Reader, TrapCode, Type, UnaryOp, VectorOp,
+};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
 const MOST_UNSETTLED: usize = 64;
@@ -43,6 +46,7 @@ pub(super) struct Builder<'a, 'm> {
     pub skipped: u32,
     pub root: Option<Root>,
     pub charge: Option<Charge>,
+    pub plan: Option<Plan>,
     /// Each entry of the stack below this is in the variable of its depth.
     settled: usize,
     /// The type and the first slot of each local.
@@ -57,29 +61,39 @@ pub(super) struct Builder<'a, 'm> {
     owed: usize,
 }
 
+/// What is to be decoded, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Task {
+    pub function: u32,
+    pub entry: EnteredAt,
+    pub profiling: bool,
+    pub exits: Exits,
+    /// Whether it is to be inlined.
+    pub is_callee: bool,
+}
+
 /// The blocks of a function, not yet ordered, and the loop where it is to be entered, if any.
-pub(super) fn build<'a>(
-    arena: &'a Bump,
-    job: &Job,
-    index: u32,
-    entry: EnteredAt,
-    profiling: bool,
-) -> Result<(Function<'a>, Option<Root>), Error> {
+pub(super) fn build<'a>(arena: &'a Bump, job: &Job, task: Task) -> Result<(Function<'a>, Option<Root>), Error> {
+    let Task { function: index, entry, profiling, .. } = task;
     let (program, module) = (job.program, job.program.module());
     let signature = module.function_signature(index);
     let body = program.body(index).ok_or_else(|| Error::Broken(format!("function {index} has no valid body")))?;
     let mut declared = Vec::new();
     let mut reader = Reader::new(body, &mut declared)?;
     let (local_types, slots) = signature.locals(&declared);
+    let profile = program.profile(index);
+    let outline = if task.exits == Exits::Never { None } else { Outline::new(body, signature.params.len(), |_| true)? };
+    let plan = outline.map(|outline| Plan::new(outline, &profile, task));
+    let bytes = plan.as_ref().map_or(body.bytes.len(), Plan::kept_bytes);
     let mut function = Function::new(arena, index, entry);
     function.locals = slots;
-    function.values.reserve(body.bytes.len() / 3);
-    function.blocks.reserve(body.bytes.len() / 16);
+    function.values.reserve(bytes / 3);
+    function.blocks.reserve(bytes / 16);
     let start = function.add_block(body.offset);
     let mut builder = Builder {
         function,
         module,
-        profile: program.profile(index),
+        profile,
         profiling,
         block: Some(start),
         offset: body.offset,
@@ -88,6 +102,7 @@ pub(super) fn build<'a>(
         skipped: 0,
         root: None,
         charge: None,
+        plan,
         settled: 0,
         locals: vec![None; local_types.len()],
         local_types,
@@ -106,6 +121,10 @@ pub(super) fn build<'a>(
             builder.skip(&instruction)?;
         }
         builder.keep_to_budget()?;
+    }
+    if entry != EnteredAt::Call && builder.root.is_none() && builder.plan.is_some() {
+        // The profile does not show how the call came to its loop.
+        return build(arena, job, Task { exits: Exits::Never, ..task });
     }
     builder.offset = body.offset;
     builder.fill_entry(signature.params.len(), start)?;
@@ -255,6 +274,9 @@ impl<'a> Builder<'a, '_> {
         if tail {
             return self.leave(Op::TailCall(callee), operands);
         }
+        if self.may_inline(callee) {
+            self.note_continuation(operands);
+        }
         match (self.landing(0), results) {
             (None, &[result]) => return self.apply(Op::Call(callee), operands, Some(result)),
             (None, _) => self.apply(Op::Call(callee), operands, None),
@@ -265,7 +287,20 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn local(&mut self, index: u32) -> Value {
+    /// Whether a call could be inlined, as far as can be told at once.
+    fn may_inline(&self, callee: Callee) -> bool {
+        let Job { program, options, target, .. } = self.job;
+        let is_small = |body: Body| body.bytes.len() <= self.job.most_inlined_bytes();
+        self.plan.is_some()
+            && options.level == PassOptions::MAX_LEVEL
+            && if let Callee::Function(index) = callee {
+                program.body(index).is_some_and(is_small)
+            } else {
+                *target == Target::Native && !options.defers_inlining
+            }
+    }
+
+    pub fn local(&mut self, index: u32) -> Value {
         let (ty, slot) = self.local_types[index as usize];
         *self.locals[index as usize].get_or_insert_with(|| self.function.values.variable(ty, Some(slot)))
     }

@@ -43,8 +43,9 @@ pub(super) enum Kind {
         offset: u32,
         holds_root: bool,
     },
+    /// It has no block for its `else` if an exit stands for that.
     If {
-        otherwise: Block,
+        otherwise: Option<Block>,
     },
     Try {
         catches: Vec<Catch>,
@@ -122,11 +123,12 @@ impl Builder<'_, '_> {
     pub fn open_if(&mut self, ty: BlockType) {
         let condition = self.pop();
         self.settle();
+        let exits = [true, false].map(|holds| self.exit_when(holds));
+        let [then, otherwise] = exits.map(|exit| exit.unwrap_or_else(|| self.function.add_block(self.offset)));
         self.stack.push(condition);
-        let (then, otherwise) = (self.function.add_block(self.offset), self.function.add_block(self.offset));
         self.fork(then, otherwise, self.probability(0.5));
-        self.block = Some(then);
-        self.open(Kind::If { otherwise }, ty, None);
+        self.block = exits[0].is_none().then_some(then);
+        self.open(Kind::If { otherwise: exits[1].is_none().then_some(otherwise) }, ty, None);
     }
 
     pub fn open_else(&mut self) {
@@ -137,7 +139,7 @@ impl Builder<'_, '_> {
         };
         let (height, params) = (construct.height, construct.params);
         self.reset(height, params);
-        self.start(otherwise);
+        otherwise.into_iter().for_each(|otherwise| self.start(otherwise));
     }
 
     /// Ends a construct. If it is a `try`, what it does not catch goes to the handler of the label at `delegate` outside it.
@@ -161,7 +163,9 @@ impl Builder<'_, '_> {
         }
         let construct = self.constructs.pop().expect("validation matched this `end`");
         match construct.kind {
-            Kind::Try { catches, landing: Some(landing) } => self.land(landing, &catches, delegate)?,
+            Kind::Try { catches, landing: Some(landing) } => {
+                self.land(landing, construct.height, &catches, delegate)?
+            }
             Kind::Catching { unmatched: Some(unmatched) } => {
                 self.start(unmatched);
                 self.rethrow(construct.height);
@@ -253,12 +257,13 @@ impl Builder<'_, '_> {
 
     pub fn branch_if(&mut self, depth: u32) {
         let condition = self.pop();
-        let target = self.edge_target(depth);
-        let next = self.function.add_block(self.offset);
+        let [taken, passed] = [true, false].map(|holds| self.exit_when(holds));
+        let target = taken.unwrap_or_else(|| self.edge_target(depth));
+        let next = passed.unwrap_or_else(|| self.function.add_block(self.offset));
         let is_loop = matches!(self.constructs[self.constructs.len() - 1 - depth as usize].kind, Kind::Loop { .. });
         self.stack.push(condition);
         self.fork(target, next, self.probability(if is_loop { LOOP_CONTINUES } else { BRANCH_TAKEN }));
-        self.block = Some(next);
+        self.block = passed.is_none().then_some(next);
     }
 
     /// Ends the block with a branch on the top of the stack.
@@ -281,15 +286,15 @@ impl Builder<'_, '_> {
 
     pub fn branch_table(&mut self, table: &BrTable) -> Result<(), Error> {
         let selector = self.pop();
-        let block = self.current();
+        let (block, exit) = (self.current(), self.exit_for_arms(selector));
         let mut positions = HashMap::new();
         let mut arms = Vec::with_capacity(table.len() as usize + 1);
-        for depth in table.targets().chain([Ok(table.default())]) {
-            let depth = depth?;
+        for (arm, depth) in table.targets().chain([Ok(table.default())]).enumerate() {
+            let (depth, exit) = (depth?, exit.as_ref().filter(|(_, leaves)| leaves[arm]).map(|&(exit, _)| exit));
             let next = positions.len() as u32;
-            let position = *positions.entry(depth).or_insert(next);
+            let position = *positions.entry(exit.is_none().then_some(depth)).or_insert(next);
             if position == next {
-                let target = self.edge_target(depth);
+                let target = exit.unwrap_or_else(|| self.edge_target(depth));
                 self.function.add_edge(block, target, UNSEEN);
                 self.keep_to_budget()?;
             }

@@ -35,7 +35,7 @@ impl Builder<'_, '_> {
         let exception = self.stack[height];
         match kind {
             Kind::Try { landing: Some(landing), .. } => {
-                let caught = self.start_landing(landing);
+                let Some(caught) = self.start_landing(landing, height) else { return };
                 self.emit_copy(exception, caught);
             }
             Kind::Catching { unmatched: Some(unmatched) } => self.start(unmatched),
@@ -93,9 +93,12 @@ impl Builder<'_, '_> {
     }
 
     /// Fills the landing block of the `try` that has just been closed.
-    pub fn land(&mut self, landing: Block, catches: &[Catch], delegate: u32) -> Result<(), Error> {
+    pub fn land(&mut self, landing: Block, height: usize, catches: &[Catch], delegate: u32) -> Result<(), Error> {
         let after = self.block;
-        let exception = self.start_landing(landing);
+        let Some(exception) = self.start_landing(landing, height) else {
+            self.block = after;
+            return Ok(());
+        };
         for catch in catches {
             let (tag, depth, keeps) = match *catch {
                 Catch::One { tag, label } => (Some(tag), label, false),
@@ -123,12 +126,16 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    /// Goes on in a landing block, and gives its exception.
-    fn start_landing(&mut self, landing: Block) -> Value {
+    /// Goes on in the landing block of a `try` with `height` operands below it, and gives its exception, unless it takes an exit.
+    fn start_landing(&mut self, landing: Block, height: usize) -> Option<Value> {
         self.function.blocks[landing].is_landing = true;
         self.start(landing);
+        if let Some(exit) = self.exit_for_landing(height) {
+            self.jump(exit);
+            return None;
+        }
         self.builtin(ExceptionCaught, 0);
-        self.pop()
+        Some(self.pop())
     }
 
     /// Goes on where the exception has this tag, and gives the block for where it has not.

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{Effects, Id, IdVec, Inst, Op, Position, Value, Values, Verdict, id};
+use hashbrown::HashMap;
+
+use super::{Continuation, Effects, ExitFrame, Id, IdVec, Inst, Op, Position, Value, Values, Verdict, id};
 
 id! {
     /// A basic block.
@@ -48,6 +50,10 @@ pub struct Function<'a> {
     pub bounded_switches: BTreeSet<u32>,
     /// What each [`Op::Patchpoint`] stands for.
     pub patchpoints: Vec<Patchpoint>,
+    /// The frames of each [`Op::Exit`], the outermost first.
+    pub exits: Vec<&'a [ExitFrame<'a>]>,
+    /// Those of the calls where a callee with exits can be inlined. They hold only until inlining is done.
+    pub continuations: HashMap<Position, Continuation<'a>>,
     /// The calls that were inlined.
     pub inlined: Vec<InlinedCall>,
     /// What the vectorizer did with each innermost loop, by the first instruction of that.
@@ -225,6 +231,8 @@ impl<'a> Function<'a> {
             switches: Vec::new(),
             bounded_switches: BTreeSet::new(),
             patchpoints: Vec::new(),
+            exits: Vec::new(),
+            continuations: HashMap::new(),
             inlined: Vec::new(),
             verdicts: Vec::new(),
             is_lowered: false,
@@ -511,6 +519,8 @@ impl Clone for Function<'_> {
             switches: self.switches.clone(),
             bounded_switches: self.bounded_switches.clone(),
             patchpoints: self.patchpoints.clone(),
+            exits: self.exits.clone(),
+            continuations: self.continuations.clone(),
             inlined: self.inlined.clone(),
             verdicts: self.verdicts.clone(),
             ..*self

@@ -142,6 +142,8 @@ pub enum Op {
     Return,
     /// A call that takes this one's place.
     TailCall(Callee),
+    /// Goes on in tier 0, in the frames of this entry of [`super::Function::exits`]. Its arguments fill their slots.
+    Exit(u32),
     /// Traps.
     Trap(TrapCode),
 }
@@ -192,9 +194,13 @@ impl Op {
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
             Self::Builtin(builtin) => builtin.effects(),
             Self::Atomic(..) | Self::Call(_) | Self::Invoke(_) | Self::TailCall(_) => Effects::all(),
-            Self::Patchpoint(_) | Self::Jump | Self::Branch { .. } | Self::Switch(_) | Self::Return | Self::Trap(_) => {
-                Effects::READS.union(Effects::TRAPS).union(Effects::PINNED)
-            }
+            Self::Patchpoint(_)
+            | Self::Jump
+            | Self::Branch { .. }
+            | Self::Switch(_)
+            | Self::Return
+            | Self::Exit(_)
+            | Self::Trap(_) => Effects::READS.union(Effects::TRAPS).union(Effects::PINNED),
         }
     }
 
@@ -218,6 +224,6 @@ impl Op {
     /// Whether it ends a block.
     pub const fn is_terminator(self) -> bool {
         use Op::*;
-        matches!(self, Jump | Branch { .. } | Switch(_) | Invoke(_) | Return | TailCall(_) | Trap(_))
+        matches!(self, Jump | Branch { .. } | Switch(_) | Invoke(_) | Return | TailCall(_) | Exit(_) | Trap(_))
     }
 }

@@ -4,6 +4,7 @@
 //! Decoding flags every local so; building SSA replaces them by versions, and leaving it brings variables back. So one
 //! pass serves with SSA and without: it knows an unflagged value everywhere, and a flagged one within a block.
 
+mod exit;
 mod expression;
 mod function;
 mod id;
@@ -14,6 +15,8 @@ mod print;
 mod value;
 mod wide;
 
+pub(crate) use exit::write_number;
+pub use exit::{Continuation, ExitFrame, ExitReader, MOST_EXIT_VALUES, MOST_INLINED_DEPTH};
 pub use expression::{Expression, Operation};
 pub use function::{
     Block, BlockData, Edge, EnteredAt, Function, InlinedCall, Patchpoint, Phi, RemovedBox, Successor, arena,

@@ -9,8 +9,8 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use super::print::REASONS;
 use super::{
-    Block, Callee, EnteredAt, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, RemovedBox, Value, ValueData,
-    ValueFlags,
+    Block, Callee, EnteredAt, ExitFrame, Function, Id, InlinedCall, Op, Patchpoint, Phi, Position, RemovedBox, Value,
+    ValueData, ValueFlags,
 };
 use crate::wasm::{
     AtomicOp, BinaryOp, Builtin, BuiltinKind, Field, LoadOp, Part, Storage, StoreOp, TrapCode, Type, UnaryOp, VectorOp,
@@ -198,6 +198,9 @@ impl<'a> Parser<'a> {
         {
             self.function.patchpoints[index as usize].boxes.push(removed_box(line)?);
         }
+        if let Op::Exit(_) = op {
+            self.function.exits.push(exit_frames(line, self.function.arena)?);
+        }
         let mut args = Vec::new();
         while !matches!(line.peek(), None | Some("->" | "@")) {
             args.push(self.value(line)?);
@@ -281,6 +284,7 @@ impl<'a> Parser<'a> {
                 Op::Switch(table)
             }
             ("return", "", []) => Op::Return,
+            ("exit", "", []) => Op::Exit(self.function.exits.len() as u32),
             ("trap", _, []) => Op::Trap(TrapCode::from_name(&joined["trap".len()..])?),
             _ => {
                 let immediate = |index: usize| immediates.get(index).copied().unwrap_or(0);
@@ -359,6 +363,17 @@ fn removed_box(line: &mut Line) -> Parse<RemovedBox> {
     let mut list = |name| if line.accept(name) { immediates(line) } else { Ok(Vec::new()) };
     let (slots, holders, fields) = (list("slots")?, list("holders")?.as_chunks().0.to_vec(), list("fields")?);
     Ok(RemovedBox { ty, length, slots, holders, fields })
+}
+
+fn exit_frames<'a>(line: &mut Line, arena: &'a Bump) -> Parse<&'a [ExitFrame<'a>]> {
+    let mut frames = Vec::new();
+    while line.accept("frame") {
+        let [function, offset, ref slots @ ..] = immediates(line)?[..] else {
+            return Err("a frame has a function and an offset".into());
+        };
+        frames.push(ExitFrame { function, offset, slots: arena.alloc_slice_copy(slots) });
+    }
+    Ok(arena.alloc_slice_copy(&frames))
 }
 
 /// The number of the value that a word names.

@@ -190,6 +190,14 @@ impl Function<'_> {
                 write_list(f, name, &self.switches[table as usize], "]")
             }
             Op::Return => f.write_str("return"),
+            Op::Exit(index) => {
+                f.write_str("exit")?;
+                self.exits[index as usize].iter().try_for_each(|frame| {
+                    write!(f, " frame[{}, {:#x}", frame.function, frame.offset)?;
+                    write_list(f, ", ", frame.slots, "")?;
+                    f.write_str("]")
+                })
+            }
             Op::Trap(code) => {
                 f.write_str("trap.")?;
                 write_name(f, &format!("{code:?}"), '_')

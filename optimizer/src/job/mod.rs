@@ -11,6 +11,12 @@ pub use profile::Profile;
 use crate::ir::{EnteredAt, Function};
 use crate::wasm::{Body, ModuleInfo};
 
+/// A body of this many bytes is about as large as the call to it.
+pub(crate) const TINY_BYTES: usize = 24;
+
+/// The largest bodies that bytecode and native code take in.
+const MOST_INLINED_BYTES: [usize; 2] = [120, 600];
+
 /// One compilation.
 pub struct Job<'j> {
     /// The module that holds the function.
@@ -36,6 +42,15 @@ impl Job<'_> {
         const SHORT: u64 = 1_000_000;
         self.budget.spend(steps)?;
         if self.budget.spent() < SHORT || self.program.is_wanted() { Ok(()) } else { Err(Error::Abandoned) }
+    }
+
+    /// The largest body that it may inline.
+    pub fn most_inlined_bytes(&self) -> usize {
+        match self.target {
+            _ if self.options.defers_inlining => TINY_BYTES,
+            Target::Bytecode { .. } => MOST_INLINED_BYTES[0],
+            Target::Native => MOST_INLINED_BYTES[1],
+        }
     }
 
     /// [`Job::spend`] for a stage that visits each part of the function a few times.
@@ -92,6 +107,21 @@ pub struct PassOptions {
     pub disabled: Vec<String>,
     /// Whether the checkers run after every pass.
     pub verify: bool,
+    /// Which edges lead back to tier 0.
+    pub exits: Exits,
+    /// Whether only tiny callees are inlined. Native code then counts its calls, to tell when a compilation with the rest would pay.
+    pub defers_inlining: bool,
+}
+
+/// Which edges of branches are compiled as ways back to tier 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exits {
+    /// None: the whole function is compiled.
+    Never,
+    /// Those that lead to code which the profile never saw.
+    Unreached,
+    /// Those that this seed chooses, as a test.
+    Random(u64),
 }
 
 impl PassOptions {
@@ -101,7 +131,14 @@ impl PassOptions {
 
 impl Default for PassOptions {
     fn default() -> Self {
-        Self { ssa: true, level: Self::MAX_LEVEL, disabled: Vec::new(), verify: cfg!(debug_assertions) }
+        Self {
+            ssa: true,
+            level: Self::MAX_LEVEL,
+            disabled: Vec::new(),
+            verify: cfg!(debug_assertions),
+            exits: Exits::Never,
+            defers_inlining: false,
+        }
     }
 }
 

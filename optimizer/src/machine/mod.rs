@@ -4,14 +4,18 @@
 //! registers and slots, [`BlockLayout`] puts the blocks in order, and the back end encodes them as [`NativeCode`].
 
 mod allocate;
+mod baseline;
 mod block_layout;
 mod code;
+mod exit_place;
 mod finished;
 mod unseen;
 
 pub use allocate::{Allocation, Holder, Move, Place, Roots, Slot, allocate};
+pub use baseline::{BaselineCode, BaselineJob, BaselineRequest};
 pub use block_layout::{BlockLayout, Piece, PieceData, PieceKind};
 pub use code::{Code, Inst, Kind, Operand, Role};
+pub use exit_place::ExitPlace;
 pub use finished::{CallSite, NativeCode, Relocation, TrapSite};
 
 use crate::analysis::{Frequencies, Loops};

@@ -31,9 +31,11 @@ impl UnseenEdges {
                 }
                 _ => {}
             }
-            let traps = |index: usize| matches!(function.blocks[data.succs[index].block].terminator().op, Op::Trap(_));
+            let leaves = |index: usize| {
+                matches!(function.blocks[data.succs[index].block].terminator().op, Op::Trap(_) | Op::Exit(_))
+            };
             if counts.iter().sum::<u64>() >= FEWEST_SAMPLES {
-                let unseen = (0..counts.len()).filter(|&index| counts[index] == 0 && !traps(index));
+                let unseen = (0..counts.len()).filter(|&index| counts[index] == 0 && !leaves(index));
                 edges.extend(unseen.map(|index| (block, index)));
             }
         }

@@ -7,19 +7,17 @@
 //!
 //! Needs a function outside SSA. Changes edges.
 
+use bumpalo::collections::Vec as ArenaVec;
 use hashbrown::HashMap;
 
 use super::{Context, Outcome, targets};
 use crate::analysis::{self, Frequencies, Loops};
-use crate::decode::decode_callee;
-use crate::ir::{Block, Callee, Function, Id, IdVec, InlinedCall, Inst, Op, Position, Successor, Value};
-use crate::job::{Budget, Error, Job, Target};
-
-/// A body of this many bytes is about as large as the call to it.
-const TINY_BYTES: usize = 24;
-
-/// The largest bodies that bytecode and native code take in.
-const MOST_BYTES: [usize; 2] = [120, 600];
+use crate::decode::{decode_callee, rank_exits};
+use crate::ir::{
+    Block, Callee, Continuation, Function, Id, IdVec, InlinedCall, Inst, MOST_INLINED_DEPTH, Op, Position, Successor,
+    Value,
+};
+use crate::job::{Budget, Error, Exits, Job, TINY_BYTES, Target};
 
 /// Native code takes in a body of up to this size even within itself, which saves most calls of a recursion.
 const MOST_RECURSIVE_BYTES: usize = 120;
@@ -32,9 +30,6 @@ const BYTES_AT_AVERAGE: f32 = 250.0;
 
 /// An instruction with more operands than this counts as one more for each eight.
 const MOST_OPERANDS: usize = 32;
-
-/// Calls are inlined this many levels deep.
-const MOST_DEPTH: usize = 3;
 
 /// A callee that makes no call ranks this many times higher: taking it in may leave a loop with no call at all.
 const LEAF_BONUS: f32 = 4.0;
@@ -51,9 +46,10 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     let mut callees = HashMap::new();
     let mut room = function.size() / 2 + LEAST_ROOM[usize::from(job.target == Target::Native)];
     let (mut changed_edges, mut first_new) = (0, 0);
-    for depth in 1..=MOST_DEPTH {
+    for depth in 1..=MOST_INLINED_DEPTH {
         if job.target == Target::Native
-            && let guarded @ 1.. = targets::guard(function, context, first_new, MOST_BYTES[1])
+            && !job.options.defers_inlining
+            && let guarded @ 1.. = targets::guard(function, context, first_new, job.most_inlined_bytes())
         {
             changed_edges += guarded;
             analysis::order(function);
@@ -63,7 +59,8 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         changed_edges += sites.len();
         // From the last site to the first, so that splitting a block leaves the earlier sites where they are.
         sites.iter().rev().for_each(|site| inline(function, site, &callees[&site.callee].function));
-        if depth == MOST_DEPTH || sites.iter().all(|site| callees[&site.callee].is_leaf) {
+        rank_exits(function, job);
+        if depth == MOST_INLINED_DEPTH || sites.iter().all(|site| callees[&site.callee].is_leaf) {
             break;
         }
         analysis::order(function);
@@ -74,7 +71,8 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
 struct Site {
     block: Block,
     index: usize,
-    callee: u32,
+    /// The function, and whether it may have exits here.
+    callee: (u32, bool),
     bytes: usize,
     /// Above 1 if inlining pays.
     worth: f32,
@@ -92,7 +90,7 @@ fn choose<'a>(
     function: &Function<'a>,
     job: &Job,
     first_new: u32,
-    callees: &mut HashMap<u32, Decoded<'a>>,
+    callees: &mut HashMap<(u32, bool), Decoded<'a>>,
     room: &mut usize,
 ) -> Result<Vec<Site>, Error> {
     let mut sites = candidates(function, job, first_new);
@@ -119,7 +117,7 @@ fn choose<'a>(
 
 /// The calls of small functions, weighed by call counts.
 fn candidates(function: &Function, job: &Job, first_new: u32) -> Vec<Site> {
-    let most_bytes = MOST_BYTES[usize::from(job.target == Target::Native)];
+    let most_bytes = job.most_inlined_bytes();
     let most_recursive = if job.target == Target::Native { MOST_RECURSIVE_BYTES } else { 0 };
     let mut sites = Vec::new();
     for (block, data) in function.blocks.entries() {
@@ -132,6 +130,7 @@ fn candidates(function: &Function, job: &Job, first_new: u32) -> Vec<Site> {
             {
                 let counted = (job.program.calls(callee) as usize * BYTES_PER_CALL) as f32 / bytes as f32;
                 let worth = if bytes <= TINY_BYTES { counted.max(1.0) } else { counted };
+                let callee = (callee, function.continuations.contains_key(&inst.position));
                 sites.push(Site { block, index, callee, bytes, worth });
             }
         }
@@ -157,8 +156,8 @@ fn weigh_by_frequency(function: &Function, sites: &mut [Site]) {
     }
 }
 
-fn decode<'a>(caller: &Function<'a>, job: &Job, callee: u32) -> Result<Decoded<'a>, Error> {
-    let function = decode_callee(caller.arena, job, callee)?;
+fn decode<'a>(caller: &Function<'a>, job: &Job, (callee, may_exit): (u32, bool)) -> Result<Decoded<'a>, Error> {
+    let function = decode_callee(caller.arena, job, callee, if may_exit { job.options.exits } else { Exits::Never })?;
     let has =
         |wanted: fn(Op) -> bool| function.blocks.iter().flat_map(|block| &block.insts).any(|inst| wanted(inst.op));
     // A call or a `br_table` may have hundreds, and each copy repeats them.
@@ -171,9 +170,9 @@ fn decode<'a>(caller: &Function<'a>, job: &Job, callee: u32) -> Result<Decoded<'
     Ok(Decoded { size: function.size() + operands / 8, function, is_leaf, can_be_inlined })
 }
 
-fn inline<'a>(function: &mut Function<'a>, site: &Site, callee: &Function) {
+fn inline<'a>(function: &mut Function<'a>, site: &Site, callee: &Function<'a>) {
     let (call, after, landing) = cut_out_call(function, site);
-    function.inlined.push(InlinedCall { function: site.callee, call: call.position });
+    function.inlined.push(InlinedCall { function: site.callee.0, call: call.position });
     let (first, rank) = (function.blocks.len(), function.blocks[site.block].rank);
     for data in callee.blocks.iter() {
         let block = function.add_block(rank);
@@ -182,6 +181,7 @@ fn inline<'a>(function: &mut Function<'a>, site: &Site, callee: &Function) {
     let mut graft = Graft {
         inlined: function.inlined.len() as u32,
         names: callee.values.table(None),
+        outer: function.continuations.get(&call.position).copied(),
         function,
         callee,
         arguments: call.args,
@@ -191,6 +191,13 @@ fn inline<'a>(function: &mut Function<'a>, site: &Site, callee: &Function) {
         landing,
     };
     callee.blocks.ids().for_each(|block| graft.copy_block(block));
+    // The order of a map would show in the numbers of the values.
+    let mut continuations: Vec<_> = callee.continuations.iter().collect();
+    continuations.sort_unstable_by_key(|(position, _)| position.offset);
+    for (&position, &inner) in continuations {
+        let continuation = graft.within_caller(inner);
+        graft.function.continuations.insert(Position { inlined: graft.inlined, ..position }, continuation);
+    }
     let results = graft.results;
     function.end_with_jump(site.block, Block::new(first), call.position);
     for inst in function.blocks[after].insts.iter_mut() {
@@ -221,9 +228,11 @@ fn cut_out_call<'a>(function: &mut Function<'a>, site: &Site) -> (Inst<'a>, Bloc
 }
 
 /// A callee being copied into its caller.
-struct Graft<'g, 'a, 'c> {
+struct Graft<'g, 'a> {
     function: &'g mut Function<'a>,
-    callee: &'g Function<'c>,
+    callee: &'g Function<'a>,
+    /// How tier 0 would go on after the call. A callee has no exits where that is not known.
+    outer: Option<Continuation<'a>>,
     /// The caller's value for each of the callee's.
     names: IdVec<Value, Option<Value>>,
     arguments: &'g [Value],
@@ -236,7 +245,7 @@ struct Graft<'g, 'a, 'c> {
     inlined: u32,
 }
 
-impl Graft<'_, '_, '_> {
+impl<'a> Graft<'_, 'a> {
     fn copy_block(&mut self, original: Block) {
         let (data, mut block) = (&self.callee.blocks[original], Block::new(self.first + original.index()));
         self.function.blocks[block].insts.reserve(data.insts.len());
@@ -251,6 +260,14 @@ impl Graft<'_, '_, '_> {
                     continue;
                 }
                 (Op::Param(slot), _) => copy.rewrite(Op::Copy, &[self.arguments[slot as usize]], self.function.arena),
+                (Op::Exit(index), _) => {
+                    let exit = self.within_caller(Continuation {
+                        frames: self.callee.exits[index as usize],
+                        values: self.function.arena.alloc_slice_copy(inst.args),
+                    });
+                    copy.rewrite(Op::Exit(self.function.exits.len() as u32), exit.values, self.function.arena);
+                    self.function.exits.push(exit.frames);
+                }
                 (Op::Switch(table), _) => {
                     copy.op = Op::Switch(self.function.switches.len() as u32);
                     self.function.switches.push(self.callee.switches[table as usize].clone());
@@ -283,9 +300,19 @@ impl Graft<'_, '_, '_> {
         }
         self.function.end_with_jump(block, self.after, position);
     }
-}
 
-impl<'a> Graft<'_, 'a, '_> {
+    /// Some frames of the callee's, and their values, after those of the caller's.
+    fn within_caller(&mut self, inner: Continuation<'a>) -> Continuation<'a> {
+        let (outer, arena) =
+            (self.outer.expect("the callee has exits only where the call has its state"), self.function.arena);
+        let frames = ArenaVec::from_iter_in(outer.frames.iter().chain(inner.frames).copied(), arena);
+        let values = outer.values.iter().copied().chain(inner.values.iter().map(|&value| self.name(value)));
+        Continuation {
+            frames: frames.into_bump_slice(),
+            values: ArenaVec::from_iter_in(values, arena).into_bump_slice(),
+        }
+    }
+
     /// Ends `block` with what was a plain call, and gives the block where it returns.
     fn invoke(&mut self, block: Block, mut invoke: Inst<'a>, landing: Block) -> Block {
         let next = self.function.add_block(self.function.blocks[block].rank);

@@ -161,7 +161,7 @@ enum Work {
     Preparing(Prepare),
     /// The same, and selection needs it. It asks whether it is on, and if not does the least that it can.
     Required(Prepare),
-    /// A back end, or another pass, asks whether it is on.
+    /// The decoder, a back end or another pass asks whether it is on.
     BackEnd,
 }
 
@@ -205,6 +205,7 @@ macro_rules! passes {
 }
 
 passes! {
+    UNREACHED: "exits", 1, BackEnd, "leaves out the code that has never run, with a way back to tier 0 in its place";
     PRIVATE: "private-cells", 6, OutsideSsa(private::run), "allocates again the boxes that only a patchpoint's frame reaches";
     INLINING: "inlining", 6, OutsideSsa(inlining::run), "takes in small callees that are called often";
     THREADING: "jump-threading", 1, Always(threading::run), "sends edges past the blocks that only jump";

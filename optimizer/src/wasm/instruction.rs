@@ -245,6 +245,7 @@ impl FrameStack for Classify {
 }
 
 /// Reads a body that is known to be valid.
+#[derive(Clone)]
 pub struct Reader<'a>(BinaryReader<'a>);
 
 impl<'a> Reader<'a> {

@@ -10,6 +10,7 @@ mod listing;
 mod module;
 mod numeric;
 mod object;
+mod outline;
 mod reference_instruction;
 mod vector;
 mod vector_instruction;
@@ -24,6 +25,7 @@ pub use listing::{list, spelling};
 pub use module::{GlobalInfo, MemoryInfo, ModuleInfo, Signature, Type};
 pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
 pub use object::{Field, HEADER, LARGEST_INLINE, LISTED_ANCESTORS, Part, Shape, Storage};
+pub use outline::{Outline, Stretch};
 pub use reference_instruction::{Cast, CastKind, ReferenceInstruction};
 pub use vector::{Vector, VectorBytes, VectorOp, VectorVisitor};
 pub use vector_instruction::VectorInstruction;
@@ -76,4 +78,4 @@ macro_rules! operations {
         }
     };
 }
-use operations;
+pub(crate) use operations;

@@ -37,7 +37,7 @@ fn the_pipeline_follows_the_table() {
     let never: Vec<String> = table().filter(|name| !runs.concat().contains(name)).collect();
     assert_eq!(
         never,
-        ["found-rules", "slots", "fusion", "superinstructions", "register-allocation"],
-        "a back end asks for these"
+        ["exits", "found-rules", "slots", "fusion", "superinstructions", "register-allocation"],
+        "the decoder or a back end asks for these"
     );
 }

@@ -39,7 +39,7 @@ pub struct Case {
     text: Option<String>,
     pub features: Features,
     pub reference: Setting,
-    pub settings: [Setting; 4],
+    pub settings: [Setting; 5],
 }
 
 impl Case {
@@ -70,7 +70,8 @@ impl Case {
         };
         let reference = Setting::reference(fuel.then(|| random.u64(..40_000)));
         let [bytecode, native] = [Tier::Bytecode, Tier::Native].map(|tier| reference.eager(tier));
-        let settings = [bytecode, native, reference.climbing(&mut random), reference.varied(&mut random)];
+        let settings =
+            [bytecode, native, reference.baseline(), reference.climbing(&mut random), reference.varied(&mut random)];
         let settings = settings.map(|setting| if is_unchecked { setting.unchecked() } else { setting });
         Self { module, text, features, reference, settings }
     }

@@ -21,6 +21,9 @@ pub enum Rival<'w> {
 pub struct Coverage {
     pub native_code_in_mid_loop: bool,
     pub vectorized: bool,
+    pub exit: bool,
+    pub baseline: bool,
+    pub stored_code: bool,
     pub wasmtime: bool,
 }
 
@@ -40,6 +43,9 @@ impl Rival<'_> {
                 let run = tiers::run(module, setting).expect("tier 0 has run it");
                 coverage.native_code_in_mid_loop |= run.entered_native_code_in_mid_loop;
                 coverage.vectorized |= run.vectorized;
+                coverage.exit |= run.took_exit;
+                coverage.baseline |= run.had_baseline_code;
+                coverage.stored_code |= run.had_stored_code;
                 let mut pairs = reference.events.iter().zip(&run.events);
                 pairs.find(|(expected, found)| expected.outcome != found.outcome).map(describe).or(run.held_back)
             }

@@ -99,11 +99,13 @@ fn judge(seeds: Range<u64>, case: &impl Fn(u64) -> Case, wasmtime: Option<&Wasmt
         let (case, mut coverage) = (case(seed), Coverage::default());
         let reference = tiers::run(&case.module, &case.reference).expect("the module is valid");
         let agrees = rivals(&case, wasmtime).all(|it| it.difference(&case.module, &reference, &mut coverage).is_none());
-        [agrees, coverage.native_code_in_mid_loop, coverage.vectorized, coverage.wasmtime].map(u8::from)
+        let Coverage { native_code_in_mid_loop, vectorized, exit, baseline, stored_code, wasmtime } = coverage;
+        [agrees, native_code_in_mid_loop, vectorized, exit, baseline, stored_code, wasmtime].map(u8::from)
     };
-    let verdict = |flags: &[u8; 4]| {
-        let [agrees, native_code_in_mid_loop, vectorized, wasmtime] = flags.map(|flag| flag == 1);
-        agrees.then_some(Coverage { native_code_in_mid_loop, vectorized, wasmtime })
+    let verdict = |flags: &[u8; 7]| {
+        let [agrees, native_code_in_mid_loop, vectorized, exit, baseline, stored_code, wasmtime] =
+            flags.map(|flag| flag == 1);
+        agrees.then_some(Coverage { native_code_in_mid_loop, vectorized, exit, baseline, stored_code, wasmtime })
     };
     match isolate(|| seeds.clone().flat_map(judge_one).collect()) {
         Ok(flags) => flags.as_chunks().0.iter().map(verdict).collect(),
@@ -134,6 +136,8 @@ impl std::fmt::Display for Tally {
         let count = |has: fn(&Coverage) -> bool| self.agreed.iter().filter(|coverage| has(coverage)).count();
         write!(f, "{} differed and {} agreed; of those, ", self.differed, self.agreed.len())?;
         write!(f, "{} entered native code in mid-loop, ", count(|it| it.native_code_in_mid_loop))?;
+        write!(f, "{} had baseline code, ", count(|it| it.baseline))?;
+        write!(f, "{} took an exit, {} had stored code, ", count(|it| it.exit), count(|it| it.stored_code))?;
         write!(f, "{} were vectorized, {} ran in Wasmtime too", count(|it| it.vectorized), count(|it| it.wasmtime))
     }
 }

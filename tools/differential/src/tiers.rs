@@ -12,24 +12,48 @@ use tracing::{Metadata, Subscriber, span};
 
 use crate::case::NEIGHBOUR;
 use crate::observe::{Ending, Event, Outcome, Subject, observe};
-use crate::setting::Setting;
+use crate::setting::{Origin, Setting};
 
 pub struct Run {
     pub module: Module,
     pub events: Vec<Event>,
     pub entered_native_code_in_mid_loop: bool,
     pub vectorized: bool,
+    pub took_exit: bool,
+    pub had_baseline_code: bool,
+    pub had_stored_code: bool,
     /// Why a function stayed in a tier, which none of this size should.
     pub held_back: Option<String>,
 }
 
 /// It fails if the module is invalid.
 pub fn run(bytes: &[u8], setting: &Setting) -> patchpoint::Result<Run> {
-    let engine = Engine::new(&setting.config())?;
-    let (module, mut store) = (Module::new(&engine, bytes)?, Store::new(&engine, ()));
+    let mut config = setting.config();
+    let cache = (setting.origin == Origin::Cache).then(|| tempfile::tempdir().expect("a folder can be made"));
+    cache.iter().for_each(|folder| _ = config.cache_directory(Some(folder.path().into())).cache_stress(true));
+    let engine = Engine::new(&config)?;
+    let mut module = Module::new(&engine, bytes)?;
+    match setting.origin {
+        Origin::Module => {}
+        Origin::Image { is_profiled } => {
+            if is_profiled {
+                run_module(module.clone(), setting)?;
+            }
+            // SAFETY: this engine has just made the image.
+            module = unsafe { Module::deserialize(&engine, module.serialize()?)? };
+        }
+        Origin::Cache => {
+            run_module(module, setting)?.module.save_to_cache()?;
+            module = Module::new(&engine, bytes)?;
+        }
+    }
+    run_module(module, setting)
+}
+
+fn run_module(module: Module, setting: &Setting) -> patchpoint::Result<Run> {
+    let (mut store, mut linker) = (Store::new(module.engine(), ()), Linker::new(module.engine()));
     setting.fuel.into_iter().try_for_each(|fuel| store.set_fuel(fuel))?;
     store.set_epoch_deadline(1);
-    let mut linker = Linker::new(&engine);
     if module.imports().len() > 0 {
         define_neighbour(&mut linker, &mut store)?;
     }
@@ -44,6 +68,9 @@ pub fn run(bytes: &[u8], setting: &Setting) -> patchpoint::Result<Run> {
         events,
         entered_native_code_in_mid_loop: ENTERED.load(Ordering::Relaxed),
         vectorized: stats.iter().any(|function| function.vectorized_loops > 0),
+        had_baseline_code: stats.iter().any(|function| function.baseline_bytes > 0),
+        took_exit: stats.iter().any(|function| function.exits > 0),
+        had_stored_code: stats.iter().any(|function| function.cached),
         held_back: stats.into_iter().find_map(|function| function.held_back),
     })
 }

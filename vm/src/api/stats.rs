@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Tier;
-use crate::code::{Code, Version};
+use crate::code::{Code, State, Version};
 
 /// What the tiers did with one function. A function may be compiled several times for a tier, for its calls and for its
 /// patchpoints; sizes are those of the latest.
@@ -20,6 +20,10 @@ pub struct FunctionStats {
     pub tier: Tier,
     /// How often a running call moved to a higher tier.
     pub patchpoint_entries: u64,
+    /// How often a running call went back to tier 0, since it came to code that had been left out.
+    pub exits: u64,
+    /// The size of its [baseline code](crate::BaselineUse); 0 if it has none.
+    pub baseline_bytes: usize,
     /// The size of its bytecode; 0 if it has none.
     pub bytecode_bytes: usize,
     /// The size of its native code; 0 if it has none.
@@ -81,6 +85,11 @@ pub(super) fn of(code: &Code) -> impl Iterator<Item = FunctionStats> {
             name: code.module.function_name(index).map(String::from),
             wasm_bytes: code.module.body(index).0.len(),
             patchpoint_entries: progress.patchpoint_entries,
+            exits: progress.exits,
+            baseline_bytes: function
+                .try_state()
+                .and_then(State::baseline)
+                .map_or(0, |baseline| baseline.native.map.length),
             bytecode_bytes: 0,
             native_bytes: 0,
             compile_time: progress.compile_time,

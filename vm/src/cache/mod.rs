@@ -58,7 +58,7 @@ impl CacheClient {
     /// Nothing of the module may have run yet, and only instances with a guarded memory may run this code.
     pub unsafe fn open(config: &Config, code: &mut Code) -> Option<Self> {
         let is_plain = !config.eager && config.tier_up_after.is_none() && config.only_functions.is_none();
-        let mut cache = Self::new(config, &code.module).filter(|_| is_plain)?;
+        let mut cache = Self::new(config, &code.module).filter(|_| is_plain || config.cache_stress)?;
         let _span = tracing::debug_span!("cache opened", name = cache.name).entered();
         if let Some((image, profile)) = cache.find(&code.module) {
             // SAFETY: the seal says that this build wrote the header under this name, and the bodies are the same. Only native
@@ -128,7 +128,8 @@ impl CacheClient {
         let mut additions = lock(&self.additions);
         let size = additions.size + self.stored.as_ref().map_or(0, |stored| stored.image().size());
         let cost = TIME_PER_KIB * (size / 1024) as u32;
-        if size > LARGEST || additions.compile_time < WORTH_KEEPING.max(LEAST_RETURN * cost) {
+        let pays = additions.compile_time >= WORTH_KEEPING.max(LEAST_RETURN * cost);
+        if size > LARGEST || !(pays || config.cache_stress) {
             return Ok(false);
         }
         let _span = tracing::debug_span!("cache saved", size).entered();

@@ -2,9 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use patchpoint_optimizer::bytecode::{
-    Boxes, Bytecode, COUNTED_TARGETS, Counted, Counters, HANDLER_UNITS, Location, Opcode,
-};
+use patchpoint_optimizer::bytecode::{Boxes, Bytecode, Counters, HANDLER_UNITS, Location, Opcode};
 use patchpoint_optimizer::{Profile, StackMaps};
 
 use super::{EntryPoint, SourceMap};
@@ -90,21 +88,6 @@ impl LinkedBytecode {
 
     /// Adds what it has counted for the instructions at these offsets.
     pub fn add_counts(&self, offsets: std::ops::Range<u32>, profile: &mut Profile) {
-        let first = self.counters.partition_point(|counters| counters.offset < offsets.start);
-        for &Counters { offset, at, kind } in self.counters[first..].iter().take_while(|c| c.offset < offsets.end) {
-            let units = &self.units[at as usize..][..kind.units()];
-            let counts = units.iter().map(|unit| unit.load(Relaxed));
-            match kind {
-                Counted::Branch { jumps_when: false } => profile.add_outcomes(offset, counts.rev()),
-                Counted::Branch { .. } | Counted::Switch(_) => profile.add_outcomes(offset, counts),
-                Counted::Targets => {
-                    let pairs = units.chunks_exact(2).map(|pair| (pair[0].load(Relaxed), pair[1].load(Relaxed)));
-                    let others = (Profile::OTHER, units[2 * COUNTED_TARGETS].load(Relaxed));
-                    for (function, count) in pairs.chain([others]).filter(|&(_, count)| count > 0) {
-                        profile.add_target(offset, function, count);
-                    }
-                }
-            }
-        }
+        super::counts::add_counts(&self.units, &self.counters, offsets, profile);
     }
 }

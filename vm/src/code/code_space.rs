@@ -44,8 +44,8 @@ pub(crate) struct NativeLinkage {
 struct Space {
     /// Functions fill it from its start, and thunks from its end.
     memory: CodeMemory,
-    /// In the order of their addresses.
-    functions: Vec<Arc<NativeFunction>>,
+    /// With their addresses, in that order.
+    functions: Vec<(usize, Arc<NativeFunction>)>,
     links: Links,
     perf_map: Option<File>,
 }
@@ -154,7 +154,7 @@ impl CodeSpace {
         let (address, length) = (addresses.start + start, code.bytes.len());
         add_to_perf_map(&mut space.perf_map, owner, index, entry, address, length);
         let function = Arc::new(NativeFunction::new(index, entry, address, length, code));
-        space.functions.push(function.clone());
+        space.functions.push((address, function.clone()));
         Ok(function)
     }
 
@@ -247,8 +247,8 @@ impl CodeSpace {
         }
         let space = lock(&self.space);
         let functions = &space.as_ref()?.functions;
-        let before = &functions[..functions.partition_point(|function| function.address() < pc)];
-        before.last().filter(|function| function.map.contains(pc)).cloned()
+        let before = &functions[..functions.partition_point(|&(address, _)| address < pc)];
+        before.last().map(|(_, function)| function).filter(|function| function.map.contains(pc)).cloned()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use patchpoint_optimizer::{Body, EnteredAt};
 
-use super::{EntryPoint, LinkedBytecode, Progress, StackCode, Version};
+use super::{Baseline, EntryPoint, LinkedBytecode, Progress, StackCode, Version};
 use crate::sys::{Guard, Once, lock};
 
 /// The part that calls read. It is small, since most functions of a large module never run.
@@ -28,6 +28,8 @@ pub(crate) struct State {
     bytes: Box<[u8]>,
     offset: u32,
     pub stack_code: StackCode,
+    /// `None` if it was refused.
+    pub baseline: Once<Option<Box<Baseline>>>,
     /// The instructions run by code that was compiled to count them.
     pub tally: AtomicU64,
     progress: Mutex<Progress>,
@@ -68,7 +70,7 @@ impl Function {
 
     #[inline(always)]
     pub fn count_call(&self) {
-        self.calls.store(self.calls().wrapping_add(1), Relaxed);
+        self.calls.store(self.calls.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
     #[inline]
@@ -78,9 +80,9 @@ impl Function {
     }
 
     /// How often it was called in code that counts.
-    #[inline(always)]
     pub fn calls(&self) -> u32 {
-        self.calls.load(Relaxed)
+        let in_baseline = self.try_state().and_then(State::baseline).map_or(0, Baseline::calls);
+        self.calls.load(Relaxed).saturating_add(in_baseline)
     }
 
     /// Its state, if its body has been validated.
@@ -97,7 +99,8 @@ impl Function {
     pub fn init_state(&self, body: Body, stack_code: StackCode, progress: Progress) -> &State {
         self.state.get_or_init(|| {
             let (bytes, offset) = (body.bytes.into(), body.offset);
-            Box::new(State { bytes, offset, stack_code, tally: AtomicU64::new(0), progress: Mutex::new(progress) })
+            let (baseline, tally) = (Once::new(), AtomicU64::new(0));
+            Box::new(State { bytes, offset, stack_code, baseline, tally, progress: Mutex::new(progress) })
         })
     }
 
@@ -105,7 +108,10 @@ impl Function {
     #[cold]
     pub fn withdrawn_entry(&self) -> usize {
         let progress = self.state().progress();
-        let for_calls = progress.withdrawn.iter().rfind(|(entry, _)| *entry == EnteredAt::Call);
+        let for_calls = progress
+            .withdrawn
+            .iter()
+            .rfind(|(entry, version)| *entry == EnteredAt::Call && version.bytecode().is_none());
         for_calls.expect("the function had native code").1.map().start
     }
 
@@ -142,6 +148,14 @@ impl Function {
 impl State {
     pub fn body(&self) -> Body<'_> {
         Body { bytes: &self.bytes, offset: self.offset }
+    }
+
+    pub fn baseline(&self) -> Option<&Baseline> {
+        self.baseline.get()?.as_deref()
+    }
+
+    pub fn refuses_baseline(&self) -> bool {
+        self.baseline.get().is_some_and(Option::is_none)
     }
 
     pub fn progress(&self) -> Guard<'_, Progress> {

@@ -21,6 +21,21 @@ pub(crate) trait TieringHook: Send + Sync {
         has_time: IsWanted,
     ) -> Result<Option<Version>>;
 
+    /// The same in baseline code. Only native code can take over from that.
+    #[cfg_attr(not(native), allow(dead_code))]
+    fn sample_baseline(
+        &self,
+        function: &Function,
+        patchpoint: Option<u32>,
+        has_time: IsWanted,
+    ) -> Result<Option<Version>>;
+
+    /// Called when the optimized code of `function` takes the exit at `pc`.
+    fn report_exit(&self, function: &Function, pc: usize);
+
     /// Called when native code keeps taking edges that its profile never saw. It gives how many more until the next call.
     fn report_unseen_edges(&self, native: &NativeFunction) -> u32;
+
+    /// The same when native code that has deferred its inlining keeps being called.
+    fn report_calls(&self, native: &NativeFunction) -> u32;
 }

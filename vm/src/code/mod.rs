@@ -3,8 +3,10 @@
 //! All of it belongs to the module, so every instance on every thread warms the same functions. Nothing that was compiled is
 //! freed before the module is, since some call may still be running it.
 
+mod baseline;
 mod bytecode;
 mod code_space;
+mod counts;
 mod directory;
 mod function;
 mod hook;
@@ -12,6 +14,7 @@ mod linked;
 mod packed;
 mod progress;
 mod source_map;
+mod stack_code;
 mod stored_profile;
 mod version;
 
@@ -19,6 +22,7 @@ use std::sync::Arc;
 
 use patchpoint_optimizer::wasm::Signature;
 
+pub(crate) use baseline::Baseline;
 pub(crate) use bytecode::LinkedBytecode;
 pub(crate) use code_space::{CodeSpace, FUNCTION_ALIGNMENT, NativeFunction, NativeLinkage, THUNK, displacement};
 pub(crate) use directory::Directory;
@@ -26,10 +30,11 @@ pub(crate) use function::{Function, State};
 pub(crate) use hook::{IsWanted, TieringHook};
 pub(crate) use linked::{LinkedFunction, LinkedIndex, LinkedTables};
 pub(crate) use packed::{Lineage, PackedCode, decode, encode};
-pub(crate) use progress::{Attempt, Compilation, Progress, Stage};
+pub(crate) use progress::{Attempt, BaselineStage, Compilation, Progress, Stage};
 pub(crate) use source_map::{Place, SourceMap};
+pub(crate) use stack_code::StackCode;
 pub(crate) use stored_profile::{ProfiledFunction, StoredProfile};
-pub(crate) use version::{EntryPoint, StackCode, Version};
+pub(crate) use version::{EntryPoint, Version};
 
 use crate::module::Decoded;
 

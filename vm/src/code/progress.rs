@@ -11,14 +11,23 @@ use crate::Tier;
 pub(crate) struct Progress {
     /// The highest tier in which it has run.
     pub tier: Option<Tier>,
-    /// Its calls and loop turns in tier 0 and in tier 1.
+    /// Its calls and loop turns in tier 0 and in tier 1. Once it has baseline code, all count as tier 1's.
     pub heat: [u64; 2],
+    pub baseline: BaselineStage,
     /// The turns that were seen at each patchpoint, by tier and offset.
     pub loops: hashbrown::HashMap<(Tier, u32), u64>,
     pub attempts: Vec<Attempt>,
-    /// Native code whose profile proved wrong. Calls that were running it go on there.
+    /// Code whose profile proved wrong. Calls that were running it go on there.
     pub withdrawn: Vec<(EnteredAt, Version)>,
-    /// How often that happened, and the edges that its native code has since taken against its profile.
+    /// What each version has lost by its exits and by the inlining that it deferred, by the address of its code.
+    pub losses: hashbrown::HashMap<usize, u64>,
+    /// How often its code took an exit.
+    pub exits: u64,
+    /// An address in the code that took the last.
+    pub last_exit: Option<usize>,
+    /// Whether its native code has been called often enough to pay for inlining.
+    pub has_earned_inlining: bool,
+    /// How often it went back to tier 1 for a new profile, and the edges that its native code has since taken against that.
     pub recompilations: u32,
     pub unseen_edges: u64,
     /// Whether it got code from the cache.
@@ -48,6 +57,16 @@ pub(crate) enum Stage {
     Done(Version),
 }
 
+/// How far the making of baseline code has come.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum BaselineStage {
+    #[default]
+    Unasked,
+    Queued,
+    /// Being made, made or refused.
+    Taken,
+}
+
 /// What is known of a compilation that gave code.
 pub(crate) struct Compilation {
     pub function: u32,
@@ -63,14 +82,19 @@ impl Progress {
         self.withdrawn.iter().map(|(_, version)| version).chain(self.attempts.iter().filter_map(Attempt::version))
     }
 
-    /// The version of the highest tier for an entry. Once a new profile is full, what was withdrawn serves again until
-    /// it is replaced.
+    /// The version of the highest tier for an entry. What was withdrawn serves from when new code of its tier is asked for until
+    /// that is ready.
     pub fn best(&self, entry: EnteredAt) -> Option<&Version> {
         let attempts = self.attempts.iter().filter(|attempt| attempt.entry == entry);
-        let is_profiled = || self.attempts.iter().any(|attempt| attempt.tier == Tier::Native);
+        let serves = |version: &&Version| self.attempts.iter().any(|attempt| attempt.tier == version.tier());
         let withdrawn =
-            self.withdrawn.iter().filter(|(own, _)| *own == entry && is_profiled()).map(|(_, version)| version);
+            self.withdrawn.iter().filter(|(own, _)| *own == entry).map(|(_, version)| version).filter(serves);
         withdrawn.chain(attempts.filter_map(Attempt::version)).max_by_key(|version| version.tier())
+    }
+
+    /// How many of its versions in a tier were withdrawn.
+    pub fn withdrawals(&self, tier: Tier) -> usize {
+        self.withdrawn.iter().filter(|(_, version)| version.tier() == tier).count()
     }
 
     /// Notes that a call runs in this tier.

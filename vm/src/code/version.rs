@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::{LinkedBytecode, NativeFunction, SourceMap};
 use crate::Tier;
-use crate::sys::Once;
 
 /// Where a function's interpreted code begins: the size of its frame, then its first instruction.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,28 +19,6 @@ impl EntryPoint {
     #[inline(always)]
     pub fn pointer(self) -> *mut u32 {
         self.0.cast_mut()
-    }
-}
-
-/// A function in tier 0.
-pub(crate) struct StackCode {
-    units: Box<[u32]>,
-    /// Its sites are left out.
-    pub map: SourceMap,
-    /// Few functions are ever in a backtrace, so their sites are found by translating them again.
-    pub full_map: Once<SourceMap>,
-}
-
-impl StackCode {
-    /// # Safety
-    /// The translator must have made the code units, from a valid body.
-    pub unsafe fn new(units: Box<[u32]>, map: SourceMap) -> Self {
-        Self { map: SourceMap { start: units.as_ptr().addr(), ..map }, units, full_map: Once::new() }
-    }
-
-    pub fn entry(&self) -> EntryPoint {
-        // SAFETY: the translator made these units, and a function keeps them as long as it lives.
-        unsafe { EntryPoint::new(self.units.as_ptr()) }
     }
 }
 

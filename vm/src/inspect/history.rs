@@ -42,7 +42,9 @@ pub(super) fn history(run: &Policy, index: u32) -> Vec<String> {
 
 fn why_no_higher(run: &Policy, function: &Function, tier: Tier, bytes: usize, progress: &Progress) -> Option<String> {
     let config = run.config();
-    let next = tier.next()?;
+    // Baseline code counts as tier 1 does, and leads to the same.
+    let below = if tier == Tier::Stack && function.state().baseline().is_some() { Tier::Bytecode } else { tier };
+    let next = below.next()?;
     let reason = if let Some(reason) = &progress.held_back {
         reason.clone()
     } else if next > config.max_tier {
@@ -56,7 +58,7 @@ fn why_no_higher(run: &Policy, function: &Function, tier: Tier, bytes: usize, pr
     } else if let Some(count) = config.tier_up_after {
         format!("it had fewer than {count} calls and loop turns in tier {}", tier as u8)
     } else {
-        let (heat, needed) = (progress.heat[tier as usize], threshold(next, bytes));
+        let (heat, needed) = (progress.heat[below as usize], threshold(function, next));
         let counted = format!("{heat} calls and loop turns were sampled in tier {}", tier as u8);
         match heat < needed {
             true => format!("{counted}, and a body of {bytes} bytes needs {needed}"),

@@ -152,6 +152,12 @@ impl Runtime {
         self.task.failure.borrow().is_none()
     }
 
+    /// Tells a compilation that the program waits for whether the store's deadline is still ahead.
+    pub fn has_time(&self) -> bool {
+        let epoch = self.engine.epoch().load(std::sync::atomic::Ordering::Relaxed);
+        !self.engine.config().epoch_interruption || epoch < self.deadline.get()
+    }
+
     /// Ends the unwinding in a landing block, and gives the exception.
     pub fn catch(&self) -> u64 {
         self.task.trace.borrow_mut().clear();

@@ -43,6 +43,10 @@ pub(crate) struct StubAddresses {
     pub memory_fill: usize,
     pub throw: usize,
     pub report_unseen_edges: usize,
+    pub report_calls: usize,
+    pub exit: usize,
+    pub call_counted: usize,
+    pub baseline: usize,
 }
 
 const _: () = assert!(offset_of!(Function, native) == 0);
@@ -104,6 +108,10 @@ pub(crate) fn native_layout(module: &Decoded) -> Layout {
             memory_fill: at!(Context, native.stubs.memory_fill),
             throw: at!(Context, native.stubs.throw),
             report_unseen_edges: at!(Context, native.stubs.report_unseen_edges),
+            report_calls: at!(Context, native.stubs.report_calls),
+            exit: at!(Context, native.stubs.exit),
+            call_counted: at!(Context, native.stubs.call_counted),
+            baseline: at!(Context, native.stubs.baseline),
         },
     }
 }

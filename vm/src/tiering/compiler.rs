@@ -69,7 +69,7 @@ impl Compiler<'_> {
             Ok((version, statistics)) => {
                 progress.statistics = statistics;
                 // Native callers of the code that this replaces never come by the interpreter's entry.
-                if let (Version::Native(native), EnteredAt::Call, 1..) = (&version, entry, progress.recompilations) {
+                if let (Version::Native(native), EnteredAt::Call, 1..) = (&version, entry, progress.withdrawals(tier)) {
                     code.native.install(function, native);
                 }
                 progress.attempt(tier, entry).expect("an attempt is never forgotten").stage = Stage::Done(version);
@@ -100,7 +100,7 @@ impl Compiler<'_> {
         is_wanted: IsWanted,
     ) -> Result<(Version, Statistics), Setback> {
         let (code, view, start) = (&self.policy.code, self.view(function, is_wanted), Instant::now());
-        let options = self.policy.options_for(function, tier);
+        let options = self.policy.options_for(function, tier, entry);
         let job = self.job(&view, tier, entry, &options, None);
         let record = |statistics| Compilation {
             function: job.function,

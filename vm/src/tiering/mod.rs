@@ -10,15 +10,17 @@
 //! sample. So the running thread alone chooses when to change code, at a call or a loop header, where its state is known. Old
 //! versions are never freed and compute the same, so a thread that has not yet seen a change is merely slower.
 //!
-//! Say `main` loops over calls of a small `f`. After 61 calls `f` is queued for tier 1, and some calls later runs as bytecode,
-//! which counts its branches. A few hundred later it is queued for tier 2, with those counts as its profile. `main` is never
-//! called again, so it is compiled for the patchpoint at its loop, with `f` inlined, and its one call moves up there, twice.
+//! Say `main` loops over calls of a small `f`. After 61 calls `f` is queued for [`baseline`] code, or where it cannot have that
+//! for tier 1. Either counts its branches. Some thousand calls later it is queued for tier 2, with those counts as its profile. `main`
+//! is never called again, so it is compiled for the patchpoint at its loop, with `f` inlined, and its one call moves up there.
 
 mod ahead;
+mod baseline;
 mod compiler;
 mod earlier_runs;
 mod policy;
 mod precompiling;
+mod replacement;
 mod revision;
 mod view;
 
@@ -31,14 +33,15 @@ pub(crate) use policy::{Policy, threshold};
 pub(crate) use precompiling::precompile;
 
 use self::ahead::Ahead;
+use self::replacement::Loss;
 use crate::cache::CacheClient;
 use crate::code::{Code, EntryPoint, Function, IsWanted, NativeFunction, Progress, TieringHook, Version};
 use crate::engine::{Lender, Request};
-use crate::execute::{native_entry, new_code, validated};
+use crate::execute::{native_entry, new_code, unresolved_entry, validated};
 use crate::image::ImageLoader;
 use crate::module::Decoded;
 use crate::sys::fork;
-use crate::{Engine, Error, Result, Tier, Trap};
+use crate::{BaselineUse, Engine, Error, Result, Tier, Trap};
 
 /// A module's code, with all that changes it.
 pub(crate) struct Tiering {
@@ -107,6 +110,54 @@ impl Tiering {
         self.policy.engine.queue().push(Request { priority, cost, work });
     }
 
+    fn grant(&self, function: &Function, wish: policy::Wish) {
+        let index = self.code.index(function) as usize;
+        self.in_background(wish.priority, wish.cost, move |this, is_wanted| {
+            this.compiler().compile(&this.code.functions[index], wish.tier, wish.entry, is_wanted);
+        });
+    }
+
+    /// Code from the cache runs without its function's state until this.
+    fn note_loss(&self, function: &Function, pc: usize, loss: Loss) {
+        let wish = validated(&self.code, function).ok().and_then(|_| self.policy.weigh_loss(function, pc, loss));
+        wish.into_iter().for_each(|wish| self.grant(function, wish));
+    }
+
+    /// Makes `native` the code that native calls of a function run, and gives the entry that leads the interpreters there.
+    fn install(&self, function: &Function, native: &NativeFunction) -> EntryPoint {
+        self.code.native.install(function, native);
+        native_entry(self.code.signature(function))
+    }
+
+    /// Adds a sample of `period` calls and loop turns to a function's heat in `tier`, and gives what is better at the patchpoint.
+    fn climb(
+        &self,
+        function: &Function,
+        tier: Tier,
+        patchpoint: Option<u32>,
+        period: u32,
+        has_time: IsWanted,
+    ) -> Result<Option<Version>> {
+        let Some(next) = tier.next().filter(|&next| self.policy.may_move_to(function, next)) else { return Ok(None) };
+        if self.policy.config().tier_up_after.is_some() {
+            for entry in [EnteredAt::Call].into_iter().chain(patchpoint.map(EnteredAt::Patchpoint)) {
+                self.compiler().compile_now(function, next, entry, has_time);
+            }
+        } else {
+            self.policy.weigh(function, tier, next, patchpoint, period).for_each(|wish| self.grant(function, wish));
+        }
+        let mut progress = function.state().progress();
+        report_fault(&mut progress)?;
+        let best = patchpoint.and_then(|offset| progress.best(EnteredAt::Patchpoint(offset)));
+        Ok(best.filter(|version| version.tier() > tier).cloned())
+    }
+
+    /// Holds some turns in tier 0 against the code that last left for there.
+    fn note_turns(&self, function: &Function, turns: u32) {
+        let last_exit = function.state().progress().last_exit;
+        last_exit.into_iter().for_each(|pc| self.note_loss(function, pc, Loss::Turns(turns)));
+    }
+
     /// Compiles a function for the highest tier that will take it, before its first call.
     fn compile_eagerly(&self, function: &Function, has_time: IsWanted) -> Result<()> {
         let (state, ceiling) = (function.state(), self.policy.ceiling(function));
@@ -133,6 +184,14 @@ impl TieringHook for Tiering {
         if self.policy.config().eager && self.rerun.is_none() {
             self.compile_eagerly(function, has_time)?;
         }
+        let config = self.policy.config();
+        if config.baseline == BaselineUse::Always
+            && config.tier_up_after.is_none()
+            && self.policy.uses_baseline(function)
+        {
+            let _delay = fork::delay();
+            self.make_baseline(function);
+        }
         if let Some(cache) = self.cache.as_ref().filter(|_| state.progress().tier.is_none()) {
             cache.note_first_call(self.code.index(function));
         }
@@ -142,12 +201,12 @@ impl TieringHook for Tiering {
             function.set_countdown(self.policy.period(function));
         }
         let (tier, entry) = match progress.best(EnteredAt::Call) {
-            None => (Tier::Stack, state.stack_code.entry()),
+            None => match state.baseline() {
+                Some(baseline) => (Tier::Stack, self.install(function, &baseline.native)),
+                None => (Tier::Stack, state.stack_code.entry()),
+            },
             Some(Version::Bytecode(bytecode)) => (Tier::Bytecode, bytecode.entry()),
-            Some(Version::Native(native)) => {
-                self.code.native.install(function, native);
-                (Tier::Native, native_entry(self.code.signature(function)))
-            }
+            Some(Version::Native(native)) => (Tier::Native, self.install(function, native)),
         };
         if tier > Tier::Stack {
             tracing::debug!(function = self.code.index(function), tier = tier as u8, "tier up at a call");
@@ -164,24 +223,50 @@ impl TieringHook for Tiering {
         patchpoint: Option<u32>,
         has_time: IsWanted,
     ) -> Result<Option<Version>> {
-        function.set_countdown(self.policy.period(function));
-        let Some(next) = tier.next().filter(|&next| self.policy.may_move_to(function, next)) else { return Ok(None) };
-        if self.policy.config().tier_up_after.is_some() {
-            for entry in [EnteredAt::Call].into_iter().chain(patchpoint.map(EnteredAt::Patchpoint)) {
-                self.compiler().compile_now(function, next, entry, has_time);
-            }
-        } else {
-            let index = self.code.index(function) as usize;
-            for wish in self.policy.weigh(function, tier, next, patchpoint) {
-                self.in_background(wish.priority, wish.cost, move |this, is_wanted| {
-                    this.compiler().compile(&this.code.functions[index], wish.tier, wish.entry, is_wanted);
-                });
+        let period = self.policy.period(function);
+        function.set_countdown(period);
+        if tier == Tier::Stack {
+            self.note_turns(function, period);
+            if self.policy.uses_baseline(function) {
+                if function.state().baseline().is_some() {
+                    return self.climb(function, Tier::Bytecode, patchpoint, period, has_time);
+                }
+                self.warm_up(function);
+                return report_fault(&mut function.state().progress()).map(|()| None);
             }
         }
-        let mut progress = function.state().progress();
-        report_fault(&mut progress)?;
-        let best = patchpoint.and_then(|offset| progress.best(EnteredAt::Patchpoint(offset)));
-        Ok(best.filter(|version| version.tier() > tier).cloned())
+        self.climb(function, tier, patchpoint, period, has_time)
+    }
+
+    fn sample_baseline(
+        &self,
+        function: &Function,
+        patchpoint: Option<u32>,
+        has_time: IsWanted,
+    ) -> Result<Option<Version>> {
+        let period = self.policy.baseline_period();
+        function.state().baseline().into_iter().for_each(|baseline| baseline.set_countdown(period));
+        self.note_turns(function, period);
+        let better = self.climb(function, Tier::Bytecode, patchpoint, period, has_time)?;
+        // Native callers never come by the interpreter's entry.
+        if function.entry() == unresolved_entry() {
+            self.resolve(function, has_time)?;
+        }
+        Ok(better)
+    }
+
+    fn report_exit(&self, function: &Function, pc: usize) {
+        self.note_loss(function, pc, Loss::Exit);
+        // So the call leaves the interpreter again at its next loop.
+        if function.try_state().is_some_and(|state| state.baseline().is_some()) {
+            function.set_countdown(1);
+        }
+    }
+
+    fn report_calls(&self, native: &NativeFunction) -> u32 {
+        let period = self.policy.unseen_edge_period();
+        self.note_loss(&self.code.functions[native.index as usize], native.address() + 1, Loss::Calls(period));
+        period
     }
 
     fn report_unseen_edges(&self, native: &NativeFunction) -> u32 {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashSet;
 use patchpoint_optimizer::{EnteredAt, PassOptions};
 
 use crate::code::{Attempt, Code, Function, Progress, Stage, Version};
@@ -13,11 +14,17 @@ use crate::{Config, Engine, Tier};
 /// The calls and loop turns between two samples. It is prime, so that it does not keep step with a loop.
 const PERIOD: u32 = 61;
 
+/// The same in baseline code, where a turn takes less and a sample as much.
+const BASELINE_PERIOD: u32 = 251;
+
 /// A function's threshold for tier 1: a fixed part, and one more for each so many bytes, as compiling grows with those.
 const BYTECODE_THRESHOLD: (u64, u64) = (50, 16);
 
 /// The same for tier 2. It is higher since compiling costs more, and since the calls in tier 1 have to fill a profile.
 const NATIVE_THRESHOLD: (u64, u64) = (300, 4);
+
+/// The same from baseline code, where waiting costs less.
+const NATIVE_THRESHOLD_IN_BASELINE: (u64, u64) = (2000, 1);
 
 /// What a patchpoint's threshold is multiplied by for each other that its function has, and the most in all. Each version is
 /// the whole function compiled again, and a large function has many loops that are warm. At the most, a loop has run for a
@@ -65,10 +72,14 @@ impl Wish {
     }
 }
 
-/// The calls and loop turns in the tier below after which a body of this size is worth compiling for `tier`.
-pub(crate) fn threshold(tier: Tier, bytes: usize) -> u64 {
-    let (fixed, bytes_for_one) = if tier == Tier::Native { NATIVE_THRESHOLD } else { BYTECODE_THRESHOLD };
-    fixed + bytes as u64 / bytes_for_one
+/// The calls and loop turns in the tier below after which a function is worth compiling for `tier`.
+pub(crate) fn threshold(function: &Function, tier: Tier) -> u64 {
+    let (fixed, bytes_for_one) = match tier {
+        Tier::Native if function.state().baseline().is_some() => NATIVE_THRESHOLD_IN_BASELINE,
+        Tier::Native => NATIVE_THRESHOLD,
+        _ => BYTECODE_THRESHOLD,
+    };
+    fixed + function.body().bytes.len() as u64 / bytes_for_one
 }
 
 impl Policy {
@@ -105,18 +116,23 @@ impl Policy {
         }
     }
 
-    /// Adds a sample from `tier`, and gives the compilations that it makes worthwhile. They are noted as queued.
+    pub(super) fn baseline_period(&self) -> u32 {
+        self.config().tier_up_after.unwrap_or(BASELINE_PERIOD)
+    }
+
+    /// Adds a sample of `period` calls and turns in `tier`, and gives the compilations that it makes worthwhile. They are noted as queued.
     pub(super) fn weigh(
         &self,
         function: &Function,
         tier: Tier,
         next: Tier,
         patchpoint: Option<u32>,
+        period: u32,
     ) -> impl Iterator<Item = Wish> {
         let bytes = function.body().bytes.len();
         let mut progress = function.state().progress();
-        let (needed, calls) = (scaled_threshold(&progress, next, bytes), u64::from(function.calls()));
-        progress.heat[tier as usize] += u64::from(PERIOD);
+        let (needed, calls) = (scaled_threshold(function, &progress, next), u64::from(function.calls()));
+        progress.heat[tier as usize] += u64::from(period);
         let heat = progress.heat[tier as usize];
 
         // A function that was called once may never be called again.
@@ -127,10 +143,10 @@ impl Policy {
         let ready = progress.best(EnteredAt::Call).map(Version::tier).filter(|&ready| ready > tier);
         if let Some(offset) = patchpoint.filter(|_| ready.is_some() || heat >= calls.saturating_sub(1) * needed) {
             let turns = progress.loops.entry((tier, offset)).or_default();
-            *turns += u64::from(PERIOD);
+            *turns += u64::from(period);
             let (turns, tier, entry) = (*turns, ready.unwrap_or(next), EnteredAt::Patchpoint(offset));
             let needed =
-                scaled_threshold(&progress, tier, bytes).saturating_mul(patchpoint_factor(&progress, tier, entry));
+                scaled_threshold(function, &progress, tier).saturating_mul(patchpoint_factor(&progress, tier, entry));
             wanted[1] = (turns >= needed).then_some((tier, entry, turns));
         }
 
@@ -144,8 +160,12 @@ impl Policy {
 
     /// The passes for a compilation that starts now. Bytecode that native code may soon replace is made in haste while
     /// other functions wait.
-    pub(super) fn options_for(&self, function: &Function, tier: Tier) -> PassOptions {
-        let mut options = self.config().optimizer.clone();
+    pub(super) fn options_for(&self, function: &Function, tier: Tier, entry: EnteredAt) -> PassOptions {
+        let mut options = PassOptions {
+            exits: self.exits_for(function, tier),
+            defers_inlining: self.defers_inlining(function, tier, entry),
+            ..self.config().optimizer.clone()
+        };
         if tier == Tier::Bytecode && self.may_move_to(function, Tier::Native) && self.engine.queue().has_backlog() {
             options.level = options.level.min(HASTY_LEVEL);
         }
@@ -154,17 +174,22 @@ impl Policy {
 }
 
 /// Each new profile is added to the one that proved wrong and has to outweigh it, so it takes four times as many samples.
-fn scaled_threshold(progress: &Progress, tier: Tier, bytes: usize) -> u64 {
-    let factor = if has_one_core() { ONE_CORE_FACTOR } else { 1 };
-    (threshold(tier, bytes) * factor) << if tier == Tier::Native { 2 * progress.recompilations } else { 0 }
+fn scaled_threshold(function: &Function, progress: &Progress, tier: Tier) -> u64 {
+    (threshold(function, tier) * one_core_factor())
+        << if tier == Tier::Native { 2 * progress.recompilations } else { 0 }
+}
+
+pub(super) fn one_core_factor() -> u64 {
+    if has_one_core() { ONE_CORE_FACTOR } else { 1 }
 }
 
 /// How many times the usual threshold a patchpoint needs.
 fn patchpoint_factor(progress: &Progress, tier: Tier, entry: EnteredAt) -> u64 {
     let is_another = |other: EnteredAt| other != entry && other != EnteredAt::Call;
     let others = progress.attempts.iter().filter(|attempt| is_another(attempt.entry) && attempt.tier >= tier);
-    let withdrawn = progress.withdrawn.iter().filter(|&&(other, _)| is_another(other));
-    PATCHPOINT_FACTOR.saturating_pow((others.count() + withdrawn.count()) as u32).min(MOST_PATCHPOINT_FACTOR)
+    let withdrawn = progress.withdrawn.iter().filter(|(other, version)| is_another(*other) && version.tier() >= tier);
+    let others: HashSet<_> = others.map(|attempt| attempt.entry).chain(withdrawn.map(|&(other, _)| other)).collect();
+    PATCHPOINT_FACTOR.saturating_pow(others.len() as u32).min(MOST_PATCHPOINT_FACTOR)
 }
 
 /// Whether a compilation should be put in the queue: at first, and again each time that its heat doubles as it waits.

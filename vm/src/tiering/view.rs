@@ -40,12 +40,14 @@ impl Program for View<'_> {
         state.map(|state| state.body())
     }
 
-    /// What a function's own bytecode counted, and what the compiled function's did where it had inlined it.
+    /// What a function's own code counted, and what the compiled function's bytecode did where it had inlined it.
     fn profile(&self, index: u32) -> Profile {
         let mut profile = self.run.code.stored_profile.counts(index);
         let function = &self.run.code.functions[index as usize];
         let Some(Body { bytes, offset }) = function.try_state().map(|state| state.body()) else { return profile };
         profile.is_provisional = self.run.may_revise(function);
+        function.stack_code().add_counts(&mut profile);
+        function.state().baseline().into_iter().for_each(|baseline| baseline.add_counts(&mut profile));
         let caller = (index != self.compiled).then(|| &self.run.code.functions[self.compiled as usize]);
         for source in [Some(function), caller].into_iter().flatten().filter_map(Function::try_state) {
             let versions: Vec<_> = source.progress().versions().filter_map(Version::bytecode).cloned().collect();

@@ -3,7 +3,7 @@
 use super::Selector;
 use super::places::Held;
 use crate::bytecode::opcode::instruction as i;
-use crate::bytecode::operands::{Argument, Arguments, Arms, Callee, Landing, Outgoing, Target};
+use crate::bytecode::operands::{Argument, Arguments, Arms, Callee, Frames, Landing, Outgoing, Target};
 use crate::bytecode::{Counted, HEADER_SLOTS, UNTYPED, form};
 use crate::ir::{self, Block, Id, Op, Value};
 use crate::wasm::{Signature, Type};
@@ -86,6 +86,14 @@ impl<'s> Selector<'s, '_> {
                 self.emit(i::ReturnMany { scratch: Outgoing(0), values });
             }
         }
+    }
+
+    pub(super) fn exit(&mut self, index: u32, values: &[Value]) {
+        let mut description = Vec::new();
+        ir::ExitFrame::encode(self.exits[index as usize], &mut description);
+        self.reserve(values.len() as u32);
+        let values = Arguments::Many(self.arguments(values));
+        self.emit(i::Exit { scratch: Outgoing(0), values, frames: Frames(description) });
     }
 
     /// If `block` follows an `Invoke` whose callee has one result, the value that takes it.

@@ -23,6 +23,7 @@ struct Selector<'s, 'a> {
     switches: &'s [Vec<u32>],
     bounded_switches: &'s BTreeSet<u32>,
     patchpoints: &'s [ir::Patchpoint],
+    exits: &'s [&'a [ir::ExitFrame<'a>]],
     module: &'s ModuleInfo,
     fusion: Fusion,
     uses_accumulators: bool,
@@ -42,6 +43,7 @@ pub(super) fn select(function: &mut Function, job: &Job) -> Selection {
         switches: &function.switches,
         bounded_switches: &function.bounded_switches,
         patchpoints: &function.patchpoints,
+        exits: &function.exits,
         module: job.program.module(),
         uses_accumulators: fuses,
         takes_profile: job.target == Target::Bytecode { profiling: true },
@@ -160,6 +162,7 @@ impl Selector<'_, '_> {
             Op::Invoke(callee) => self.invoke(block, callee, args),
             Op::Return => self.return_values(args),
             Op::TailCall(callee) => self.tail_call(callee, args),
+            Op::Exit(index) => self.exit(index, args),
             Op::Trap(code) => self.emit(i::Trap { code: operands::TrapCode(code) }),
         }
     }

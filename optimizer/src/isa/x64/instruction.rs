@@ -15,6 +15,8 @@ pub struct Selection {
     pub ops: Vec<Op>,
     /// The constants of vector instructions.
     pub vectors: Vec<u128>,
+    /// Whether the function counts how often it is called, if it makes calls itself.
+    pub counts_calls: bool,
 }
 
 /// The position of an operand in its instruction.
@@ -341,6 +343,8 @@ pub enum Op {
     Invoke(CallTarget),
     Return,
     TailCall(CallTarget),
+    /// This entry of [`crate::ir::Function::exits`]. Its operands are the callee-saves, and then the values.
+    Exit(u32),
     Trap(TrapCode),
 }
 

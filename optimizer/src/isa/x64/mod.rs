@@ -1,5 +1,6 @@
 //! The x86-64 back end: `select` turns SSA into machine instructions, [`crate::machine`] gives their values registers
-//! and lays out the blocks, and `emit` has the `assembler` encode them. Block frequencies guide every step.
+//! and lays out the blocks, and `emit` has the `assembler` encode them. Block frequencies guide every step. `baseline` shares
+//! only the assembler and the convention.
 //!
 //! # The calling convention
 //!
@@ -20,12 +21,14 @@
 //! call. The unwinder enters a landing block with only `rbp`, `r14` and `r15` set.
 
 mod assembler;
+mod baseline;
 mod emit;
 mod instruction;
 mod register;
 pub mod rules;
 mod select;
 
+pub use baseline::compile_baseline;
 pub use register::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, PROCESSOR};
 
 use crate::job::{Error, Job, Statistics};

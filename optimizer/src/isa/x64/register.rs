@@ -32,7 +32,7 @@ pub const INTEGER_ARGUMENTS: usize = 6;
 /// How many float arguments travel in registers.
 pub const FLOAT_ARGUMENTS: usize = 8;
 
-const ARGUMENTS: [Reg; INTEGER_ARGUMENTS] = [RDI, RSI, RDX, RCX, R8, R9];
+pub const ARGUMENTS: [Reg; INTEGER_ARGUMENTS] = [RDI, RSI, RDX, RCX, R8, R9];
 
 /// x86-64, under our calling convention.
 pub const PROCESSOR: Processor = Processor {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
-use patchpoint::{Config, Engine, ProfilingStrategy, Tier};
+use patchpoint::{BaselineUse, Config, Engine, ProfilingStrategy, Tier};
 
 use crate::failure::Failure;
 
@@ -22,6 +22,10 @@ pub struct EngineOptions {
     /// Compile each function for the highest allowed tier before its first call
     #[arg(long)]
     eager: bool,
+
+    /// When tier 0 runs as unoptimized machine code, in place of tier 1 [default: warm]
+    #[arg(long, value_name = "WHEN")]
+    baseline: Option<Baseline>,
 
     /// Move up one tier after every N calls and loop turns, compiling on the spot, so that a run repeats exactly
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
@@ -51,6 +55,10 @@ pub struct EngineOptions {
     #[arg(long)]
     gc_stress: bool,
 
+    /// Go back to tier 0 at branches that SEED chooses, to find faults in those ways back
+    #[arg(long, value_name = "SEED")]
+    random_exits: Option<u64>,
+
     /// Neither read nor write cached code
     #[arg(long)]
     pub no_cache: bool,
@@ -69,6 +77,13 @@ enum Profile {
     Perfmap,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Baseline {
+    Warm,
+    Always,
+    Never,
+}
+
 impl EngineOptions {
     /// Makes the engine from `config`, which holds the command's own settings, and from these options.
     pub fn engine(&self, config: Config) -> Result<Engine, Failure> {
@@ -83,11 +98,21 @@ impl EngineOptions {
         if self.eager {
             config.eager(true);
         }
+        if let Some(when) = self.baseline {
+            config.baseline(match when {
+                Baseline::Warm => BaselineUse::WhenWarm,
+                Baseline::Always => BaselineUse::Always,
+                Baseline::Never => BaselineUse::Never,
+            });
+        }
         if self.verify {
             config.verify(true);
         }
         if self.gc_stress {
             config.gc_stress(true);
+        }
+        if let Some(seed) = self.random_exits {
+            config.random_exits(seed);
         }
         if let Some(tier) = self.max_tier {
             config.max_tier(tier);

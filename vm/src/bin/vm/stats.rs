@@ -61,6 +61,8 @@ fn entry(label: Option<&str>, function: &FunctionStats) -> Value {
         "wasm_bytes": function.wasm_bytes,
         "tier": function.tier as u8,
         "patchpoint_entries": function.patchpoint_entries,
+        "exits": function.exits,
+        "baseline_bytes": function.baseline_bytes,
         "bytecode_bytes": function.bytecode_bytes,
         "native_bytes": function.native_bytes,
         "compile_seconds": function.compile_time.as_secs_f64(),

@@ -1,14 +1,13 @@
 //! One run of the interpreter, from a call by the host or by native code to its return. However deep its calls go, it
 //! takes one frame of the native stack.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use patchpoint_optimizer::bytecode::HEADER_SLOTS;
-use patchpoint_optimizer::ir::Patchpoint;
+use patchpoint_optimizer::ir::{ExitReader, MOST_EXIT_VALUES, Patchpoint};
 use patchpoint_optimizer::wasm::Type;
 
+use super::exits::{Resumption, rebuild_frames};
 use super::machine::{Machine, Stop, is_native_in_place, mark_first_frame, unresolved_entry};
-use crate::code::{EntryPoint, Function, Place, Version};
+use crate::code::{Baseline, EntryPoint, Function, Place, Version};
 use crate::execute::backtrace::take_error;
 use crate::execute::{Called, Entrance};
 use crate::runtime::{Context, FunctionReference, Runtime, Target, Unwind, Words, part_at};
@@ -73,9 +72,53 @@ pub(crate) unsafe fn call_from_native<'s>(
     unsafe { Activation::new(context, words, true) }.run(function, in_tier_0)
 }
 
+/// Goes on in tier 0 with a call that native code has given up at an exit. It ends as [`call_from_native`] does.
+///
+/// # Safety
+/// The description and the values must be those of an exit that the instance's code has just taken.
+pub(crate) unsafe fn exit_from_native<'s>(
+    context: &'s Context,
+    frames: ExitReader,
+    values: &[u64],
+) -> Result<Outcome<'s>, Unwind> {
+    let words = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
+    // SAFETY: the words are from `first_frame`, and they take the place of the native frame.
+    unsafe {
+        let mut activation = Activation::new(context, words, true);
+        let next = activation.take_exit(frames, values);
+        activation.go_on(next)
+    }
+}
+
+/// Goes on in the interpreter with a call that baseline code has given up. It ends as [`call_from_native`] does.
+///
+/// # Safety
+/// All the slots that the call had there must be at [`first_frame`], and fit.
+#[cfg_attr(not(native), allow(dead_code))]
+pub(crate) unsafe fn resume_from_baseline<'s>(
+    context: &'s Context,
+    function: &Function,
+    at: Resumption,
+) -> Result<Outcome<'s>, Unwind> {
+    let words = first_frame(&context.runtime).map_err(|trap| context.runtime.fail(trap))?;
+    // SAFETY: the words are from `first_frame`.
+    let mut activation = unsafe { Activation::new(context, words, true) };
+    if !activation.m.has_room(function.stack_code().entry(), context.runtime.task.limit.get()) {
+        context.runtime.task.is_deep.set(true);
+    }
+    let next = at.go(&mut activation.m, function).map(|()| None);
+    activation.go_on(next)
+}
+
+/// Notes that a running call moves up at the loop at `offset`.
+pub(crate) fn note_tier_up(context: &Context, function: &Function, tier: Tier, offset: u32) {
+    tracing::debug!(function = context.code.index(function), tier = tier as u8, offset, "tier up at a patchpoint");
+    function.state().progress().note_patchpoint_entry(tier);
+}
+
 /// The slots of a new activation's first frame.
 #[inline]
-fn first_frame(runtime: &Runtime) -> Result<Words, Trap> {
+pub(crate) fn first_frame(runtime: &Runtime) -> Result<Words, Trap> {
     Ok(runtime.task.free_words()?.skip(HEADER_SLOTS as usize))
 }
 
@@ -107,14 +150,19 @@ impl<'s> Activation<'s> {
     }
 
     fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome<'s>, Unwind> {
-        let mut next = if in_tier_0 { self.enter_tier_0(function) } else { self.enter(function, function.entry()) };
+        let next = if in_tier_0 { self.enter_tier_0(function) } else { self.enter(function, function.entry()) };
+        self.go_on(next)
+    }
+
+    #[inline(always)]
+    fn go_on(&mut self, mut next: Next<'s>) -> Result<Outcome<'s>, Unwind> {
         loop {
             match next {
                 Ok(None) => {}
                 Ok(Some(outcome)) => return Ok(outcome),
                 Err(unwind) => self.unwind(unwind)?,
             }
-            // SAFETY: each way here leaves the machine at an entry that has room, at a landing block, or just past the
+            // SAFETY: each way here leaves the machine at an entry that has room, at a landing block or an exit's branch, or just past the
             // instruction that stopped, with a call's results in place.
             let stop = unsafe { self.m.run() };
             next = self.serve(stop);
@@ -132,6 +180,7 @@ impl<'s> Activation<'s> {
             Stop::Native => self.go_native(None),
             Stop::Unwind => Err(Unwind),
             Stop::Foreign => self.call_foreign(),
+            Stop::Exit => self.leave_bytecode(),
             Stop::StackCall => self.hot_call(Tier::Stack),
             Stop::BytecodeCall => self.hot_call(Tier::Bytecode),
             // SAFETY: the operand of tier 0's patchpoint is its loop's offset.
@@ -182,12 +231,9 @@ impl<'s> Activation<'s> {
         self.runtime.fail(error)
     }
 
-    /// Tells a compilation that the program waits for whether the store's deadline is still ahead.
     fn has_time(&self) -> impl Fn() -> bool + use<'s> {
         let runtime = self.runtime;
-        move || {
-            !runtime.engine.config().epoch_interruption || runtime.engine.epoch().load(Relaxed) < runtime.deadline.get()
-        }
+        move || runtime.has_time()
     }
 
     fn resolve(&mut self) -> Next<'s> {
@@ -253,7 +299,7 @@ impl<'s> Activation<'s> {
             .sample(function, tier, patchpoint, &self.has_time())
             .map_err(|error| self.runtime.fail(error))?
         else {
-            return Ok(None);
+            return if tier == Tier::Stack { self.go_to_baseline(offset) } else { Ok(None) };
         };
         // Without room for the larger frame, or for the boxes that bytecode removed, the call stays in its tier.
         let (entry, has_room) = match &version {
@@ -269,17 +315,52 @@ impl<'s> Activation<'s> {
         if let Some(bytecode) = function.bytecode_at(self.m.ip().addr()) {
             let (state, boxes) = bytecode.state(index);
             // SAFETY: the machine stopped at that patchpoint, and the frame has room for the code that takes it over.
-            if unsafe { super::exits::restore_state(&mut self.m, state, boxes) }.is_err() {
+            if unsafe { super::patchpoints::restore_state(&mut self.m, state, boxes) }.is_err() {
                 return Ok(None);
             }
         }
-        let tier = version.tier();
-        tracing::debug!(function = context.code.index(function), tier = tier as u8, offset, "tier up at a patchpoint");
-        function.state().progress().note_patchpoint_entry(tier);
+        note_tier_up(context, function, version.tier(), offset);
         match version {
             Version::Bytecode(_) => self.enter(function, entry),
             Version::Native(native) => self.go_native(Some(native.address())),
         }
+    }
+
+    /// Hands a frame of stack code to the function's baseline code, if it has such for the loop at `offset`.
+    fn go_to_baseline(&mut self, offset: u32) -> Next<'s> {
+        let has_room = |baseline: &&Baseline| {
+            self.runtime.task.has_native_room(Entrance::STACK_BYTES + baseline.native.frame_bytes as usize)
+        };
+        let entry = |baseline: &Baseline| baseline.loop_entry(offset, |slot| self.m.words().get(slot));
+        match self.function().state().baseline().filter(has_room).and_then(entry) {
+            Some(entry) => self.go_native(Some(entry)),
+            None => Ok(None),
+        }
+    }
+
+    #[inline(never)]
+    fn leave_bytecode(&mut self) -> Next<'s> {
+        let (end, count) = (self.m.ip(), self.m.accumulator(Type::I64));
+        self.m.context().tiering.report_exit(self.function(), end.addr());
+        let (units, count) = ((count >> u32::BITS) as usize, count as u32 as usize);
+        // The new frames lie over the values.
+        let mut values = [0; MOST_EXIT_VALUES];
+        values[..count].iter_mut().rev().for_each(|value| {
+            // SAFETY: the instruction that stopped has put this many values on the stack.
+            *value = unsafe { self.m.pop().read() };
+        });
+        // SAFETY: its last units are its description, and nothing counts there.
+        unsafe {
+            let description = std::slice::from_raw_parts(end.sub(units).cast(), units * size_of::<u32>());
+            self.take_exit(ExitReader::new(description), &values[..count])
+        }
+    }
+
+    /// # Safety
+    /// As for [`rebuild_frames`].
+    unsafe fn take_exit(&mut self, frames: ExitReader, values: &[u64]) -> Next<'s> {
+        // SAFETY: the caller's.
+        unsafe { rebuild_frames(&mut self.m, frames, values) }.map(|()| None).map_err(|error| self.abandon(error))
     }
 
     /// Pops frames until one catches the exception, or the activation has none left.

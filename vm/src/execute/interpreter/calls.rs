@@ -1,5 +1,6 @@
 //! The meanings of the instructions that call and return.
 
+use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::Type;
 
 use super::instructions::{self, meanings};
@@ -36,6 +37,15 @@ meanings! {
             // SAFETY: validation found that this is the function's one result.
             unsafe { m.return_word(value.bits()) };
             Ok(Flow::Jumped)
+        }
+
+        Exit<List: Arguments>(m, scratch, values, frames) {
+            let scratch = scratch.get();
+            // SAFETY: there is room for them at `scratch`.
+            let count = unsafe { values.gather(m, scratch) };
+            m.set_top(scratch + count * WORD);
+            m.accumulate(Type::I64, u64::from(frames.units) << u32::BITS | u64::from(count));
+            Err(Stop::Exit)
         }
 
         ReturnMany<List: Arguments>(m, scratch, values) {

@@ -1,52 +1,83 @@
-//! Leaving bytecode at a patchpoint: its values go to their tier-0 slots, and the boxes that it removed are made again.
+//! Taking an exit: optimized code has come to a branch whose target it lacks, and its call goes on in tier 0.
+//!
+//! The exit describes one frame for the function, and one for each call that was inlined around the branch. The first takes the
+//! place of the optimized frame. Each is left as tier 0 would have it, in the middle of its call of the next, and the last is
+//! about to run the branch. So whatever comes later, be it a return, an exception or a patchpoint, finds nothing unusual.
+//!
+//! Baseline code comes back too, to throw and to catch. It has tier 0's slots already.
 
-use patchpoint_optimizer::bytecode::{Boxes, Location};
+use patchpoint_optimizer::ir::ExitReader;
 use patchpoint_optimizer::layout::WORD;
-use patchpoint_optimizer::wasm::{Field, Storage};
 
 use super::machine::Machine;
-use crate::Trap;
+use super::stack_code::{return_from, start_of, validated};
+use crate::code::Function;
+use crate::runtime::Unwind;
+use crate::{Result, Trap};
 
-/// Makes the frame as tier 0 has it. If the heap is full, the frame stays as it was.
+/// Makes the frames, and leaves the machine at the branch. If it fails, the machine's frame is one that could not be made.
 ///
 /// # Safety
-/// The machine must have stopped in bytecode, at the patchpoint that has this state. Its frame must have room for the
-/// tier-0 slots that the state names.
-pub(super) unsafe fn restore_state(m: &mut Machine, state: &[(u32, Location)], boxes: &Boxes) -> Result<(), Trap> {
-    let value = |location: Location| match location {
-        // SAFETY: the state names slots of this frame.
-        Location::Slot(slot) => unsafe { m.get(slot * WORD) },
-        Location::Constant(bits) => bits,
-    };
-    let mut values: Vec<_> = state.iter().map(|&(slot, location)| (slot, value(location))).collect();
-    let mut fields = boxes.fields.iter().map(|&location| u128::from(value(location)));
-    let mut next_field = || fields.next().expect("each field has a location");
-    let context = m.context();
-    let field = |ty: u32, offset: u32| -> Field { context.code.module.info.shape(ty).part_at(offset) };
-
-    // Until they are in the frame, the collector would not find the new boxes.
-    let objects: Result<Vec<_>, Trap> = context.runtime.heap.paused(|| {
-        boxes
-            .removed
-            .iter()
-            .map(|removed| context.runtime.allocate(context.descriptor(removed.ty), removed.length))
-            .collect()
-    });
-    let objects = objects?;
-    for (removed, object) in boxes.removed.iter().zip(&objects) {
-        for field in removed.fields.iter().map(|&offset| field(removed.ty, offset)) {
-            let bits = next_field() | if field.storage == Storage::V128 { next_field() << 64 } else { 0 };
-            // SAFETY: the object has this field, and the value was written to it before the box was removed.
-            unsafe { object.set(field, bits) };
+/// The description and the values must be those of an exit that the instance's code has just taken, and the machine's frame the
+/// one that this code has given up.
+pub(super) unsafe fn rebuild_frames(m: &mut Machine, mut frames: ExitReader, values: &[u64]) -> Result<()> {
+    let (code, task) = (&*m.context().code, &m.context().runtime.task);
+    let mut values = values.iter();
+    for inner in (0..frames.number()).rev() {
+        let [index, offset, slots] = frames.frame();
+        let function = &code.functions[index as usize];
+        let stack_code = &validated(code, function)?.stack_code;
+        if !m.has_room(stack_code.entry(), task.limit.get()) {
+            task.is_deep.set(true);
+            if !m.has_room(stack_code.entry(), task.end.get()) {
+                return Err(Trap::StackOverflow.into());
+            }
         }
-        for &[holder, offset] in &removed.holders {
-            let holder = holder as usize;
-            // SAFETY: as above; this field held the reference to this box.
-            unsafe { objects[holder].set(field(boxes.removed[holder].ty, offset), object.bits().into()) };
+        m.enter(function, stack_code.entry());
+        for &bits in values.by_ref().take(slots as usize) {
+            let slot = frames.number() * WORD;
+            // SAFETY: the frame has room for its locals and operands, and this is the value of one.
+            unsafe { m.set(slot, bits) };
+            // The last is the branch's operand. A call sets the top itself, as it returns.
+            m.set_top(slot + WORD);
         }
-        values.extend(removed.slots.iter().map(|&slot| (slot, object.bits())));
+        if inner == 0 {
+            m.jump(stack_code.branch_at(offset));
+        } else {
+            let (past_call, callee_frame) = return_from(code, function, offset);
+            m.jump(past_call);
+            // SAFETY: the machine is just past a call, which puts its callee's frame there.
+            unsafe { m.push_frame(callee_frame) };
+        }
     }
-    // SAFETY: there is room for these slots, and each value is that of its local or operand.
-    values.into_iter().for_each(|(slot, bits)| unsafe { m.set(slot * WORD, bits) });
     Ok(())
+}
+
+/// Where baseline code gives a call back.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(native), allow(dead_code))]
+pub(crate) enum Resumption {
+    /// Before the instruction at `offset`, with so many slots in use.
+    At { offset: u32, slots: u32 },
+    /// In the call at `offset`, which has thrown.
+    Thrown { offset: u32 },
+}
+
+impl Resumption {
+    /// Brings the machine there, in a frame that has the function's slots.
+    pub(super) fn go(self, m: &mut Machine, function: &Function) -> Result<(), Unwind> {
+        let code = &*m.context().code;
+        m.enter(function, function.stack_code().entry());
+        match self {
+            Self::At { offset, slots } => {
+                m.set_top(slots * WORD);
+                m.jump(start_of(code, function, offset));
+                Ok(())
+            }
+            Self::Thrown { offset } => {
+                m.jump(return_from(code, function, offset).0);
+                Err(Unwind)
+            }
+        }
+    }
 }

@@ -4,10 +4,10 @@
 //! caller. It starts where the stack's top was, and so just after the header of the frame that left the activation before.
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::Root;
 use patchpoint_optimizer::bytecode::HEADER_SLOTS;
+use patchpoint_optimizer::wasm::{Outline, Reader, Signature, Type};
+use patchpoint_optimizer::{Body, Root};
 
-use super::dead_locals::dead_locals;
 use super::machine::{caller_of, function_in};
 use crate::code::{Code, Function, Place};
 use crate::runtime::{RunningFrame, Task};
@@ -67,4 +67,17 @@ fn liveness(code: &Code, function: &Function, pc: usize) -> Liveness {
     let slot = |root| if let Root::Frame(bytes) = root { Some(bytes as usize / size_of::<u64>()) } else { None };
     let roots = bytecode.stack_maps.at((pc - bytecode.map.start) as u32);
     roots.map_or(Liveness::Unknown, |roots| Liveness::Bytecode(roots.filter_map(slot).collect()))
+}
+
+/// The slots of the locals of reference type that are dead during the instruction at `offset`, in order. Tier 0 analyses nothing
+/// ahead of time, so this runs only when a collection meets the frame.
+fn dead_locals(signature: &Signature, body: Body, offset: u32) -> Vec<usize> {
+    let mut declared = Vec::new();
+    Reader::new(body, &mut declared).expect("the body was validated");
+    let (locals, _) = signature.locals(&declared);
+    let mut is_dead: Vec<bool> = locals.iter().map(|&(ty, _)| ty == Type::Ref).collect();
+    let outline = Outline::new(body, signature.params.len(), |local| is_dead[local as usize]);
+    let Some(outline) = outline.expect("the body was validated") else { return Vec::new() };
+    outline.live_after(offset).for_each(|local| is_dead[local as usize] = false);
+    locals.iter().zip(is_dead).filter(|(_, is_dead)| *is_dead).map(|(&(_, slot), _)| slot as usize).collect()
 }

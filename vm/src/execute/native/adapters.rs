@@ -143,10 +143,28 @@ impl Registers {
     /// # Safety
     /// They must be where the stub put them.
     #[inline]
-    unsafe fn leave(&self, context: &Context) {
+    pub unsafe fn leave(&self, context: &Context) {
         let pushed = std::ptr::from_ref(self).wrapping_add(1).expose_provenance();
         // SAFETY: the stub has put them just below what it always pushes.
         unsafe { note_exit(context, std::ptr::with_exposed_provenance::<usize>(pushed).wrapping_add(ALWAYS_PUSHED)) };
+    }
+
+    /// Readies them for what follows an interpreted call of `function`.
+    #[inline(always)]
+    pub fn conclude(&mut self, context: &Context, function: &Function, outcome: Result<Outcome, Unwind>) -> Verdict {
+        match outcome {
+            Ok(Outcome::Returned(words)) => {
+                let results = &context.code.signature(function).results;
+                self.give(results, Passing::Results, context.runtime.task.buffer(), words);
+                Verdict::Return
+            }
+            Ok(Outcome::Jumped(entrance)) => {
+                entrance.context.native.jump_target.set(entrance.prepare(self));
+                self.next_context = address_of(entrance.context);
+                Verdict::Jump
+            }
+            Err(Unwind) => Verdict::Unwind,
+        }
     }
 
     /// Calls `visit` with the position of each value, and its register unless it is in the buffer.
@@ -189,18 +207,8 @@ pub(super) unsafe extern "sysv64" fn call_interpreter<const IN_TIER_0: bool>(
     let (signature, buffer) = (context.code.signature(function), context.runtime.task.buffer());
     let write = |words| registers.take(&signature.params, Passing::Arguments, buffer, words);
     // SAFETY: native code has passed the function's arguments.
-    match unsafe { interpreter::call_from_native(context, function, IN_TIER_0, write) } {
-        Ok(Outcome::Returned(words)) => {
-            registers.give(&signature.results, Passing::Results, buffer, words);
-            Verdict::Return
-        }
-        Ok(Outcome::Jumped(entrance)) => {
-            entrance.context.native.jump_target.set(entrance.prepare(registers));
-            registers.next_context = address_of(entrance.context);
-            Verdict::Jump
-        }
-        Err(Unwind) => Verdict::Unwind,
-    }
+    let outcome = unsafe { interpreter::call_from_native(context, function, IN_TIER_0, write) };
+    registers.conclude(context, function, outcome)
 }
 
 pub(super) unsafe extern "sysv64" fn builtin(registers: &mut Registers, context: &Context, kind: usize) -> Verdict {
@@ -249,6 +257,12 @@ pub(super) extern "sysv64" fn memory_fill(to: u32, byte: u32, length: u32, conte
 pub(super) extern "sysv64" fn report_unseen_edges(context: &Context, pc: usize) {
     let native = context.code.native.find(pc).expect("only native code counts its edges");
     context.native.unseen_edge_countdown.set(context.tiering.report_unseen_edges(&native) - 1);
+}
+
+/// The code that returns to `pc` has just had the last of a period's calls.
+pub(super) extern "sysv64" fn report_calls(context: &Context, pc: usize) {
+    let native = context.code.native.find(pc).expect("only native code counts its calls so");
+    context.native.unseen_edge_countdown.set(context.tiering.report_calls(&native) - 1);
 }
 
 /// An indirect call found this reference, which is null or has another type.

@@ -3,6 +3,8 @@
 //! The calling convention is in [`patchpoint_optimizer::isa`].
 
 mod adapters;
+mod baseline;
+mod exits;
 mod frames;
 mod host;
 mod roots;
@@ -34,6 +36,10 @@ pub(super) fn stub_addresses() -> StubAddresses {
         memory_fill: address(stubs::memory_fill),
         throw: address(stubs::throw),
         report_unseen_edges: address(stubs::report_unseen_edges),
+        report_calls: address(stubs::report_calls),
+        exit: address(stubs::exit),
+        call_counted: address(stubs::call_counted),
+        baseline: address(stubs::baseline),
     }
 }
 

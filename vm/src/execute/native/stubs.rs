@@ -6,9 +6,11 @@
 use std::arch::global_asm;
 use std::mem::offset_of;
 
+use patchpoint_optimizer::bytecode::COUNTED_TARGETS;
+
 use super::adapters::{self, Registers, Verdict};
 use super::frames::Frame;
-use super::unwind;
+use super::{baseline, exits, unwind};
 use crate::runtime::{Context, FunctionReference};
 use crate::types::Descriptor;
 
@@ -120,12 +122,16 @@ labels! {
     fn memory_fill();
     fn throw();
     fn report_unseen_edges();
+    fn report_calls();
+    fn exit();
+    fn call_counted();
+    fn baseline();
 }
 
 /// Calls the adapter in `r10` with the arguments in a [`Registers`], the context and `rax`, and does as its verdict says.
-macro_rules! exit_to {
+macro_rules! call_out {
     ($adapter:literal) => {
-        concat!("lea r10, [rip + ", $adapter, "]\n jmp .Lexit")
+        concat!("lea r10, [rip + ", $adapter, "]\n jmp .Lcall_out")
     };
 }
 
@@ -170,6 +176,18 @@ global_asm!(
     "mov rdi, r15; mov rsi, rax; call {wrong_reference}",
     "jmp .Lunwind",
     //
+    // Baseline code has the address of its counts in `rbx`. The first few targets each get a pair: an index and a count.
+    place!(call_counted),
+    "vmovq xmm15, r10",
+    check_type!(),
+    "vmovq r10, xmm15; shr r10, 32; add r10, rbx",
+    "cmp r15, [rax + {reference_context}]; jne 3f",
+    "push rcx; mov ecx, [rax + {reference_index}]",
+    ".rept {counted_targets}\n cmp ecx, [r10]; je 2f; cmp dword ptr [r10 + 4], 0; je 2f; add r10, 8\n .endr",
+    "pop rcx; inc dword ptr [r10]; jmp .Lcall_reference",
+    "2: mov [r10], ecx; pop rcx; inc dword ptr [r10 + 4]; mov rax, [rax + {reference_function}]; jmp [rax]",
+    "3: inc dword ptr [r10 + 8 * {counted_targets}]; jmp .Lcall_reference",
+    //
     place!(call_checked),
     check_type!(),
     place!(call_reference),
@@ -197,12 +215,14 @@ global_asm!(
     "test dl, dl; jnz .Lunwind",
     "mov r11, [rbp - 8]; vmovq xmm0, rax; leave; ret",
     place!(builtin),
-    exit_to!("{run_builtin}"),
+    call_out!("{run_builtin}"),
+    place!(baseline),
+    call_out!("{serve_baseline}"),
     place!(throw),
-    exit_to!("{throw}"),
+    call_out!("{throw}"),
     place!(to_interpreter),
     "lea r10, [rip + {call_interpreter}]",
-    ".Lexit:",
+    ".Lcall_out:",
     push_exit!(),
     "sub rsp, {registers}",
     save_arguments!(),
@@ -231,17 +251,29 @@ global_asm!(
     "push rbp; mov rbp, rsp; push r11; push r11; mov rcx, r15; call {memory_copy}",
     "2: cmp al, {jump}; ja .Lunwind",
     "pop r11; leave; ret",
-    // The function that it calls may change any register that is not saved here, but cannot fail.
+    // The function that these two call may change any register that is not saved here, but cannot fail.
+    place!(report_calls),
+    "push rbp; mov rbp, rsp; push rax; lea rax, [rip + {report_calls}]; jmp 2f",
     place!(report_unseen_edges),
-    "push rbp; mov rbp, rsp",
-    ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\r\n .endr",
+    "push rbp; mov rbp, rsp; push rax; lea rax, [rip + {report_unseen_edges}]",
+    "2:",
+    ".irp r, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\r\n .endr",
     "and rsp, -16; sub rsp, 256",
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13\n vmovaps [rsp + 16 * \\n], xmm\\n\n .endr",
-    "mov rdi, r15; mov rsi, [rbp + 8]; call {report_unseen_edges}",
+    "mov rdi, r15; mov rsi, [rbp + 8]; call rax",
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13\n vmovaps xmm\\n, [rsp + 16 * \\n]\n .endr",
     "lea rsp, [rbp - 72]",
     ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n pop \\r\n .endr",
     "pop rbp; ret",
+    // The registers are saved by their numbers, and the two pointers have places that nothing reads.
+    place!(exit),
+    "push rbp; mov rbp, rsp; and rsp, -16; sub rsp, 128",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13\n vmovq qword ptr [rsp + 8 * \\n], xmm\\n\n .endr",
+    ".irp r, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbp, rbx, rdx, rcx, rax\n push \\r\n .endr",
+    "mov rdi, rsp; mov rsi, r15; mov rdx, [rbp + 8]; mov rcx, [rbp]; call {capture}",
+    "mov rbx, [rsp + 8 * 3]; mov r11, [rsp + 8 * 11]; mov r12, [rsp + 8 * 12]; mov r13, [rsp + 8 * 13]",
+    "mov rax, [rbp + 8]; leave; leave",
+    call_out!("{resume}"),
     // Unwinds from the caller of the stub whose frame this is.
     ".Lunwind:",
     "mov rdi, [rbp + 8]; mov rsi, [rbp]; jmp 3f",
@@ -252,7 +284,7 @@ global_asm!(
     "mov rdi, r10; mov rsi, r15; call {diagnose_fault}; test rax, rax; jz 2f",
     load_arguments!("rsp"),
     "mov r11, [rsp + {registers} + 16]; leave",
-    exit_to!("{call_tier_0}"),
+    call_out!("{call_tier_0}"),
     "2: mov rdi, [rsp + {registers}]; inc rdi; mov rsi, rbp",
     "3: and rsp, -16; sub rsp, 32; mov rdx, r15; mov rcx, rsp; call {from_call}",
     "mov rbp, [rsp + {resume_frame}]; mov r15, [rsp + {resume_context}]; mov r14, [r15 + {memory}]",
@@ -266,6 +298,8 @@ global_asm!(
     jump_target = const offset_of!(Context, native.jump_target),
     reference_context = const offset_of!(FunctionReference, context),
     reference_function = const offset_of!(FunctionReference, function),
+    reference_index = const offset_of!(FunctionReference, index),
+    counted_targets = const COUNTED_TARGETS,
     // With the five words above it, this keeps the stack aligned.
     registers = const size_of::<Registers>().next_multiple_of(16) - 8,
     next_context = const offset_of!(Registers, next_context),
@@ -276,14 +310,18 @@ global_asm!(
     call_interpreter = sym adapters::call_interpreter::<false>,
     call_tier_0 = sym adapters::call_interpreter::<true>,
     run_builtin = sym adapters::builtin,
+    serve_baseline = sym baseline::serve,
     refill = sym adapters::refill,
     throw = sym adapters::throw,
     memory_copy = sym adapters::memory_copy,
     memory_fill = sym adapters::memory_fill,
     report_unseen_edges = sym adapters::report_unseen_edges,
+    report_calls = sym adapters::report_calls,
+    capture = sym exits::capture,
+    resume = sym exits::resume,
     wrong_reference = sym adapters::wrong_reference,
     from_call = sym unwind::from_call,
     diagnose_fault = sym unwind::diagnose_fault,
 );
 
-const _: () = assert!(size_of::<Registers>() % 16 == 8 && size_of::<Frame>() <= 32);
+const _: () = assert!(size_of::<Registers>() % 16 == 8 && size_of::<Frame>() <= 32 && size_of::<exits::Saved>() == 256);

@@ -153,13 +153,26 @@ impl Assembler {
         Rm::Pool(offset)
     }
 
+    /// Any bytes in the pool.
+    pub fn data(&mut self, bytes: &[u8]) -> Rm {
+        let offset = self.pool.len() as u32;
+        self.pool.extend(bytes);
+        self.pool.resize(self.pool.len().next_multiple_of(16), 0);
+        Rm::Pool(offset)
+    }
+
     /// Says that a fault of the next instruction is this trap. An access to linear memory says so by itself.
     pub fn may_trap(&mut self, code: TrapCode) {
         self.traps.push((self.mark(), code, self.position));
     }
 
     /// The finished code.
-    pub fn finish(mut self) -> NativeCode {
+    pub fn finish(self) -> NativeCode {
+        self.finish_and_locate(&[]).0
+    }
+
+    /// The finished code, and where these labels are in it.
+    pub fn finish_and_locate(mut self, labels: &[Label]) -> (NativeCode, Vec<u32>) {
         let shifts = self.relax();
         let address = |mark: Mark| mark.bytes + shifts[mark.gaps as usize];
         let target = |label: Label| address(self.labels[label].expect("a label that is used is bound"));
@@ -207,7 +220,7 @@ impl Assembler {
             landing: landing.map(target),
         };
         let relocation = |&(end, function)| Relocation { at: address(end) - 4, function };
-        NativeCode {
+        let code = NativeCode {
             bytes,
             instruction_bytes,
             instructions,
@@ -215,7 +228,8 @@ impl Assembler {
             calls: self.calls.iter().map(call).collect(),
             relocations: self.relocations.iter().map(relocation).collect(),
             ..NativeCode::default()
-        }
+        };
+        (code, labels.iter().map(|&label| target(label)).collect())
     }
 
     /// Gives each gap its size. The result has the total size of the first `n` gaps, for every `n`.

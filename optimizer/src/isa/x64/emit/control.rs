@@ -10,7 +10,7 @@ use crate::processor::Reg;
 use crate::wasm::TrapCode;
 
 /// The bytes below `rsp` that a signal leaves alone, and that a function with no calls may therefore use.
-const RED_ZONE: u32 = 128;
+pub(super) const RED_ZONE: u32 = 128;
 
 /// A frame up to this size is made before it is checked: there is room for it below the limit.
 const LARGEST_UNCHECKED: u32 = 4096;
@@ -36,6 +36,11 @@ impl Emitter<'_> {
         if lowest != RSP {
             self.asm.mov(Size::Qword, RSP, lowest);
         }
+        let calls_own =
+            |op: &Op| matches!(op, Op::Call(target) | Op::Invoke(target) if !matches!(target, CallTarget::Stub(_)));
+        if self.selection.counts_calls && self.selection.ops.iter().any(calls_own) {
+            self.count_down(self.layout.stubs.report_calls);
+        }
     }
 
     pub(super) fn piece(&mut self, piece: Piece) {
@@ -54,7 +59,7 @@ impl Emitter<'_> {
             PieceKind::Block(block) => self.block(block),
             PieceKind::Edge(block, index) => {
                 if data.is_unseen {
-                    self.count_unseen_edge();
+                    self.count_down(self.layout.stubs.report_unseen_edges);
                 }
                 self.moves(self.allocation.on_edge(block, index as usize));
                 self.go_to(self.block_layout.start_of(self.input.function.blocks[block].succs[index as usize].block));
@@ -62,11 +67,12 @@ impl Emitter<'_> {
         }
     }
 
-    fn count_unseen_edge(&mut self) {
+    /// Counts an event, and calls a stub for the last of each period.
+    fn count_down(&mut self, stub: u32) {
         let done = self.asm.label();
         let report = self.out_of_line(move |this| {
             this.asm.alu_immediate(AluOp::Add, Size::Qword, RSP, -(RED_ZONE as i32));
-            this.asm.call_aside(in_context(this.layout.stubs.report_unseen_edges));
+            this.asm.call_aside(in_context(stub));
             this.asm.alu_immediate(AluOp::Sub, Size::Qword, RSP, -(RED_ZONE as i32));
             this.asm.jump(done);
         });
@@ -109,6 +115,7 @@ impl Emitter<'_> {
                 self.asm.ret();
             }
             Op::TailCall(target) => self.tail_call(target),
+            Op::Exit(index) => self.exit(index),
             Op::Trap(code) => self.asm.trap(code),
             _ => unreachable!("a block ends in a terminator"),
         }
@@ -194,6 +201,6 @@ impl Emitter<'_> {
     }
 }
 
-fn in_context(offset: u32) -> Rm {
+pub(super) fn in_context(offset: u32) -> Rm {
     Rm::at(CONTEXT, offset as i32)
 }

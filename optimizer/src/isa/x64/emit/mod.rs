@@ -5,6 +5,7 @@
 
 mod control;
 mod dispatch;
+mod exit;
 mod float;
 mod integer;
 mod memory;
@@ -234,6 +235,7 @@ impl<'e> Emitter<'e> {
             | Op::Invoke(_)
             | Op::Return
             | Op::TailCall(_)
+            | Op::Exit(_)
             | Op::Trap(_) => {
                 unreachable!("a terminator is last in its block")
             }

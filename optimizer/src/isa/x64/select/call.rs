@@ -169,6 +169,13 @@ impl Selector<'_> {
         self.push(Op::Return);
     }
 
+    /// Its operands stay wherever they are, so that it costs the other paths no register.
+    pub(super) fn exit(&mut self, index: u32, values: &[Value]) {
+        self.callee_saves(|_| Role::UseOrSlot);
+        values.iter().for_each(|&value| _ = self.operand(value, Role::UseOrSlot));
+        self.push(Op::Exit(index));
+    }
+
     fn callee_saves(&mut self, role: fn(Reg) -> Role) {
         for register in PROCESSOR.callee_saves {
             self.operand(self.code.caller_values[register].expect("each callee-save has its value"), role(register));

@@ -68,7 +68,7 @@ pub fn select(function: &mut Function, job: &Job, layout: &Layout) -> Selection 
         let end = (code.insts.len() - from_end) as u32;
         code.blocks.push(std::mem::replace(&mut start, end)..end);
     }
-    Selection { code, ops, vectors: vector_constants }
+    Selection { code, ops, vectors: vector_constants, counts_calls: job.options.defers_inlining }
 }
 
 /// What selection knows of a value of the IR.
@@ -266,6 +266,7 @@ impl<'f> Selector<'f> {
             ir::Op::Invoke(callee) => self.call(callee, args, Op::Invoke),
             ir::Op::Return => self.give_back(args),
             ir::Op::TailCall(callee) => self.tail_call(callee, args),
+            ir::Op::Exit(index) => self.exit(index, args),
             ir::Op::Trap(code) => self.push(Op::Trap(code)),
         }
     }

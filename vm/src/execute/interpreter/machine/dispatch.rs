@@ -56,6 +56,9 @@ pub enum Stop {
     Foreign,
     /// The exception in the accumulator is thrown.
     Throw,
+    /// Bytecode takes an exit. Its values are on the stack, and the machine is just past its description. The accumulator has how many
+    /// of the first there are, and above that how many units the second has.
+    Exit,
     /// The function's count ran out at its start, in stack code or in bytecode.
     StackCall,
     BytecodeCall,

@@ -242,7 +242,17 @@ impl Arguments for Consecutive {
     }
 }
 
+/// The description of an exit's frames, which only the activation reads.
+pub struct Frames {
+    pub units: u32,
+}
+
 decoders! {
+    unsafe impl[] Frames = |m, _: ()| {
+        let units = Number::decode(m, ()).get();
+        m.skip(units as usize);
+        Self { units }
+    };
     unsafe impl[From: Input] NotZero<From> = |m, _: ()| Self(From::decode(m, Type::I32));
     unsafe impl[Op: BinaryOp, Left: Input, Right: Input] Compare<Op, Left, Right> = |m, _: ()| {
         Self(Decode::decode(m, const { Op::OP.operand() }), PhantomData)

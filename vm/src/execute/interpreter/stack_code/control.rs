@@ -1,13 +1,14 @@
 //! Writes the code for structured control flow.
 
 use hashbrown::HashMap;
+use patchpoint_optimizer::bytecode::{Counted, Counters};
 use wasmparser::{BlockType, BrTable, Result};
 
 use super::emitter::Emitter;
 use super::exceptions::Handler;
 use super::prefixes::joinable;
 use crate::execute::interpreter::instructions as i;
-use crate::execute::interpreter::operands::{Bool, Consecutive, NotZero, Off, Stack, Targets};
+use crate::execute::interpreter::operands::{Bool, Consecutive, NotZero, Off, On, Stack, Targets};
 
 pub(super) type BranchWhen<const WHEN: bool> = i::Branch<Bool<WHEN>, NotZero<Stack>, Off>;
 
@@ -71,10 +72,10 @@ impl Emitter<'_> {
         self.check_deadline();
     }
 
-    pub fn open_if(&mut self, ty: BlockType) {
+    pub fn open_if(&mut self, ty: BlockType, offset: u32) {
         self.height -= 1;
-        self.emit_joined(joinable::<BranchWhen<false>>(), []);
-        self.open(ty).otherwise = self.link(Chain::default());
+        let otherwise = self.fork::<false, _>(Some(offset), |this| this.link(Chain::default()));
+        self.open(ty).otherwise = otherwise;
     }
 
     pub fn open_else(&mut self) {
@@ -90,7 +91,7 @@ impl Emitter<'_> {
     }
 
     /// Ends a construct. If it is a `try`, what it does not catch goes to the handler of the label at `delegate` outside it.
-    pub fn close(&mut self, delegate: u32) {
+    pub fn close(&mut self, delegate: u32, offset: u32) {
         if self.skipped > 0 {
             self.skipped -= 1;
             return;
@@ -102,7 +103,7 @@ impl Emitter<'_> {
         }
         let mut label = self.labels.pop().expect("validation matched this `end`");
         if has_more {
-            self.close_handler(&mut label, delegate);
+            self.close_handler(&mut label, delegate, offset);
         }
         self.bind(label.otherwise);
         self.bind(label.exits);
@@ -134,22 +135,39 @@ impl Emitter<'_> {
         index > 0 && self.labels[index].height + self.labels[index].carried == self.height
     }
 
-    pub fn branch_if(&mut self, depth: u32) {
+    /// It counts its outcomes if it is the `br_if` at an offset.
+    pub fn branch_if(&mut self, depth: u32, offset: Option<u32>) {
         self.height -= 1;
         if self.is_plain_jump(depth) {
-            self.emit_joined(joinable::<BranchWhen<true>>(), []);
-            self.target(depth);
+            self.fork::<true, _>(offset, |this| this.target(depth));
         } else {
-            self.emit_joined(joinable::<BranchWhen<false>>(), []);
-            let over = self.link(Chain::default());
+            let over = self.fork::<false, _>(offset, |this| this.link(Chain::default()));
             self.branch(depth);
             self.bind(over);
         }
     }
 
-    pub fn branch_table(&mut self, table: &BrTable) -> Result<()> {
+    /// Adds a branch that jumps when its condition is `WHEN`, to where `target` says.
+    #[inline(always)]
+    pub fn fork<const WHEN: bool, R>(&mut self, offset: Option<u32>, target: impl FnOnce(&mut Self) -> R) -> R {
+        match offset {
+            Some(_) => self.emit_joined(joinable::<i::Branch<Bool<WHEN>, NotZero<Stack>, On>>(), []),
+            None => self.emit::<BranchWhen<WHEN>, _>([]),
+        }
+        let result = target(self);
+        offset.into_iter().for_each(|offset| self.add_counts(offset, Counted::Branch { jumps_when: WHEN }));
+        result
+    }
+
+    #[inline(always)]
+    fn add_counts(&mut self, offset: u32, kind: Counted) {
+        self.counters.push(Counters { offset, at: self.units.len() as u32, kind });
+        self.units.resize(self.units.len() + kind.units(), 0);
+    }
+
+    pub fn branch_table(&mut self, table: &BrTable, offset: u32) -> Result<()> {
         self.height -= 1;
-        self.emit::<i::Switch<Bool<true>, Stack, Targets<Off>>, _>([table.len()]);
+        self.emit::<i::Switch<Bool<true>, Stack, Targets<On>>, _>([table.len()]);
         let mut detours: Vec<(u32, Chain)> = Vec::new();
         let mut positions = HashMap::new();
         for depth in table.targets().chain([Ok(table.default())]) {
@@ -164,6 +182,7 @@ impl Emitter<'_> {
             }
             detours[position].1 = self.link(detours[position].1);
         }
+        self.add_counts(offset, Counted::Switch(table.len() + 1));
         for (depth, arms) in detours {
             self.bind(arms);
             self.branch(depth);

@@ -1,6 +1,6 @@
 //! Writes the code for the instructions that do not branch.
 
-use patchpoint_optimizer::bytecode::HEADER_SLOTS;
+use patchpoint_optimizer::bytecode::{Counters, HEADER_SLOTS};
 use patchpoint_optimizer::ir::Position;
 use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::{
@@ -11,7 +11,7 @@ use wasmparser::Result;
 
 use super::control::Label;
 use super::prefixes::{Handlers, Prefix, joinable};
-use crate::code::SourceMap;
+use crate::code::{SourceMap, StackCode};
 use crate::execute::interpreter::instructions as i;
 use crate::execute::interpreter::machine::{Handler, Step, handler, handler_units};
 use crate::execute::interpreter::operands::{
@@ -26,12 +26,14 @@ pub(super) const ZERO: u32 = 1;
 #[derive(Default)]
 pub(super) struct Buffers {
     units: Vec<u32>,
+    counters: Vec<Counters>,
     labels: Vec<Label>,
 }
 
 pub(super) struct Emitter<'m> {
     pub module: &'m ModuleInfo,
     pub units: Vec<u32>,
+    pub counters: Vec<Counters>,
     pub labels: Vec<Label>,
     pub map: SourceMap,
     pub prefix: Prefix,
@@ -59,13 +61,15 @@ impl<'m> Emitter<'m> {
         with_sites: bool,
     ) -> Self {
         let locals = locals + vector_locals.len() as u32;
-        let Buffers { mut units, labels } = buffers;
+        let Buffers { mut units, mut counters, labels } = buffers;
+        counters.clear();
         units.clear();
         units.push(0);
         let map = SourceMap::default();
         let mut emitter = Self {
             module,
             units,
+            counters,
             labels,
             map,
             prefix: Prefix::default(),
@@ -87,12 +91,15 @@ impl<'m> Emitter<'m> {
         emitter
     }
 
-    pub fn finish(mut self) -> (Box<[u32]>, SourceMap, Buffers) {
+    /// # Safety
+    /// It must have been given the whole of a valid body.
+    pub unsafe fn finish(mut self) -> (StackCode, Buffers) {
         // A frame too large for its code unit is larger than any stack, so the slots that wrapped are never reached.
         self.units[0] = self.locals.saturating_add(self.highest).saturating_add(1).saturating_mul(WORD);
-        self.map.length = size_of_val(&*self.units);
         self.map.landings.sort_unstable();
-        (self.units.as_slice().into(), self.map, Buffers { units: self.units, labels: self.labels })
+        let Self { units, counters, labels, map, .. } = self;
+        // SAFETY: the caller's.
+        (unsafe { StackCode::new(&units, &counters, map) }, Buffers { units, counters, labels })
     }
 
     /// [`Emitter::add`], where it is not worth inlining.
@@ -112,9 +119,9 @@ impl<'m> Emitter<'m> {
         }
         match instruction {
             Instruction::Else => self.open_else(),
-            Instruction::Catch(tag) => self.open_catch(tag),
-            Instruction::End => self.close(0),
-            Instruction::Delegate(depth) => self.close(depth),
+            Instruction::Catch(tag) => self.open_catch(tag, offset),
+            Instruction::End => self.close(0, offset),
+            Instruction::Delegate(depth) => self.close(depth, offset),
             Instruction::Block(_)
             | Instruction::Loop(_)
             | Instruction::If(_)
@@ -132,13 +139,13 @@ impl<'m> Emitter<'m> {
             }
             Instruction::Block(ty) => self.open_block(ty),
             Instruction::Loop(ty) => self.open_loop(ty, offset),
-            Instruction::If(ty) => self.open_if(ty),
+            Instruction::If(ty) => self.open_if(ty, offset),
             Instruction::TryTable(table) => self.open_try(table.ty, table.catches),
             Instruction::Try(ty) => self.open_try(ty, Vec::new()),
             Instruction::Rethrow(depth) => self.rethrow(depth),
             Instruction::Br(depth) => self.branch(depth),
-            Instruction::BrIf(depth) => self.branch_if(depth),
-            Instruction::BrTable(table) => self.branch_table(&table)?,
+            Instruction::BrIf(depth) => self.branch_if(depth, Some(offset)),
+            Instruction::BrTable(table) => self.branch_table(&table, offset)?,
             Instruction::Return => self.branch(self.labels.len() as u32 - 1),
             Instruction::Call { function, tail } => self.call_function(function, tail),
             Instruction::CallIndirect { ty, table, tail } => {

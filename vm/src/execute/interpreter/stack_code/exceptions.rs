@@ -37,7 +37,7 @@ impl Emitter<'_> {
     }
 
     /// Starts a legacy clause.
-    pub fn open_catch(&mut self, tag: Option<u32>) {
+    pub fn open_catch(&mut self, tag: Option<u32>, offset: u32) {
         if self.skipped > 0 {
             return;
         }
@@ -48,7 +48,7 @@ impl Emitter<'_> {
         label.enclosing_try = outer.enclosing_try;
         let (exception, unmatched) = (label.height, std::mem::take(&mut label.otherwise));
         match label.handler.replace(Box::new(Handler::Catching)).as_deref() {
-            Some(Handler::Trying { calls, .. }) if !calls.is_empty() => self.land(calls, exception),
+            Some(Handler::Trying { calls, .. }) if !calls.is_empty() => self.land(calls, exception, offset),
             _ => self.bind(unmatched),
         }
         if self.is_reachable {
@@ -59,11 +59,11 @@ impl Emitter<'_> {
     }
 
     /// Writes what follows the `try` that has just been closed.
-    pub fn close_handler(&mut self, label: &mut Label, delegate: u32) {
+    pub fn close_handler(&mut self, label: &mut Label, delegate: u32, offset: u32) {
         let exception = label.height;
         match label.handler.as_deref() {
             Some(Handler::Trying { catches, calls }) => {
-                self.land(calls, exception);
+                self.land(calls, exception, offset);
                 catches.iter().for_each(|catch| self.catch(exception, catch));
             }
             _ => self.bind(std::mem::take(&mut label.otherwise)),
@@ -73,10 +73,16 @@ impl Emitter<'_> {
         }
     }
 
-    /// Makes the exceptions of these calls land here, at the depth `exception`.
-    fn land(&mut self, calls: &[u32], exception: u32) {
+    /// Makes the exceptions of these calls land here, at the depth `exception`. The body of their `try` ends at `offset`.
+    fn land(&mut self, calls: &[u32], exception: u32, offset: u32) {
         let landing = self.here();
         self.map.landings.extend(calls.iter().map(|&call| (call, landing)));
+        // A branch that goes on either way counts the landings, and is where their exits lead.
+        self.set_top(exception);
+        self.push_number(0);
+        self.height -= 1;
+        let next = self.fork::<true, _>(Some(offset), |this| this.link(Chain::default()));
+        self.bind(next);
         self.builtin(ExceptionCaught.with(0, 0), &[], exception);
         self.is_reachable = true;
     }

@@ -15,6 +15,8 @@
 //! end                    Jump to here
 //! ```
 //!
+//! Each `if`, `br_if` and `br_table` counts its outcomes, which tell the optimizer what has run.
+//!
 //! A forward branch waits in a chain through the code until its label's `end`, which fills in the distances.
 //!
 //! # Why it is right
@@ -35,7 +37,7 @@ mod visitor;
 use patchpoint_optimizer::Body;
 
 use crate::Result;
-use crate::code::{Code, Function, Place, SourceMap, StackCode, State};
+use crate::code::{Code, Function, Place, SourceMap, State};
 use crate::module::past_limit;
 
 /// A function's state, for which its body is validated and translated the first time.
@@ -46,11 +48,10 @@ pub(crate) fn validated<'f>(code: &Code, function: &'f Function) -> Result<&'f S
     let index = code.index(function);
     let (bytes, offset) = code.module.checked_body(index)?;
     let body = Body { bytes, offset };
-    let (units, map) = visitor::translate(&code.module, index, body, false)
+    let stack_code = visitor::translate(&code.module, index, body, false)
         .map_err(|error| code.module.explain_body(index, error))?
         .map_err(|limit| past_limit(index, limit))?;
-    // SAFETY: the translator has just made them, and validated the body as it did.
-    Ok(function.init_state(body, unsafe { StackCode::new(units, map) }, code.first_progress(index)))
+    Ok(function.init_state(body, stack_code, code.first_progress(index)))
 }
 
 /// The function and the offset of each call that is running at a place in any tier, the innermost first.
@@ -63,10 +64,27 @@ pub(crate) fn calls_at(code: &Code, place: Place) -> Vec<(u32, u32)> {
     if let Some(version) = function.version_at(place.pc) {
         return version.map().calls_at(place);
     }
-    let with_sites = || {
-        let translation = visitor::translate(&code.module, place.function, function.body(), true);
-        let (_, map) = translation.ok().and_then(Result::ok).expect("it was translated before");
+    full_map(code, function).calls_at(place)
+}
+
+/// Where the call at `offset` returns to in tier 0, and the slot at which it starts its callee's frame.
+pub(super) fn return_from(code: &Code, function: &Function, offset: u32) -> (*const u32, u32) {
+    let sites = &full_map(code, function).sites;
+    let (next, _) = sites[sites.partition_point(|(_, position)| position.offset <= offset)];
+    function.stack_code().return_at(next)
+}
+
+/// Where the instruction at `offset` starts in tier 0.
+pub(super) fn start_of(code: &Code, function: &Function, offset: u32) -> *const u32 {
+    let sites = &full_map(code, function).sites;
+    let (start, _) = sites[sites.partition_point(|(_, position)| position.offset < offset)];
+    function.stack_code().entry().pointer().wrapping_byte_add(start as usize)
+}
+
+fn full_map<'f>(code: &Code, function: &'f Function) -> &'f SourceMap {
+    function.stack_code().full_map.get_or_init(|| {
+        let translation = visitor::translate(&code.module, code.index(function), function.body(), true);
+        let map = translation.ok().and_then(Result::ok).expect("it was translated before").map;
         SourceMap { start: function.stack_code().map.start, ..map }
-    };
-    function.stack_code().full_map.get_or_init(with_sites).calls_at(place)
+    })
 }

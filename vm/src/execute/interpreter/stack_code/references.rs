@@ -74,12 +74,12 @@ impl Emitter<'_> {
             BrOnNonNull(depth) => {
                 self.push_is_null();
                 self.unary(UnaryOp::I32Eqz);
-                self.branch_if(depth);
+                self.branch_if(depth, None);
                 self.set_top(self.height - 1);
             }
             BrOnCast(depth, cast) | BrOnCastFail(depth, cast) => {
                 self.push_test(cast, matches!(instruction, BrOnCast(..)));
-                self.branch_if(depth);
+                self.branch_if(depth, None);
             }
         }
     }

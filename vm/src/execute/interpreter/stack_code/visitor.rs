@@ -10,7 +10,7 @@ use wasmparser::{
 };
 
 use super::emitter::{Buffers, Emitter};
-use crate::code::SourceMap;
+use crate::code::StackCode;
 use crate::module::{Decoded, FEATURES, MOST_OPERANDS, OPERAND_LIMIT};
 
 thread_local! {
@@ -22,7 +22,7 @@ thread_local! {
 const MOST_UNITS: usize = 1 << 26;
 
 /// A function in stack code, or the limit that it is past.
-type Translation = std::result::Result<(Box<[u32]>, SourceMap), &'static str>;
+type Translation = std::result::Result<StackCode, &'static str>;
 
 struct Visitor<'m> {
     validator: FuncValidator<&'m ValidatorResources>,
@@ -30,7 +30,7 @@ struct Visitor<'m> {
     offset: u64,
 }
 
-/// The code units of a function and their map, which has sites only if they are asked for.
+/// The code of a function, whose map has sites only if they are asked for.
 pub(super) fn translate(module: &Decoded, function: u32, body: Body, with_sites: bool) -> Result<Translation> {
     let (allocations, buffers) = SPARE.try_with(Cell::take).unwrap_or_default();
     let mut reader = BinaryReader::new_features(body.bytes, body.offset.into(), FEATURES);
@@ -50,9 +50,10 @@ pub(super) fn translate(module: &Decoded, function: u32, body: Body, with_sites:
         }
     }
     reader.finish_expression(&visitor)?;
-    let (units, map, buffers) = visitor.emitter.finish();
+    // SAFETY: the validator has accepted all of it.
+    let (code, buffers) = unsafe { visitor.emitter.finish() };
     let _ = SPARE.try_with(|spare| spare.set((visitor.validator.into_allocations(), buffers)));
-    Ok(Ok((units, map)))
+    Ok(Ok(code))
 }
 
 impl Visitor<'_> {
