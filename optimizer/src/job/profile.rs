@@ -1,5 +1,7 @@
 //! Counts from a run, keyed by the offset of a Wasm instruction, so that they outlive the code that took them.
 
+use std::ops::Range;
+
 use hashbrown::HashMap;
 
 /// What was counted in one function.
@@ -7,16 +9,23 @@ use hashbrown::HashMap;
 pub struct Profile {
     /// Whether the function can be profiled and compiled again, so that its native code should count the edges that this never saw.
     pub is_provisional: bool,
-    outcomes: HashMap<u32, Vec<u32>>,
+    /// Where the outcomes of each branch are in `counts`.
+    outcomes: HashMap<u32, Range<u32>>,
+    counts: Vec<u32>,
     targets: HashMap<u32, Vec<(u32, u32)>>,
 }
 
 impl Profile {
     /// Adds counts for a branch (its condition was true, then false) or a `br_table` (each arm, then the default).
     pub fn add_outcomes(&mut self, offset: u32, counts: impl ExactSizeIterator<Item = u32>) {
-        let totals = self.outcomes.entry(offset).or_default();
-        totals.resize(totals.len().max(counts.len()), 0);
-        for (total, count) in totals.iter_mut().zip(counts) {
+        let place = self.outcomes.entry(offset).or_default();
+        if place.len() < counts.len() {
+            let start = self.counts.len();
+            self.counts.extend_from_within(place.start as usize..place.end as usize);
+            self.counts.resize(start + counts.len(), 0);
+            *place = start as u32..self.counts.len() as u32;
+        }
+        for (total, count) in self.counts[place.start as usize..].iter_mut().zip(counts) {
             *total = total.saturating_add(count);
         }
     }
@@ -32,7 +41,11 @@ impl Profile {
 
     /// The counts of a branch or `br_table`, in the order of [`Profile::add_outcomes`]; empty where there are none.
     pub fn outcomes(&self, offset: u32) -> &[u32] {
-        self.outcomes.get(&offset).map_or(&[], Vec::as_slice)
+        self.outcomes.get(&offset).map_or(&[], |place| self.counts_at(place))
+    }
+
+    fn counts_at(&self, place: &Range<u32>) -> &[u32] {
+        &self.counts[place.start as usize..place.end as usize]
     }
 
     /// The functions that an indirect call reached, each with its count. [`Profile::OTHER`] stands for all the rest.
@@ -42,7 +55,7 @@ impl Profile {
 
     /// The offset and the [outcomes](Profile::outcomes) of each branch, in no order.
     pub fn all_outcomes(&self) -> impl Iterator<Item = (u32, &[u32])> {
-        self.outcomes.iter().map(|(&offset, counts)| (offset, &counts[..]))
+        self.outcomes.iter().map(|(&offset, place)| (offset, self.counts_at(place)))
     }
 
     /// The offset and the [targets](Profile::targets) of each indirect call, in no order.

@@ -1,6 +1,6 @@
 //! Sorts Wasm's hundreds of operators into the few kinds that a translator must tell apart.
 
-use wasmparser::{BinaryReader, BlockType, BrTable, FrameKind, FrameStack, TryTable, VisitOperator, VisitSimdOperator};
+use wasmparser::{BlockType, BrTable, FrameKind, FrameStack, TryTable, VisitOperator, VisitSimdOperator};
 
 use super::ReferenceInstruction::{self, *};
 use super::{
@@ -237,43 +237,9 @@ impl<'a> VisitOperator<'a> for Classify {
 }
 
 /// The decoder asks only to check that an `else` is in an `if`, which in a validated body it is. It would ask the like of
-/// the legacy clauses, so [`Reader`] reads those itself.
+/// the legacy clauses, so [`Reader`](super::Reader) reads those itself.
 impl FrameStack for Classify {
     fn current_frame(&self) -> Option<FrameKind> {
         Some(FrameKind::If)
-    }
-}
-
-/// Reads a body that is known to be valid.
-#[derive(Clone)]
-pub struct Reader<'a>(BinaryReader<'a>);
-
-impl<'a> Reader<'a> {
-    /// Reads the locals that `body` declares onto the end of `locals`, and stops before its first instruction.
-    pub fn new(body: Body<'a>, locals: &mut Vec<Type>) -> wasmparser::Result<Self> {
-        let mut reader = BinaryReader::new(body.bytes, body.offset.into());
-        for _ in 0..reader.read_var_u32()? {
-            let count = reader.read_var_u32()?;
-            locals.extend(std::iter::repeat_n(Type::of(reader.read()?), count as usize));
-        }
-        Ok(Self(reader))
-    }
-
-    /// The next instruction and its offset in the module; `None` after the last.
-    #[inline]
-    pub fn read(&mut self) -> wasmparser::Result<Option<(u32, Instruction<'a>)>> {
-        if self.0.eof() {
-            return Ok(None);
-        }
-        let offset = self.0.original_position() as u32;
-        let mut ahead = self.0.clone();
-        let clause = match ahead.read_u8()? {
-            0x07 => Instruction::Catch(Some(ahead.read_var_u32()?)),
-            0x18 => Instruction::Delegate(ahead.read_var_u32()?),
-            0x19 => Instruction::Catch(None),
-            _ => return Ok(Some((offset, self.0.visit_operator(&mut Classify)?))),
-        };
-        self.0 = ahead;
-        Ok(Some((offset, clause)))
     }
 }

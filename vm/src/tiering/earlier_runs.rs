@@ -95,9 +95,16 @@ impl Tiering {
         let order = stored.functions().iter().map(|function| function.index).chain(first_calls);
         let mut listed = HashSet::new();
         let profile_of = |index: u32| {
-            // One that ran only where it was inlined has counts too, if an exit led to its stack code.
-            let has_run = |state: &&State| stored.get(index).is_some() || state.progress().tier.is_some();
-            let state = code.own_function(index)?.try_state().filter(has_run);
+            // One that ran only where it was inlined has counts too, if an exit led to its stack code. Most are too cold for a
+            // sample, and add little to what they counted the first time.
+            let has_news = |state: &&State| {
+                let progress = state.progress();
+                match stored.get(index) {
+                    Some(_) => progress.heat != [0; 2] || progress.exits > 0 || progress.tier.is_none(),
+                    None => progress.tier.is_some(),
+                }
+            };
+            let state = code.own_function(index)?.try_state().filter(has_news);
             let Some(state) = state else { return stored.get(index).filter(|_| listed.insert(index)).cloned() };
             let earlier_heat = stored.get(index).map_or(0, |function| function.heat);
             let heat = state.progress().heat.into_iter().fold(earlier_heat, u64::saturating_add);

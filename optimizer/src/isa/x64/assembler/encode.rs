@@ -348,6 +348,7 @@ impl Assembler {
 
 /// The formats.
 impl Assembler {
+    #[inline(always)]
     fn plain(&mut self, bytes: &[u8]) {
         self.instructions += 1;
         self.bytes.extend_from_slice(bytes);
