@@ -11,12 +11,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
+use patchpoint_optimizer::EnteredAt;
 use patchpoint_optimizer::machine::NativeCode;
-use patchpoint_optimizer::wasm::TrapCode;
-use patchpoint_optimizer::{EnteredAt, StackMaps};
 
 use super::linked::ImageCode;
-use super::{Code, Function, LinkedFunction, LinkedTables, SourceMap};
+use super::{Code, Function, LinkedFunction, LinkedTables, NativeFunction};
 use crate::Result;
 use crate::error::Printable;
 use crate::sys::{CodeMemory, CodeWriter, TrapRoute, allows_file_size, lock};
@@ -57,52 +56,6 @@ struct Links {
     thunks: HashMap<u32, usize>,
     /// The displacements that call each function.
     callers: HashMap<u32, Vec<u32>>,
-}
-
-/// A function in tier 2.
-pub(crate) struct NativeFunction {
-    pub index: u32,
-    /// Whether it is entered by calls, and not at a patchpoint.
-    pub is_for_calls: bool,
-    pub map: SourceMap,
-    pub stack_maps: StackMaps,
-    pub frame_bytes: u32,
-    pub spills: u32,
-    pub vectorized_loops: u32,
-    #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
-    pub instructions: u32,
-    /// The offset of each instruction that may fault, in order.
-    traps: Vec<(u32, TrapCode)>,
-}
-
-impl NativeFunction {
-    /// Describes the `length` bytes at `start`, by the tables of `code`.
-    pub(super) fn new(index: u32, entry: EnteredAt, start: usize, length: usize, code: NativeCode) -> Self {
-        let mut sites: Vec<_> = code.traps.iter().map(|trap| (trap.pc, trap.position)).collect();
-        sites.extend(code.calls.iter().map(|call| (call.return_pc - 1, call.position)));
-        sites.sort_by_key(|&(at, _)| at);
-        let landings = code.calls.iter().filter_map(|call| Some((call.return_pc, call.landing?))).collect();
-        Self {
-            index,
-            is_for_calls: entry == EnteredAt::Call,
-            map: SourceMap { start, length, sites, landings, inlined: code.inlined },
-            stack_maps: code.stack_maps,
-            frame_bytes: code.frame_bytes,
-            spills: code.spills,
-            vectorized_loops: code.vectorized_loops,
-            instructions: code.instructions,
-            traps: code.traps.iter().map(|trap| (trap.pc, trap.code)).collect(),
-        }
-    }
-
-    pub fn address(&self) -> usize {
-        self.map.start
-    }
-
-    pub fn trap_at(&self, pc: usize) -> Option<TrapCode> {
-        let index = self.traps.binary_search_by_key(&(pc - self.address()), |&(at, _)| at as usize).ok()?;
-        Some(self.traps[index].1)
-    }
 }
 
 impl Code {

@@ -4,6 +4,8 @@
 //! to memory, and would be as large as the code. So each place is written as its distance from the one before, which mostly
 //! takes one byte.
 
+use std::mem::take;
+
 use patchpoint_optimizer::Statistics;
 use patchpoint_optimizer::ir::Position;
 use patchpoint_optimizer::machine::{CallSite, NativeCode, Relocation, TrapSite};
@@ -38,11 +40,17 @@ pub(crate) struct PackedCode {
 
 #[derive(Serialize, Deserialize)]
 struct Tables {
-    traps: Vec<(Step, TrapCode)>,
-    calls: Vec<(Step, Option<u32>)>,
+    sites: Sites,
     /// All that is not stored elsewhere.
     rest: NativeCode,
     lineage: Lineage,
+}
+
+/// The instructions that may fault, and the calls.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sites {
+    traps: Vec<(Step, TrapCode)>,
+    calls: Vec<(Step, Option<u32>)>,
 }
 
 /// How far a site is from the one before, in the code and in the module, and its [`Position::inlined`].
@@ -64,16 +72,35 @@ impl Cursor {
     }
 }
 
-impl PackedCode {
-    pub fn new(mut code: NativeCode, lineage: Lineage) -> Self {
-        use std::mem::take;
+impl Sites {
+    /// Moves them out of some code.
+    pub fn take(code: &mut NativeCode) -> Self {
         let (mut last_trap, mut last_call) = (Cursor::default(), Cursor::default());
         let pack_trap = |trap: TrapSite| (last_trap.step_to(trap.pc, trap.position), trap.code);
         let pack_call = |call: CallSite| (last_call.step_to(call.return_pc, call.position), call.landing);
-        let (mut bytes, relocations) = (take(&mut code.bytes), take(&mut code.relocations));
         let traps = take(&mut code.traps).into_iter().map(pack_trap).collect();
-        let calls = take(&mut code.calls).into_iter().map(pack_call).collect();
-        let mut tables = encode(&(relocations, Tables { traps, calls, rest: code, lineage }));
+        Self { traps, calls: take(&mut code.calls).into_iter().map(pack_call).collect() }
+    }
+
+    pub fn unpack(self) -> (Vec<TrapSite>, Vec<CallSite>) {
+        let (mut last_trap, mut last_call) = (Cursor::default(), Cursor::default());
+        let unpack_trap = |(step, code)| {
+            let (pc, position) = last_trap.follow(step);
+            TrapSite { pc, code, position }
+        };
+        let unpack_call = |(step, landing)| {
+            let (return_pc, position) = last_call.follow(step);
+            CallSite { return_pc, position, landing }
+        };
+        (self.traps.into_iter().map(unpack_trap).collect(), self.calls.into_iter().map(unpack_call).collect())
+    }
+}
+
+impl PackedCode {
+    pub fn new(mut code: NativeCode, lineage: Lineage) -> Self {
+        let (mut bytes, relocations) = (take(&mut code.bytes), take(&mut code.relocations));
+        let sites = Sites::take(&mut code);
+        let mut tables = encode(&(relocations, Tables { sites, rest: code, lineage }));
         bytes.shrink_to_fit();
         tables.shrink_to_fit();
         Self { bytes, tables }
@@ -86,18 +113,9 @@ impl PackedCode {
 
     /// Code with no bytes, from packed tables.
     pub fn unpack(tables: &[u8]) -> (NativeCode, Lineage) {
-        let (relocations, Tables { traps, calls, rest, lineage }) = decode(tables);
-        let (mut last_trap, mut last_call) = (Cursor::default(), Cursor::default());
-        let unpack_trap = |(step, code)| {
-            let (pc, position) = last_trap.follow(step);
-            TrapSite { pc, code, position }
-        };
-        let unpack_call = |(step, landing)| {
-            let (return_pc, position) = last_call.follow(step);
-            CallSite { return_pc, position, landing }
-        };
-        let traps = traps.into_iter().map(unpack_trap).collect();
-        (NativeCode { traps, calls: calls.into_iter().map(unpack_call).collect(), relocations, ..rest }, lineage)
+        let (relocations, Tables { sites, rest, lineage }) = decode(tables);
+        let (traps, calls) = sites.unpack();
+        (NativeCode { traps, calls, relocations, ..rest }, lineage)
     }
 }
 

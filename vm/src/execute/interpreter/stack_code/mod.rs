@@ -59,7 +59,7 @@ pub(crate) fn calls_at(code: &Code, place: Place) -> Vec<(u32, u32)> {
     let function = &code.functions[place.function as usize];
     // Native code from an image runs without its function's state.
     if let Some(native) = code.native.find(place.pc) {
-        return native.map.calls_at(place);
+        return native.calls_at(place);
     }
     if let Some(version) = function.version_at(place.pc) {
         return version.map().calls_at(place);
