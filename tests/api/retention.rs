@@ -159,3 +159,35 @@ fn all_is_kept_when_the_markers_stack_is_full() {
     let run = instantiate(&mut store, text, &[]).get_typed_func::<(), i32>(&store, "run").unwrap();
     assert_eq!(run.call(&mut store, ()).unwrap(), 90_000);
 }
+
+/// Without reuse across sizes, the survivors would hold 45 MB of blocks.
+#[test]
+fn a_few_survivors_do_not_tie_a_block_to_their_size() {
+    let text = r#"(module (type $row (array (mut i64))) (type $rows (array (mut (ref null $row))))
+        (func (export "run") (result i64) (local $kept (ref $rows)) (local $batch (ref $rows)) (local $row (ref $row))
+          (local $size i32) (local $i i32) (local $count i32) (local $sum i64)
+          (local.set $kept (array.new_default $rows (i32.const 3000)))
+          (loop
+            (local.set $batch (array.new_default $rows (local.tee $i (i32.const 10000))))
+            (local.set $size (i32.add (local.get $size) (i32.const 1)))
+            (loop
+              (local.set $row (array.new $row (i64.extend_i32_u (local.get $size)) (local.get $size)))
+              (array.set $rows (local.get $batch) (local.tee $i (i32.sub (local.get $i) (i32.const 1))) (local.get $row))
+              (if (i32.eqz (i32.rem_u (local.get $i) (i32.const 100))) (then
+                (array.set $rows (local.get $kept) (local.get $count) (local.get $row))
+                (local.set $count (i32.add (local.get $count) (i32.const 1)))))
+              (br_if 0 (local.get $i)))
+            (br_if 0 (i32.lt_u (local.get $size) (i32.const 30))))
+          (loop
+            (local.set $row (ref.as_non_null
+              (array.get $rows (local.get $kept) (local.tee $count (i32.sub (local.get $count) (i32.const 1))))))
+            (local.set $sum (i64.add (local.get $sum)
+              (array.get $row (local.get $row) (i32.sub (array.len (local.get $row)) (i32.const 1)))))
+            (br_if 0 (local.get $count)))
+          (local.get $sum)))"#;
+    for mode in Mode::tiers() {
+        let mut store = Store::new(&Engine::new(mode.config().max_heap_size(12 << 20)).unwrap(), ());
+        let run = instantiate(&mut store, text, &[]).get_typed_func::<(), i64>(&store, "run").unwrap();
+        assert_eq!(run.call(&mut store, ()).unwrap(), 100 * (1..=30).sum::<i64>(), "{mode}");
+    }
+}

@@ -3,12 +3,17 @@
 //! A block starts with a mark bit for each of its words. Between collections the marks stay, and say which cells
 //! survived; the rest are handed out in order. So a cell holds an object just if it is marked or lies below the
 //! block's frontier, which is how a word on a stack is told from a pointer to a dead object.
+//!
+//! A few survivors would tie a block to a size that the program no longer asks for. So another class may take over a *sparse* block,
+//! and lay its own cells over it. The block is then *mixed* until it is empty: each survivor takes the bytes of its own size from its
+//! mark on, and the cells that touch one do not exist.
 
 use std::alloc::{self, Layout};
 use std::ops::Range;
 
 use patchpoint_optimizer::wasm::{HEADER, LARGEST_INLINE};
 
+use super::object::Object;
 use crate::sys::{allocate, prefer_huge_pages};
 
 pub(super) const BLOCK: usize = 32 << 10;
@@ -24,6 +29,11 @@ pub(super) const CLASSES: usize = EXACT_CLASSES + 4 * (LARGEST_SMALL / LARGEST_I
 /// Blocks come in chunks: small ones for a small heap, and then such as fit a huge page.
 const SMALL_CHUNK: usize = 256 << 10;
 const HUGE_CHUNK: usize = 2 << 20;
+
+/// A block is sparse if its survivors take fewer bytes than this. It is not used at all if they take that many: its few cells would
+/// each cost a run.
+const SPARSE: usize = BLOCK / 8;
+const NEARLY_FULL: usize = BLOCK / 8 * 7;
 
 #[derive(Clone, Copy)]
 pub(super) struct Class(usize);
@@ -64,6 +74,7 @@ struct Head {
     class: Class,
     /// The offset below which every cell holds an object.
     frontier: usize,
+    is_mixed: bool,
 }
 
 /// The address of a block of a chunk that is still allocated, and whose head was written.
@@ -86,7 +97,7 @@ impl Block {
 }
 
 impl Head {
-    const EMPTY: Self = Self { marks: [0; _], size: 0, class: Class(0), frontier: FIRST_CELL };
+    const EMPTY: Self = Self { marks: [0; _], size: 0, class: Class(0), frontier: FIRST_CELL, is_mixed: false };
 
     fn end(&self) -> usize {
         BLOCK - (BLOCK - FIRST_CELL) % self.size
@@ -96,18 +107,64 @@ impl Head {
         self.marks[offset / WORD / 64] >> (offset / WORD % 64) & 1 == 1
     }
 
-    /// The first cells that are not marked, from `start` on.
-    fn gap(&self, mut start: usize) -> Option<Range<usize>> {
-        let end = self.end();
-        while start < end && self.is_marked(start) {
-            start += self.size;
-        }
+    /// The offset of the first mark from `start` on.
+    fn next_mark(&self, start: usize) -> Option<usize> {
         let (first, below) = (start / WORD / 64, (1 << (start / WORD % 64)) - 1);
         let words = self.marks.iter().enumerate().skip(first);
         let mut words = words.map(|(index, &word)| (index, if index == first { word & !below } else { word }));
-        let next = words.find(|&(_, word)| word != 0);
-        (start < end)
-            .then(|| start..next.map_or(end, |(index, word)| (64 * index + word.trailing_zeros() as usize) * WORD))
+        words.find(|&(_, word)| word != 0).map(|(index, word)| (64 * index + word.trailing_zeros() as usize) * WORD)
+    }
+
+    /// The offset of the last mark up to `offset`, which is in the block.
+    fn last_mark(&self, offset: usize) -> Option<usize> {
+        let (last, up_to) = (offset / WORD / 64, u64::MAX >> (63 - offset / WORD % 64));
+        let words = self.marks[..=last].iter().enumerate().rev();
+        let mut words = words.map(|(index, &word)| (index, if index == last { word & up_to } else { word }));
+        words.find(|&(_, word)| word != 0).map(|(index, word)| (64 * index + word.ilog2() as usize) * WORD)
+    }
+
+    /// The offset of the cell that has this one within it.
+    fn cell_at(&self, offset: usize) -> usize {
+        offset - (offset - FIRST_CELL) % self.size
+    }
+
+    /// The end of the last survivor that starts at or before an offset in the block.
+    fn end_of_survivor(&self, offset: usize) -> usize {
+        let Some(mark) = self.last_mark(offset) else { return 0 };
+        let address = std::ptr::from_ref(self).addr() + mark;
+        // SAFETY: only objects are marked, and a head is the start of its block.
+        mark + unsafe { Object::of(address as u64).unwrap_unchecked() }.size() as usize
+    }
+
+    /// The first cells that no survivor touches, from the cell at `start` on.
+    fn gap(&self, mut start: usize) -> Option<Range<usize>> {
+        let end = self.end();
+        if !self.is_mixed {
+            while start < end && self.is_marked(start) {
+                start += self.size;
+            }
+            return (start < end).then(|| start..self.next_mark(start).unwrap_or(end));
+        }
+        while start < end {
+            let taken = self.end_of_survivor(start + self.size - 1);
+            if taken <= start {
+                return Some(start..self.next_mark(start).map_or(end, |mark| self.cell_at(mark)));
+            }
+            start = self.cell_at(taken - 1) + self.size;
+        }
+        None
+    }
+
+    /// The start of the object that has this offset within it, if there is one.
+    fn find(&self, offset: usize) -> Option<usize> {
+        let cell = (self.size > 0 && offset >= FIRST_CELL).then(|| self.cell_at(offset))?;
+        if !self.is_mixed {
+            (cell < self.frontier || cell < self.end() && self.is_marked(cell)).then_some(cell)
+        } else if offset < self.end_of_survivor(offset) {
+            self.last_mark(offset)
+        } else {
+            (cell < self.frontier && self.end_of_survivor(cell + self.size - 1) <= cell).then_some(cell)
+        }
     }
 }
 
@@ -151,6 +208,16 @@ impl Drop for Chunk {
     }
 }
 
+/// The blocks that a class may take when it has used up its own.
+#[derive(Clone, Copy)]
+pub(super) enum Supply {
+    Own,
+    /// Those of other classes, which become mixed.
+    Sparse,
+    /// One that was kept, or else a new one.
+    Empty,
+}
+
 pub(super) struct Blocks {
     /// In the order of their addresses.
     chunks: Vec<Chunk>,
@@ -159,12 +226,15 @@ pub(super) struct Blocks {
     empty: Vec<Block>,
     /// For each class, the blocks with free cells. The last is being handed out.
     open: [Vec<Block>; CLASSES],
+    /// For each class, the sparse blocks that are not open yet.
+    sparse: [Vec<Block>; CLASSES],
     in_use: usize,
 }
 
 impl Blocks {
     pub fn new() -> Self {
-        Self { chunks: Vec::new(), newest: None, empty: Vec::new(), open: [const { Vec::new() }; _], in_use: 0 }
+        let [open, sparse] = [const { [const { Vec::new() }; _] }; 2];
+        Self { chunks: Vec::new(), newest: None, empty: Vec::new(), open, sparse, in_use: 0 }
     }
 
     /// The size of the blocks that are not empty.
@@ -183,13 +253,12 @@ impl Blocks {
     }
 
     /// The addresses of at most `most_cells` free cells, which from now on count as objects.
-    pub fn next_run(&mut self, class: Class, most_cells: usize, may_grow: bool) -> Option<Range<usize>> {
+    pub fn next_run(&mut self, class: Class, most_cells: usize, supply: Supply) -> Option<Range<usize>> {
         loop {
             let Some(mut block) = self.open[class.0].last().copied() else {
-                let mut block = may_grow.then(|| self.empty.pop().or_else(|| self.new_block())).flatten()?;
+                let mut block = self.sparse[class.0].pop().or_else(|| self.take_block(supply))?;
                 (block.head().size, block.head().class) = (class.size(), class);
                 self.open[class.0].push(block);
-                self.in_use += 1;
                 continue;
             };
             let (address, head) = (block.0, block.head());
@@ -206,6 +275,18 @@ impl Blocks {
     pub fn give_back(&mut self, class: Class, unused: Range<usize>) {
         if let (Some(block), false) = (self.open[class.0].last_mut(), unused.is_empty()) {
             block.head().frontier = unused.start % BLOCK;
+        }
+    }
+
+    fn take_block(&mut self, supply: Supply) -> Option<Block> {
+        match supply {
+            Supply::Own => None,
+            Supply::Sparse => {
+                let mut block = self.sparse.iter_mut().find_map(Vec::pop)?;
+                block.head().is_mixed = true;
+                Some(block)
+            }
+            Supply::Empty => self.empty.pop().or_else(|| self.new_block()).inspect(|_| self.in_use += 1),
         }
     }
 
@@ -229,17 +310,18 @@ impl Blocks {
     pub fn find(&self, address: usize) -> Option<usize> {
         let chunk = &self.chunks[self.chunks.partition_point(|chunk| chunk.start <= address).checked_sub(1)?];
         let mut block = (address - chunk.start < chunk.used).then(|| Block::around(address))?;
-        let (start, head) = (block.0, block.head());
-        let cell = FIRST_CELL + (address - start).checked_sub(FIRST_CELL)?.checked_div(head.size)? * head.size;
-        (cell < head.frontier || cell < head.end() && head.is_marked(cell)).then_some(start + cell)
+        Some(block.0 + block.head().find(address % BLOCK)?)
     }
 
     /// The addresses of the objects that are marked, each as of when it is given.
     pub fn marked(&self) -> impl Iterator<Item = usize> {
         self.chunks.iter().flat_map(Chunk::blocks).flat_map(|mut block| {
-            let head = block.head();
-            let cells = (FIRST_CELL..if head.size == 0 { 0 } else { head.end() }).step_by(head.size.max(1));
-            cells.filter_map(move |cell| block.head().is_marked(cell).then_some(block.0 + cell))
+            let mut start = FIRST_CELL;
+            std::iter::from_fn(move || {
+                let mark = block.head().next_mark(start)?;
+                start = mark + WORD;
+                Some(block.0 + mark)
+            })
         })
     }
 
@@ -250,7 +332,7 @@ impl Blocks {
     /// Sorts the blocks by their marks, and frees the empty chunks beyond `wanted` bytes. With `poisons`, it fills
     /// free cells with what no reference or length can be mistaken for.
     pub fn sweep(&mut self, wanted: u64, poisons: bool) {
-        self.open.iter_mut().for_each(Vec::clear);
+        self.open.iter_mut().chain(&mut self.sparse).for_each(Vec::clear);
         self.empty.clear();
         self.in_use = 0;
         let newest = self.newest.map(|newest| self.chunks[newest].start);
@@ -280,20 +362,25 @@ impl Blocks {
         let (size, marked) = (head.size, head.marks.iter().map(|word| word.count_ones() as usize).sum::<usize>());
         head.frontier = FIRST_CELL;
         if marked == 0 {
-            head.size = 0;
+            (head.size, head.is_mixed) = (0, false);
             return self.empty.push(block);
         }
         self.in_use += 1;
-        // The few cells of a block that is nearly full would each cost a run.
-        if marked * size < BLOCK / 8 * 7 {
-            self.open[head.class.0].push(block);
+        // In a mixed block the survivors have other sizes, so this is only an estimate.
+        match marked * size {
+            ..SPARSE => self.sparse[head.class.0].push(block),
+            SPARSE..NEARLY_FULL => self.open[head.class.0].push(block),
+            _ => {}
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use patchpoint_optimizer::wasm::{Shape, Storage};
+
     use super::*;
+    use crate::types::{Descriptor, Kind};
 
     #[test]
     fn each_size_has_a_class_that_holds_it_and_wastes_little() {
@@ -306,7 +393,7 @@ mod tests {
     #[test]
     fn only_cells_that_hold_objects_are_found() {
         let (mut blocks, class) = (Blocks::new(), Class::of(24));
-        let run = blocks.next_run(class, BLOCK, true).unwrap();
+        let run = blocks.next_run(class, BLOCK, Supply::Empty).unwrap();
         let cell = |index: usize| run.start + 24 * index;
         blocks.give_back(class, cell(3)..run.end);
         assert_eq!([cell(0) - 1, cell(1) + 23, cell(3)].map(|word| blocks.find(word)), [None, Some(cell(1)), None]);
@@ -316,8 +403,42 @@ mod tests {
         assert!(unsafe { mark(cell(1)) && !mark(cell(1)) });
         blocks.sweep(0, true);
         assert_eq!([0, 1, 2].map(|index| blocks.find(cell(index))), [None, Some(cell(1)), None]);
-        assert_eq!(blocks.next_run(class, BLOCK, false), Some(cell(0)..cell(1)));
-        assert_eq!(blocks.next_run(class, BLOCK, false), Some(cell(2)..run.end));
-        assert_eq!(blocks.next_run(class, BLOCK, false), None);
+        assert_eq!(blocks.next_run(class, BLOCK, Supply::Own), Some(cell(0)..cell(1)));
+        assert_eq!(blocks.next_run(class, BLOCK, Supply::Own), Some(cell(2)..run.end));
+        assert_eq!(blocks.next_run(class, BLOCK, Supply::Own), None);
+    }
+
+    #[test]
+    fn a_mixed_block_finds_just_its_survivors_and_the_cells_around_them() {
+        let (mut random, descriptor) =
+            (fastrand::Rng::with_seed(1), Descriptor::new(Kind::Array, &Shape::of_array(Storage::I64, true)));
+        let (mut blocks, mut objects, mut block) = (Blocks::new(), Vec::<Range<usize>>::new(), 0);
+        for round in 0..60 {
+            let class = Class::of(WORD * random.usize(2..100));
+            let size = class.size();
+            let supply = if round == 0 { Supply::Empty } else { Supply::Sparse };
+            let mut runs = std::iter::from_fn(|| blocks.next_run(class, BLOCK, supply));
+            let runs: Vec<_> = runs.by_ref().take(if round == 0 { 1 } else { random.usize(1..6) }).collect();
+            for start in runs.into_iter().flat_map(|run| run.step_by(size)) {
+                assert!(objects.iter().all(|other| other.end <= start || start + size <= other.start));
+                // SAFETY: the cell is free, and has room for so many elements.
+                unsafe { Object::start(start, &descriptor, (size / WORD - 2) as u32) };
+                objects.push(start..start + size);
+                block = Block::around(start).0;
+            }
+            let mut expected = vec![None; BLOCK];
+            objects
+                .iter()
+                .for_each(|object| expected[object.start - block..object.end - block].fill(Some(object.start)));
+            assert!((block..block + BLOCK).map(|address| blocks.find(address)).eq(expected), "round {round}");
+
+            random.shuffle(&mut objects);
+            objects.truncate(4);
+            blocks.clear_marks();
+            // SAFETY: they are objects in a block.
+            assert!(objects.iter().all(|object| unsafe { mark(object.start) }));
+            blocks.sweep(0, true);
+            assert_eq!((blocks.marked().count(), blocks.footprint()), (4, BLOCK as u64));
+        }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) use host_values::HostValue;
 pub(crate) use object::{Object, descriptor_of, passes_cast};
 pub(crate) use roots::{Held, Roots};
 
-use self::blocks::{BLOCK, Blocks, CLASSES, Class, LARGEST_SMALL};
+use self::blocks::{BLOCK, Blocks, CLASSES, Class, LARGEST_SMALL, Supply};
 use self::host_values::HostValues;
 use self::large::Large;
 use self::marking::Marker;
@@ -145,11 +145,12 @@ impl Runtime {
         let class = Class::of(size as usize);
         let found = self.find_room(0, |space| {
             let most_cells = if space.is_stressed { 1 } else { BLOCK };
-            let run = space.blocks.next_run(class, most_cells, false);
-            run.or_else(|| {
-                self.has_room(space, BLOCK as u64, space.blocks.growth())
-                    .then(|| space.blocks.next_run(class, most_cells, true))?
-            })
+            let take = |space: &mut Space, supply| space.blocks.next_run(class, most_cells, supply);
+            // A mixed block has shorter runs than an empty one, but takes nothing from the system.
+            let growth = space.blocks.growth();
+            take(space, if growth == 0 { Supply::Own } else { Supply::Sparse })
+                .or_else(|| self.has_room(space, BLOCK as u64, growth).then(|| take(space, Supply::Empty))?)
+                .or_else(|| self.is_catchable().then(|| take(space, Supply::Sparse))?)
         })?;
         self.spend(found.len() as u64);
         let run = &self.heap.runs[class.index()];
