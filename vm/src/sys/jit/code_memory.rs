@@ -135,21 +135,22 @@ impl CodeWriter<'_> {
 
 /// Two views of the same zeroed pages: one to write, and one to execute, which is placed so that it can have huge pages.
 fn two_views(length: usize) -> io::Result<(Mapping, Mapping)> {
-    let (writable, executable) = unaligned_views(length)?;
-    // SAFETY: the view has just been made.
-    Ok((writable, unsafe { executable.aligned(HUGE_PAGE)? }))
+    let (writable, second) = two_writable_views(length)?;
+    // SAFETY: nothing knows the second view yet. It becomes executable last, since `perf` is told of that and not of a move.
+    unsafe {
+        let executable = second.aligned(HUGE_PAGE)?;
+        executable.protect(0..length, MprotectFlags::READ | MprotectFlags::EXEC)?;
+        Ok((writable, executable))
+    }
 }
 
-fn unaligned_views(length: usize) -> io::Result<(Mapping, Mapping)> {
-    let (writing, executing) = (ProtFlags::READ | ProtFlags::WRITE, ProtFlags::READ | ProtFlags::EXEC);
+fn two_writable_views(length: usize) -> io::Result<(Mapping, Mapping)> {
+    let view = |file| Mapping::new(length, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, file);
     // `perf` looks names up in a perf map only for anonymous memory, so that is tried first.
-    let writable = Mapping::new(length, writing, MapFlags::SHARED, None)?;
-    if let Ok(second) = writable.second_view() {
-        // SAFETY: nothing knows the second view yet.
-        unsafe { second.protect(0..length, MprotectFlags::READ | MprotectFlags::EXEC)? };
-        return Ok((writable, second));
+    let first = view(None)?;
+    if let Ok(second) = first.second_view() {
+        return Ok((first, second));
     }
     let file = super::memory_file("patchpoint-code", length)?;
-    let view = |access| Mapping::new(length, access, MapFlags::SHARED, Some(&file));
-    Ok((view(writing)?, view(executing)?))
+    Ok((view(Some(&file))?, view(Some(&file))?))
 }
