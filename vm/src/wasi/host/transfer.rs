@@ -37,6 +37,11 @@ impl Descriptor {
             (Some(fd), _) => {
                 let mut channel = Channel::new(self, fd, PollFlags::OUT, deadline);
                 write_all(buffers, |buffers| {
+                    if channel.polls_first
+                        && let Some(written) = channel.write_what_fits(fd, buffers)?
+                    {
+                        return Ok(written);
+                    }
                     let part = channel.polls_first.then(|| first_part(buffers));
                     channel.transfer(|| rustix::io::writev(fd, part.as_deref().unwrap_or(buffers)))
                 })
@@ -126,6 +131,23 @@ impl<'a> Channel<'a> {
 
     fn is_ready(&mut self) -> Result<bool> {
         self.deadline.wait(&mut self.watched, Some(0))
+    }
+
+    /// Makes one write of any length that cannot block, if the kernel has such for this kind of file. Pipes have since Linux 6.4.
+    fn write_what_fits(&mut self, fd: BorrowedFd<'_>, buffers: &[IoSlice<'_>]) -> Result<Option<usize>> {
+        loop {
+            self.deadline.check()?;
+            let outcome = cfg_select! {
+                // This offset stands for the file's own position.
+                target_os = "linux" => { rustix::io::pwritev2(fd, buffers, u64::MAX, rustix::io::ReadWriteFlags::NOWAIT) }
+                _ => { Err(SystemError::OPNOTSUPP) }
+            };
+            match outcome {
+                Err(SystemError::AGAIN | SystemError::INTR) => _ = self.deadline.wait(&mut self.watched, None)?,
+                Err(SystemError::OPNOTSUPP | SystemError::NOSYS) => return Ok(None),
+                written => return Ok(Some(written?)),
+            }
+        }
     }
 
     /// Makes one read or write.
