@@ -9,6 +9,10 @@ pub const WORD: u32 = 8;
 pub struct Layout {
     /// In the context: the lowest address that the stack pointer may have once a frame is set up.
     pub stack_limit: u32,
+    /// In the context: the address of the epoch, which other threads advance.
+    pub epoch: u32,
+    /// In the context: the epoch at which code stops.
+    pub deadline: u32,
     /// In the context: the bytes of the memory, as 64 bits.
     pub memory_length: u32,
     /// In the context: how many more edges that their profile never saw may be taken before

@@ -285,6 +285,92 @@ fn a_loop_is_vectorized_when_it_is_entered_at_its_patchpoint() {
     }
 }
 
+/// In tier 0 and in native code, with fuel and a deadline that is far away.
+fn limited_runners(text: &str) -> [Runner; 2] {
+    [Tier::Stack, Tier::Native].map(|tier| {
+        let engine = Engine::new(Mode::only(tier).config().consume_fuel(true).epoch_interruption(true)).unwrap();
+        let mut runner = Runner::new(&engine, text);
+        runner.store.set_epoch_deadline(1);
+        runner
+    })
+}
+
+#[test]
+fn a_loop_that_is_changed_runs_out_of_fuel_where_tier_0_does() {
+    const PLENTY: u64 = 1 << 20;
+    let data = data();
+    for (index, shape) in shapes().into_iter().enumerate().step_by(2) {
+        let statement = [VECTORIZED[0], VECTORIZED[1], UNROLLED[2]][index % 3];
+        let mut runners = limited_runners(&module(statement, shape));
+        let mut left_of = |placement, fuel| {
+            let [expected, found] = runners.each_mut().map(|runner| {
+                runner.store.set_fuel(fuel).unwrap();
+                let (outcome, memory) = runner.run(&data, placement, 64);
+                (outcome, memory.to_vec(), runner.store.get_fuel().unwrap())
+            });
+            assert!(found == expected, "{statement}\n{shape:?}, {placement:?}, {fuel} fuel");
+            expected.2
+        };
+        for placement in PLACEMENTS {
+            let needed = PLENTY - left_of(placement, PLENTY);
+            (0..needed)
+                .step_by(401)
+                .chain(needed.saturating_sub(40)..=needed)
+                .for_each(|fuel| _ = left_of(placement, fuel));
+        }
+        assert_eq!(
+            runners[1].vectorized_loops(),
+            u32::from(has_native_code() && statement != UNROLLED[2]),
+            "{shape:?}"
+        );
+    }
+}
+
+const SUM_OF_SQUARES: &str = "(local.set $s (i32.add (local.get $s) (i32.mul {i} {i})))";
+
+#[test]
+fn batches_of_rounds_make_every_turn_once() {
+    let (data, mut runners) = (data(), limited_runners(&module(SUM_OF_SQUARES, PLAIN)));
+    for turns in [16_383, 16_384, 16_385, 16_416, 32_768, 50_001] {
+        let [expected, found] = runners.each_mut().map(|runner| {
+            runner.store.set_fuel(1 << 30).unwrap();
+            (runner.run(&data, PLACEMENTS[0], turns).0.unwrap(), runner.store.get_fuel().unwrap())
+        });
+        assert_eq!(found, expected, "{turns} turns");
+    }
+    assert_eq!(runners[1].vectorized_loops(), u32::from(has_native_code()));
+}
+
+#[test]
+fn a_deadline_ends_a_loop_that_is_changed() {
+    for operand in ["(local.get $i)", "(i64.popcnt (local.get $i))"] {
+        let text = format!(
+            r#"(module (memory (export "memory") 1)
+              (func (export "run") (param i32 i32 i32 i32) (result i64) (local $i i64) (local $sum i64)
+                (loop (local.set $sum (i64.xor (local.get $sum) {operand}))
+                      (br_if 0 (i64.ne (local.tee $i (i64.add (local.get $i) (i64.const 1))) (i64.const -1))))
+                (local.get $sum)))"#
+        );
+        let [_, mut runner] = limited_runners(&text);
+        let engine = runner.store.engine().clone();
+        // The first call is for compiling, which a deadline would cut short.
+        runner.store.set_fuel(100).unwrap();
+        assert_eq!(runner.run(&[], [0; 3], 0).0.unwrap_err().0, Trap::OutOfFuel);
+        runner.store.set_fuel(u64::MAX).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                engine.increment_epoch();
+            });
+            assert_eq!(runner.run(&[], [0; 3], 0).0.unwrap_err().0, Trap::Interrupt);
+        });
+        // The new loops take 2^40 turns before they leave the rest to the original.
+        assert!(i64::MAX as u64 - runner.store.get_fuel().unwrap() < 1 << 40, "{operand}");
+        let verdict = verdict(&runner);
+        assert_eq!(verdict.contains("is vectorized") || verdict.contains("unrolled"), has_native_code(), "{verdict}");
+    }
+}
+
 /// A loop over arrays of this storage. They are chosen by `a`, `b` and `c` from a null one and three of several lengths,
 /// and the result takes in all their elements. In the statement, `{a}` is element `i` of `a`, and `{b-}` is `n - i`.
 fn module_with_arrays(storage: &str, statement: &str) -> String {

@@ -2,8 +2,10 @@
 
 mod agreement;
 mod atomics;
+mod bulk;
 mod catalog;
 mod combinations;
 mod int128;
 mod loops;
 mod native_stack;
+mod shuffles;

@@ -253,7 +253,7 @@ impl Config {
         self
     }
 
-    /// Whether code checks its store's [deadline](crate::Store::set_epoch_deadline) at every call and loop turn.
+    /// Whether code checks its store's [deadline](crate::Store::set_epoch_deadline) as it calls and loops.
     pub fn epoch_interruption(&mut self, enable: bool) -> &mut Self {
         self.epoch_interruption = enable;
         self

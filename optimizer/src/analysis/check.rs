@@ -150,7 +150,7 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         Op::Wide(wide) => wide.signature(&given, dest),
         Op::ReferenceTarget => (vec![Type::Ref], Some(Type::I32)),
         Op::TableTarget(_) => (vec![Type::I32], Some(Type::I32)),
-        Op::GlobalGet(index) | Op::GlobalPoll(index) => (vec![], Some(global(index)?)),
+        Op::GlobalGet(index) => (vec![], Some(global(index)?)),
         Op::GlobalSet(index) => (vec![global(index)?], None),
         Op::Builtin(builtin) => {
             let fitted = |(index, &ty): (usize, &Type)| match given.get(index) {
@@ -170,6 +170,8 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
         Op::Header => (vec![Type::Ref], Some(Type::I64)),
         Op::Descriptor(_) => (vec![], Some(Type::I64)),
         Op::TrapIf(_) => (vec![Type::I32], None),
+        Op::Charge => (vec![Type::I64], None),
+        Op::CheckDeadline => (vec![], None),
         Op::Call(callee) => {
             let (params, results) = signature(module, callee)?;
             (params, dest.and(results.first().copied().filter(|_| results.len() == 1)))

@@ -90,8 +90,6 @@ macro_rules! for_each_bytecode_instruction {
         GlobalGet { global: Global as At, dest: Output[UNTYPED] as To } "{dest}global.get {global}";
         /// Writes one word of a global.
         GlobalSet { value: Input[UNTYPED] as From, global: Global as At } "global.set {global}, {value}";
-        /// Reads an imported global that another thread may change.
-        GlobalPoll { global: PolledGlobal, dest: ResultSlot[UNTYPED] } "{dest}global.poll {global}";
         /// An operation of the runtime. Its arguments are gathered at `top`, where the slots in use end.
         Builtin { top: Outgoing, arguments: Arguments as List, builtin: Builtin, dest: ResultSlot[UNTYPED] }
             "{dest}{builtin}({arguments})";
@@ -125,6 +123,10 @@ macro_rules! for_each_bytecode_instruction {
         Trap { code: TrapCode } "trap {code}";
         /// Traps if its test holds.
         TrapIf { test: Test as Condition, code: TrapCode } "trap {code} if {test}";
+        /// Takes fuel, and traps if there was less.
+        Charge { fuel: Number } "charge {fuel}";
+        /// Traps if the deadline has passed.
+        CheckDeadline {} "check_deadline";
 
         /// Counts a call towards the next tier.
         CountCall {} "count_call";

@@ -134,7 +134,7 @@ one_form! {
 }
 
 // The interpreter decodes each of these indices to the thing that it names.
-pub(super) use {Number as DefinedType, Number as Memory, Number as PolledGlobal};
+pub(super) use {Number as DefinedType, Number as Memory};
 
 #[derive(Clone, Copy)]
 pub(super) enum Input {

@@ -11,13 +11,10 @@ use hashbrown::HashMap;
 use super::control::Construct;
 use super::exits::Plan;
 use super::limits::Charge;
-use super::objects::LONGEST_WRITTEN_OUT;
 use super::patchpoints::Root;
 use crate::ir::{Block, Callee, EnteredAt, Function, Inst, Op, Position, Value};
 use crate::job::{Budget, Error, Exits, Job, PassOptions, Profile, Target};
-use crate::wasm::{
-    BinaryOp, Body, Builtin, BuiltinKind, Instruction, ModuleInfo, Outline, Reader, TrapCode, Type, UnaryOp, VectorOp,
-};
+use crate::wasm::{BinaryOp, Body, Instruction, ModuleInfo, Outline, Reader, TrapCode, Type, UnaryOp, VectorOp};
 
 /// More unsettled entries than this are settled, which bounds the search for a local on the stack.
 const MOST_UNSETTLED: usize = 64;
@@ -111,7 +108,9 @@ pub(super) fn build<'a>(arena: &'a Bump, job: &Job, task: Task) -> Result<(Funct
         job,
         owed: declared.len(),
     };
-    builder.check_deadline();
+    if !task.is_callee {
+        builder.check_deadline();
+    }
     while let Some((offset, instruction)) = reader.read()? {
         builder.offset = offset;
         if builder.block.is_some() {
@@ -210,15 +209,7 @@ impl<'a> Builder<'a, '_> {
             Instruction::Store(op, access) => self.store(op, access),
             Instruction::Atomic(op, access) => self.atomic(op, access),
             Instruction::Int128(op) => self.int128(op),
-            Instruction::Builtin(Builtin { kind: BuiltinKind::ArrayCopy, first, .. })
-                if let Some(count @ 1..=LONGEST_WRITTEN_OUT) = self.function.values.bits(self.top()) =>
-            {
-                self.short_array_copy(first, count);
-            }
-            Instruction::Builtin(builtin) => {
-                let builtin = self.prepay(builtin.in_module(self.module));
-                self.apply(Op::Builtin(builtin), builtin.kind.params().len(), builtin.result(self.module));
-            }
+            Instruction::Builtin(builtin) => self.any_builtin(builtin),
             Instruction::Unsupported => return Err(Error::Broken(format!("unknown operator at {:#x}", self.offset))),
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Turns a Wasm body into IR, out of SSA: locals are variables, and operands are temporaries.
 
 mod builder;
+mod bulk;
 mod control;
 mod exceptions;
 mod exits;

@@ -1,12 +1,10 @@
 //! Structs and arrays. An access becomes its checks and then a bare read or write, so that passes can drop the checks.
 
 use super::builder::Builder;
+use super::bulk::LONGEST_WRITTEN_OUT;
 use crate::ir::{Op, Value};
 use crate::wasm::BuiltinKind::{ArrayFill, New};
 use crate::wasm::{BinaryOp, Builtin, Field, LARGEST_INLINE, Storage, TrapCode, Type, VectorOp};
-
-/// More elements than this are filled or copied by the runtime.
-pub const LONGEST_WRITTEN_OUT: u64 = 8;
 
 impl Builder<'_, '_> {
     pub fn struct_new(&mut self, ty: u32, is_default: bool) {
@@ -68,29 +66,13 @@ impl Builder<'_, '_> {
         self.read(Field::LENGTH, &[array], false);
     }
 
-    pub fn array_fill(&mut self) {
-        let (count, value, start, array) = (self.pop(), self.pop_value(), self.pop(), self.pop());
-        self.fill(ArrayFill.with(0, 0).in_module(self.module), array, start, value, count);
-    }
-
-    /// All checks come first, since a copy that traps writes nothing. Then all reads, since the two runs may overlap.
-    pub fn short_array_copy(&mut self, ty: u32, count: u64) {
-        let element = self.module.shape(ty).element();
-        let (_, from_start, from) = (self.pop(), self.pop(), self.pop_non_null());
-        let (to_start, to) = (self.pop(), self.pop_non_null());
-        let [sources, targets] = [(from, from_start), (to, to_start)].map(|(array, start)| {
-            let place = |step| {
-                let step = self.constant(Type::I32, step);
-                let index = self.binary(BinaryOp::I32Add, start, step);
-                self.checked_element(array, index)
-            };
-            (0..count).map(place).collect::<Vec<_>>()
-        });
-        self.charge_length(count);
-        let read = |place: &[Value; 2]| self.compute(Op::Read(element), element.storage.ty(), place);
-        for ([array, index], value) in targets.into_iter().zip(sources.iter().map(read).collect::<Vec<_>>()) {
-            self.emit(Op::Write(element), None, &[array, index, value]);
+    pub fn array_fill(&mut self, ty: u32) {
+        let count = self.pop();
+        if let Some(count @ 1..=LONGEST_WRITTEN_OUT) = self.function.values.bits(count) {
+            return self.fill_elements(ty, count);
         }
+        let (value, start, array) = (self.pop_value(), self.pop(), self.pop());
+        self.fill(ArrayFill.with(0, 0).in_module(self.module), array, start, value, count);
     }
 
     fn array_of(&mut self, ty: u32, values: &[Value]) {
@@ -130,7 +112,7 @@ impl Builder<'_, '_> {
         self.checked_element(array, index)
     }
 
-    fn checked_element(&mut self, array: Value, index: Value) -> [Value; 2] {
+    pub fn checked_element(&mut self, array: Value, index: Value) -> [Value; 2] {
         let length = self.compute(Op::Read(Field::LENGTH), Type::I32, &[array]);
         let is_outside = self.binary(BinaryOp::I32GeU, index, length);
         self.emit(Op::TrapIf(TrapCode::ArrayOutOfBounds), None, &[is_outside]);

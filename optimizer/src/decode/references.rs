@@ -6,7 +6,7 @@
 use super::builder::Builder;
 use crate::ir::{Op, Value};
 use crate::wasm::BinaryOp::{self, *};
-use crate::wasm::{Cast, CastKind, Field, LISTED_ANCESTORS, ReferenceInstruction, TrapCode, Type, UnaryOp};
+use crate::wasm::{Cast, CastKind, Field, LISTED_ANCESTORS, ReferenceInstruction, Storage, TrapCode, Type, UnaryOp};
 
 impl Builder<'_, '_> {
     pub fn reference(&mut self, instruction: ReferenceInstruction) {
@@ -24,7 +24,7 @@ impl Builder<'_, '_> {
             ArrayGetS(ty) => self.array_get(ty, true),
             ArraySet(ty) => self.array_set(ty),
             ArrayLen => self.array_len(),
-            ArrayFill(_) => self.array_fill(),
+            ArrayFill(ty) => self.array_fill(ty),
             RefI31 => {
                 let number = self.pop();
                 let doubled = self.with_number(I32Shl, number, 1);
@@ -97,11 +97,9 @@ impl Builder<'_, '_> {
         let outcome = match cast.kind {
             CastKind::All => self.with_null(wanted(RefNe), reference),
             CastKind::None => self.constant(Type::I32, (!passes).into()),
-            CastKind::Defined if self.module.shape(cast.ty).is_final || self.is_listed(cast.ty) => {
-                let (shape, mut found) = (self.module.shape(cast.ty), self.header(reference));
-                if !shape.is_final {
-                    found = self.compute(Op::Read(Field::ancestor(shape.depth)), Type::I64, &[found]);
-                }
+            CastKind::Defined => {
+                let (shape, own) = (self.module.shape(cast.ty), self.header(reference));
+                let found = if shape.is_final { own } else { self.ancestor(own, shape.depth) };
                 let descriptor = self.compute(Op::Descriptor(cast.ty), Type::I64, &[]);
                 self.binary(wanted(I64Eq), found, descriptor)
             }
@@ -117,8 +115,19 @@ impl Builder<'_, '_> {
         self.binary(if passes { I32Or } else { I32And }, outcome, for_null)
     }
 
-    fn is_listed(&self, ty: u32) -> bool {
-        self.module.shape(ty).depth < LISTED_ANCESTORS
+    /// The descriptor of a type's ancestor at this depth. If it has none, this is 0 or a type of another depth.
+    fn ancestor(&mut self, descriptor: Value, depth: u32) -> Value {
+        let Some(beyond) = depth.checked_sub(LISTED_ANCESTORS) else {
+            return self.compute(Op::Read(Field::ancestor(depth)), Type::I64, &[descriptor]);
+        };
+        // A type that has no second list is answered from the start of its first.
+        let list = self.compute(Op::Read(Field::DEEP_ANCESTORS), Type::I64, &[descriptor]);
+        let [zero, in_first, in_second] =
+            [0, Field::ancestor(0).offset, beyond * Storage::I64.width()].map(|it| self.constant(Type::I64, it.into()));
+        let places = [self.binary(I64Add, list, in_second), self.binary(I64Add, descriptor, in_first)];
+        let has_list = self.binary(I64Ne, list, zero);
+        let place = self.compute(Op::Select, Type::I64, &[places[0], places[1], has_list]);
+        self.compute(Op::Read(Field::fixed(Storage::I64, 0)), Type::I64, &[place])
     }
 
     /// A number that is zero if the reference is null or fails the cast.
@@ -140,7 +149,7 @@ impl Builder<'_, '_> {
                 let (tag, kind) = (tag(self), kind(self, Field::IS_STRUCT | Field::IS_ARRAY));
                 self.binary(I32Or, tag, kind)
             }
-            _ => self.compute(Op::Builtin(Cast { is_nullable: false, ..cast }.builtin()), Type::I32, &[reference]),
+            CastKind::All | CastKind::None | CastKind::Defined => unreachable!("{cast:?} is one comparison"),
         }
     }
 

@@ -111,12 +111,14 @@ pub enum Op {
     Descriptor(u32),
     /// Traps unless its `i32` argument is zero.
     TrapIf(TrapCode),
+    /// Takes as much fuel as its `i64` argument says, and traps if there was less. In bytecode that is a constant below 2³².
+    Charge,
+    /// Traps if the deadline has passed.
+    CheckDeadline,
     /// Reads a global.
     GlobalGet(u32),
     /// Writes a global.
     GlobalSet(u32),
-    /// Reads an imported `i64` global that another thread may change, and so must be read every time.
-    GlobalPoll(u32),
     /// An operation of the runtime.
     Builtin(Builtin),
     /// A call outside any `try`. A single result is its destination; several are taken by [`Op::Result`].
@@ -188,9 +190,8 @@ impl Op {
             Self::Allocate { .. } | Self::Read(_) => Effects::READS_HEAP.union(Effects::PINNED),
             Self::Write(_) => Effects::WRITES_HEAP.union(Effects::PINNED),
             Self::Header | Self::Descriptor(_) | Self::ReferenceTarget => Effects::empty(),
-            Self::TrapIf(_) => Effects::TRAPS,
+            Self::TrapIf(_) | Self::Charge | Self::CheckDeadline => Effects::TRAPS,
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
-            Self::GlobalPoll(_) => Effects::READS_STORE.union(Effects::WRITES_STORE),
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
             Self::Builtin(builtin) => builtin.effects(),
             Self::Atomic(..) | Self::Call(_) | Self::Invoke(_) | Self::TailCall(_) => Effects::all(),

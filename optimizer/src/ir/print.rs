@@ -159,8 +159,9 @@ impl Function<'_> {
                 f.write_str("trap_if.")?;
                 write_name(f, code.name(), '_')
             }
+            Op::Charge => f.write_str("charge"),
+            Op::CheckDeadline => f.write_str("check_deadline"),
             Op::GlobalGet(global) => write!(f, "global.get[{global}]"),
-            Op::GlobalPoll(global) => write!(f, "global.poll[{global}]"),
             Op::GlobalSet(global) => write!(f, "global.set[{global}]"),
             Op::Builtin(builtin) => write_with_immediates(
                 f,

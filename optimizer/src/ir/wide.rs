@@ -37,6 +37,8 @@ pub enum Wide {
     Swap,
     /// The bytes of linear memory, as an `i64`.
     MemoryLength,
+    /// The fuel that is left, as a signed `i64`.
+    Fuel,
     /// Says that no `V256` is live any more, so that the back end can put the processor back as other code expects it.
     End,
 }
@@ -48,6 +50,7 @@ impl Wide {
             Self::Load(..) => Effects::READS,
             Self::Store(..) | Self::End => Effects::WRITES,
             Self::MemoryLength => Effects::READS_STORE,
+            Self::Fuel => Effects::PINNED,
             _ => Effects::empty(),
         }
     }
@@ -71,7 +74,7 @@ impl Wide {
             Self::Store(bytes, _) => (place().chain([Self::holding(bytes.into())]).collect(), None),
             Self::Join => (vec![V128; 2], Some(V256)),
             Self::Swap => (vec![V256], Some(V256)),
-            Self::MemoryLength => (vec![], Some(I64)),
+            Self::MemoryLength | Self::Fuel => (vec![], Some(I64)),
             Self::End => (vec![], None),
         }
     }
@@ -95,7 +98,7 @@ impl Wide {
         let [first, second] = [0, 1].map(|index| immediates.get(index).copied().unwrap_or(0));
         let extend = |signed| Self::Extend { from: first as u8, to: second as u8, signed };
         let accesses = [Self::Load, Self::Store].map(|access| access(first as u8, second as i32));
-        let plain = [Self::Join, Self::Low, Self::High, Self::Swap, Self::MemoryLength, Self::End];
+        let plain = [Self::Join, Self::Low, Self::High, Self::Swap, Self::MemoryLength, Self::Fuel, Self::End];
         let vectors = VectorOp::ALL.iter().flat_map(|&op| [Self::Halves(op), Self::Convert(op)]);
         let mut all = [extend(false), extend(true)].into_iter().chain(accesses).chain(plain).chain(vectors);
         all.find(|wide| wide.spelling().0.eq_ignore_ascii_case(name))

@@ -42,10 +42,12 @@ impl Fork {
         Some(Self { block, input, steps })
     }
 
-    /// How many instructions a way past it has to repeat, copies aside.
+    /// How many instructions a way past it has to repeat. Copies do not count, and nor do the checks of fuel and deadlines, which
+    /// have to be made on either way.
     pub fn cost(&self, function: &Function) -> usize {
         let insts = function.blocks[self.block].insts.iter().enumerate();
-        insts.filter(|(index, inst)| self.steps >> index & 1 == 0 && inst.op != Op::Copy).count() - 1
+        let counts = |op| !matches!(op, Op::Copy | Op::Charge | Op::CheckDeadline);
+        insts.filter(|(index, inst)| self.steps >> index & 1 == 0 && counts(inst.op)).count() - 1
     }
 
     /// The steps of an allowance that a way past it takes. A patchpoint may have any number of operands.

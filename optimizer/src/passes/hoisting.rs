@@ -15,6 +15,7 @@ use super::{Context, Outcome};
 use crate::analysis::{Frequencies, Loop, Loops};
 use crate::ir::{Block, Effects, Function, IdVec, Inst, Op};
 use crate::job::{Error, Target};
+use crate::wasm::BuiltinKind;
 
 /// A larger loop is likely to be an interpreter's, in which each value would be held for one rare arm.
 const MOST_BLOCKS: u32 = 48;
@@ -83,10 +84,11 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
                     is_first && loops[id].header == from && function.blocks[before].terminator().op == Op::Jump;
                 let writes = effects[id] | writes_on_the_way(function, before, loops[id].header);
                 let may_move = (own - Effects::TRAPS).commute(writes) && (is_sure || !own.contains(Effects::TRAPS));
-                if !may_move || room[id] == 0 || frequencies.block(before) * LEAST_GAIN > frequencies.block(to) {
+                let has_room = room[id] > 0 || is_function_reference(inst);
+                if !may_move || !has_room || frequencies.block(before) * LEAST_GAIN > frequencies.block(to) {
                     break;
                 }
-                room[id] -= 1;
+                room[id] = room[id].saturating_sub(1);
                 to = before;
             }
             if to != from {
@@ -115,10 +117,16 @@ fn writes_on_the_way(function: &Function, dominator: Block, header: Block) -> Ef
 
 fn is_movable(function: &Function, inst: &Inst, is_native: bool) -> bool {
     let values = &function.values;
-    matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::Vector(..) | Op::Load(..) | Op::GlobalGet(_))
+    (is_function_reference(inst)
+        || matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::Vector(..) | Op::Load(..) | Op::GlobalGet(_)))
         && inst.dest.is_some_and(|dest| values[dest].flags.is_empty())
         && !inst.args.iter().any(|&arg| values.is_variable(arg))
         && !inst.expression().is_some_and(|expression| is_free(expression, values, is_native))
+}
+
+/// It never changes, and even from the frame it comes sooner than from the runtime.
+fn is_function_reference(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Builtin(builtin) if builtin.kind == BuiltinKind::RefFunc)
 }
 
 /// What each small loop writes.

@@ -1,4 +1,4 @@
-//! Operations that every tier leaves to the runtime.
+//! Operations of the runtime. Optimized code does the simplest cases of some by itself.
 
 use super::{Effects, ModuleInfo, Type, operations};
 
@@ -95,10 +95,9 @@ impl Builtin {
         Self { kind, first: immediates as u32, second: (immediates >> 32) as u32, is_metered: number & METERED != 0 }
     }
 
-    /// What it reads and writes, and whether it can trap. To the IR, fuel is a global.
+    /// What it reads and writes, and whether it can trap.
     pub const fn effects(self) -> Effects {
-        let on_fuel = Effects::READS_GLOBALS.union(Effects::WRITES_GLOBALS).union(Effects::TRAPS);
-        if self.is_metered { self.kind.effects().union(on_fuel) } else { self.kind.effects() }
+        if self.is_metered { self.kind.effects().union(Effects::TRAPS) } else { self.kind.effects() }
     }
 
     /// The builtin that does this one's work in a module, whose memories may be far and whose code may use fuel.
@@ -110,7 +109,7 @@ impl Builtin {
             BuiltinKind::MemoryFill => BuiltinKind::MemoryFarFill,
             kind => kind,
         };
-        Self { kind, is_metered: module.fuel.is_some() && kind.is_bulk(), ..self }
+        Self { kind, is_metered: module.counts_fuel && kind.is_bulk(), ..self }
     }
 
     /// The type of its result in a module.

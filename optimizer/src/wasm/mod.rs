@@ -25,7 +25,7 @@ pub use int128::Int128Op;
 pub use listing::{list, spelling};
 pub use module::{GlobalInfo, MemoryInfo, ModuleInfo, Signature, Type};
 pub use numeric::{Binary, BinaryOp, BinaryVisitor, Unary, UnaryOp, UnaryVisitor};
-pub use object::{Field, HEADER, LARGEST_INLINE, LISTED_ANCESTORS, Part, Shape, Storage};
+pub use object::{Field, HEADER, LARGEST_INLINE, LISTED_ANCESTORS, MOST_ANCESTORS, Part, Shape, Storage};
 pub use outline::{Outline, Stretch};
 pub use reader::Reader;
 pub use reference_instruction::{Cast, CastKind, ReferenceInstruction};

@@ -124,11 +124,10 @@ pub struct ModuleInfo {
     pub globals: Vec<GlobalInfo>,
     /// The indices of the globals that are vectors, in order.
     pub vector_globals: Vec<u32>,
-    /// If code is to use fuel, the word in `globals` that has what is left, as a signed number.
-    pub fuel: Option<u32>,
-    /// If code is to keep a deadline, the words in `globals` that have the epoch, which other threads advance, and the
-    /// epoch at which to stop.
-    pub deadline: Option<[u32; 2]>,
+    /// Whether its code takes fuel for its work.
+    pub counts_fuel: bool,
+    /// Whether its code stops when a deadline has passed.
+    pub has_deadline: bool,
     /// The words in `globals` that always hold one struct or array, in order, each with its length if that is known.
     pub object_globals: Vec<(u32, Option<u32>)>,
     /// The type of each tag, imports first.

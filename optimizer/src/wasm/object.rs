@@ -17,8 +17,11 @@ pub const HEADER: u32 = 8;
 /// The largest object that code takes from the heap by itself.
 pub const LARGEST_INLINE: u32 = 256;
 
-/// A descriptor lists the supertypes of its type that are less deep than this.
+/// A descriptor lists the supertypes of its type that are less deep than this. The others are in a [second list](Field::DEEP_ANCESTORS).
 pub const LISTED_ANCESTORS: u32 = 8;
+
+/// Validation refuses a type that is this deep.
+pub const MOST_ANCESTORS: u32 = 64;
 
 operations! {
     /// What is kept in a field.
@@ -142,6 +145,9 @@ impl Field {
     pub const fn ancestor(depth: u32) -> Self {
         Self::fixed(Storage::I64, 8 + 8 * depth)
     }
+
+    /// In a descriptor: the address of a word for each further depth below [`MOST_ANCESTORS`], or 0 if its type is not so deep.
+    pub const DEEP_ANCESTORS: Self = Self::ancestor(LISTED_ANCESTORS);
 
     /// The word at `index` of an exception's payload.
     pub const fn payload(index: u32, ty: Type) -> Self {

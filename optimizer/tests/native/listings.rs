@@ -26,6 +26,7 @@ fn run(path: &Path, input: &str, words: &str) -> String {
         let numbers = |fork: &str| fork.split(' ').map(|count| count.parse().unwrap()).collect();
         module.outcomes = line.split(", ").map(numbers).collect();
     }
+    (module.info.counts_fuel, module.info.has_deadline) = (words == "with-fuel", words == "with-deadline");
     let function = module.functions().end - 1;
     let entry = if words == "at-loop" { EnteredAt::Patchpoint(module.loops(function)[0]) } else { EnteredAt::Call };
     let options =
@@ -47,6 +48,8 @@ fn layout() -> Layout {
     };
     Layout {
         stack_limit: 0x08,
+        epoch: 0x38,
+        deadline: 0x48,
         memory_length: 0x10,
         buffer: 0x18,
         descriptors: 0x20,

@@ -90,8 +90,7 @@ impl<T> Store<T> {
     /// called `ticks` more times, if the engine has [interruption](crate::Config::epoch_interruption). So does a WASI
     /// call that is waiting. Until this is called, the deadline has passed.
     pub fn set_epoch_deadline(&mut self, ticks: u64) {
-        let now = self.engine().epoch().load(std::sync::atomic::Ordering::Relaxed);
-        runtime_mut(self).deadline.set(now.saturating_add(ticks));
+        self.as_context_mut().set_epoch_deadline(ticks);
     }
 }
 
@@ -143,7 +142,7 @@ impl<'a, T> StoreContext<'a, T> {
     /// The [epoch](Engine::current_epoch) at which its code is interrupted, if the engine has interruption. A host
     /// function that waits can stop by then too.
     pub fn epoch_deadline(&self) -> Option<u64> {
-        self.engine().config().epoch_interruption.then(|| self.runtime().deadline.get())
+        self.engine().config().epoch_interruption.then(|| self.runtime().deadline())
     }
 
     pub(crate) fn runtime(&self) -> &'a Runtime {
@@ -179,6 +178,12 @@ impl<'a, T> StoreContextMut<'a, T> {
         self.as_context().get_fuel()?;
         runtime_mut(self).fuel.set(fuel.min(i64::MAX as u64));
         Ok(())
+    }
+
+    /// As [`Store::set_epoch_deadline`].
+    pub fn set_epoch_deadline(&mut self, ticks: u64) {
+        let now = self.engine().current_epoch();
+        runtime_mut(self).set_deadline(now.saturating_add(ticks));
     }
 
     pub(crate) fn into_data_mut(self) -> &'a mut T {

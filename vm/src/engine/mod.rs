@@ -53,6 +53,7 @@ impl Engine {
     }
 
     /// How often [`Engine::increment_epoch`] has been called.
+    #[inline]
     pub fn current_epoch(&self) -> u64 {
         self.0.epoch.load(Ordering::Relaxed)
     }

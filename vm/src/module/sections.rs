@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, MemoryInfo, Type, VectorInstruction};
+use patchpoint_optimizer::wasm::{BuiltinKind, Classify, GlobalInfo, Instruction, MemoryInfo, VectorInstruction};
 use wasmparser::{
     BinaryReader, Chunk, CodeSectionReader, DataKind, ElementItems, ElementKind, ExternalKind, Parser, Payload, Result,
     TableInit, TypeRef, Validator,
@@ -45,13 +45,8 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
             section => keep(section, module)?,
         }
     }
-    let (config, info) = (engine.config(), &mut module.info);
-    let mut hidden_global =
-        || add(&mut info.globals, GlobalInfo { ty: Type::I64, mutable: true, imported: true, constant: None });
-    (info.fuel, info.deadline) = (
-        config.consume_fuel.then(&mut hidden_global),
-        config.epoch_interruption.then(|| [hidden_global(), hidden_global()]),
-    );
+    module.info.counts_fuel = engine.config().consume_fuel;
+    module.info.has_deadline = engine.config().epoch_interruption;
     Ok(())
 }
 

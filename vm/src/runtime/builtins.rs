@@ -1,4 +1,4 @@
-//! The operations that every tier leaves to the runtime.
+//! The operations that code leaves to the runtime.
 
 use patchpoint_optimizer::wasm::{Builtin, BuiltinKind, Cast};
 

@@ -7,7 +7,6 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::Type;
@@ -138,7 +137,7 @@ impl Context {
 
     /// Fills the words that hold addresses.
     fn connect(&self, parts: &Parts) {
-        let (info, runtime, offsets) = (&self.code.module.info, &*self.runtime, self.offsets);
+        let (info, offsets) = (&self.code.module.info, self.offsets);
         let set = |list: u32, index: u32, address: u64| self.word(list + WORD * index).set(address);
         (0..).zip(&parts.tables).for_each(|(index, &table)| set(offsets.tables, index, address_of(table)));
         (0..).zip(&parts.memories).for_each(|(index, &memory)| set(offsets.memories, index, address_of(memory)));
@@ -147,13 +146,6 @@ impl Context {
         for (index, global) in (0..).zip(&parts.globals) {
             let words = info.global_words(index).zip(global.words.into_iter().flatten());
             words.for_each(|(own, given)| set(offsets.globals, own, address_of(given)));
-        }
-        if let Some(fuel) = info.fuel {
-            set(offsets.globals, fuel, address_of(&runtime.fuel));
-        }
-        if let Some([epoch, deadline]) = info.deadline {
-            set(offsets.globals, epoch, address_of(runtime.engine.epoch()));
-            set(offsets.globals, deadline, address_of(&runtime.deadline));
         }
     }
 
@@ -207,13 +199,6 @@ impl Context {
     pub unsafe fn imported_global(&self, index: u32) -> &Cell<u64> {
         // SAFETY: the caller's.
         unsafe { self.follow(self.offsets.globals + WORD * index) }
-    }
-
-    /// The epoch, to which the word of this global points.
-    #[inline(always)]
-    pub unsafe fn poll(&self, index: u32) -> u64 {
-        // SAFETY: the caller's.
-        unsafe { self.follow::<AtomicU64>(self.offsets.globals + WORD * index) }.load(Ordering::Relaxed)
     }
 
     #[inline(always)]

@@ -164,6 +164,10 @@ impl Runtime {
         if pages > 0 && !self.limiter.allows_pages(memory.pages(), pages, &ty)? {
             return Ok(None);
         }
+        // Allocators probe for room, and only the host's limiter would read the cause.
+        if !memory.has_room_for(pages) && self.limiter.lender.borrow().is_none() {
+            return Ok(None);
+        }
         let refusal = || Error::msg(format!("a memory of {} pages cannot grow by {pages}", memory.pages()));
         let growth =
             self.limiter.take_bytes(pages.saturating_mul(ty.page_size()), || memory.grow(pages).ok_or_else(refusal));

@@ -68,9 +68,10 @@ pub(crate) struct Runtime {
     pub limiter: Limiter,
     /// The tables that may have entries yet to be filled in; `None` once native code has run, which cannot do that.
     lazy_tables: RefCell<Option<Vec<Handle<TableData>>>>,
-    /// The fuel that is left, as a signed number, and the epoch at which code stops.
+    /// The fuel that is left, as a signed number. While native code runs, that has it in a register.
     pub fuel: Cell<u64>,
-    pub deadline: Cell<u64>,
+    /// The epoch at which code stops. Each instance has a copy.
+    deadline: Cell<u64>,
     pub heap: Heap,
     executor: Executor,
 }
@@ -152,10 +153,19 @@ impl Runtime {
         self.task.failure.borrow().is_none()
     }
 
-    /// Tells a compilation that the program waits for whether the store's deadline is still ahead.
+    pub fn deadline(&self) -> u64 {
+        self.deadline.get()
+    }
+
+    pub fn set_deadline(&self, epoch: u64) {
+        self.deadline.set(epoch);
+        self.roots.each_instance(|instance| instance.native.deadline.set(epoch));
+    }
+
+    /// Whether the store's deadline, if it has one, is still ahead.
+    #[inline]
     pub fn has_time(&self) -> bool {
-        let epoch = self.engine.epoch().load(std::sync::atomic::Ordering::Relaxed);
-        !self.engine.config().epoch_interruption || epoch < self.deadline.get()
+        self.engine.current_epoch() < self.deadline.get() || !self.engine.config().epoch_interruption
     }
 
     /// Ends the unwinding in a landing block, and gives the exception.

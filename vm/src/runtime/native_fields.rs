@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::mem::offset_of;
+use std::sync::atomic::AtomicU64;
 
 use patchpoint_optimizer::layout::{Layout, Stubs};
 
@@ -19,6 +20,11 @@ pub(crate) struct NativeFields {
     /// These two are the task's. They are set on the way in, and handed from one instance to the next.
     pub stack_limit: Cell<usize>,
     pub buffer: Cell<*mut u64>,
+    /// The store's fuel, which the stubs exchange with its register; null if none is counted.
+    pub fuel: *const Cell<u64>,
+    /// The engine's epoch, and a copy of the store's deadline.
+    epoch: *const AtomicU64,
+    pub(super) deadline: Cell<u64>,
     /// Stands in for a function, whose native entry is its first field, when a stub jumps to other code.
     pub jump_target: Cell<usize>,
     /// Counts down the edges that native code takes against its profile.
@@ -56,6 +62,9 @@ impl NativeFields {
         Self {
             stack_limit: Cell::new(usize::MAX),
             buffer: Cell::new(std::ptr::null_mut()),
+            fuel: if runtime.engine.config().consume_fuel { &runtime.fuel } else { std::ptr::null() },
+            epoch: runtime.engine.epoch(),
+            deadline: Cell::new(runtime.deadline()),
             jump_target: Cell::new(0),
             unseen_edge_countdown: Cell::new(0),
             runs: runtime.heap.runs.as_ptr(),
@@ -76,6 +85,8 @@ pub(crate) fn native_layout(module: &Decoded) -> Layout {
     let Offsets { globals, tables, memories, imports, .. } = Offsets::of(module);
     Layout {
         stack_limit: at!(Context, native.stack_limit),
+        epoch: at!(Context, native.epoch),
+        deadline: at!(Context, native.deadline),
         memory_length: at!(Context, memory_length),
         unseen_edge_countdown: at!(Context, native.unseen_edge_countdown),
         buffer: at!(Context, native.buffer),

@@ -17,8 +17,8 @@ use crate::{Result, TableType, Trap};
 const MOST_ELEMENTS: u64 = 10_000_000;
 
 pub(crate) struct TableData {
-    /// The address and the length of `elements`, for compiled code.
-    pub entries: Cell<*const u64>,
+    /// The address and the length of `elements`, for compiled code, which also writes there.
+    pub entries: Cell<*mut u64>,
     pub length: Cell<u64>,
     elements: RefCell<Vec<u64>>,
     declared: TableType,
@@ -51,7 +51,7 @@ impl TableData {
         if fill != 0 {
             elements.fill(fill);
         }
-        let (entries, length) = (Cell::new(elements.as_ptr()), Cell::new(ty.minimum()));
+        let (entries, length) = (Cell::new(elements.as_mut_ptr()), Cell::new(ty.minimum()));
         Ok(Self {
             entries,
             length,
@@ -126,7 +126,7 @@ impl TableData {
             can_spare(2 * new as usize * size_of::<u64>()).then(|| elements.try_reserve(count as usize).ok())??;
         }
         elements.resize(new as usize, fill);
-        self.entries.set(elements.as_ptr());
+        self.entries.set(elements.as_mut_ptr());
         self.length.set(new);
         Some(old)
     }
@@ -165,7 +165,7 @@ impl TableData {
     fn change(&self, change: impl FnOnce(&mut [u64])) {
         let mut elements = self.elements.borrow_mut();
         change(&mut elements);
-        self.entries.set(elements.as_ptr());
+        self.entries.set(elements.as_mut_ptr());
     }
 
     fn range(&self, start: u64, count: u64) -> Result<Range<usize>, Trap> {

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use patchpoint_optimizer::wasm::{Field, HEADER, LISTED_ANCESTORS, Shape, Storage};
+use patchpoint_optimizer::wasm::{Field, HEADER, LISTED_ANCESTORS, MOST_ANCESTORS, Shape, Storage};
 
 /// What a reference can refer to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,14 +17,16 @@ pub(crate) enum Kind {
     Nothing,
 }
 
-/// Code reads the first two fields.
+/// Code reads the first three fields.
 #[repr(C)]
 pub(crate) struct Descriptor {
     kind_bits: u32,
     ancestors: [Header; LISTED_ANCESTORS as usize],
+    /// The address of the elements of `deep_ancestors`, little-endian, or 0 if it has none.
+    deep_list: u64,
     /// Its direct supertype, if it has one.
     pub supertype: Header,
-    /// The ancestors, itself among them, that are too deep for the list above.
+    /// The ancestors, itself among them, that are too deep for the list above. If there are any, it has a place for every depth.
     deep_ancestors: Vec<Header>,
     depth: u32,
     kind: Kind,
@@ -38,6 +40,7 @@ pub(crate) struct Descriptor {
 
 const _: () = assert!(offset_of!(Descriptor, kind_bits) == Field::KIND.offset as usize);
 const _: () = assert!(offset_of!(Descriptor, ancestors) == Field::ancestor(0).offset as usize);
+const _: () = assert!(offset_of!(Descriptor, deep_list) == Field::DEEP_ANCESTORS.offset as usize);
 
 /// The address of a descriptor, or 0, as everything that a reference refers to begins with it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +78,7 @@ impl Descriptor {
         Self {
             kind_bits: kind_bits.to_le(),
             ancestors: [Header::NONE; _],
+            deep_list: 0,
             supertype: Header::NONE,
             deep_ancestors: Vec::new(),
             depth: 0,
@@ -107,9 +111,13 @@ impl Descriptor {
             (self.supertype, self.depth) = (supertype.header(), supertype.depth + 1);
         }
         let own = self.header();
-        match self.ancestors.get_mut(self.depth as usize) {
-            Some(place) => *place = own,
-            None => self.deep_ancestors.push(own),
+        match self.depth.checked_sub(LISTED_ANCESTORS) {
+            None => self.ancestors[self.depth as usize] = own,
+            Some(beyond) => {
+                self.deep_ancestors.resize((MOST_ANCESTORS - LISTED_ANCESTORS) as usize, Header::NONE);
+                self.deep_ancestors[beyond as usize] = own;
+                self.deep_list = (self.deep_ancestors.as_ptr().expose_provenance() as u64).to_le();
+            }
         }
     }
 

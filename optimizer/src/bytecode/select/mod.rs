@@ -135,13 +135,11 @@ impl Selector<'_, '_> {
                 let test = self.test(args[0], |op| op);
                 self.emit(i::TrapIf { test, code: operands::TrapCode(code) });
             }
+            Op::Charge => self.emit(i::Charge { fuel: Number(self.values[args[0]].bits as u32) }),
+            Op::CheckDeadline => self.emit(i::CheckDeadline {}),
             Op::GlobalGet(index) => {
                 let global = self.global(index);
                 self.produce(dest, UNTYPED, |dest| i::GlobalGet { global, dest });
-            }
-            Op::GlobalPoll(index) => {
-                let dest = self.result(dest);
-                self.emit(i::GlobalPoll { global: Number(index), dest });
             }
             Op::GlobalSet(index) => {
                 let value = self.input(args[0], UNTYPED);

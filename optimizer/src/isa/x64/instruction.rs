@@ -329,6 +329,9 @@ pub enum Op {
         test: Test,
         code: TrapCode,
     },
+    /// Takes so much fuel, and traps if there was less.
+    Charge(SourceOperand),
+    ReadFuel(Arg),
     Call(CallTarget),
 
     Jump,

@@ -11,6 +11,7 @@
 //! | `rdi rsi rdx rcx r8 r9`, `xmm0`–`xmm7` | the first integer or reference arguments, and the first floats |
 //! | `rax`, `xmm0` | the first result |
 //! | `rbx r11 r12 r13` | callee-saves; a function with a landing block saves them all |
+//! | `r13`, in code that counts fuel | not a callee-save, but the fuel that is left; the stubs exchange it with the store's |
 //! | `rax`, `r10` | at a call, the first and the second stub register |
 //!
 //! Nothing is passed on the stack, so every tail call is a jump. An argument that finds no register, and every result
@@ -18,7 +19,7 @@
 //! or a word has zeros in its upper half. `rsp` is a multiple of 16 at a call.
 //!
 //! Code entered at a patchpoint gets the address of the tier-0 slots in `rdi`, and reads them all before its first
-//! call. The unwinder enters a landing block with only `rbp`, `r14` and `r15` set.
+//! call. The unwinder enters a landing block with only `rbp`, `r14`, `r15` and the fuel set.
 
 mod assembler;
 mod baseline;
@@ -29,7 +30,7 @@ pub mod rules;
 mod select;
 
 pub use baseline::compile_baseline;
-pub use register::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, PROCESSOR};
+pub use register::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, PROCESSOR, processor};
 
 use crate::job::{Error, Job, Statistics};
 use crate::layout::Layout;
@@ -41,10 +42,11 @@ pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), E
     let arena = ir::arena();
     let mut function = decode::decode(&arena, job)?;
     let statistics = passes::optimize(&mut function, job)?;
-    let (loops, frequencies) = &passes::prepare(&mut function, job, &PROCESSOR)?;
+    let processor = processor(job.program.module());
+    let (loops, frequencies) = &passes::prepare(&mut function, job, processor)?;
     job.spend_on(&function)?;
     let selection = tracing::debug_span!("selection").in_scope(|| select::select(&mut function, job, layout));
-    let input = Input { processor: &PROCESSOR, function: &function, code: &selection.code, loops, frequencies };
+    let input = Input { processor, function: &function, code: &selection.code, loops, frequencies };
     let allocation = machine::allocate(input, job)?;
     job.spend(selection.ops.len())?;
     let blocks = BlockLayout::new(input, &allocation, &job.program.profile(job.function));

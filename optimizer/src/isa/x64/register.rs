@@ -1,7 +1,7 @@
 //! The registers of x86-64: the general ones have the indices 0 to 15, and the `xmm` registers 16 to 31.
 
 use crate::processor::{Processor, Reg, RegSet};
-use crate::wasm::Type;
+use crate::wasm::{ModuleInfo, Type};
 
 pub const RAX: Reg = Reg::new(0);
 pub const RCX: Reg = Reg::new(1);
@@ -17,6 +17,8 @@ pub const R10: Reg = Reg::new(10);
 pub const R11: Reg = Reg::new(11);
 pub const R12: Reg = Reg::new(12);
 pub const R13: Reg = Reg::new(13);
+/// In code that counts fuel: what is left, as a signed number.
+pub const FUEL: Reg = R13;
 /// The base of linear memory.
 pub const MEMORY: Reg = Reg::new(14);
 /// The instance's context.
@@ -47,6 +49,16 @@ pub const PROCESSOR: Processor = Processor {
     adds_while_moving: true,
     loop_alignments: [16, 32],
 };
+
+/// The registers that the code of a module may use.
+pub fn processor(module: &ModuleInfo) -> &'static Processor {
+    const COUNTING_FUEL: Processor = Processor {
+        integers: PROCESSOR.integers.without(RegSet::of(&[FUEL])),
+        callee_saves: PROCESSOR.callee_saves.without(RegSet::of(&[FUEL])),
+        ..PROCESSOR
+    };
+    if module.counts_fuel { &COUNTING_FUEL } else { &PROCESSOR }
+}
 
 pub const fn xmm(number: u8) -> Reg {
     Reg::new(16 + number)

@@ -6,12 +6,15 @@ use super::Reason;
 use super::lane_ops::LaneOp;
 use super::terms::{Array, Linear, Load, Node, Operator, Place, Term, Terms, size_of};
 use crate::analysis::{Loop, Loops};
-use crate::ir::{Block, Edge, Effects, Function, Inst, Op, Value};
+use crate::ir::{Block, Edge, Effects, Function, Inst, Op, Position, Value};
 use crate::wasm::BinaryOp::{self, *};
 use crate::wasm::{Field, Part, Type, UnaryOp};
 
 const MOST_INSTRUCTIONS: usize = 200;
 const MOST_PHIS: usize = 24;
+
+/// The most fuel for one stretch, so that the fuel for all the turns that are counted cannot overflow.
+const MOST_CHARGED: u64 = 1 << 14;
 
 /// The most operands that one accumulator takes in a turn.
 const MOST_OPERANDS: usize = 64;
@@ -38,6 +41,10 @@ pub struct Body {
     pub preparations: Vec<Preparation>,
     pub accesses: Vec<Access>,
     pub has_stores: bool,
+    /// The fuel that a whole turn takes.
+    pub fuel: u64,
+    /// Where it looks at the deadline, if it does.
+    pub deadline: Option<Position>,
     /// The first thing in it that a vector cannot do.
     pub obstacle: Option<Reason>,
     pub size: usize,
@@ -127,6 +134,8 @@ pub fn read(
         preparations: Vec::new(),
         accesses: Vec::new(),
         has_stores: false,
+        fuel: 0,
+        deadline: None,
         obstacle: None,
         size,
         values: HashMap::new(),
@@ -137,6 +146,8 @@ pub fn read(
         for inst in &function.blocks[block].insts {
             match inst.op {
                 Op::Jump => {}
+                Op::Charge => reader.body.fuel += function.values[inst.args[0]].bits,
+                Op::CheckDeadline => reader.body.deadline = Some(inst.position),
                 Op::Branch { .. } => {
                     let leaves = usize::from(loops.contains(id, function.blocks[block].succs[0].block));
                     let condition = reader.term(inst.args[0]);
@@ -189,8 +200,10 @@ fn admit(function: &Function, inst: &Inst) -> Result<(), Reason> {
         }
         Op::Write(_) | Op::Allocate { .. } => Err("it makes an object or sets a field"),
         Op::Switch(_) => Err("its body branches"),
-        Op::GlobalSet(_) => Err("it sets a global, or uses fuel"),
-        Op::GlobalPoll(_) => Err("it watches a deadline"),
+        Op::GlobalSet(_) => Err("it sets a global"),
+        Op::CheckDeadline => Ok(()),
+        Op::Charge if function.values.bits(inst.args[0]).is_some_and(|units| units <= MOST_CHARGED) => Ok(()),
+        Op::Charge => Err("it is too large"),
         Op::Call(_) | Op::Invoke(_) => Err("it makes a call"),
         _ => Err("it uses the runtime"),
     }

@@ -47,7 +47,12 @@ impl<'b, 'a> Builder<'b, 'a> {
     }
 
     pub fn perform(&mut self, op: Op, dest: Option<Value>, args: &[Value]) {
-        let inst = self.function.inst(op, dest, args, Position::default());
+        self.perform_at(op, dest, args, Position::default());
+    }
+
+    /// The same for what may trap, and so has a place in a backtrace.
+    pub fn perform_at(&mut self, op: Op, dest: Option<Value>, args: &[Value], position: Position) {
+        let inst = self.function.inst(op, dest, args, position);
         let data = &mut self.function.blocks[self.block];
         if data.succs.is_empty() { data.insts.push(inst) } else { data.append(inst) }
     }

@@ -1,11 +1,11 @@
 //! The checks before a vector loop: how many turns are sure to run, that their accesses are in bounds and do not wrap,
-//! and that no store meets another access too soon. Whatever fails one is left to the original loop.
+//! that no store meets another access too soon, and that there is fuel for them. Whatever fails one is left to the original loop.
 
 use super::body::{Access, Condition, Exit, Preparation, Way};
 use super::builder::Builder;
 use super::plan::{Clash, Hazard};
 use super::terms::{Linear, Load, Node, Place, Term, Terms, size_of};
-use crate::ir::{Op, Value};
+use crate::ir::{Op, Value, Wide};
 use crate::wasm::BinaryOp::{self, *};
 use crate::wasm::{Field, Type};
 
@@ -92,7 +92,7 @@ impl Builder<'_, '_> {
         stream
     }
 
-    fn least(&mut self, left: Value, right: Value) -> Value {
+    pub fn least(&mut self, left: Value, right: Value) -> Value {
         let is_less = self.binary(I64LtU, left, right);
         match self.function.values.bits(is_less) {
             Some(bits) => [right, left][bits as usize],
@@ -133,6 +133,16 @@ impl Builder<'_, '_> {
                 let (counter, bound) = (self.at_turn(counter, turn), self.invariant(bound));
                 self.binary(test, counter, bound)
             }
+        }
+    }
+
+    /// Checks that there is fuel for this many turns, so that none of them traps for lack of it.
+    pub fn check_fuel(&mut self, turns: Value) {
+        if self.body.fuel > 0 {
+            let needed = self.with_constant(I32Mul, turns, self.body.fuel as i64);
+            let left = self.compute(Op::Wide(Wide::Fuel), Type::I64, &[]);
+            let is_enough = self.binary(I64GeS, left, needed);
+            self.require(is_enough);
         }
     }
 

@@ -21,6 +21,7 @@
 //! have to be right for the turns that they take:
 //!
 //! - Those are whole turns that pass every exit and stay in bounds. None traps, so no trap can be lost or come early.
+//! - They have the fuel for those turns, and take it beforehand. They look at the deadline between batches of whole turns.
 //! - They do loads before stores that the original did after. The checks have shown that no such store touches such a load.
 //! - They combine an accumulator's operands in another order. That is done only with integer operations for which order does
 //!   not matter, and only if nothing else reads the running value.

@@ -41,6 +41,7 @@ pub fn unroll(function: &mut Function, body: &Body, terms: &Terms, trips: f32) {
     }
     carried.push(turns);
     let mut carried = code.enter(&carried);
+    body.deadline.into_iter().for_each(|position| code.perform_at(Op::CheckDeadline, None, &[], position));
     for _ in 0..COPIES {
         copy_turn(&mut code, &mut carried);
         reductions.iter().for_each(|&(_, first, second)| carried.swap(first, second));
@@ -56,14 +57,15 @@ pub fn unroll(function: &mut Function, body: &Body, terms: &Terms, trips: f32) {
     code.resume(&carried[..body.phis.len()]);
 }
 
-/// Writes a turn without its exits, and replaces the values of the phis by their next ones.
+/// Writes a turn without its exits and its look at the deadline, and replaces the values of the phis by their next ones.
 fn copy_turn(code: &mut Builder, phis: &mut [Value]) {
     let body = code.body;
     let mut names: HashMap<Value, Value> = body.phis.iter().map(|phi| phi.dest).zip(phis.iter().copied()).collect();
     for &block in &body.blocks {
         for index in 0..code.function.blocks[block].insts.len() - 1 {
             let inst = &code.function.blocks[block].insts[index];
-            if matches!(inst.op, Op::TrapIf(_)) && body.exits.iter().any(|exit| exit.way == Way::Trap(inst.args[0])) {
+            let is_exit = || body.exits.iter().any(|exit| exit.way == Way::Trap(inst.args[0]));
+            if inst.op == Op::CheckDeadline || matches!(inst.op, Op::TrapIf(_)) && is_exit() {
                 continue;
             }
             let mut copy = code.function.inst(inst.op, inst.dest, inst.args, inst.position);

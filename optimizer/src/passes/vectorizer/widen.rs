@@ -6,7 +6,7 @@ use super::checks::Stream;
 use super::lanes::Vectors;
 use super::plan::Plan;
 use super::terms::Terms;
-use crate::ir::{Edge, Function, Op, Value, Wide};
+use crate::ir::{Edge, Function, Op, Position, Value, Wide};
 use crate::wasm::BinaryOp::*;
 use crate::wasm::Type;
 
@@ -21,6 +21,12 @@ const TURNS_ARE_LEFT: f32 = 0.5;
 
 /// The most accumulators that all the reductions of a loop share. Four hide the latency of an addition or a product.
 const MOST_ACCUMULATORS: usize = 4;
+
+/// The deadline is looked at once for so many rounds, which take a millisecond at the very most.
+const ROUNDS_IN_A_BATCH: u32 = 512;
+
+/// The chance that another batch follows.
+const ANOTHER_BATCH: f32 = 0.1;
 
 /// `trips` is how many turns the loop is expected to make, and `escaping` the values of it that are read after it.
 /// Gives what takes the place of each of those from now on.
@@ -37,6 +43,7 @@ pub fn widen(
     let done = code.require_rounds(turns, plan.turns(plan.rounds[plan.rounds.len() - 1]));
     code.check_bounds(done, &mut streams);
     plan.hazards.iter().for_each(|hazard| code.check_hazard(hazard, done, &streams));
+    code.check_fuel(done);
 
     let mut values = run_rounds(&mut code, plan, &streams[fixed..], done, trips);
     code.perform(Op::Wide(Wide::End), None, &[]);
@@ -94,6 +101,10 @@ fn run_rounds(code: &mut Builder, plan: &Plan, streams: &[Stream], done: Value, 
         let to = if index + 1 == plan.rounds.len() { done } else { vectors.code.round_down(done, plan.turns(steps)) };
         let expected = if index == 0 { trips / plan.turns(steps) as f32 } else { SHORT_ROUNDS };
         let rounds = Rounds { plan, streams, types: &types, neutral: &neutral, steps, from, to, expected };
+        let write = |vectors: &mut Vectors, sums: &[Value]| match body.deadline.filter(|_| index == 0) {
+            Some(position) => rounds.write_in_batches(vectors, sums, position),
+            None => rounds.write(vectors, sums),
+        };
         let has_rounds = vectors.code.binary(I64Ne, from, to);
         match vectors.code.function.values.bits(has_rounds) {
             Some(0) => {}
@@ -106,12 +117,12 @@ fn run_rounds(code: &mut Builder, plan: &Plan, streams: &[Stream], done: Value, 
                     if expected >= 1.0 { ENTERED_IF_EXPECTED } else { ENTERED_OTHERWISE },
                 );
                 vectors.code.block = start;
-                let later = rounds.write(&mut vectors, &sums);
+                let later = write(&mut vectors, &sums);
                 vectors.code.function.end_with_jump(vectors.code.block, after, Default::default());
                 sums = sums.iter().zip(later).map(|(&old, new)| vectors.code.phi(after, &[old, new])).collect();
                 vectors.code.block = after;
             }
-            _ => sums = rounds.write(&mut vectors, &sums),
+            _ => sums = write(&mut vectors, &sums),
         }
         from = to;
     }
@@ -123,6 +134,7 @@ fn run_rounds(code: &mut Builder, plan: &Plan, streams: &[Stream], done: Value, 
 }
 
 /// One vector loop, which runs at least once.
+#[derive(Clone, Copy)]
 struct Rounds<'r> {
     plan: &'r Plan,
     streams: &'r [Stream],
@@ -136,9 +148,30 @@ struct Rounds<'r> {
 }
 
 impl Rounds<'_> {
+    /// As [`Rounds::write`], in an outer loop that looks at the deadline.
+    fn write_in_batches(&self, vectors: &mut Vectors, sums: &[Value], position: Position) -> Vec<Value> {
+        let carried = vectors.code.enter(&[&[self.from], sums].concat());
+        let (header, from) = (vectors.code.block, carried[0]);
+        vectors.code.perform_at(Op::CheckDeadline, None, &[], position);
+        let full = vectors.code.with_constant(I32Add, from, (ROUNDS_IN_A_BATCH * self.plan.turns(self.steps)).into());
+        let to = vectors.code.least(full, self.to);
+        let sums = Self { from, to, ..*self }.write(vectors, &carried[1..]);
+
+        let (goes_on, after) = (vectors.code.binary(I64Ne, to, self.to), vectors.code.add_block());
+        vectors.code.branch(goes_on, header, after, ANOTHER_BATCH);
+        vectors.code.pass(header, &[&[to], &sums[..]].concat());
+        vectors.code.block = after;
+        sums
+    }
+
     /// Takes a vector for each reduction, and gives what has become of it.
     fn write(&self, vectors: &mut Vectors, sums: &[Value]) -> Vec<Value> {
         let Self { plan, streams, types, .. } = *self;
+        if vectors.code.body.fuel > 0 {
+            let turns = vectors.code.binary(I64Sub, self.to, self.from);
+            let units = vectors.code.with_constant(I32Mul, turns, vectors.code.body.fuel as i64);
+            vectors.code.perform(Op::Charge, None, &[units]);
+        }
         // Steps take turns among several accumulators, so that none waits for the one before.
         let ways = (MOST_ACCUMULATORS / sums.len().max(1)).clamp(1, self.steps as usize);
         let mut carried = vec![self.from];

@@ -90,11 +90,6 @@ meanings! {
             Ok(Flow::Next)
         }
 
-        GlobalPoll(m, global, dest) {
-            dest.write(m, global.0);
-            Ok(Flow::Next)
-        }
-
         Builtin<List: Arguments>(m, top, arguments, builtin, dest) {
             let top = top.get();
             // SAFETY: both translators leave room at `top` for any builtin's operands, and give it those of a validated

@@ -50,8 +50,8 @@ meanings! {
             if left.get().cast_signed() < 0 { Err(Trap::OutOfFuel.into()) } else { Ok(Flow::Next) }
         }
 
-        CheckDeadline(m, epoch) {
-            if epoch.0 >= m.context().runtime.deadline.get() { Err(Trap::Interrupt.into()) } else { Ok(Flow::Next) }
+        CheckDeadline(m) {
+            if m.context().runtime.has_time() { Ok(Flow::Next) } else { Err(Trap::Interrupt.into()) }
         }
 
         CountChoice<From: Variable, Profile: Counts>(_, condition, counts) {

@@ -118,10 +118,6 @@ instructions! {
     Carry { from: Number, to: Number, count: Number };
     /// An operation of wide arithmetic, by its number, on the stack.
     Int128 { op: Number };
-    /// Takes the fuel for the next stretch of code.
-    Charge { fuel: Number };
-    /// Traps if the deadline has passed.
-    CheckDeadline { epoch: PolledGlobal };
     /// Counts a call towards the next tier.
     CountStackCall {};
     /// Counts a turn of the `loop` at this offset.

@@ -4,7 +4,7 @@
 //! frame and restores the callee-saves, as a tail call would, and [`resume`] does the rest of the call in the interpreter.
 
 use patchpoint_optimizer::ir::{ExitReader, MOST_EXIT_VALUES};
-use patchpoint_optimizer::isa::x64::PROCESSOR;
+use patchpoint_optimizer::isa::x64::processor;
 use patchpoint_optimizer::machine::ExitPlace;
 
 use super::adapters::{Registers, Verdict};
@@ -34,7 +34,8 @@ pub(super) unsafe extern "sysv64" fn capture(saved: &mut Saved, context: &Contex
             ExitPlace::Constant(bits) => bits,
         }
     });
-    PROCESSOR.callee_saves.into_iter().zip(&mut values).for_each(|(register, bits)| saved[register.index()] = bits);
+    let callee_saves = processor(&context.code.module.info).callee_saves;
+    callee_saves.into_iter().zip(&mut values).for_each(|(register, bits)| saved[register.index()] = bits);
     let buffer = context.runtime.task.buffer();
     values.enumerate().for_each(|(index, bits)| buffer.set(index, bits));
 }
@@ -50,7 +51,7 @@ pub(super) unsafe extern "sysv64" fn resume(registers: &mut Registers, context: 
     let places = description.number() as usize;
     (0..places).for_each(|_| _ = ExitPlace::decode(&mut description));
     let (buffer, mut values) = (context.runtime.task.buffer(), [0; MOST_EXIT_VALUES]);
-    let values = &mut values[..places - PROCESSOR.callee_saves.len()];
+    let values = &mut values[..places - processor(&context.code.module.info).callee_saves.len()];
     values.iter_mut().enumerate().for_each(|(index, value)| *value = buffer.get(index));
 
     let mut head = description.clone();

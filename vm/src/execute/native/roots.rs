@@ -5,12 +5,10 @@
 //! its own caller. A frame with no map shows all its words and registers, and so its caller's too.
 
 use patchpoint_optimizer::Root;
+use patchpoint_optimizer::isa::x64::processor;
 
 use super::frames::{Frame, Walk};
 use crate::runtime::{Context, NativeFrames, Task};
-
-/// The numbers of `rbx`, `r11`, `r12` and `r13`.
-const CALLEE_SAVES: [usize; 4] = [3, 11, 12, 13];
 
 /// What a stub that calls out pushes after the frame pointer, by register number: the callee-saves and the instance, and
 /// then all the others if it [must keep them](NativeFrames::has_all_registers).
@@ -53,7 +51,8 @@ unsafe fn scan_run(frames: &NativeFrames, visit: &mut dyn FnMut(u64)) {
             Root::Frame(bytes) => read(frame.pointer.wrapping_byte_sub(bytes as usize)),
             Root::Register(number) => own[usize::from(number)],
         };
-        CALLEE_SAVES.into_iter().zip(&mut roots).for_each(|(number, root)| registers[number] = value(root));
+        let callee_saves = processor(&frame.context.code.module.info).callee_saves;
+        callee_saves.into_iter().zip(&mut roots).for_each(|(register, root)| registers[register.index()] = value(root));
         roots.for_each(|root| visit(value(root) as u64));
     }
 }

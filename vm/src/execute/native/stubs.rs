@@ -2,6 +2,8 @@
 //!
 //! Every stub that calls anything keeps a frame pointer, so that the walker in [`super::frames`] gets from any frame to
 //! the one that entered native code. Rust preserves `rbx` and `r12` to `r15`; `r11` is saved here.
+//!
+//! Code that counts fuel has it in `r13`. The store has it whenever Rust may read or change it, and while frames are unwound.
 
 use std::arch::global_asm;
 use std::mem::offset_of;
@@ -53,6 +55,29 @@ macro_rules! save_arguments {
 macro_rules! push_exit {
     () => {
         "push rbp; mov rbp, rsp; push r11; push rbx; push r12; push r13; push r15"
+    };
+}
+
+/// Moves the fuel to the store or from there, if any is counted. It changes the flags and the register that it is given.
+macro_rules! move_fuel {
+    (to_store, $scratch:literal) => {
+        move_fuel!($scratch, concat!("[", $scratch, "], r13"))
+    };
+    (from_store, $scratch:literal) => {
+        move_fuel!($scratch, concat!("r13, [", $scratch, "]"))
+    };
+    ($scratch:literal, $operands:expr) => {
+        concat!(
+            "mov ",
+            $scratch,
+            ", [r15 + {fuel}]; test ",
+            $scratch,
+            ", ",
+            $scratch,
+            "; jz 9f; mov ",
+            $operands,
+            "; 9:"
+        )
     };
 }
 
@@ -158,9 +183,11 @@ global_asm!(
     "push rbp; mov rbp, rsp",
     "push rbx; push r12; push r13; push r14; push r15; push rdi",
     "mov r15, rsi; mov r14, [r15 + {memory}]; mov rax, rdx; mov r10, rdi",
+    move_fuel!(from_store, "r11"),
     load_arguments!("r10"),
     "call rax",
     place!(entered),
+    move_fuel!(to_store, "rdi"),
     "mov rdi, [rbp - 48]; mov [rdi], rax; vmovq qword ptr [rdi + 48], xmm0",
     "mov eax, 1; jmp 2f",
     place!(unwound),
@@ -174,7 +201,7 @@ global_asm!(
     ".Lwrong_reference:",
     "push rbp; mov rbp, rsp; and rsp, -16",
     "mov rdi, r15; mov rsi, rax; call {wrong_reference}",
-    "jmp .Lunwind",
+    "jmp .Lfail",
     //
     // Baseline code has the address of its counts in `rbx`. The first few targets each get a pair: an index and a count.
     place!(call_counted),
@@ -210,9 +237,11 @@ global_asm!(
     //
     ".Lto_host:",
     push_exit!(),
+    move_fuel!(to_store, "r11"),
     // These are the last arguments of a `host::Entry`.
     "mov rax, [rax + {reference_function}]; push rbp; push r15; push rax; call [rax]",
     "test dl, dl; jnz .Lunwind",
+    move_fuel!(from_store, "r11"),
     "mov r11, [rbp - 8]; vmovq xmm0, rax; leave; ret",
     place!(builtin),
     call_out!("{run_builtin}"),
@@ -224,9 +253,11 @@ global_asm!(
     "lea r10, [rip + {call_interpreter}]",
     ".Lcall_out:",
     push_exit!(),
+    move_fuel!(to_store, "r11"),
     "sub rsp, {registers}",
     save_arguments!(),
     "mov rdi, rsp; mov rsi, r15; mov rdx, rax; call r10",
+    move_fuel!(from_store, "r11"),
     "mov r11, [rbp - 8]",
     "cmp al, {jump}; ja .Lunwind; je 2f",
     "mov rax, [rsp]; vmovq xmm0, qword ptr [rsp + 48]; leave; ret",
@@ -239,7 +270,7 @@ global_asm!(
     ".irp name, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\name\n .endr",
     "mov rdi, r15; mov rsi, rbp; sub rsp, 256",
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovups [rsp + 16 * \\n], xmm\\n\n .endr",
-    "call {refill}; cmp al, {jump}; ja .Lunwind",
+    "call {refill}; cmp al, {jump}; ja .Lfail",
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovups xmm\\n, [rsp + 16 * \\n]\n .endr",
     "add rsp, 256",
     ".irp name, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n pop \\name\n .endr",
@@ -249,7 +280,7 @@ global_asm!(
     "push rbp; mov rbp, rsp; push r11; push r11; mov rcx, r15; call {memory_fill}; jmp 2f",
     place!(memory_copy),
     "push rbp; mov rbp, rsp; push r11; push r11; mov rcx, r15; call {memory_copy}",
-    "2: cmp al, {jump}; ja .Lunwind",
+    "2: cmp al, {jump}; ja .Lfail",
     "pop r11; leave; ret",
     // The function that these two call may change any register that is not saved here, but cannot fail.
     place!(report_calls),
@@ -274,12 +305,15 @@ global_asm!(
     "mov rbx, [rsp + 8 * 3]; mov r11, [rsp + 8 * 11]; mov r12, [rsp + 8 * 12]; mov r13, [rsp + 8 * 13]",
     "mov rax, [rbp + 8]; leave; leave",
     call_out!("{resume}"),
-    // Unwinds from the caller of the stub whose frame this is.
+    // Unwinds from the caller of the stub whose frame this is, which has kept the fuel or has not.
+    ".Lfail:",
+    move_fuel!(to_store, "rdi"),
     ".Lunwind:",
     "mov rdi, [rbp + 8]; mov rsi, [rbp]; jmp 3f",
     // A call that found no room for its frame starts again in the interpreter, with its arguments as they came.
     place!(trapped),
     "and rsp, -16; push r11; push r10; push r10; sub rsp, {registers}",
+    move_fuel!(to_store, "r11"),
     save_arguments!(),
     "mov rdi, r10; mov rsi, r15; call {diagnose_fault}; test rax, rax; jz 2f",
     load_arguments!("rsp"),
@@ -288,12 +322,14 @@ global_asm!(
     "2: mov rdi, [rsp + {registers}]; inc rdi; mov rsi, rbp",
     "3: and rsp, -16; sub rsp, 32; mov rdx, r15; mov rcx, rsp; call {from_call}",
     "mov rbp, [rsp + {resume_frame}]; mov r15, [rsp + {resume_context}]; mov r14, [r15 + {memory}]",
+    move_fuel!(from_store, "rdi"),
     "jmp [rsp + {resume_pc}]",
     ".popsection",
     memory = const offset_of!(Context, memory_base),
     descriptors = const offset_of!(Context, descriptors),
     supertype = const offset_of!(Descriptor, supertype),
     stack_limit = const offset_of!(Context, native.stack_limit),
+    fuel = const offset_of!(Context, native.fuel),
     buffer = const offset_of!(Context, native.buffer),
     jump_target = const offset_of!(Context, native.jump_target),
     reference_context = const offset_of!(FunctionReference, context),

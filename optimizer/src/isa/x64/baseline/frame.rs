@@ -8,7 +8,7 @@ use super::stack::slot;
 use super::{COUNTS, Compiler, in_context, is_number, unit};
 use crate::isa::x64::assembler::{AluOp, BitwiseOp, Condition, Label, Rm, Size};
 use crate::isa::x64::register::{
-    Encoded, PROCESSOR, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP, SCRATCH, argument_registers, xmm,
+    Encoded, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP, SCRATCH, argument_registers, processor, xmm,
 };
 use crate::layout::WORD;
 use crate::machine::{BaselineCode, BaselineRequest};
@@ -40,7 +40,7 @@ impl Compiler<'_> {
     /// The callee-saves that the frame holds, each with its distance below `rbp`. The unwinder restores none of them.
     fn saved(&self) -> impl Iterator<Item = (Reg, u32)> + use<> {
         let count = if self.job.has_landings { usize::MAX } else { 1 };
-        PROCESSOR.callee_saves.into_iter().zip((1..).map(|index| WORD * index)).take(count)
+        processor(self.module).callee_saves.into_iter().zip((1..).map(|index| WORD * index)).take(count)
     }
 
     fn frame_bytes(&self) -> u32 {
@@ -225,7 +225,7 @@ impl Compiler<'_> {
             None => Root::Register(register.number()),
         };
         let (roots, frame_bytes): (Vec<_>, _) =
-            (PROCESSOR.callee_saves.into_iter().map(callers_value).collect(), self.frame_bytes());
+            (processor(self.module).callee_saves.into_iter().map(callers_value).collect(), self.frame_bytes());
 
         let (mut native, places) = self.asm.finish_and_locate(&[&entries[..], &self.count_addresses].concat());
         native.frame_bytes = frame_bytes;

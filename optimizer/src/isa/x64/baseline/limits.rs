@@ -1,13 +1,13 @@
 //! Fuel and deadlines, which are looked at just where tier 0 does.
 
-use super::Compiler;
-use crate::isa::x64::assembler::{AluOp, Condition, Size};
-use crate::isa::x64::register::RAX;
+use super::{Compiler, in_context};
+use crate::isa::x64::assembler::{AluOp, Condition, Rm, Size};
+use crate::isa::x64::register::{FUEL, RAX};
 use crate::wasm::{Instruction, Reader, TrapCode};
 
 impl Compiler<'_> {
-    /// Takes the fuel for the stretch that starts with `first`, from this word of the globals.
-    pub(super) fn charge(&mut self, fuel: u32, first: &Instruction, mut rest: Reader) -> Option<()> {
+    /// Takes the fuel for the stretch that starts with `first`.
+    pub(super) fn charge(&mut self, first: &Instruction, mut rest: Reader) -> Option<()> {
         // The interpreter runs a `throw`, and with it the charge for a stretch that it starts.
         if let Instruction::Throw(_) = first {
             return Some(());
@@ -16,18 +16,17 @@ impl Compiler<'_> {
         while !has_ended {
             (length, has_ended) = (length + 1, rest.read().ok()??.1.ends_stretch());
         }
-        let left = self.global(fuel);
-        self.asm.alu_immediate(AluOp::Sub, Size::Qword, left, length);
-        self.trap_if(Condition::Sign, TrapCode::OutOfFuel);
+        self.asm.alu_immediate(AluOp::Sub, Size::Qword, FUEL, length);
+        self.trap_if(Condition::Less, TrapCode::OutOfFuel);
         Some(())
     }
 
     pub(super) fn check_deadline(&mut self) {
-        let Some([epoch, deadline]) = self.module.deadline else { return };
-        let epoch = self.global(epoch);
-        self.asm.mov(Size::Qword, RAX, epoch);
-        let deadline = self.global(deadline);
-        self.asm.alu(AluOp::Cmp, Size::Qword, RAX, deadline);
-        self.trap_if(Condition::AboveOrEqual, TrapCode::Interrupt);
+        if self.module.has_deadline {
+            self.asm.mov(Size::Qword, RAX, in_context(self.layout.epoch));
+            self.asm.mov(Size::Qword, RAX, Rm::at(RAX, 0));
+            self.asm.alu(AluOp::Cmp, Size::Qword, RAX, in_context(self.layout.deadline));
+            self.trap_if(Condition::AboveOrEqual, TrapCode::Interrupt);
+        }
     }
 }

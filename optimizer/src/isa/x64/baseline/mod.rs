@@ -72,9 +72,9 @@ pub fn compile_baseline(job: BaselineJob, layout: &Layout) -> Option<BaselineCod
     let mut is_paid = false;
     while let Some((offset, instruction)) = reader.read().ok()? {
         compiler.asm.position.offset = offset;
-        if let Some(fuel) = job.module.fuel.filter(|_| compiler.is_reachable) {
+        if job.module.counts_fuel && compiler.is_reachable {
             if !is_paid {
-                compiler.charge(fuel, &instruction, reader.clone())?;
+                compiler.charge(&instruction, reader.clone())?;
             }
             is_paid = !instruction.ends_stretch();
         }

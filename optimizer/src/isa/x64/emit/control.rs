@@ -3,8 +3,8 @@
 use super::Emitter;
 use crate::ir::Block;
 use crate::isa::x64::assembler::{AluOp, Condition, Label, Rm, Size};
-use crate::isa::x64::instruction::{CallTarget, Op};
-use crate::isa::x64::register::{CONTEXT, R10, RAX, RBP, RSP};
+use crate::isa::x64::instruction::{CallTarget, Op, SourceOperand};
+use crate::isa::x64::register::{CONTEXT, FUEL, R10, RAX, RBP, RSP};
 use crate::machine::{Piece, PieceKind};
 use crate::processor::Reg;
 use crate::wasm::TrapCode;
@@ -65,6 +65,16 @@ impl Emitter<'_> {
                 self.go_to(self.block_layout.start_of(self.input.function.blocks[block].succs[index as usize].block));
             }
         }
+    }
+
+    pub(super) fn charge(&mut self, units: SourceOperand) {
+        if let SourceOperand::Immediate(units) = units {
+            self.asm.alu_immediate(AluOp::Sub, Size::Qword, FUEL, units);
+        } else {
+            let units = self.source(units);
+            self.asm.alu(AluOp::Sub, Size::Qword, FUEL, units);
+        }
+        self.trap_if(Condition::Less, TrapCode::OutOfFuel);
     }
 
     /// Counts an event, and calls a stub for the last of each period.

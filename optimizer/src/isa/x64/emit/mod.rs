@@ -17,7 +17,7 @@ use hashbrown::HashMap;
 
 use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Label, Memory, Rm, Size};
 use super::instruction::{Address, Arg, Base, Op, Selection, SourceOperand};
-use super::register::{CONTEXT, Encoded, MEMORY, RBP, SLOT_SCRATCH};
+use super::register::{CONTEXT, Encoded, FUEL, MEMORY, RBP, SLOT_SCRATCH};
 use crate::ir::{Block, Id, IdVec, Position};
 use crate::layout::{Layout, WORD};
 use crate::machine::{Allocation, BlockLayout, Holder, Input, Move, NativeCode, Piece, Place};
@@ -228,6 +228,8 @@ impl<'e> Emitter<'e> {
                 self.test(test);
                 self.trap_if(test.condition, code);
             }
+            Op::Charge(units) => self.charge(units),
+            Op::ReadFuel(dest) => self.asm.mov(Size::Qword, self.reg(dest), FUEL),
             Op::Call(target) => self.call(target, None),
             Op::Jump
             | Op::Branch(_)

@@ -3,13 +3,12 @@
 use super::Selector;
 use super::memory::Word;
 use crate::ir::{self, Block, Callee, EnteredAt, Value};
-use crate::isa::x64::assembler::{Condition, Size};
-use crate::isa::x64::instruction::{Address, Base, CallTarget, Op, SourceOperand, Test, TestKind};
-use crate::isa::x64::register::{PROCESSOR, R9, RAX, RDI, argument_registers, result_register};
+use crate::isa::x64::instruction::{CallTarget, Op};
+use crate::isa::x64::register::{R9, RAX, RDI, argument_registers, processor, result_register};
 use crate::layout::WORD;
 use crate::machine::Role;
 use crate::processor::Reg;
-use crate::wasm::{Builtin, BuiltinKind, TrapCode};
+use crate::wasm::{Builtin, BuiltinKind};
 
 impl Selector<'_> {
     /// The function's first instruction, which defines all that arrives in registers.
@@ -48,7 +47,7 @@ impl Selector<'_> {
 
     pub(super) fn call(&mut self, callee: Callee, args: &[Value], op: fn(CallTarget) -> Op) {
         let target = self.pass_to(callee, args);
-        self.clobbers = PROCESSOR.caller_saves();
+        self.clobbers = processor(self.module).caller_saves();
         self.push(op(target));
     }
 
@@ -59,7 +58,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin, inst: &ir::Inst) {
-        if !builtin.is_metered && self.bulk(builtin.kind, inst.args) {
+        if !builtin.is_metered && self.bulk(builtin.kind, inst.args) || self.access_store(builtin, inst) {
             return;
         }
         self.pass(inst.args);
@@ -75,7 +74,7 @@ impl Selector<'_> {
                 self.layout.stubs.builtin
             }
         };
-        self.clobbers = PROCESSOR.caller_saves();
+        self.clobbers = processor(self.module).caller_saves();
         self.push(Op::Call(CallTarget::Stub(stub)));
         self.receive_result(inst.dest);
     }
@@ -113,19 +112,6 @@ impl Selector<'_> {
         self.push(Op::OwnIndex { dest, entry });
     }
 
-    fn table_entry(&mut self, table: u32, index: Value) -> Value {
-        let table = self.pointer(Word::InContext(self.layout.tables + WORD * table));
-        let left = SourceOperand::Operand(self.operand(index, Role::Use));
-        let right = SourceOperand::Memory(self.word_address(Word::At(table, self.layout.table_length)));
-        let test = Test { kind: TestKind::Compare(Size::Qword), left, right, condition: Condition::AboveOrEqual };
-        self.push(Op::TrapIf { test, code: TrapCode::TableOutOfBounds });
-
-        let (entries, entry) = (self.pointer(Word::At(table, self.layout.table_entries)), self.temporary());
-        let (base, index) = (Base::Operand(self.operand(entries, Role::Use)), Some(self.operand(index, Role::Use)));
-        self.read(entry, Address { base, index, scale: WORD.ilog2() as u8, displacement: 0 });
-        entry
-    }
-
     /// Writes the arguments that find no register to the buffer, and makes operands of the others.
     fn pass(&mut self, args: &[Value]) {
         let values = &*self.values;
@@ -138,7 +124,7 @@ impl Selector<'_> {
             }
         }
         self.write_buffer(args, in_buffer.into_iter());
-        for register in PROCESSOR.caller_saves() {
+        for register in processor(self.module).caller_saves() {
             if let Some(arg) = in_registers[register.index()] {
                 self.operand(arg, Role::FixedUse(register));
             }
@@ -177,7 +163,7 @@ impl Selector<'_> {
     }
 
     fn callee_saves(&mut self, role: fn(Reg) -> Role) {
-        for register in PROCESSOR.callee_saves {
+        for register in processor(self.module).callee_saves {
             self.operand(self.code.caller_values[register].expect("each callee-save has its value"), role(register));
         }
     }

@@ -11,15 +11,18 @@ mod division;
 mod float;
 mod int128;
 mod integer;
+mod limits;
 mod memory;
 mod objects;
 mod rules;
+mod shuffles;
+mod store;
 mod vector;
 mod wide;
 
 use super::assembler::{Extension, Size};
 use super::instruction::{Arg, Op, Selection, SourceOperand};
-use super::register::PROCESSOR;
+use super::register::processor;
 use crate::ir::{self, Block, BlockData, Effects, Function, Id, IdVec, Position, Value, Values};
 use crate::job::Job;
 use crate::layout::Layout;
@@ -52,7 +55,7 @@ pub fn select(function: &mut Function, job: &Job, layout: &Layout) -> Selection 
         uses_rules: job.options.runs("found-rules"),
         vectors: Type::V128,
     };
-    selector.code.add_caller_values(&PROCESSOR, selector.values);
+    selector.code.add_caller_values(processor(selector.module), selector.values);
     let mut ends = function.blocks.iter().map(|_| 0).collect::<IdVec<Block, usize>>();
     for block in function.blocks.ids().rev() {
         ends[block] = selector.code.insts.len();
@@ -246,7 +249,9 @@ impl<'f> Selector<'f> {
                 let test = self.test(args[0]);
                 self.push(Op::TrapIf { test, code });
             }
-            ir::Op::GlobalGet(global) | ir::Op::GlobalPoll(global) => self.get_global(global, inst),
+            ir::Op::Charge => self.charge(args[0]),
+            ir::Op::CheckDeadline => self.check_deadline(),
+            ir::Op::GlobalGet(global) => self.get_global(global, inst),
             ir::Op::GlobalSet(global) => self.set_global(global, args[0]),
             ir::Op::Builtin(builtin) => self.builtin(builtin, inst),
             ir::Op::Call(callee) => {

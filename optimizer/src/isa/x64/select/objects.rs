@@ -91,10 +91,7 @@ impl<'f> Selector<'f> {
     /// Neither comparison can overflow, since lengths and reaches are far below 2⁶³.
     pub(super) fn locate(&mut self, dest: Value, memory: u32, address: Value, reach: Value) {
         self.movable = None;
-        let other = (memory > 0).then(|| self.pointer(Word::InContext(self.layout.memories + WORD * memory)));
-        let length =
-            other.map_or(Word::InContext(self.layout.memory_length), |it| Word::At(it, self.layout.far_length));
-        let (length, last) = (self.pointer(length), self.temporary());
+        let ((length, other), last) = (self.memory_length(memory), self.temporary());
         self.alu(AluOp::Sub, Size::Qword, last, length, reach);
         self.trap_outside(last, Condition::Less, None);
         self.trap_outside(address, Condition::Above, Some(last));

@@ -2,6 +2,7 @@
 //! finds the temporaries like any others.
 
 use super::Selector;
+use super::shuffles::{self, Shuffle};
 use crate::ir::{self, Value, Wide};
 use crate::isa::x64::assembler::packed::*;
 use crate::isa::x64::assembler::{AluOp, Condition, Extension, Size};
@@ -291,6 +292,10 @@ impl Selector<'_> {
         };
         if let Some(source) = (0..2).find(|&source| a == b || indices.iter().all(|index| index / 16 == source)) {
             return self.two(PSHUFB, [a, b][usize::from(source)], Input::Constant(of(source)));
+        }
+        if let Some(Shuffle { packed, immediate, swaps }) = shuffles::find(indices) {
+            let (left, right) = if swaps { (b, a) } else { (a, b) };
+            return self.packed(packed, Some(left.into()), right.into(), immediate);
         }
         let (first, second) =
             (self.two(PSHUFB, a, Input::Constant(of(0))), self.two(PSHUFB, b, Input::Constant(of(1))));

@@ -59,6 +59,10 @@ impl Selector<'_> {
                 self.push(Op::Packed { packed: EXTRACTI128.long(), operands, immediate: Some(1) });
             }
             Wide::MemoryLength => self.read_word(dest, Word::InContext(self.layout.memory_length)),
+            Wide::Fuel => {
+                let dest = self.operand(dest, Role::Def);
+                self.push(Op::ReadFuel(dest));
+            }
             Wide::Store(..) | Wide::End => unreachable!("{wide:?} has no result"),
         }
     }

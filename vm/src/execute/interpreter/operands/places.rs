@@ -219,9 +219,6 @@ pub struct Defined(&'static Cell<u64>);
 
 pub struct Imported(&'static Cell<u64>);
 
-/// The present value of a global that another thread may change.
-pub struct PolledGlobal(pub u64);
-
 impl Global for Defined {
     #[inline(always)]
     fn word(&self) -> &Cell<u64> {
@@ -258,7 +255,6 @@ decoders! {
     unsafe impl[] DefinedType = |m, _: ()| Self(m.context().descriptor_unchecked(Number::decode(m, ()).get()).header());
     unsafe impl[] Defined = |m, _: ()| Self(m.context().own_global(Number::decode(m, ()).get()));
     unsafe impl[] Imported = |m, _: ()| Self(m.context().imported_global(Number::decode(m, ()).get()));
-    unsafe impl[] PolledGlobal = |m, _: ()| Self(m.context().poll(Number::decode(m, ()).get()));
 }
 
 forms! {

@@ -114,7 +114,7 @@ impl<'m> Emitter<'m> {
         if self.with_sites {
             self.note_site(offset);
         }
-        if self.module.fuel.is_some() && self.is_reachable {
+        if self.module.counts_fuel && self.is_reachable {
             self.charge_fuel(instruction.ends_stretch());
         }
         match instruction {
@@ -318,8 +318,8 @@ impl<'m> Emitter<'m> {
     }
 
     pub fn check_deadline(&mut self) {
-        if let Some([epoch, _]) = self.module.deadline {
-            self.emit::<i::CheckDeadline, _>([epoch]);
+        if self.module.has_deadline {
+            self.emit::<i::CheckDeadline, _>([]);
         }
     }
 
