@@ -47,7 +47,7 @@ pub(super) struct Builder<'a, 'm> {
     /// Each entry of the stack below this is in the variable of its depth.
     settled: usize,
     /// The type and the first slot of each local.
-    local_types: Vec<(Type, u32)>,
+    pub local_types: Vec<(Type, u32)>,
     /// The variable of each local that was mentioned.
     locals: Vec<Option<Value>>,
     operands: HashMap<(usize, Type), Value>,
@@ -124,6 +124,9 @@ pub(super) fn build<'a>(arena: &'a Bump, job: &Job, task: Task) -> Result<(Funct
     if entry != EnteredAt::Call && builder.root.is_none() && builder.plan.is_some() {
         // The profile does not show how the call came to its loop.
         return build(arena, job, Task { exits: Exits::Never, ..task });
+    }
+    if entry != EnteredAt::Call {
+        builder.function.shadow_frame = builder.shadow_frame(start, body, signature.params.len())?;
     }
     builder.offset = body.offset;
     builder.fill_entry(signature.params.len(), start)?;

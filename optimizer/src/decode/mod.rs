@@ -10,6 +10,7 @@ mod limits;
 mod memory;
 mod objects;
 mod patchpoints;
+mod prologue;
 mod references;
 mod vectors;
 

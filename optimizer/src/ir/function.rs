@@ -56,6 +56,8 @@ pub struct Function<'a> {
     pub continuations: HashMap<Position, Continuation<'a>>,
     /// The calls that were inlined.
     pub inlined: Vec<InlinedCall>,
+    /// If it is entered at a patchpoint, the frame in linear memory that the call has made by then.
+    pub shadow_frame: Option<ShadowFrame>,
     /// What the vectorizer did with each innermost loop, by the first instruction of that.
     pub verdicts: Vec<(Position, Verdict)>,
     /// Whether it is in the looser form that instruction selection takes: see [`crate::analysis::check`].
@@ -69,6 +71,15 @@ pub enum EnteredAt {
     Call,
     /// At the patchpoint of the `loop` at this offset, with the locals and operands in their tier-0 slots.
     Patchpoint(u32),
+}
+
+/// A frame in linear memory whose base is in a local.
+#[derive(Clone, Copy, Debug)]
+pub struct ShadowFrame {
+    /// The local's tier-0 slot.
+    pub slot: u32,
+    /// How many bytes from the base on are known to be in bounds.
+    pub reached: u32,
 }
 
 /// A basic block.
@@ -234,6 +245,7 @@ impl<'a> Function<'a> {
             exits: Vec::new(),
             continuations: HashMap::new(),
             inlined: Vec::new(),
+            shadow_frame: None,
             verdicts: Vec::new(),
             is_lowered: false,
         };

@@ -19,7 +19,8 @@ pub(crate) use exit::write_number;
 pub use exit::{Continuation, ExitFrame, ExitReader, MOST_EXIT_VALUES, MOST_INLINED_DEPTH};
 pub use expression::{Expression, Operation};
 pub use function::{
-    Block, BlockData, Edge, EnteredAt, Function, InlinedCall, Patchpoint, Phi, RemovedBox, Successor, arena,
+    Block, BlockData, Edge, EnteredAt, Function, InlinedCall, Patchpoint, Phi, RemovedBox, ShadowFrame, Successor,
+    arena,
 };
 pub(crate) use id::id;
 pub use id::{Id, IdVec};

@@ -23,6 +23,8 @@ pub(super) struct Context<'c> {
     pub has_fixed: bool,
     has_stale_limits: Cell<bool>,
     has_new_variables: Cell<bool>,
+    /// The slots of a shadow frame that became variables.
+    shadow_slots: Cell<u32>,
     dominators: OnceCell<Dominators>,
     frontiers: OnceCell<Option<Frontiers>>,
     profiles: RefCell<HashMap<u32, Rc<Profile>>>,
@@ -48,6 +50,7 @@ impl<'c> Context<'c> {
             has_fixed: false,
             has_stale_limits: Cell::new(false),
             has_new_variables: Cell::new(false),
+            shadow_slots: Cell::new(0),
             dominators: OnceCell::new(),
             frontiers: OnceCell::new(),
             profiles: RefCell::default(),
@@ -111,7 +114,7 @@ impl<'c> Context<'c> {
     /// The kinds are those of the first round, which saw the program's own variables.
     pub fn statistics(&self, function: &Function) -> Statistics {
         if self.statistics.ssa_rounds > 0 {
-            return self.statistics;
+            return Statistics { indirect: self.statistics.indirect + self.shadow_slots.get(), ..self.statistics };
         }
         let variables = function.values.ids().filter(|&value| function.values.is_variable(value));
         Statistics { no_ssa: variables.count() as u32, ..Statistics::default() }
@@ -141,6 +144,10 @@ impl<'c> Context<'c> {
     /// Says that there are new variables, for which SSA is worth building again.
     pub fn ask_for_ssa(&self) {
         self.has_new_variables.set(true);
+    }
+
+    pub fn add_indirect(&self, slots: u32) {
+        self.shadow_slots.set(self.shadow_slots.get() + slots);
     }
 
     /// Whether a pass has said so since this was last asked.

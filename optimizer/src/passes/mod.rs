@@ -26,6 +26,7 @@ mod prepare;
 mod private;
 mod ranges;
 mod selectors;
+mod shadow;
 mod simplification;
 mod sinking;
 mod stores;
@@ -74,6 +75,9 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
         let decided = context.run(function, ROUND)?;
         if round <= MOST_BOX_ROUNDS {
             context.run(function, &[INDIRECT])?;
+        }
+        if round == 1 {
+            context.run(function, &[SHADOW])?;
         }
         let has_decided = round < MOST_ROUNDS && decided >= 2 && decided * BLOCKS_PER_DECISION >= blocks;
         if !context.was_asked_for_ssa() && !has_decided {
@@ -226,6 +230,7 @@ passes! {
     STORES: "dead-stores", 6, Always(stores::run), "removes stores that are overwritten before they can be seen";
     DEAD_CODE: "dead-code", 4, Always(dead_code::run), "removes what nothing needs, such as the zeroing of locals";
     INDIRECT: "indirect-variables", 6, InSsa(indirect::run), "turns a box whose address is gone into variables";
+    SHADOW: "shadow-frames", 6, InSsa(shadow::run), "keeps the slots of a frame in linear memory in variables too";
     CHOICES: "choices", 6, InSsa(choices::run), "picks a conditional move or a branch, by predictability";
     VECTORIZER: "vectorization", 6, InSsa(vectorizer::run), "runs loops on vectors, or unrolls their reductions";
     SINKING: "sinking", 6, Always(sinking::run), "repeats a sum or a test in each instruction that can take it in";
@@ -261,6 +266,7 @@ order! {
     ALGEBRA before NUMBERING: "equal expressions should have one spelling by then";
     NUMBERING before HOISTING: "an invariant should leave its loop only once";
     DEAD_CODE before INDIRECT: "a dead use of an address would keep its box on the heap";
+    LOADS before SHADOW: "only the loads that are left show whether another round would pay";
     CHOICES before VECTORIZER: "a body with a branch is not vectorized, and one with a select is";
     HOISTING before VECTORIZER: "no pass that moves or merges loads knows the wide operations";
     DEAD_CODE before SINKING: "a dead reader would count as one that needs the value";

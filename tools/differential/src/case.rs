@@ -29,6 +29,7 @@ pub struct Features {
     pub imports: bool,
     /// Legacy handlers, which Wasmtime refuses, and relaxed vector operations, for which it may choose other answers.
     pub beyond_wasmtime: bool,
+    pub shadow_frames: bool,
     /// Whether it runs on fuel. Most do not, and so get the code that has no checks for it.
     pub fuel: bool,
 }
@@ -47,7 +48,8 @@ impl Case {
         let mut random = Rng::with_seed(seed);
         let [objects, vectors, handlers, far_memories, many_loops, imports, beyond, fuel] =
             [3, 3, 2, 5, 3, 4, 5, 6].map(|one_in| random.u8(..one_in) == 0);
-        let [atomics, wide_arithmetic, byte_pages] = [5, 5, 12].map(|one_in| random.u8(..one_in) == 0);
+        let [atomics, wide_arithmetic, byte_pages, shadow_frames] =
+            [5, 5, 12, 3].map(|one_in| random.u8(..one_in) == 0);
         let is_ours = seed % 5 < 3;
         let beyond_wasmtime = beyond && (vectors || handlers && is_ours);
         let features = Features {
@@ -58,6 +60,7 @@ impl Case {
             atomics,
             wide_arithmetic,
             byte_pages,
+            shadow_frames,
             many_loops,
             imports,
             beyond_wasmtime,

@@ -13,7 +13,7 @@ struct Bug {
     blamed: &'static str,
 }
 
-const BUGS: [Bug; 7] = [
+const BUGS: [Bug; 8] = [
     Bug {
         name: "a dropped dead phi",
         file: "optimizer/src/ssa/limits.rs",
@@ -57,6 +57,13 @@ const BUGS: [Bug; 7] = [
         right: "effects[id] | writes_on_the_way(",
         wrong: "effects[id] | Effects::empty() & writes_on_the_way(",
         blamed: "hoisting",
+    },
+    Bug {
+        name: "a guard that misses a store to a frame's last byte",
+        file: "optimizer/src/passes/shadow/mod.rs",
+        right: "BinaryOp::I32LeU",
+        wrong: "BinaryOp::I32LtU",
+        blamed: "shadow-frames",
     },
     Bug {
         name: "a limit that all tiers get wrong",

@@ -158,16 +158,19 @@ impl Policy {
         wanted.into_iter().flatten().map(move |(tier, entry, heat)| Wish::new(tier, entry, heat, bytes))
     }
 
-    /// The passes for a compilation that starts now. Bytecode that native code may soon replace is made in haste while
-    /// other functions wait.
+    /// The passes for a compilation that starts now. While other functions wait, bytecode that native code may soon replace is made
+    /// in haste, and no function gets the extra round for its shadow frame.
     pub(super) fn options_for(&self, function: &Function, tier: Tier, entry: EnteredAt) -> PassOptions {
         let mut options = PassOptions {
             exits: self.exits_for(function, tier),
             defers_inlining: self.defers_inlining(function, tier, entry),
             ..self.config().optimizer.clone()
         };
-        if tier == Tier::Bytecode && self.may_move_to(function, Tier::Native) && self.engine.queue().has_backlog() {
-            options.level = options.level.min(HASTY_LEVEL);
+        if self.engine.queue().has_backlog() {
+            options.disabled.push("shadow-frames".into());
+            if tier == Tier::Bytecode && self.may_move_to(function, Tier::Native) {
+                options.level = options.level.min(HASTY_LEVEL);
+            }
         }
         options
     }

@@ -21,6 +21,9 @@ pub(super) fn binary(op: BinaryOp, left: &str, right: &str) -> String {
 
 impl Writer<'_> {
     pub(super) fn expression(&mut self, ty: Type, depth: usize) -> String {
+        if self.features.shadow_frames && ty != Type::V128 && self.below(depth + 2) == 0 {
+            return self.slot(ty);
+        }
         let inner = depth.saturating_sub(1);
         match (self.below(if depth == 0 { 4 } else { 20 }), self.local(ty), self.counters.last().copied()) {
             (0, _, Some(counter)) if ty == Type::I32 => format!("(local.get $i{counter})"),
@@ -214,6 +217,25 @@ impl Writer<'_> {
         }
     }
 
+    /// Mostly those of an instruction that processors have, and then sometimes with one index changed.
+    fn shuffle_indices(&mut self) -> String {
+        let (width, start, bits, kind) = (1 << self.below(4), self.below(16), self.below(256), self.below(6));
+        let mut indices: Vec<usize> = (0..16)
+            .map(|at| match kind {
+                0 => at / width % 2 * 16 + start / 8 * 8 + at / width / 2 * width + at % width,
+                1 => at + (bits >> (at / width % 8) & 1) * 16,
+                2 => at / 8 * 16 + (bits >> (at / 4 * 2) & 3) * 4 + at % 4,
+                3 => at + start,
+                _ => self.below(32),
+            })
+            .collect();
+        if self.one_in(3) {
+            indices[self.below(16)] = self.below(32);
+        }
+        let swap = 16 * self.below(2);
+        indices.iter().map(|index| format!(" {}", index ^ swap)).collect()
+    }
+
     /// A vector operation that gives a `ty`.
     fn vector(&mut self, ty: Type, depth: usize) -> String {
         use VectorOp::*;
@@ -223,7 +245,7 @@ impl Writer<'_> {
             |op: &&VectorOp| op.result() == ty && is_wasms(**op) && (may_be_relaxed || !op.name().contains("Relaxed"));
         let op = *self.pick(VectorOp::ALL.iter().filter(fits)).unwrap();
         let (params, immediates) = match op {
-            I8x16Shuffle => (&op.params()[..2], (0..16).map(|_| format!(" {}", self.below(32))).collect()),
+            I8x16Shuffle => (&op.params()[..2], self.shuffle_indices()),
             _ => (op.params(), if op.has_lane() { format!(" {}", self.below(2)) } else { String::new() }),
         };
         let operands: String = params.iter().map(|&ty| canonical(ty, &self.expression(ty, depth))).collect();

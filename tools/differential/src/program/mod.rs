@@ -5,6 +5,7 @@
 //! Tiers may differ in the bits of a NaN, so a float is made canonical wherever its bits can be seen.
 
 mod expressions;
+mod frames;
 mod kernels;
 mod statements;
 
@@ -20,7 +21,7 @@ const SEGMENT: usize = 32;
 /// What every function has besides its random locals. Each depth of nesting has a counter.
 const SCRATCH: &str = "(local $f32 f32) (local $f64 f64) (local $selector i32) (local $i0 i32) (local $i1 i32) \
     (local $i2 i32) (local $i3 i32) (local $k i32) (local $n i32) (local $a i32) (local $b i32) (local $c i32) \
-    (local $near i32) (local $high i64)";
+    (local $near i32) (local $high i64) (local $frame i32)";
 
 const OBJECTS: &str = "(type $box (struct (field $i32 (mut i32)) (field $i64 (mut i64)) (field $f32 (mut f32))
     (field $f64 (mut f64)) (field $v128 (mut v128)) (field $next (mut (ref null $box)))))
@@ -86,7 +87,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
   (memory $near {}) {}
   (table funcref (elem{table})){data}
   (global $v128 (mut v128) (v128.const i64x2 1 2)) (global $fuel (mut i32) (i32.const 0))
-  (global $i32 (mut i32) (i32.const 5)) (global $i64 (mut i64) (i64.const 9))
+  (global $stack (mut i32) (i32.const 56)) (global $i32 (mut i32) (i32.const 5)) (global $i64 (mut i64) (i64.const 9))
 {functions}
   (func (export "main") (param{}) (result i64) (local $f32 f32) (local $f64 f64) (local $v128 v128)
     (global.set $fuel (i32.const 200)) {call})
@@ -181,6 +182,9 @@ impl Writer<'_> {
         let mut body = String::new();
         if self.features.objects {
             body += "(local.set $box (struct.new_default $box)) (local.set $list (global.get $list))\n";
+        }
+        if self.features.shadow_frames {
+            body += &self.frame();
         }
         // A value from memory is one that no pass can know.
         for local in self.parameters.len()..self.locals.len() {

@@ -38,6 +38,9 @@ impl Writer<'_> {
 
     fn simple_statement(&mut self) -> String {
         let ty = self.ty();
+        if self.features.shadow_frames && self.one_in(3) {
+            return self.frame_statement(ty);
+        }
         match (self.below(19), self.local(ty), self.pick(self.labels.clone())) {
             (0..=4, Some(local), _) => format!("(local.set {local} {})", self.expression(ty, 3)),
             (5, Some(local), _) => format!("(local.set {local} {})", self.expression(ty, 0)),
@@ -51,7 +54,18 @@ impl Writer<'_> {
                 choice => {
                     let length =
                         if self.one_in(3) { self.masked(63) } else { format!("(i32.const {})", self.below(70)) };
-                    format!("(memory.{} {} {} {length})", ["copy", "fill"][choice % 2], self.address(), self.address())
+                    let (to, from) = (self.address(), self.address());
+                    let wide = |operand: &str| format!("(i64.extend_i32_u {operand})");
+                    let far_length =
+                        if length.starts_with("(i32.const") { length.replace("i32", "i64") } else { wide(&length) };
+                    match (choice % 2, if self.features.far_memories { self.below(4) } else { 0 }) {
+                        (0, 0) => format!("(memory.copy {to} {from} {length})"),
+                        (0, 1) => format!("(memory.copy $far $far {} {} {far_length})", wide(&to), wide(&from)),
+                        (0, 2) => format!("(memory.copy $far $near {} {from} {length})", wide(&to)),
+                        (0, _) => format!("(memory.copy $near $far {to} {} {length})", wide(&from)),
+                        (_, 0 | 1) => format!("(memory.fill {to} {from} {length})"),
+                        _ => format!("(memory.fill $far {} {from} {far_length})", wide(&to)),
+                    }
                 }
             },
             (11..=13, ..) if self.features.objects => self.object_statement(ty),
