@@ -3,6 +3,7 @@
 mod checksums;
 mod features;
 pub(crate) mod names;
+mod plain_data;
 mod sections;
 mod source;
 #[cfg(feature = "symbols")]

@@ -11,7 +11,7 @@ use wasmparser::{
 
 use super::features::{Refusal, screen};
 use super::types::{reference_type, value_type};
-use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Term};
+use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Term, plain_data};
 use crate::types::Limits;
 use crate::{Engine, FuncType, GlobalType, MemoryType, Mutability, TableType, ValType};
 
@@ -27,6 +27,12 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
         let (consumed, payload) = next(&mut parser, &bytes[position..])?;
         position += consumed;
         screen(&payload)?;
+        if let Payload::DataSection(section) = &payload
+            && let Some(segments) = plain_data::read(section, bytes, module)
+        {
+            module.data = segments;
+            continue;
+        }
         validator.payload(&payload)?;
         match payload {
             Payload::End(_) => break,
