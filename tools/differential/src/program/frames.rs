@@ -13,7 +13,33 @@ impl Writer<'_> {
         format!("(local.set $frame {base}) {first}\n")
     }
 
-    pub(super) fn frame_statement(&mut self, ty: Type) -> String {
+    /// A loop that does little but use the frame, so that keeping its slots in variables pays.
+    pub(super) fn frame_loop(&mut self, depth: usize) -> String {
+        let mut body = String::new();
+        for _ in 0..3 + self.below(6) {
+            let ty = [Type::I32, Type::I32, Type::I32, Type::I64][self.below(4)];
+            let (place, left, right) = (self.slot_place(ty), self.slot(ty), self.slot(ty));
+            let update = format!("({ty}.store {place} ({ty}.add {left} ({ty}.rotl {right} ({ty}.const 3))))");
+            let (condition, any) = (format!("(i32.and {} (i32.const 5))", self.slot(Type::I32)), self.ty());
+            body += &match self.below(9) {
+                0 => format!("(if (i32.eqz {condition}) (then {}))", self.statement(0)),
+                1 => format!("(if {condition} (then {update}) (else {}))", self.frame_statement(any, 0)),
+                2 | 3 => self.stray_store(),
+                4 if depth > 1 => self.frame_loop(depth - 1),
+                _ => update,
+            };
+        }
+        format!("(loop {body} (br_if 0 {}))", self.again())
+    }
+
+    /// Through a pointer that no pass can know, to one of the frame's ends.
+    fn stray_store(&mut self) -> String {
+        let (distance, offset) = ([-2, 2, 26, 29, 30][self.below(5)], self.below(3) / 2);
+        let step = format!("(i32.add (i32.and (global.get $fuel) (i32.const 3)) (i32.const {distance}))");
+        format!("(i32.store8 offset={offset} (i32.add (local.get $frame) {step}) {})", self.slot(Type::I32))
+    }
+
+    pub(super) fn frame_statement(&mut self, ty: Type, depth: usize) -> String {
         match self.below(40) {
             // The frames of later calls move, sometimes to where only their lower slots are in bounds.
             0 => format!("(global.set $stack (i32.const {}))", [40, 44, 56, 64, 72, 100, 65548][self.below(7)]),
@@ -23,12 +49,8 @@ impl Writer<'_> {
                 let address = format!("(i32.sub (local.get $frame) (i32.const {shift}))");
                 format!("(i32.store16 offset={offset} {address} {})", self.expression(Type::I32, 1))
             }
-            // Through a pointer that was itself in the frame, to about the frame's last byte.
-            4..8 => {
-                let address = format!("(i32.add (local.get $frame) (i32.and {} (i32.const 35)))", self.slot(Type::I32));
-                format!("(i32.store8 {address} {})", self.expression(Type::I32, 1))
-            }
-            _ => format!("({ty}.store {} {})", self.slot_place(ty), canonical(ty, &self.expression(ty, 2))),
+            4..8 => self.stray_store(),
+            _ => format!("({ty}.store {} {})", self.slot_place(ty), canonical(ty, &self.expression(ty, depth))),
         }
     }
 
@@ -40,7 +62,7 @@ impl Writer<'_> {
     /// Each type has its own slots, but now and then takes those of another.
     fn slot_place(&mut self, ty: Type) -> String {
         let offset = match ty {
-            _ if self.one_in(12) => self.below(29),
+            _ if self.one_in(12) => self.below(25),
             Type::I32 => [0, 4, 24, 28][self.below(4)],
             Type::I64 => 8,
             _ => 16,

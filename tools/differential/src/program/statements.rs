@@ -39,7 +39,7 @@ impl Writer<'_> {
     fn simple_statement(&mut self) -> String {
         let ty = self.ty();
         if self.features.shadow_frames && self.one_in(3) {
-            return self.frame_statement(ty);
+            return self.frame_statement(ty, 2);
         }
         match (self.below(19), self.local(ty), self.pick(self.labels.clone())) {
             (0..=4, Some(local), _) => format!("(local.set {local} {})", self.expression(ty, 3)),
@@ -202,6 +202,7 @@ impl Writer<'_> {
     pub(super) fn any_loop(&mut self, depth: usize) -> String {
         let label = self.label();
         match self.below(11) {
+            _ if self.features.shadow_frames && !self.one_in(4) => self.frame_loop(depth),
             10 if !self.counters.contains(&depth) => self.loop_over_one_place(depth),
             0..3 => format!("(loop $l{label} {} (br_if $l{label} {}))", self.statements(depth - 1, 4), self.again()),
             3 | 4 => self.dispatcher(label, depth),
@@ -230,7 +231,7 @@ impl Writer<'_> {
     }
 
     /// Whether a loop goes on, which none does once the fuel is spent.
-    fn again(&mut self) -> String {
+    pub(super) fn again(&mut self) -> String {
         format!(
             "(i32.and {} (i32.ne (i32.rem_u (global.get $fuel) (i32.const {})) (i32.const 0)))",
             spend(1),
