@@ -102,3 +102,28 @@
 (assert_return (invoke "known_then_changed" (i32.const 0) (i32.const 0)) (i32.const 10))
 (assert_return (invoke "known_then_changed" (i32.const 0) (i32.const 1)) (i32.const 20))
 (assert_return (invoke "known_then_changed" (i32.const 1) (i32.const 0)) (i32.const 30))
+
+;; A test of some bits of a load, whose outcome is a number in one block and a condition in another.
+(module
+  (memory 1) (data (i32.const 8) "\20\01")
+  (func (export "bit") (param $turns i32) (result i32) (local $holds i32) (local $sum i32)
+    (local.set $holds (i64.eqz (i64.and (i64.load32_u (i32.const 8)) (i64.const 32))))
+    (loop
+      (local.set $sum (i32.add (local.get $sum) (select (i32.const 1) (i32.const 10000) (local.get $holds))))
+      (br_if 0 (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
+    (i32.sub (local.get $sum) (local.get $holds)))
+  (func (export "other bit") (param $turns i32) (result i32) (local $holds i32) (local $sum i32)
+    (local.set $holds (i32.ne (i32.and (i32.load (i32.const 8)) (i32.const 0x100)) (i32.const 0)))
+    (loop
+      (local.set $sum (i32.add (local.get $sum) (select (i32.const 1) (i32.const 10000) (local.get $holds))))
+      (br_if 0 (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
+    (i32.sub (local.get $sum) (local.get $holds)))
+  (func (export "byte") (param $turns i32) (result i32) (local $holds i32) (local $sum i32)
+    (local.set $holds (i32.lt_u (i32.and (i32.load (i32.const 8)) (i32.const 0xff)) (i32.const 9)))
+    (loop
+      (local.set $sum (i32.add (local.get $sum) (select (i32.const 1) (i32.const 10000) (local.get $holds))))
+      (br_if 0 (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
+    (i32.sub (local.get $sum) (local.get $holds))))
+(assert_return (invoke "bit" (i32.const 3)) (i32.const 30000))
+(assert_return (invoke "other bit" (i32.const 3)) (i32.const 2))
+(assert_return (invoke "byte" (i32.const 3)) (i32.const 30000))

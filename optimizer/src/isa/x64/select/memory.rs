@@ -89,7 +89,7 @@ impl Selector<'_> {
 
     /// The operation, the address and the offset of a load that the instruction being selected may take over.
     pub(super) fn movable_load(&self, value: Value) -> Option<(LoadOp, Value, u32)> {
-        let inst = self.foldable(self.movable.filter(|&load| load == value && !self.facts[load].is_needed)?)?;
+        let inst = self.foldable(self.movable.filter(|&load| load == value)?)?;
         match inst.op {
             ir::Op::Load(op, offset) if u64::from(offset) <= FARTHEST => Some((op, inst.args[0], offset)),
             _ => None,

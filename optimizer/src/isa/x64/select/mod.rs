@@ -292,6 +292,8 @@ impl<'f> Selector<'f> {
     /// Adds an operand to the instruction being built.
     fn operand(&mut self, value: Value, role: Role) -> Arg {
         if let Some(facts) = self.facts.get_mut(value.index()) {
+            let is_load = || facts.definition.is_some_and(|(_, inst)| matches!(inst.op, ir::Op::Load(..)));
+            assert!(!(facts.is_absorbed && is_load()), "{value:?} is needed, but its load became part of another user");
             facts.is_needed |= role.is_use();
         }
         self.clobbers |= role.fixed();
@@ -337,10 +339,14 @@ impl<'f> Selector<'f> {
         Some(self.facts.get(value.index())?.definition?.1)
     }
 
-    /// The definition of a value, if doing its work in its user adds no work: it has no other, and is in this block.
+    /// The definition of a value, if doing its work in its user adds no work: it has no other, and is in this block. A test
+    /// may be repeated in many places, so a value that only it reads can be needed all the same. Its definition then stays, and
+    /// must keep the load that it reads.
     fn foldable(&self, value: Value) -> Option<&'f ir::Inst<'f>> {
         match *self.facts.get(value.index())? {
-            Facts { definition: Some((block, inst)), uses: 1, .. } if block == self.block => Some(inst),
+            Facts { definition: Some((block, inst)), uses: 1, is_needed: false, .. } if block == self.block => {
+                Some(inst)
+            }
             _ => None,
         }
     }

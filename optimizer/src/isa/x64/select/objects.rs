@@ -52,7 +52,7 @@ impl<'f> Selector<'f> {
 
     /// The read of `size` bytes that gave a value, if the instruction being selected may do it instead.
     pub(super) fn movable_read(&self, value: Value, size: Size) -> Option<&'f ir::Inst<'f>> {
-        let read = self.foldable(value).filter(|_| !self.facts[value].is_needed)?;
+        let read = self.foldable(value)?;
         let ir::Op::Read(field) = read.op else { return None };
         let is_unwritten = self.unwritten.as_ptr_range().contains(&std::ptr::from_ref(read));
         (size_of_field(field) == size && is_unwritten).then_some(read)
