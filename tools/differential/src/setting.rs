@@ -134,7 +134,8 @@ impl Setting {
         let mut config = Config::new();
         config.verify(self.verify).max_tier(self.max_tier).ssa(self.ssa).optimization_level(self.level);
         config.consume_fuel(self.fuel.is_some()).gc_stress(self.gc_stress).epoch_interruption(self.has_deadline);
-        config.max_heap_size(16 << 20).max_wasm_stack(512 << 10);
+        // Each collection scans the stack, so with one for every allocation a deep recursion would seem not to end.
+        config.max_heap_size(16 << 20).max_wasm_stack(if self.gc_stress { 64 << 10 } else { 512 << 10 });
         match self.timing {
             Timing::Eager => _ = config.eager(true),
             Timing::After(count) => _ = config.tier_up_after(count),
