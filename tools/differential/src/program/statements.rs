@@ -215,12 +215,15 @@ impl Writer<'_> {
 
     /// A loop that only reads, from a global or from one address, and that comes directly after what may write there.
     fn loop_over_one_place(&mut self, depth: usize) -> String {
+        // Its counter is set first, so no loop in what follows may take the same one.
+        self.counters.push(depth);
         let (value, place) = (self.expression(Type::I32, 1), format!("(i32.const {})", 8 + self.below(32)));
         let (read, write) = match self.one_in(2) {
             true => ("(global.get $i32)".into(), format!("(global.set $i32 {value})")),
             false => (format!("(i32.load {place})"), format!("(i32.store {place} {value})")),
         };
         let (condition, turns, other) = (self.condition(), 2 + self.below(9), self.statement(0));
+        self.counters.pop();
         let arms = if self.one_in(2) { format!("(then {write})") } else { format!("(then {other}) (else {write})") };
         format!(
             "(local.set $i{depth} (i32.const {turns})) (if {condition} {arms}) \
