@@ -28,9 +28,11 @@ use std::sync::Arc;
 
 use patchpoint_optimizer::EnteredAt;
 
-pub(crate) use compiler::{Compiler, compile_native};
-pub(crate) use policy::{Policy, threshold};
+pub(crate) use compiler::Compiler;
+pub(crate) use policy::Policy;
 pub(crate) use precompiling::precompile;
+#[cfg(feature = "inspect")]
+pub(crate) use {compiler::compile_native, policy::threshold};
 
 use self::ahead::Ahead;
 use self::replacement::Loss;
