@@ -77,6 +77,11 @@ impl Frequencies {
         self.blocks[block].frequency
     }
 
+    /// How many instructions run for each entry into the function.
+    pub fn instructions(&self, function: &Function) -> f32 {
+        function.blocks.entries().map(|(block, data)| self.block(block) * data.insts.len() as f32).sum()
+    }
+
     /// Puts the values that are read and written most often first.
     pub fn rank(&self, function: &Function, values: &mut [Value]) {
         let mut weights = function.values.table(0.0);

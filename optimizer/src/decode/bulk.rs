@@ -83,11 +83,6 @@ impl Builder<'_, '_> {
         let bytes = if length < Storage::I64.width().into() { self.unary(UnaryOp::I32WrapI64, bytes) } else { bytes };
         pieces(length, Storage::I64).for_each(|piece| self.emit(Op::Write(piece), None, &[to, bytes]));
     }
-
-    fn checked_bytes(&mut self, memory: u32, start: Value, length: u64) -> Value {
-        let reach = self.constant(Type::I64, length);
-        self.compute(Op::Locate(memory), Type::I64, &[start, reach])
-    }
 }
 
 /// Places of one width that cover just so many bytes. The last may overlap the one before.

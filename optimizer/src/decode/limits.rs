@@ -53,9 +53,9 @@ impl Builder<'_, '_> {
             _ => return builtin,
         };
         let Some(length) = self.function.values.bits(self.top()) else { return builtin };
-        let (first, reach) = (self.stack.len() - builtin.kind.params().len(), self.constant(Type::I64, length));
+        let first = self.stack.len() - builtin.kind.params().len();
         for depth in first..first + addresses {
-            self.compute(Op::Locate(0), Type::I64, &[self.stack[depth], reach]);
+            self.checked_bytes(0, self.stack[depth], length);
         }
         self.charge_length(length);
         Builtin { is_metered: false, ..builtin }

@@ -70,11 +70,17 @@ impl Builder<'_, '_> {
         self.emit(Op::Write(field), None, &[pointer, value]);
     }
 
+    /// The bare address of `start` in a memory, after a check that so many bytes follow there.
+    pub fn checked_bytes(&mut self, memory: u32, start: Value, length: u64) -> Value {
+        let reach = self.constant(Type::I64, length);
+        self.compute(Op::Locate(memory), Type::I64, &[start, reach])
+    }
+
     /// Pops an address, and finds the place that an access to it touches.
     fn locate(&mut self, access: Access, storage: Storage) -> (Value, Field) {
         let (Access { memory, offset }, reach) = (access, access.reach(storage.width()));
-        let args = [self.pop(), self.constant(Type::I64, reach)];
-        let pointer = self.compute(Op::Locate(memory), Type::I64, &args);
+        let start = self.pop();
+        let pointer = self.checked_bytes(memory, start, reach);
         let field = |offset: i32| Field { part: Part::Memory, storage, offset: offset as u32 };
         match i32::try_from(offset) {
             Ok(offset) => (pointer, field(offset)),

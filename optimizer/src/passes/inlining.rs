@@ -147,9 +147,7 @@ fn is_running(function: &Function, callee: u32, position: Position) -> bool {
 
 fn weigh_by_frequency(function: &Function, sites: &mut [Site]) {
     let frequencies = Frequencies::new(function, &Loops::new(function));
-    let work: f32 =
-        function.blocks.entries().map(|(block, data)| frequencies.block(block) * data.insts.len() as f32).sum();
-    let average = work / function.size() as f32;
+    let average = frequencies.instructions(function) / function.size() as f32;
     for site in sites {
         let measured = frequencies.block(site.block) / average * BYTES_AT_AVERAGE / site.bytes as f32;
         site.worth = if site.bytes <= TINY_BYTES { measured.max(1.0) } else { measured.min(site.worth * 1e3) };

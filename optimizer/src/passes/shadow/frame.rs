@@ -16,8 +16,6 @@ const LARGEST_FRAME: u32 = 1 << 20;
 
 pub struct Frame {
     pub base: Value,
-    /// The offset just past its slots.
-    pub end: u32,
     /// Those that are loaded most often, by their ends.
     pub slots: Vec<Slot>,
     /// For each block, the instructions that matter, by their indices.
@@ -78,7 +76,7 @@ pub fn find(function: &Function) -> Option<(Frame, Frequencies)> {
     let (_, base, slots) = weights.into_iter().map(ranked).max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
     let mut slots: Vec<Slot> = slots.into_iter().take(Slots::MOST).map(|(slot, _)| slot).collect();
     slots.sort_by_key(Slot::end);
-    let mut frame = Frame { base, end: slots.last()?.end(), slots, steps: function.block_table(Vec::new()) };
+    let mut frame = Frame { base, slots, steps: function.block_table(Vec::new()) };
     frame.find_steps(function, &origins, &loops);
     Some((frame, frequencies))
 }
@@ -112,6 +110,11 @@ fn origins(function: &Function) -> Option<Origins> {
 }
 
 impl Frame {
+    /// The offset just past its slots.
+    pub fn end(&self) -> u32 {
+        self.slots.last().expect("a frame is found by a load of a slot").end()
+    }
+
     fn find_steps(&mut self, function: &Function, origins: &Origins, loops: &Loops) {
         // A guard would keep a loop from being vectorized. One that stores to its frame is not anyway.
         let mut may_have_guards = loops.table(false);

@@ -121,7 +121,7 @@ impl<'r, 'a> Rewriter<'r, 'a> {
     fn start(&mut self, block: Block) {
         let [sum, wraps] = [(); 2].map(|()| self.function.values.temporary(Type::I32));
         let [reach, highest] =
-            [self.frame.end - 1, u32::MAX].map(|it| self.function.values.constant(Type::I32, it.into()));
+            [self.frame.end() - 1, u32::MAX].map(|it| self.function.values.constant(Type::I32, it.into()));
         self.push(block, Op::Copy, self.base, &[self.frame.base]);
         self.push(block, Op::Binary(BinaryOp::I32Add), sum, &[self.base, reach]);
         self.push(block, Op::Binary(BinaryOp::I32LtU), wraps, &[sum, self.base]);

@@ -68,10 +68,9 @@ pub fn make(function: &Function, frame: &Frame, frequencies: &Frequencies, allow
         planner.reloadable = Slots::ALL - losers;
         plan = planner.plan()?;
     }
-    let work: f32 =
-        function.blocks.entries().map(|(block, data)| frequencies.block(block) * data.insts.len() as f32).sum();
     let gain = plan.savings.iter().sum::<f32>() - plan.guards;
-    (gain > LEAST_GAIN * work && allowance.take(ADDITION * plan.additions)).then_some(plan)
+    (gain > LEAST_GAIN * frequencies.instructions(function) && allowance.take(ADDITION * plan.additions))
+        .then_some(plan)
 }
 
 struct Planner<'p, 'a, 'b> {

@@ -5,7 +5,7 @@ use patchpoint_optimizer::wasm::Type;
 use super::{Writer, canonical};
 
 impl Writer<'_> {
-    /// Makes the function's frame, and may let its callees have theirs below.
+    /// Makes the function's frame, and mostly stores to its top first, as a prologue does.
     pub(super) fn frame(&mut self) -> String {
         let base = format!("(i32.sub (global.get $stack) (i32.const {}))", 8 * (1 + self.below(5)));
         let base = if self.one_in(6) { format!("(i32.and {base} (i32.const -16))") } else { base };

@@ -305,7 +305,7 @@ global_asm!(
     "mov rbx, [rsp + 8 * 3]; mov r11, [rsp + 8 * 11]; mov r12, [rsp + 8 * 12]; mov r13, [rsp + 8 * 13]",
     "mov rax, [rbp + 8]; leave; leave",
     call_out!("{resume}"),
-    // Unwinds from the caller of the stub whose frame this is, which has kept the fuel or has not.
+    // Unwinds from the caller of the stub whose frame this is. The first label is for one that has not given the store its fuel.
     ".Lfail:",
     move_fuel!(to_store, "rdi"),
     ".Lunwind:",

@@ -10,10 +10,7 @@ use crate::wasm::TrapCode;
 
 impl Selector<'_> {
     pub(super) fn charge(&mut self, units: Value) {
-        let units = match self.immediate(units, Size::Qword) {
-            Some(immediate) => SourceOperand::Immediate(immediate),
-            None => SourceOperand::Operand(self.operand(units, Role::Use)),
-        };
+        let units = self.stored(units, Size::Qword);
         self.push(Op::Charge(units));
     }
 
