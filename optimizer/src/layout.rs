@@ -4,6 +4,16 @@
 /// The size of a slot in a frame, of a word in the buffer, and of an entry in a table.
 pub const WORD: u32 = 8;
 
+/// The write barrier sets one byte for each so many bytes of the heap, by the low 32 bits of their addresses.
+pub const CARD: u32 = 1024;
+
+/// How far an access may be from the address that its instruction is based on: see [`crate::ir::Op::Nearby`]. At least this many
+/// bytes before a memory must fault, as those after it do.
+pub const NEARBY: u32 = 1 << 20;
+
+/// The first byte of such an instruction on x86-64: a prefix that means nothing to the processor.
+pub const NEARBY_PREFIX: u8 = 0x3e;
+
 /// Byte offsets into the runtime's structures, for one module.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
@@ -44,17 +54,31 @@ pub struct Layout {
     pub run_end: u32,
     /// In the context: the operand of [`Stubs::refill`], as 32 bits.
     pub wanted: u32,
+    /// In the context: the address of the write barrier's [cards](CARD).
+    pub cards: u32,
     /// In a table: the address of its entries, each the address of a reference or 0.
     pub table_entries: u32,
     /// In a table: its length, as 64 bits.
     pub table_length: u32,
+    /// In the context: the *flat table*, a copy of the first entries of the first table. It has a *key* for each, and then the address
+    /// of each one's function. The key of one of the instance's own functions is the complement of its reference's type and index,
+    /// as one word. Any other key is 0.
+    pub flat_keys: u32,
+    /// How many entries that has, perhaps none.
+    pub flat_length: u32,
+    /// In a table: the address of the keys of its flat copy, in any instance.
+    pub table_flat_keys: u32,
+    /// In a table: the length of that copy, as 64 bits; 0 if it has none.
+    pub table_flat_length: u32,
+    /// In a table: the context that has the copy.
+    pub table_flat_owner: u32,
     /// In a function reference: its instance's context.
     pub reference_context: u32,
     /// In a function reference: the address of its function.
     pub reference_function: u32,
     /// In a function reference: its [`crate::wasm::ModuleInfo::canonical`] type in its own module, as 32 bits.
     pub reference_type: u32,
-    /// In a function reference: its index in its own module, as 32 bits.
+    /// In a function reference: its index in its own module, as 32 bits. It follows the type.
     pub reference_index: u32,
     /// In a function: its native entry, which expects the function's address in the first stub register.
     pub function_native: u32,

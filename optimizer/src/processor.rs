@@ -24,6 +24,8 @@ pub struct Processor {
     pub zero_extends: bool,
     /// Whether adding a constant to a register, for another register, costs no more than a move.
     pub adds_while_moving: bool,
+    /// Whether the runtime repeats an access to a [nearby](crate::ir::Op::Nearby) address that should have wrapped.
+    pub wraps_addresses: bool,
     /// What the address of a hot loop should be a multiple of, and that of one that is seldom entered.
     pub loop_alignments: [u8; 2],
 }

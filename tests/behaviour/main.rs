@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Trial};
+use patchpoint::Tier;
 use patchpoint_tests::{Mode, ScriptReport};
 
 fn main() {
@@ -25,6 +26,10 @@ fn main() {
     paths.sort();
     for path in paths {
         add(path.file_name().unwrap().to_str().unwrap(), std::fs::read_to_string(&path).unwrap(), Mode::all());
+    }
+    // Without native code, a memory of 4 GiB is an allocation of that size.
+    if Mode::top_tier() == Tier::Native {
+        add("wrapping", include_str!("wrapping.wast").into(), Mode::main());
     }
     add("wide signatures", large::wide_signatures(), Mode::all());
     add("many locals", large::many_locals(), Mode::main());

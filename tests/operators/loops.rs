@@ -45,6 +45,11 @@ const VECTORIZED: &[&str] = &[
        (i8x16.shr_s (i8x16.popcnt (v128.load {b16})) (local.get $n))))",
 ];
 
+const SEARCHED: &[&str] = &[
+    "(br_if $done (i32.eqz (i32.load8_u {a1})))",
+    "(br_if $done (i32.eq (i32.load8_s {a1}) (i32.load8_s {b1}))) (i32.store8 {c1} (i32.load8_u {a1}))",
+];
+
 #[rustfmt::skip]
 const UNROLLED: &[&str] = &[
     "(local.set $s (i32.add (local.get $s) (i32.load8_u {a8})))",
@@ -64,7 +69,7 @@ const LEFT: &[(&str, &str)] = &[
     ("(local.set $t (i32.lt_s (i32.load {a8}) (local.get $s))) (i32.store {c8} {i})
       (local.set $s (select (i32.load {a8}) (local.get $s) (local.get $t)))", "element by element"),
     ("(if (i32.load8_u {a1}) (then (i32.store {c4} {i})))", "its body branches"),
-    ("(br_if $done (i32.eqz (i32.load8_u {a1})))", "cannot be counted"),
+    ("(br_if $done (i32.eqz (i32.load {a4})))", "cannot be counted"),
     ("(i32.store {c4} (i32.clz (i32.load {a4})))", "vectors lack"),
 ];
 
@@ -249,6 +254,15 @@ fn long_vectors_can_live_in_the_frame() {
         let (mut reference, mut native) = (Runner::new(&plain, &text), Runner::new(&engine, &text));
         assert!(reference.run(&data, PLACEMENTS[0], 171) == native.run(&data, PLACEMENTS[0], 171), "{statement}");
         assert_eq!(native.vectorized_loops(), u32::from(has_native_code()));
+    }
+}
+
+#[test]
+fn a_loop_that_ends_at_a_byte_is_vectorized() {
+    for statement in SEARCHED {
+        let runner = compare(statement, PLAIN);
+        assert_eq!(runner.vectorized_loops(), u32::from(has_native_code()), "{statement}: {}", verdict(&runner));
+        shapes().into_iter().step_by(3).for_each(|shape| drop(compare(statement, shape)));
     }
 }
 

@@ -167,6 +167,8 @@ fn check_types(function: &Function, module: &ModuleInfo, block: Block, index: us
             let place = place.chain(field.is_element().then_some(Type::I32));
             (place.chain(inst.op.result().is_none().then_some(field.storage.ty())).collect(), inst.op.result())
         }
+        Op::Barrier(field) => ([Type::Ref].into_iter().chain(field.is_element().then_some(Type::I32)).collect(), None),
+        Op::Nearby(_) => (vec![Type::I32], Some(Type::I32)),
         Op::Header => (vec![Type::Ref], Some(Type::I64)),
         Op::Descriptor(_) => (vec![], Some(Type::I64)),
         Op::TrapIf(_) => (vec![Type::I32], None),

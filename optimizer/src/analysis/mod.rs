@@ -1,5 +1,6 @@
 //! Facts about a function's shape, and the checker that relies on them. Each is sparse, and none recurses over blocks.
 
+mod addresses;
 mod batch;
 mod chains;
 mod check;
@@ -12,6 +13,7 @@ mod loops;
 mod order;
 mod scoped;
 
+pub use addresses::Addresses;
 pub use batch::{Batch, Masks, members};
 pub use chains::Chains;
 pub use check::check;

@@ -7,7 +7,7 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use hashbrown::HashMap;
 
-use super::{Continuation, Effects, ExitFrame, Id, IdVec, Inst, Op, Position, Value, Values, Verdict, id};
+use super::{Continuation, Effects, ExitFrame, FrameSlot, Id, IdVec, Inst, Op, Position, Value, Values, Verdict, id};
 
 id! {
     /// A basic block.
@@ -60,6 +60,8 @@ pub struct Function<'a> {
     pub shadow_frame: Option<ShadowFrame>,
     /// What the vectorizer did with each innermost loop, by the first instruction of that.
     pub verdicts: Vec<(Position, Verdict)>,
+    /// What became of each slot of its shadow frame, if somebody is watching.
+    pub frame_slots: Vec<FrameSlot>,
     /// Whether it is in the looser form that instruction selection takes: see [`crate::analysis::check`].
     pub is_lowered: bool,
 }
@@ -247,6 +249,7 @@ impl<'a> Function<'a> {
             inlined: Vec::new(),
             shadow_frame: None,
             verdicts: Vec::new(),
+            frame_slots: Vec::new(),
             is_lowered: false,
         };
         function.add_block(0);
@@ -535,6 +538,7 @@ impl Clone for Function<'_> {
             continuations: self.continuations.clone(),
             inlined: self.inlined.clone(),
             verdicts: self.verdicts.clone(),
+            frame_slots: self.frame_slots.clone(),
             ..*self
         }
     }

@@ -74,6 +74,10 @@ pub enum Op {
     Load(LoadOp, u32),
     /// Writes its second argument to memory at its first plus an offset.
     Store(StoreOp, u32),
+    /// Its argument plus a distance below [`crate::layout::NEARBY`], as the address of an access with no offset. The argument has been
+    /// accessed. So the sum wraps, and is in bounds, only in a memory of nearly 4 GiB, and native code leaves that case to the handler
+    /// of faults. Only native code has it.
+    Nearby(i32),
     /// An atomic instruction on this memory. Its arguments are an address, a constant offset and the other operands; the
     /// fence has none.
     Atomic(AtomicOp, u32),
@@ -85,13 +89,14 @@ pub enum Op {
     VectorStore(u32),
     /// An operation of a vectorized loop. Only native code has it.
     Wide(Wide),
-    /// The index of the function at its argument in this table if that is one of the instance's own, else -1. It traps
-    /// beyond the table as a call would. Only native code has it.
+    /// The index of the function at its argument in this table if that is one of the instance's own, else -1. That may
+    /// also be the answer for an entry that the table has gained by growing. Beyond the table it may trap as a call would. Only native
+    /// code has it.
     TableTarget(u32),
     /// The same for the function that its argument refers to.
     ReferenceTarget,
     /// The bare address of its first argument in this far memory. It traps unless as many bytes follow there as its second
-    /// says. The address is good until the memory may have grown.
+    /// says, which is 0 only if that is known. The address is good until the memory may have grown.
     Locate(u32),
     /// A new object, of which only the header is set. All its fields are written before anything else is allocated.
     Allocate {
@@ -105,6 +110,9 @@ pub enum Op {
     Read(Field),
     /// Writes its last argument where [`Op::Read`] would read.
     Write(Field),
+    /// Tells the collector that a reference was written where [`Op::Read`] would read. Only native code has it: a write in
+    /// bytecode does that too.
+    Barrier(Field),
     /// The address of the descriptor of its argument, a reference. Null and the `i31`s share one that fits no cast.
     Header,
     /// The address of this type's descriptor.
@@ -188,8 +196,8 @@ impl Op {
             Self::Read(Field { part: Part::Memory, .. }) => Effects::READS_MEMORY.union(Effects::PINNED),
             Self::Write(Field { part: Part::Memory, .. }) => Effects::WRITES_MEMORY.union(Effects::PINNED),
             Self::Allocate { .. } | Self::Read(_) => Effects::READS_HEAP.union(Effects::PINNED),
-            Self::Write(_) => Effects::WRITES_HEAP.union(Effects::PINNED),
-            Self::Header | Self::Descriptor(_) | Self::ReferenceTarget => Effects::empty(),
+            Self::Write(_) | Self::Barrier(_) => Effects::WRITES_HEAP.union(Effects::PINNED),
+            Self::Header | Self::Descriptor(_) | Self::ReferenceTarget | Self::Nearby(_) => Effects::empty(),
             Self::TrapIf(_) | Self::Charge | Self::CheckDeadline => Effects::TRAPS,
             Self::GlobalGet(_) => Effects::READS_GLOBALS,
             Self::GlobalSet(_) => Effects::WRITES_GLOBALS,
@@ -213,6 +221,7 @@ impl Op {
             Self::Load(op, _) => Some(op.ty()),
             Self::Atomic(op, _) => op.result(),
             Self::Vector(op, _) => Some(op.result()),
+            Self::Nearby(_) => Some(Type::I32),
             Self::VectorLoad(_) => Some(Type::V128),
             Self::Locate(_) | Self::Header | Self::Descriptor(_) => Some(Type::I64),
             Self::Allocate { .. } => Some(Type::Ref),

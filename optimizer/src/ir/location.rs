@@ -50,10 +50,7 @@ impl Inst<'_> {
             }
             _ => return None,
         };
-        Some(match values.bits(self.args[0]).and_then(|address| offset.checked_add(address as u32)) {
-            Some(offset) => Location::Memory { base: None, offset, width },
-            None => Location::Memory { base: Some(self.args[0]), offset, width },
-        })
+        Some(Location::in_memory(self.args[0], offset, width, values))
     }
 }
 
@@ -72,6 +69,15 @@ impl Hash for Location {
 }
 
 impl Location {
+    /// The bytes at an address plus an offset.
+    #[inline(always)]
+    pub fn in_memory(address: Value, offset: u32, width: u8, values: &Values) -> Self {
+        match values.bits(address).and_then(|address| offset.checked_add(address as u32)) {
+            Some(offset) => Self::Memory { base: None, offset, width },
+            None => Self::Memory { base: Some(address), offset, width },
+        }
+    }
+
     /// The value that its address depends on.
     pub fn base(self) -> Option<Value> {
         match self {

@@ -6,6 +6,7 @@
 
 mod exit;
 mod expression;
+mod frame_slot;
 mod function;
 mod id;
 mod instruction;
@@ -18,6 +19,7 @@ mod wide;
 pub(crate) use exit::write_number;
 pub use exit::{Continuation, ExitFrame, ExitReader, MOST_EXIT_VALUES, MOST_INLINED_DEPTH};
 pub use expression::{Expression, Operation};
+pub use frame_slot::{FrameSlot, Hindrance};
 pub use function::{
     Block, BlockData, Edge, EnteredAt, Function, InlinedCall, Patchpoint, Phi, RemovedBox, ShadowFrame, Successor,
     arena,

@@ -256,11 +256,17 @@ impl<'a> Parser<'a> {
             ("table", "target", &[table]) => Op::TableTarget(table),
             ("locate", "", &[memory]) => Op::Locate(memory),
             ("allocate", "", &[ty, size]) => Op::Allocate { ty, size },
-            ("read" | "write", _, &[offset]) => {
+            ("read" | "write" | "barrier", _, &[offset]) => {
                 let (part, storage) = tail.split_once('.')?;
                 let (part, storage) = (Part::from_name(&part.replace('_', ""))?, Storage::from_name(storage)?);
-                (if head == "read" { Op::Read } else { Op::Write })(Field { part, storage, offset })
+                let field = Field { part, storage, offset };
+                match head {
+                    "read" => Op::Read(field),
+                    "write" => Op::Write(field),
+                    _ => Op::Barrier(field),
+                }
             }
+            ("nearby", "", &[distance]) => Op::Nearby(distance.cast_signed()),
             ("header", "", []) => Op::Header,
             ("descriptor", "", &[ty]) => Op::Descriptor(ty),
             ("trap_if", _, []) => Op::TrapIf(TrapCode::from_name(&tail.replace('_', ""))?),

@@ -148,11 +148,16 @@ impl Function<'_> {
             Op::TableTarget(table) => write!(f, "table.target[{table}]"),
             Op::Locate(memory) => write!(f, "locate[{memory}]"),
             Op::Allocate { ty, size } => write!(f, "allocate[{ty}, {size}]"),
-            Op::Read(field) | Op::Write(field) => {
-                f.write_str(if op == Op::Read(field) { "read." } else { "write." })?;
+            Op::Read(field) | Op::Write(field) | Op::Barrier(field) => {
+                f.write_str(match op {
+                    Op::Read(_) => "read.",
+                    Op::Write(_) => "write.",
+                    _ => "barrier.",
+                })?;
                 write_name(f, field.part.name(), '_')?;
                 write!(f, ".{}[{}]", field.storage.name().to_lowercase(), field.offset)
             }
+            Op::Nearby(distance) => write!(f, "nearby[{}]", distance.cast_unsigned()),
             Op::Header => f.write_str("header"),
             Op::Descriptor(ty) => write!(f, "descriptor[{ty}]"),
             Op::TrapIf(code) => {

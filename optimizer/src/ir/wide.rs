@@ -110,7 +110,7 @@ impl Wide {
 pub enum Verdict {
     /// It has a vector loop before it.
     Vectorized,
-    /// It could not have one for this reason, and its reduction was unrolled.
+    /// It could not have one for this reason, and was unrolled.
     Unrolled(&'static str),
     /// It stays as it was, for this reason.
     Left(&'static str),

@@ -1,5 +1,6 @@
 //! Loop-invariant code motion: what a loop computes from values made outside it moves to the block that dominates
-//! its header, if that runs less often. A load may trap, so it moves only if it is the first thing that the loop does.
+//! its header, if that runs less often. A load may trap, so it moves only if it is the first thing that the loop does, or lies
+//! within the size that the memory starts with. The loop may have stores, if their [ranges](Addresses) keep them apart from it.
 //!
 //! That block need not be next to the loop: it may be a fork whose arms meet at the header, or end in a call. So a read moves
 //! only if nothing can write between the two, besides nothing in the loop.
@@ -12,8 +13,8 @@ use std::cell::LazyCell;
 
 use super::numbering::is_free;
 use super::{Context, Outcome};
-use crate::analysis::{Frequencies, Loop, Loops};
-use crate::ir::{Block, Effects, Function, IdVec, Inst, Op};
+use crate::analysis::{Addresses, Frequencies, Loop, Loops};
+use crate::ir::{Block, Effects, Function, IdVec, Inst, Location, Op};
 use crate::job::{Error, Target};
 use crate::wasm::BuiltinKind;
 
@@ -25,6 +26,9 @@ const MOST_HELD: u32 = 6;
 
 /// An instruction moves only to a block that runs this many times less often. A smaller gain is not worth holding its value.
 const LEAST_GAIN: f32 = 1.5;
+
+/// A load is compared with at most this many stores.
+const MOST_STORES: usize = 16;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
     if !function.has_cycles() {
@@ -57,7 +61,13 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
     let frequencies = LazyCell::new(|| Frequencies::new(function, &loops));
     let is_small = |&id: &Loop| loops[id].is_reducible && loops[id].size <= MOST_BLOCKS;
     let is_native = context.job.target == Target::Native;
-    let effects = loop_effects(function, &loops, is_small);
+    let (effects, stores) = loop_effects(function, &loops, is_small);
+    let (values, memory) = (&function.values, context.job.program.module().memories.first());
+    let addresses = LazyCell::new(|| {
+        let mut addresses = Addresses::default();
+        function.blocks.iter().flat_map(|block| &block.insts).for_each(|inst| addresses.note(inst, values));
+        addresses
+    });
     // A call would make native code save what it holds.
     let mut room: IdVec<Loop, u32> = effects
         .iter()
@@ -83,7 +93,13 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
                 let is_sure =
                     is_first && loops[id].header == from && function.blocks[before].terminator().op == Op::Jump;
                 let writes = effects[id] | writes_on_the_way(function, before, loops[id].header);
-                let may_move = (own - Effects::TRAPS).commute(writes) && (is_sure || !own.contains(Effects::TRAPS));
+                let read = inst.location(values).filter(|_| own.contains(Effects::READS_MEMORY));
+                let is_within =
+                    |read| memory.is_some_and(|memory| addresses.is_below(read, memory.least_bytes, values));
+                let is_apart = |read| stores[id].iter().all(|&store| addresses.are_apart(store, read, values));
+                let may_move = (own - Effects::TRAPS).commute(writes)
+                    && (is_sure || !own.contains(Effects::TRAPS) || read.is_some_and(is_within))
+                    && read.is_none_or(is_apart);
                 let has_room = room[id] > 0 || is_function_reference(inst);
                 if !may_move || !has_room || frequencies.block(before) * LEAST_GAIN > frequencies.block(to) {
                     break;
@@ -129,19 +145,31 @@ fn is_function_reference(inst: &Inst) -> bool {
     matches!(inst.op, Op::Builtin(builtin) if builtin.kind == BuiltinKind::RefFunc)
 }
 
-/// What each small loop writes.
-fn loop_effects(function: &Function, loops: &Loops, is_small: impl Fn(&Loop) -> bool) -> IdVec<Loop, Effects> {
-    let mut effects = loops.table(Effects::empty());
+/// What each small loop writes, besides its first few stores; and those.
+fn loop_effects(
+    function: &Function,
+    loops: &Loops,
+    is_small: impl Fn(&Loop) -> bool,
+) -> (IdVec<Loop, Effects>, IdVec<Loop, Vec<Location>>) {
+    let (mut effects, mut stores) = (loops.table(Effects::empty()), loops.table(Vec::new()));
     for (block, data) in function.blocks.entries() {
-        if let Some(id) = loops.innermost(block).filter(&is_small) {
-            data.insts.iter().for_each(|inst| effects[id] |= inst.op.effects() & Effects::WRITES);
+        let Some(id) = loops.innermost(block).filter(&is_small) else { continue };
+        for inst in &data.insts {
+            match inst.op {
+                Op::Store(..) if stores[id].len() < MOST_STORES => stores[id].extend(inst.location(&function.values)),
+                op => effects[id] |= op.effects() & Effects::WRITES,
+            }
         }
     }
     for id in loops.ids() {
         if let Some(parent) = loops[id].parent {
-            let inner = if is_small(&id) { effects[id] } else { Effects::WRITES };
+            let (inner, own) = (if is_small(&id) { effects[id] } else { Effects::WRITES }, stores[id].clone());
             effects[parent] |= inner;
+            match stores[parent].len() + own.len() {
+                ..=MOST_STORES => stores[parent].extend(own),
+                _ => effects[parent] |= Effects::WRITES_MEMORY,
+            }
         }
     }
-    effects
+    (effects, stores)
 }

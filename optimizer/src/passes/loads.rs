@@ -1,7 +1,7 @@
 //! Load elimination: a load, a read or a `global.get` takes the value that an earlier one read, or that a store left there.
 //!
 //! The writes on the way to an instruction form a chain, and an earlier value is still good if every write since is
-//! known to lie elsewhere. Two addresses can be compared only if they have the same base. A join takes over the writes of
+//! known to lie elsewhere. Two addresses are compared by their base, and in SSA by their [ranges](Addresses). A join takes over the writes of
 //! all its arms, and a loop's header counts as a write to all that the loop may write. The earlier access did not trap, and memory never
 //! shrinks, so neither can this. Two fields may be one if they are alike in kind, storage and offset.
 //!
@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::walk::{Time, Visitor, Walk};
-use crate::analysis::Loops;
+use crate::analysis::{Addresses, Loops};
 use crate::ir::{Block, Effects, Function, IdVec, Inst, Location, Op, Value, id};
 use crate::wasm::{BinaryOp, BuiltinKind, Field, LoadOp, ModuleInfo, Storage, Type, UnaryOp};
 
@@ -32,6 +32,7 @@ type Latest = [Write; SPACES.len()];
 pub(super) struct Loads<'m> {
     module: &'m ModuleInfo,
     contents: HashMap<Location, Content>,
+    addresses: Addresses,
     /// What each write changed and the write before it; `None` if it may have changed anything.
     writes: IdVec<Write, Option<(Location, Write)>>,
     latest: Latest,
@@ -76,6 +77,7 @@ impl Visitor for Loads<'_> {
     #[inline]
     fn visit<'a>(&mut self, walk: &mut Walk<'_, 'a>, inst: &mut Inst<'a>) {
         self.note_length(walk, inst);
+        self.addresses.note(inst, &walk.function.values);
         if let Some(location) = inst.location(&walk.function.values) {
             return self.access(walk, inst, location);
         }
@@ -98,6 +100,7 @@ impl<'m> Loads<'m> {
         Self {
             module: context.job.program.module(),
             contents: HashMap::with_capacity(function.values.count() / 4),
+            addresses: Addresses::default(),
             writes,
             latest: [start; _],
             loop_writes: loop_writes(function, context),
@@ -121,7 +124,7 @@ impl<'m> Loads<'m> {
         self.contents.insert(Location::Heap { base, index: None, field: Field::LENGTH }, content);
     }
 
-    /// A chain with the writes to objects or globals in the loop that a block heads, if those are few and all known.
+    /// A chain with the writes in the loop that a block heads, if those are few and all known.
     fn turn(&mut self, walk: &Walk, space: usize) -> Option<Write> {
         let header = walk.block();
         let written = self.loop_writes.get(&header)?[space].as_ref()?;
@@ -179,7 +182,8 @@ impl<'m> Loads<'m> {
     fn is_good(&self, walk: &Walk, location: Location, known: &Content, space: usize) -> bool {
         let earlier = |&write: &Write| {
             let (written, earlier) = self.writes[write]?;
-            (!written.may_overlap(location, self.module)).then_some(earlier)
+            let is_apart = || self.addresses.are_apart(written, location, &walk.function.values);
+            (!written.may_overlap(location, self.module) || is_apart()).then_some(earlier)
         };
         let mut writes = std::iter::successors(Some(self.latest[space]), earlier).take(MOST_WRITES);
         walk.sees(known.block)
@@ -189,17 +193,17 @@ impl<'m> Loads<'m> {
     }
 }
 
-/// What each innermost loop writes, by its header. An address in memory may differ from turn to turn, so that space is
-/// left out, and with it every module that has no objects.
+/// What each innermost loop writes, by its header. A place that was seen before the loop has an address that is the same in
+/// every turn, and so has a write that shares its base or its root.
 fn loop_writes(function: &Function, context: &Context) -> HashMap<Block, LoopWrites> {
     let mut found = HashMap::new();
-    if !(context.in_ssa && context.job.program.module().has_objects && function.has_cycles()) {
+    if !(context.in_ssa && function.has_cycles()) {
         return found;
     }
     let loops = Loops::new(function);
     for (block, data) in function.blocks.entries() {
         let Some(id) = loops.innermost(block).filter(|&id| loops[id].is_reducible) else { continue };
-        let writes: &mut LoopWrites = found.entry(loops[id].header).or_insert([None, Some(vec![]), Some(vec![])]);
+        let writes: &mut LoopWrites = found.entry(loops[id].header).or_insert([const { Some(Vec::new()) }; _]);
         for inst in &data.insts {
             for (space, _) in writes.iter_mut().zip(SPACES).filter(|&(_, flag)| inst.op.effects().contains(flag)) {
                 match (space.as_mut(), inst.location(&function.values)) {

@@ -20,6 +20,8 @@ mod inlining;
 mod loads;
 mod merging;
 mod numbering;
+mod old_values;
+mod packing;
 mod peeling;
 mod phis;
 mod prepare;
@@ -91,12 +93,12 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
         if context.run(function, &[CHOICES])? > 0 {
             context.run(function, &[MERGING])?;
         }
-        context.run(function, &[VECTORIZER])?;
+        context.run(function, &[VECTORIZER, PACKING])?;
         context.build_ssa_for_allocation(function)?;
     } else {
         context.run(function, &[SINKING, ZEROS])?;
         context.leave_ssa(function)?;
-        context.run(function, &[COALESCING, THREADING, MERGING])?;
+        context.run(function, &[OLD_VALUES, COALESCING, THREADING, MERGING])?;
     }
     Ok(context.statistics(function))
 }
@@ -104,7 +106,7 @@ pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error>
 /// The rest of the pipeline for native code, after which the function is lowered. Gives its loops and frequencies.
 pub fn prepare(function: &mut Function, job: &Job, processor: &Processor) -> Result<(Loops, Frequencies), Error> {
     let (mut context, preparation) = (Context::in_free_ssa(job), Preparation::new(function, job, processor));
-    for pass in [DEMOTION, LOWERING, REMATERIALIZATION, SCHEDULING, COUNTERS] {
+    for pass in [BARRIERS, DEMOTION, LOWERING, REMATERIALIZATION, SCHEDULING, COUNTERS, NEARBY] {
         context.prepare(function, pass, &preparation)?;
     }
     Ok((preparation.loops, preparation.frequencies))
@@ -232,15 +234,19 @@ passes! {
     INDIRECT: "indirect-variables", 6, InSsa(indirect::run), "turns a box whose address is gone into variables";
     SHADOW: "shadow-frames", 6, InSsa(shadow::run), "keeps the slots of a frame in linear memory in variables too";
     CHOICES: "choices", 6, InSsa(choices::run), "picks a conditional move or a branch, by predictability";
-    VECTORIZER: "vectorization", 6, InSsa(vectorizer::run), "runs loops on vectors, or unrolls their reductions";
+    VECTORIZER: "vectorization", 6, InSsa(vectorizer::run), "runs loops and searches on vectors, or unrolls them";
+    PACKING: "packing", 6, InSsa(packing::run), "does the float operations for neighbouring places on one vector";
     SINKING: "sinking", 6, Always(sinking::run), "repeats a sum or a test in each instruction that can take it in";
     ZEROS: "known-zeros", 6, InSsa(zeros::run), "passes on a condition that is zero in place of the constant";
+    OLD_VALUES: "old-values", 6, OutsideSsa(old_values::run), "reaches a pointer's old value from its new one, in place of a copy";
     COALESCING: "coalescing", 4, OutsideSsa(coalescing::run), "gives both sides of a copy one place";
+    BARRIERS: "barriers", 0, Required(prepare::barriers::run), "leaves out the collector's write barrier for new objects";
     DEMOTION: "demotion", 0, Preparing(prepare::demotion::run), "keeps the least used values of a huge function in the frame";
     LOWERING: "lowering", 0, Required(prepare::lowering::run), "drops the conversions that change no bit of a register";
     REMATERIALIZATION: "rematerialization", 0, Preparing(prepare::rematerialization::run), "computes a cheap value again where it is seldom used";
     SCHEDULING: "scheduling", 0, Preparing(prepare::scheduling::run), "moves cheap instructions down to their uses";
     COUNTERS: "counter-steps", 0, Preparing(prepare::counters::run), "reads a counter's next value in place of the counter";
+    NEARBY: "nearby-addresses", 0, Preparing(prepare::nearby::run), "folds a constant into an address that is close to one accessed before";
     FOUND_RULES: "found-rules", 5, BackEnd, "adds the rules that the superoptimizer found to algebra and selection";
     SLOTS: "slots", 1, BackEnd, "shares the slots of a bytecode frame, by liveness";
     FUSION: "fusion", 1, BackEnd, "joins neighbouring bytecode instructions into one";
@@ -269,11 +275,14 @@ order! {
     LOADS before SHADOW: "only the loads that are left show whether another round would pay";
     CHOICES before VECTORIZER: "a body with a branch is not vectorized, and one with a select is";
     HOISTING before VECTORIZER: "no pass that moves or merges loads knows the wide operations";
+    VECTORIZER before PACKING: "a loop with both vectors and scalars is not vectorized";
     DEAD_CODE before SINKING: "a dead reader would count as one that needs the value";
     ZEROS before COALESCING: "the copies that it makes are there to be merged";
-    VECTORIZER before DEMOTION: "the preparing passes share frequencies, so no edge may change after the first";
+    VECTORIZER before BARRIERS: "the preparing passes share frequencies, so no edge may change after the first";
+    BARRIERS before LOWERING: "an `i31` is told by the conversion that makes it";
     DEMOTION before LOWERING: "the variables that it makes need copies of their own";
     LOWERING before REMATERIALIZATION: "a read of a variable cannot be repeated later";
     REMATERIALIZATION before SCHEDULING: "what was repeated at all its uses is dropped there";
     SCHEDULING before COUNTERS: "a step should first sink below the reads of its counter";
+    COUNTERS before NEARBY: "nothing may change which address is accessed first";
 }

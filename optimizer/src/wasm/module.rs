@@ -103,6 +103,8 @@ pub struct MemoryInfo {
     pub is_64: bool,
     /// Whether its pages are single bytes, so that it may end where no guard page can begin.
     pub has_byte_pages: bool,
+    /// It never has fewer bytes than this.
+    pub least_bytes: u64,
 }
 
 /// The parts of a module that its code refers to by index.

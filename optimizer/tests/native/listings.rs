@@ -63,6 +63,9 @@ fn layout() -> Layout {
         reference_context: 0x08,
         reference_function: 0x10,
         reference_type: 0x18,
+        cards: 0x60,
+        flat_keys: 0x200,
+        flat_length: 4,
         stubs,
         ..Layout::default()
     }

@@ -12,5 +12,6 @@ pub const MADE_UP: Processor = Processor {
     swaps_integers: false,
     zero_extends: true,
     adds_while_moving: false,
+    wraps_addresses: true,
     loop_alignments: [8, 64],
 };

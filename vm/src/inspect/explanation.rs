@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use patchpoint_optimizer::ir::{Function, Id, Op, Position, Value, ValueFlags, Verdict};
+use patchpoint_optimizer::ir::{FrameSlot, Function, Id, Op, Position, Value, ValueFlags, Verdict};
 use patchpoint_optimizer::{EnteredAt, Observer, bytecode, wasm};
 
 use super::disassembly::disassemble;
@@ -37,7 +37,7 @@ pub struct Compilation {
     pub source: Option<String>,
     /// The function as it was decoded, and after each pass that changed it.
     pub stages: Vec<Stage>,
-    /// Its variables when SSA was first built, or as they were decoded if it never was.
+    /// Its variables when SSA was first built, or as they were decoded if it never was; and then the slots of its shadow frame.
     pub variables: Vec<Variable>,
     /// Whether each innermost loop was vectorized, or why not, in sentences.
     pub loops: Vec<String>,
@@ -73,9 +73,9 @@ pub struct BasicBlock {
 pub struct Variable {
     /// Its name in the IR.
     pub name: String,
-    /// What it stands for in the Wasm function: a local, by its name if it has one, or an operand.
+    /// What it stands for in the Wasm function: a local, by its name if it has one, an operand, or some bytes of its shadow frame.
     pub origin: String,
-    /// `free`, `fixed`, `no-SSA` or `indirect`.
+    /// `free`, `fixed`, `no-SSA` or `indirect`; or `memory` for a slot of a shadow frame that has no variable.
     pub kind: &'static str,
     /// Why it has that kind.
     pub reason: String,
@@ -135,6 +135,9 @@ fn follow(rerun: &Tiering, symbols: &Symbols, function: u32, tier: Tier, entry: 
         if pass == shown_after && variables.is_empty() {
             *variables = classify(function, symbols, pass == "ssa");
         }
+        if pass == "shadow-frames" {
+            variables.extend(function.frame_slots.iter().map(describe_slot));
+        }
         let text = symbols.ir(function, &function.to_string());
         if stages.last().is_none_or(|last| last.text != text) {
             stages.push(Stage { pass: pass.into(), blocks: graph(function, &text), text });
@@ -144,6 +147,19 @@ fn follow(rerun: &Tiering, symbols: &Symbols, function: u32, tier: Tier, entry: 
     let code = compile(rerun, function, tier, entry, Some(&observer));
     let (stages, variables, loops) = seen.into_inner();
     Compilation { tier, patchpoint, source, stages, variables, loops, code }
+}
+
+fn describe_slot(&FrameSlot { offset, load, loads, replaced, hindrance }: &FrameSlot) -> Variable {
+    let (kind, reason) = match hindrance {
+        Some(hindrance) if replaced == 0 => ("memory", hindrance.to_string()),
+        Some(hindrance) => (
+            "indirect",
+            format!("a variable serves {replaced} of its {loads} loads; at the hottest other, {hindrance}"),
+        ),
+        None => ("indirect", "its stores stay, and a variable serves all its loads".into()),
+    };
+    let (bytes, ty) = (load.width(), format!("{:?}", load.ty()).to_lowercase());
+    Variable { name: format!("frame[{offset}]"), origin: format!("{bytes} bytes as {ty}"), kind, reason }
 }
 
 fn describe_loops(function: &Function) -> Vec<String> {

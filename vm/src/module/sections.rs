@@ -202,7 +202,12 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
         }
         TypeRef::Memory(ty) => {
             let ty = MemoryType::of(&ty);
-            module.info.memories.push(MemoryInfo { is_64: ty.is_64(), has_byte_pages: ty.page_size() == 1 });
+            let least_bytes = ty.minimum().saturating_mul(ty.page_size());
+            module.info.memories.push(MemoryInfo {
+                is_64: ty.is_64(),
+                has_byte_pages: ty.page_size() == 1,
+                least_bytes,
+            });
             Item::Memory(add(&mut module.memories, ty))
         }
         TypeRef::Global(ty) => {

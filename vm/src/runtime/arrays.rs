@@ -11,13 +11,16 @@ use crate::Trap;
 /// # Safety
 /// `to` and `from` must be null or refer to arrays of one width.
 #[inline(always)]
-pub(crate) unsafe fn copy_elements(to: u64, to_start: u64, from: u64, from_start: u64, count: u64) -> Result<(), Trap> {
+pub(crate) unsafe fn copy_elements(
+    context: &Context,
+    [to, to_start, from, from_start, count]: [u64; 5],
+) -> Result<(), Trap> {
     if from == 0 {
         return Err(Trap::NullReference);
     }
     // SAFETY: the caller's.
     let (to, from) = unsafe { (Elements::of(to, to_start, count)?, Elements::of(from, from_start, count)?) };
-    to.copy_from(from);
+    to.noted(context).copy_from(from);
     Ok(())
 }
 
@@ -26,6 +29,7 @@ pub(crate) unsafe fn copy_elements(to: u64, to_start: u64, from: u64, from_start
 pub(super) struct Elements {
     bytes: *mut [u8],
     width: usize,
+    are_references: bool,
 }
 
 impl Elements {
@@ -35,12 +39,26 @@ impl Elements {
     pub unsafe fn of(array: u64, start: u64, count: u64) -> Result<Self, Trap> {
         // SAFETY: the caller's.
         let array = unsafe { Object::of(array) }.ok_or(Trap::NullReference)?;
-        Ok(Self { bytes: array.elements(start as u32, count as u32)?, width: array.descriptor().element_size as usize })
+        Self::within(array, start as u32, count as u32)
     }
 
     pub fn all(array: Object) -> Self {
-        let bytes = array.elements(0, array.length()).expect("an array has all its elements");
-        Self { bytes, width: array.descriptor().element_size as usize }
+        Self::within(array, 0, array.length()).expect("an array has all its elements")
+    }
+
+    #[inline(always)]
+    fn within(array: Object, start: u32, count: u32) -> Result<Self, Trap> {
+        let (bytes, descriptor) = (array.elements(start, count)?, array.descriptor());
+        Ok(Self { bytes, width: descriptor.element_size as usize, are_references: descriptor.has_reference_elements })
+    }
+
+    /// Tells the collector that they are about to be written, which it needs to know unless the array is new.
+    #[inline(always)]
+    pub fn noted(self, context: &Context) -> Self {
+        if self.are_references {
+            context.native.cards.get().set_all(self.bytes.addr()..self.bytes.addr() + self.bytes.len());
+        }
+        self
     }
 
     fn bytes(&mut self) -> &mut [u8] {

@@ -30,6 +30,7 @@ pub(crate) unsafe fn run_builtin(
     let elements = |array, start, count| unsafe { Elements::of(array, start, count) };
     match kind {
         MemorySize => return Ok(context.memory(first).pages()),
+        MemoryGrow if a == 0 => return Ok(context.memory(first).pages()),
         MemoryGrow => {
             let memory = context.memory(first);
             return Ok(runtime
@@ -49,7 +50,7 @@ pub(crate) unsafe fn run_builtin(
                 .limited(|| runtime.grow_table(table, b, a))?
                 .unwrap_or_else(|| failed(table.ty().is_64())));
         }
-        TableFill => context.table(first).write(a, c, |_| b)?,
+        TableFill => context.table(first).fill(a, c, b)?,
         TableCopy => context.table(first).copy(a, context.table(second), b, c)?,
         TableInit => context.table(second).write(a, c, context.elements(first, b, c)?)?,
         ElemDrop => context.segments.drop_elements(first),
@@ -72,11 +73,11 @@ pub(crate) unsafe fn run_builtin(
             let array = runtime.allocate(context.descriptor(first), b as u32)?;
             return Elements::all(array).read_elements(context, second, a).map(|()| array.bits());
         }
-        ArrayFill => elements(a, b, c)?.fill(u128::from(e) << 64 | u128::from(d)),
+        ArrayFill => elements(a, b, c)?.noted(context).fill(u128::from(e) << 64 | u128::from(d)),
         // SAFETY: the caller's.
-        ArrayCopy => unsafe { copy_elements(a, b, c, d, e)? },
+        ArrayCopy => unsafe { copy_elements(context, operands)? },
         ArrayInitData => elements(a, b, d)?.read_data(context, second, c)?,
-        ArrayInitElem => elements(a, b, d)?.read_elements(context, second, c)?,
+        ArrayInitElem => elements(a, b, d)?.noted(context).read_elements(context, second, c)?,
         ExceptionNew => return Ok(runtime.allocate(&context.tag(first).descriptor, 0)?.bits()),
         ExceptionCaught => return Ok(runtime.catch()),
         ExceptionIs => {

@@ -1,7 +1,8 @@
 //! An instance, laid out so that code finds everything from one pointer.
 //!
 //! A [`Context`] is followed in its allocation by the words of its globals, and a word for each table, each memory,
-//! each imported function and each tag. An imported global's word holds the address of its value.
+//! each imported function and each tag. An imported global's word holds the address of its value. Last comes its
+//! [flat table](super::flat_table).
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::Type;
 
+use super::flat_table::FlatTable;
 use super::native_fields::NativeFields;
 use super::segments::Segments;
 use super::{
@@ -50,6 +52,7 @@ pub(crate) struct Offsets {
     pub memories: u32,
     pub imports: u32,
     tags: u32,
+    pub flat: u32,
     end: u32,
 }
 
@@ -60,7 +63,12 @@ impl Offsets {
         let memories = tables + WORD * module.tables.len() as u32;
         let imports = memories + WORD * module.memories.len() as u32;
         let tags = imports + WORD * module.info.imported_functions;
-        Self { globals, tables, memories, imports, tags, end: tags + WORD * module.info.tags.len() as u32 }
+        let flat = tags + WORD * module.info.tags.len() as u32;
+        Self { globals, tables, memories, imports, tags, flat, end: flat + 2 * WORD * FlatTable::length_in(module) }
+    }
+
+    pub fn flat_length(self) -> u32 {
+        (self.end - self.flat) / (2 * WORD)
     }
 
     fn layout(self) -> Layout {
@@ -146,6 +154,10 @@ impl Context {
         for (index, global) in (0..).zip(&parts.globals) {
             let words = info.global_words(index).zip(global.words.into_iter().flatten());
             words.for_each(|(own, given)| set(offsets.globals, own, address_of(given)));
+        }
+        if let length @ 1.. = offsets.flat_length().into() {
+            let keys = ptr::with_exposed_provenance_mut(ptr::from_ref(self).addr() + offsets.flat as usize);
+            parts.tables[0].flat.set(FlatTable { keys, length, owner: self });
         }
     }
 
@@ -250,7 +262,7 @@ impl Context {
 
     #[inline]
     pub fn tag(&self, index: u32) -> &TagData {
-        assert!(index < (self.offsets.end - self.offsets.tags) / WORD);
+        assert!(index < (self.offsets.flat - self.offsets.tags) / WORD);
         // SAFETY: it has that tag.
         unsafe { self.follow(self.offsets.tags + WORD * index) }
     }

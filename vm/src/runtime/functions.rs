@@ -57,6 +57,11 @@ impl FunctionReference {
         is_own.then(|| unsafe { &*self.function.cast() })
     }
 
+    /// What stands for it in its instance's [flat table](super::flat_table).
+    pub fn key(&self) -> u64 {
+        !(u64::from(self.index) << u32::BITS | u64::from(self.ty))
+    }
+
     /// Whether it has this type or a subtype.
     #[inline(always)]
     pub fn matches(&self, ty: &Descriptor) -> bool {

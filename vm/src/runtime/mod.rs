@@ -9,6 +9,7 @@ mod builtins;
 mod constants;
 mod context;
 mod export;
+mod flat_table;
 mod fuel;
 mod functions;
 mod handle;

@@ -9,7 +9,8 @@ use std::sync::atomic::AtomicU64;
 use patchpoint_optimizer::layout::{Layout, Stubs};
 
 use super::context::Offsets;
-use super::heap::Run;
+use super::flat_table::FlatTable;
+use super::heap::{Cards, Run};
 use super::{Context, FunctionReference, LinearMemory, Runtime, TableData};
 use crate::code::Function;
 use crate::module::Decoded;
@@ -32,6 +33,8 @@ pub(crate) struct NativeFields {
     /// The store's free runs, and the size for which code wants another.
     runs: *const Run,
     pub wanted: Cell<u32>,
+    /// A copy of the store's, for the write barrier of every tier.
+    pub cards: Cell<Cards>,
     no_descriptor: Header,
     stubs: StubAddresses,
 }
@@ -56,6 +59,7 @@ pub(crate) struct StubAddresses {
 }
 
 const _: () = assert!(offset_of!(Function, native) == 0);
+const _: () = assert!(offset_of!(FunctionReference, index) == offset_of!(FunctionReference, ty) + size_of::<u32>());
 
 impl NativeFields {
     pub(super) fn new(runtime: &Runtime) -> Self {
@@ -69,6 +73,7 @@ impl NativeFields {
             unseen_edge_countdown: Cell::new(0),
             runs: runtime.heap.runs.as_ptr(),
             wanted: Cell::new(0),
+            cards: Cell::new(runtime.heap.cards()),
             no_descriptor: NOTHING.header(),
             stubs: runtime.executor.stubs,
         }
@@ -82,7 +87,7 @@ pub(crate) fn native_layout(module: &Decoded) -> Layout {
             offset_of!($($path)*) as u32
         };
     }
-    let Offsets { globals, tables, memories, imports, .. } = Offsets::of(module);
+    let offsets @ Offsets { globals, tables, memories, imports, flat, .. } = Offsets::of(module);
     Layout {
         stack_limit: at!(Context, native.stack_limit),
         epoch: at!(Context, native.epoch),
@@ -102,8 +107,14 @@ pub(crate) fn native_layout(module: &Decoded) -> Layout {
         run_size: size_of::<Run>() as u32,
         run_end: at!(Run, end),
         wanted: at!(Context, native.wanted),
+        cards: at!(Context, native.cards),
         table_entries: at!(TableData, entries),
         table_length: at!(TableData, length),
+        flat_keys: flat,
+        flat_length: offsets.flat_length(),
+        table_flat_keys: at!(TableData, flat) + at!(FlatTable, keys),
+        table_flat_length: at!(TableData, flat) + at!(FlatTable, length),
+        table_flat_owner: at!(TableData, flat) + at!(FlatTable, owner),
         reference_context: at!(FunctionReference, context),
         reference_function: at!(FunctionReference, function),
         reference_type: at!(FunctionReference, ty),

@@ -7,6 +7,7 @@ use std::alloc::Layout;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
+use super::flat_table::FlatTable;
 use super::{Context, FunctionReference, Handle, address_of, part_at};
 use crate::error::bail;
 use crate::sys::{allocate_zeroed, can_spare};
@@ -20,6 +21,7 @@ pub(crate) struct TableData {
     /// The address and the length of `elements`, for compiled code, which also writes there.
     pub entries: Cell<*mut u64>,
     pub length: Cell<u64>,
+    pub flat: Cell<FlatTable>,
     elements: RefCell<Vec<u64>>,
     declared: TableType,
     /// While there is one, a null entry may be one that is not filled in yet.
@@ -55,6 +57,7 @@ impl TableData {
         Ok(Self {
             entries,
             length,
+            flat: Cell::new(FlatTable::NONE),
             elements: RefCell::new(elements),
             declared: ty.clone(),
             pending: RefCell::new(None),
@@ -93,7 +96,7 @@ impl TableData {
             return 0;
         };
         let entry = address_of(context.function_reference(function));
-        self.change(|elements| elements[index as usize] = entry);
+        self.change(index as usize..index as usize + 1, |elements| elements[index as usize] = entry);
         entry
     }
 
@@ -101,7 +104,7 @@ impl TableData {
     pub(super) fn settle(&self) {
         if let Some(Pending { context, functions, start }) = self.pending.take() {
             let entries = functions.iter().map(|&function| address_of(context.function_reference(function)));
-            self.change(|elements| {
+            self.change(start as usize..start as usize + functions.len(), |elements| {
                 elements[start as usize..].iter_mut().zip(entries).for_each(|(place, entry)| *place = entry)
             });
         }
@@ -141,9 +144,17 @@ impl TableData {
     pub fn write(&self, start: u64, count: u64, mut element: impl FnMut(usize) -> u64) -> Result<(), Trap> {
         let range = self.range(start, count)?;
         self.settle();
-        self.change(|elements| {
+        self.change(range.clone(), |elements| {
             (0..).zip(&mut elements[range]).for_each(|(position, entry)| *entry = element(position))
         });
+        Ok(())
+    }
+
+    pub fn fill(&self, start: u64, count: u64, element: u64) -> Result<(), Trap> {
+        let range = self.range(start, count)?;
+        self.settle();
+        self.change(0..0, |elements| elements[range.clone()].fill(element));
+        self.flat.get().fill(range, element);
         Ok(())
     }
 
@@ -151,9 +162,9 @@ impl TableData {
         let (to, from) = (self.range(to, count)?, source.range(from, count)?);
         [self, source].into_iter().for_each(Self::settle);
         if std::ptr::eq(self, source) {
-            self.change(|elements| elements.copy_within(from, to.start));
+            self.change(to.clone(), |elements| elements.copy_within(from, to.start));
         } else {
-            self.change(|elements| elements[to].copy_from_slice(&source.elements.borrow()[from]));
+            self.change(to.clone(), |elements| elements[to].copy_from_slice(&source.elements.borrow()[from]));
         }
         Ok(())
     }
@@ -162,9 +173,11 @@ impl TableData {
         self.elements.borrow().iter().copied().for_each(visit);
     }
 
-    fn change(&self, change: impl FnOnce(&mut [u64])) {
+    /// Changes some elements, and repeats those in `range` in the flat table.
+    fn change(&self, range: Range<usize>, change: impl FnOnce(&mut [u64])) {
         let mut elements = self.elements.borrow_mut();
         change(&mut elements);
+        self.flat.get().write(range.start, &elements[range]);
         self.entries.set(elements.as_mut_ptr());
     }
 

@@ -51,7 +51,7 @@ cfg_select! {
 pub(crate) use allocation::{allocate, allocate_zeroed, can_spare};
 pub(crate) use file::{FileContents, read_range};
 pub(crate) use float_mode::{FloatMode, in_standard_float_mode};
-pub(crate) use os::{ZeroedWords, prefer_huge_pages};
+pub(crate) use os::{ZeroedWords, discard, prefer_huge_pages};
 pub(crate) use stack::{NativeStack, stack_pointer};
 pub(crate) use sync::{Guard, Once, lock};
 
@@ -60,6 +60,8 @@ pub(crate) use sync::{Guard, Once, lock};
 pub(crate) struct TrapRoute {
     /// The offset of the memory's address in the structure that native code keeps in `r15`.
     pub memory_base: usize,
+    /// That of its length.
+    pub memory_length: usize,
     /// The code that goes on, with the address of the faulting instruction in `r10` and all other registers as they were.
     pub stub: usize,
 }

@@ -52,4 +52,4 @@ pub(crate) fn prefer_huge_pages(_: *mut u8, _: usize) {}
 
 pub(super) fn avoid_huge_pages(_: Range<usize>) {}
 
-pub(super) unsafe fn discard(_: Range<usize>) {}
+pub(crate) unsafe fn discard(_: Range<usize>) {}

@@ -25,6 +25,26 @@ const OWN_THRESHOLD: (u64, u64) = (100, 8);
 /// It goes before any optimizing.
 const PRIORITY: u64 = u64::MAX / 2;
 
+/// A call or a turn counts once for each so many branches that it takes, and at least once.
+const BRANCHES_IN_A_TURN: u64 = 64;
+
+/// A smaller function does not take that many.
+const SMALLEST_WEIGHED: usize = 2048;
+
+/// What a sample of `period` calls and turns in baseline code counts for. A threshold grows with the size of a function, as if each turn
+/// ran only a little of it, so one whose turns are long would otherwise wait for ever. The counts are read each time that the heat has doubled.
+pub(super) fn weighed(function: &Function, period: u32) -> u32 {
+    let state = function.state();
+    let Some(baseline) = state.baseline().filter(|_| state.body().bytes.len() >= SMALLEST_WEIGHED) else {
+        return period;
+    };
+    let heat = state.progress().heat[Tier::Bytecode as usize];
+    if (heat + u64::from(period)).checked_ilog2() == heat.checked_ilog2() {
+        return period;
+    }
+    u32::try_from((baseline.work() / BRANCHES_IN_A_TURN).saturating_sub(heat)).unwrap_or(u32::MAX).max(period)
+}
+
 impl Policy {
     /// Whether a function is to go from tier 0 straight to tier 2, as far as is known.
     pub fn uses_baseline(&self, function: &Function) -> bool {

@@ -249,7 +249,7 @@ impl TieringHook for Tiering {
         let period = self.policy.baseline_period();
         function.state().baseline().into_iter().for_each(|baseline| baseline.set_countdown(period));
         self.note_turns(function, period);
-        let better = self.climb(function, Tier::Bytecode, patchpoint, period, has_time)?;
+        let better = self.climb(function, Tier::Bytecode, patchpoint, baseline::weighed(function, period), has_time)?;
         // Native callers never come by the interpreter's entry.
         if function.entry() == unresolved_entry() {
             self.resolve(function, has_time)?;

@@ -112,7 +112,7 @@ impl Selector<'_, '_> {
                 let address = self.address(args[0], offset);
                 self.emit(i::VectorStore { value: VectorSlot(args[1]), address });
             }
-            Op::Wide(_) | Op::TableTarget(_) | Op::ReferenceTarget => {
+            Op::Wide(_) | Op::TableTarget(_) | Op::ReferenceTarget | Op::Barrier(_) | Op::Nearby(_) => {
                 unreachable!("only native code has {:?}", inst.op)
             }
             Op::Locate(memory) => {

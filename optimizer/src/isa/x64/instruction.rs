@@ -43,6 +43,8 @@ pub enum Base {
     Zero,
     /// Linear memory, where an access may trap.
     Memory,
+    /// The same for an [`crate::ir::Op::Nearby`] address.
+    Nearby,
     Context,
     /// The slots of the variables. The displacement is a variable's number.
     Variables,
@@ -85,6 +87,8 @@ pub enum CallTarget {
     Stub(u32),
     /// The function reference in `rax`, which must have this type or a subtype.
     Reference(u32),
+    /// The same for the entry of the first table whose index is in `rax`, which has a flat copy.
+    Flat(u32),
 }
 
 /// A conversion between a float and an integer.
@@ -164,6 +168,11 @@ pub enum Op {
         runs: Arg,
         scratch: Arg,
         size: u32,
+    },
+    /// Sets the card of an address in the heap.
+    Barrier {
+        address: Address,
+        scratch: Arg,
     },
     /// [`crate::ir::Op::Header`].
     Header {
@@ -323,6 +332,18 @@ pub enum Op {
     OwnIndex {
         dest: Arg,
         entry: Arg,
+    },
+    /// The same for the entry at an index in the flat table.
+    FlatIndex {
+        dest: Arg,
+        index: Arg,
+    },
+    /// Repeats the write of a table's entry in its flat copy, if it has one.
+    WriteFlat {
+        table: Arg,
+        index: Arg,
+        entry: Arg,
+        scratch: [Arg; 2],
     },
 
     TrapIf {

@@ -47,6 +47,7 @@ pub const PROCESSOR: Processor = Processor {
     swaps_integers: true,
     zero_extends: true,
     adds_while_moving: true,
+    wraps_addresses: true,
     loop_alignments: [16, 32],
 };
 

@@ -42,6 +42,9 @@ const OFTEN_DEFINED: f32 = 0.5;
 /// another path may need that anyway.
 const ALREADY_SAVED: f32 = 0.25;
 
+/// What it costs for a value to be in another register than its loop's header has it in.
+const MOVE_BACK: f32 = 0.25;
+
 /// The weight of what should only break ties between evictions: uses after a call, and a store that no load soon follows.
 const TIE_BREAK: f32 = 0.1;
 
@@ -92,8 +95,10 @@ impl Colourer<'_> {
             free = free.preferring(overwritable).preferring(unexpected).preferring(free - avoided);
         }
         free.first().unwrap_or_else(|| {
-            let (victim, _) =
+            let (victim, loss) =
                 self.least_valuable(allowed).expect("an instruction has fewer operands than there are registers");
+            let expected = self.expected_by_header(value, allowed).filter(|&it| self.loss(it) <= loss + MOVE_BACK);
+            let victim = expected.unwrap_or(victim);
             self.evict(victim);
             victim
         })

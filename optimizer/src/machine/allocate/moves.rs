@@ -141,7 +141,9 @@ impl Writer<'_> {
                 }
             }
         }
+        self.parallel.spare = (input.processor.integers - entry.occupied).first();
         self.parallel.flush(&mut self.moves);
+        self.parallel.spare = None;
     }
 }
 
@@ -159,6 +161,8 @@ struct Transfer {
 struct Parallel<'p> {
     processor: &'p Processor,
     transfers: Vec<Transfer>,
+    /// An integer register that holds nothing once all but the cycles are done.
+    spare: Option<Reg>,
     /// For each register and then each slot: how many transfers still read it, and the one that is still to write it.
     readers: Vec<u32>,
     writers: Vec<Option<u32>>,
@@ -170,6 +174,7 @@ impl<'p> Parallel<'p> {
         Self {
             processor,
             transfers: Vec::with_capacity(processor.allocated().len()),
+            spare: None,
             readers: vec![0; places],
             writers: vec![None; places],
         }
@@ -227,15 +232,15 @@ impl<'p> Parallel<'p> {
                 cycle.push(self.transfers[writer as usize]);
                 next = Self::number(self.transfers[writer as usize].from).inspect(|&source| self.readers[source] = 0);
             }
-            rotate(self.processor, &cycle, moves);
+            rotate(self.processor, self.spare, &cycle, moves);
             cycle.clear();
         }
         self.transfers.clear();
     }
 }
 
-/// Does a cycle in which each transfer reads what the next one writes.
-fn rotate(processor: &Processor, cycle: &[Transfer], moves: &mut Vec<Move>) {
+/// Does a cycle in which each transfer reads what the next one writes. Each exchange waits for the one before, and moves do not.
+fn rotate(processor: &Processor, spare: Option<Reg>, cycle: &[Transfer], moves: &mut Vec<Move>) {
     let Some((last, others)) = cycle.split_last() else { return };
     let exchange = |transfer: &Transfer| match (transfer.to, transfer.from) {
         (Place::Reg(to), Place::Reg(from)) if processor.swaps_integers && processor.integers.contains(to) => {
@@ -243,10 +248,11 @@ fn rotate(processor: &Processor, cycle: &[Transfer], moves: &mut Vec<Move>) {
         }
         _ => None,
     };
-    if cycle.iter().all(|transfer| exchange(transfer).is_some()) {
+    if (others.len() == 1 || spare.is_none()) && cycle.iter().all(|transfer| exchange(transfer).is_some()) {
         return moves.extend(others.iter().filter_map(exchange));
     }
-    let aside = Place::Reg(processor.cycle_breakers[usize::from(last.ty.is_float())]);
+    let aside = spare.filter(|_| !last.ty.is_float());
+    let aside = Place::Reg(aside.unwrap_or(processor.cycle_breakers[usize::from(last.ty.is_float())]));
     moves.push(Move::Copy { to: aside, from: last.from, ty: last.ty });
     moves.extend(others.iter().map(|&Transfer { to, from, ty }| Move::Copy { to, from, ty }));
     moves.push(Move::Copy { to: last.to, from: aside, ty: last.ty });

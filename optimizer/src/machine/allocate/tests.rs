@@ -20,6 +20,7 @@ const SMALL: Processor = Processor {
     swaps_integers: true,
     zero_extends: true,
     adds_while_moving: true,
+    wraps_addresses: false,
     loop_alignments: [0; 2],
 };
 const UNUSED: Reg = Reg::new(6);

@@ -3,9 +3,11 @@
 //! They need SSA with no fixed variable. None changes an edge, so they share their loops and frequencies with each other
 //! and with the back end.
 
+pub(super) mod barriers;
 pub(super) mod counters;
 pub(super) mod demotion;
 pub(super) mod lowering;
+pub(super) mod nearby;
 pub(super) mod rematerialization;
 pub(super) mod scheduling;
 

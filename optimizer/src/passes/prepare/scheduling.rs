@@ -77,7 +77,17 @@ pub fn run(function: &mut Function, Preparation { loops, frequencies, .. }: &Pre
         let insts = &mut function.blocks[block].insts;
         if !waiting.is_empty() || has_step[block] {
             let old = std::mem::replace(insts, ArenaVec::with_capacity_in(insts.len() + waiting.len(), function.arena));
-            for inst in old {
+            let tested =
+                old.last().and_then(|last| last.args.first().copied().filter(|_| matches!(last.op, Op::Branch { .. })));
+            let before_last = old.len().wrapping_sub(2);
+            for (index, inst) in old.into_iter().enumerate() {
+                // The step that a branch tests comes last, so that its flags may serve.
+                if index == before_last && inst.dest == tested {
+                    let is_apart =
+                        |other: &&Inst| !other.args.iter().chain(&other.dest).any(|value| inst.args.contains(value));
+                    let others: Vec<Value> = waiting.iter().filter(is_apart).filter_map(|other| other.dest).collect();
+                    others.into_iter().for_each(|other| release(other, &mut waiting, insts));
+                }
                 place(inst, is_step, &mut waiting, insts);
             }
         }

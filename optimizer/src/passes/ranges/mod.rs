@@ -78,6 +78,13 @@ impl Visitor for Ranges<'_> {
                 inst.op = Op::Store(op, self.access(walk, &mut inst.args[0], offset, op.width()));
                 None
             }
+            Op::Locate(memory) => {
+                let end = self.range(walk, inst.args[0]).max.saturating_add(self.range(walk, inst.args[1]).max);
+                if end <= self.module.memories[memory as usize].least_bytes {
+                    inst.args[1] = walk.function.values.constant(Type::I64, 0);
+                }
+                None
+            }
             Op::GlobalGet(word) if self.module.object_global(word).is_some() => Some(Range::OBJECT),
             Op::Allocate { .. } => Some(Range::OBJECT),
             Op::Builtin(builtin) if builtin.kind == BuiltinKind::New => Some(Range::OBJECT),

@@ -110,11 +110,6 @@ fn origins(function: &Function) -> Option<Origins> {
 }
 
 impl Frame {
-    /// The offset just past its slots.
-    pub fn end(&self) -> u32 {
-        self.slots.last().expect("a frame is found by a load of a slot").end()
-    }
-
     fn find_steps(&mut self, function: &Function, origins: &Origins, loops: &Loops) {
         // A guard would keep a loop from being vectorized. One that stores to its frame is not anyway.
         let mut may_have_guards = loops.table(false);
@@ -178,7 +173,7 @@ impl Frame {
 }
 
 impl Slot {
-    fn end(&self) -> u32 {
+    pub fn end(&self) -> u32 {
         self.offset + self.load.width()
     }
 }

@@ -26,6 +26,9 @@ pub struct Plan {
     pub reloads: Vec<(Edge, Slots)>,
     /// The slots of which a load goes.
     pub promoted: Slots,
+    /// The slots that some guard is for, and those that are known to be in bounds at every guard.
+    pub guarded: Slots,
+    pub reached: Slots,
     /// About how many instructions are added.
     pub additions: usize,
     /// How many fewer loads of each slot run, and how many guards do.
@@ -98,12 +101,23 @@ impl Planner<'_, '_, '_> {
         }
 
         let (edits, savings) = (function.block_table(Vec::new()), vec![0.0; self.frame.slots.len()]);
-        let mut plan =
-            Plan { edits, reloads: Vec::new(), promoted: Slots::default(), additions: 0, savings, guards: 0.0 };
+        let mut plan = Plan {
+            edits,
+            reloads: Vec::new(),
+            promoted: Slots::default(),
+            guarded: Slots::default(),
+            reached: Slots::ALL,
+            additions: 0,
+            savings,
+            guards: 0.0,
+        };
         for (block, data) in function.blocks.entries() {
             let frequency = self.frequencies.block(block);
             self.walk_back(block, &states[block], &needed, |index, edit| plan.add(block, index, edit, frequency));
             plan.edits[block].reverse();
+            if plan.edits[block].iter().any(|(_, edit)| matches!(edit, Edit::Guard(_))) {
+                plan.reached = plan.reached & states[block].reached_at_guards;
+            }
             for (index, successor) in data.succs.iter().enumerate() {
                 let missing = needed[successor.block] - states[block].at_end.held;
                 if !missing.is_empty() {
@@ -119,17 +133,21 @@ impl Planner<'_, '_, '_> {
     /// Starts from all slots everywhere, and takes away what some way lacks.
     fn find_held(&mut self) -> Option<IdVec<Block, Held>> {
         let at_end = State { held: Slots::ALL, reached: Slots::ALL };
-        let mut states = self.function.block_table(Held { at_end, before_loads: Vec::new() });
+        let mut states =
+            self.function.block_table(Held { at_end, before_loads: Vec::new(), reached_at_guards: Slots::ALL });
         let mut is_changing = true;
         while std::mem::take(&mut is_changing) {
             self.allowance.take(self.sweep).then_some(())?;
             for block in self.function.blocks.ids() {
                 let mut state = self.meet(block, &states)?;
-                let Held { at_end, before_loads } = &mut states[block];
+                let Held { at_end, before_loads, reached_at_guards } = &mut states[block];
+                *reached_at_guards = Slots::ALL;
                 before_loads.clear();
                 for &(_, step) in &self.frame.steps[block] {
-                    if let Step::Load { slot, .. } = step {
-                        before_loads.push(state.held.contains(slot));
+                    match step {
+                        Step::Load { slot, .. } => before_loads.push(state.held.contains(slot)),
+                        Step::Foreign => *reached_at_guards = *reached_at_guards & state.reached,
+                        _ => {}
                     }
                     state = state.after(step);
                 }
@@ -193,6 +211,8 @@ struct Held {
     at_end: State,
     /// Whether each load's slot is held before it.
     before_loads: Vec<bool>,
+    /// The slots that are in bounds at each of its stores through another pointer.
+    reached_at_guards: Slots,
 }
 
 impl State {
@@ -219,6 +239,7 @@ impl Plan {
             }
             Edit::Guard(slots) => {
                 self.guards += frequency;
+                self.guarded = self.guarded | slots;
                 self.additions += 5 + slots.count();
             }
             Edit::Start | Edit::Keep(_) => self.additions += 1,

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use super::Reason;
 use super::lane_ops::LaneOp;
+use super::search::Probe;
 use super::terms::{Array, Linear, Load, Node, Operator, Place, Term, Terms, size_of};
 use crate::analysis::{Loop, Loops};
 use crate::ir::{Block, Edge, Effects, Function, Inst, Op, Position, Value};
@@ -19,6 +20,7 @@ const MOST_CHARGED: u64 = 1 << 14;
 /// The most operands that one accumulator takes in a turn.
 const MOST_OPERANDS: usize = 64;
 
+const UNCOUNTED: Reason = "its turns cannot be counted beforehand";
 const OTHER_OBJECTS: Reason = "it reaches another object in each turn";
 
 /// What a reading takes for granted about the loop's stores.
@@ -31,7 +33,7 @@ pub enum Aliasing {
     Unchecked,
 }
 
-/// A loop that is one path from its header back to it, and that is left only by tests of counters.
+/// A loop that is one path from its header back to it, and that is left only by tests of counters or of bytes.
 pub struct Body {
     pub blocks: Vec<Block>,
     pub entrance: Edge,
@@ -100,6 +102,8 @@ pub enum Condition {
     Counted(BinaryOp, Linear, Term),
     /// An invariant is not zero, or if this is false, it is.
     Fixed(Term, bool),
+    /// Tests of the bytes that it goes through.
+    Searched(Vec<Probe>),
 }
 
 #[derive(Clone, Copy)]
@@ -151,8 +155,9 @@ pub fn read(
                 Op::Branch { .. } => {
                     let leaves = usize::from(loops.contains(id, function.blocks[block].succs[0].block));
                     let condition = reader.term(inst.args[0]);
-                    let stay =
-                        reader.condition(condition, leaves == 1).ok_or("its turns cannot be counted beforehand")?;
+                    let stay = (reader.condition(condition, leaves == 1))
+                        .or_else(|| Probe::read(&reader.terms, condition, leaves == 1).map(Condition::Searched))
+                        .ok_or(UNCOUNTED)?;
                     reader.add_exit(Way::Edge(Edge { block, index: leaves as u32 }), stay);
                 }
                 _ => reader.read_inst(inst),
@@ -160,8 +165,8 @@ pub fn read(
         }
     }
     reader.find_accumulators();
-    let is_counted = reader.body.exits.iter().any(|exit| matches!(exit.stay, Condition::Counted(..)));
-    is_counted.then_some((reader.body, reader.terms)).ok_or("its turns cannot be counted beforehand")
+    let is_counted = reader.body.exits.iter().any(|exit| !matches!(exit.stay, Condition::Fixed(..)));
+    is_counted.then_some((reader.body, reader.terms)).ok_or(UNCOUNTED)
 }
 
 /// The loop's blocks in the order in which they run, and how many instructions they have.

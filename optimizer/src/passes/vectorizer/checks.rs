@@ -50,6 +50,7 @@ impl Builder<'_, '_> {
         let (mut fewest, mut streams) = (None, Vec::new());
         for (index, preparation) in body.preparations.iter().enumerate() {
             let exit = match preparation {
+                Preparation::Exit(exit) if matches!(body.exits[*exit].stay, Condition::Searched(_)) => continue,
                 Preparation::Exit(exit) => &body.exits[*exit],
                 Preparation::Load { term, op, args } => {
                     streams.extend(self.load_invariant(*term, *op, args));
@@ -70,6 +71,9 @@ impl Builder<'_, '_> {
                 let count = self.with_constant(I32Add, count, (with_last && matches!(exit.way, Way::Edge(_))).into());
                 fewest = Some(fewest.map_or(count, |fewest| self.least(fewest, count)));
             }
+        }
+        if body.is_searching() {
+            return (self.search(fewest), streams);
         }
         let is_narrow =
             |exit: &Exit| matches!(&exit.stay, Condition::Counted(_, counter, _) if counter.ty == Type::I32);
@@ -133,6 +137,7 @@ impl Builder<'_, '_> {
                 let (counter, bound) = (self.at_turn(counter, turn), self.invariant(bound));
                 self.binary(test, counter, bound)
             }
+            Condition::Searched(_) => unreachable!("no formula says what a turn will find"),
         }
     }
 

@@ -11,7 +11,8 @@
 //! | [`plan`] | rolls up what the producer unrolled, chooses the lanes, and finds the accesses that could meet |
 //! | [`checks`] | counts the turns that are sure to run, and checks bounds and overlap for them |
 //! | [`widen`], [`lanes`] | write the vector loops, by a [`recipe`] for each operation |
-//! | [`unroll`] | takes a reduction for which there is no plan |
+//! | [`search`] | counts the turns of a loop that ends at some byte, by looking ahead |
+//! | [`unroll`] | takes a short loop for which there is no plan |
 //!
 //! A `v128` is an element like any other, so a loop that has them gets two to a register.
 //!
@@ -52,6 +53,7 @@ mod lane_ops;
 mod lanes;
 mod plan;
 mod recipe;
+mod search;
 mod terms;
 mod unroll;
 mod widen;
@@ -65,12 +67,14 @@ use crate::analysis::{Frequencies, Loop, Loops};
 use crate::ir::{Block, Edge, Function, Id, IdVec, Op, Value, Verdict};
 use crate::job::{Budget, Error, Target};
 use crate::wasm::VectorOp;
-use body::{Aliasing, Body};
+use body::{Aliasing, Body, Role};
 use plan::Plan;
 use terms::Terms;
 
 /// Why a loop is not vectorized, to follow a colon.
 type Reason = &'static str;
+
+const TOO_FEW: Reason = "it goes round too few times";
 
 /// A loop is left alone if it goes round less often than this for each entry into the function.
 const COLD: f32 = 0.25;
@@ -80,6 +84,9 @@ const COLD: f32 = 0.25;
 const FEWEST_TRIPS: f32 = 6.0;
 const FEWEST_VECTORS: f32 = 2.0;
 
+/// A loop that does more than search has two vector loops to pay for.
+const FEWEST_SEARCHED: f32 = 32.0;
+
 /// The turns of a loop that no profile has seen.
 const GUESSED_TRIPS: f32 = 32.0;
 
@@ -88,9 +95,15 @@ struct Work {
     id: Loop,
     body: Body,
     terms: Terms,
-    /// `None` if it is only unrolled.
-    plan: Option<Plan>,
+    change: Change,
     trips: f32,
+}
+
+enum Change {
+    Widen(Plan),
+    /// It does nothing but search.
+    Skip,
+    Unroll,
 }
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
@@ -119,17 +132,18 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
 
     let escaping = escaping_values(function, &loops);
     let (old_blocks, mut replacements) = (function.blocks.len(), HashMap::new());
-    for Work { id, mut body, terms, plan, trips } in works.drain(..) {
+    for Work { id, mut body, terms, change, trips } in works.drain(..) {
         // The way in may be the way out of another loop, which has since been split.
         let preds = &function.blocks[body.blocks[0]].preds;
         body.entrance = *preds.iter().find(|edge| !body.blocks.contains(&edge.block)).expect("a loop is entered");
         expect_few_turns(function, &body);
-        match plan {
-            Some(plan) => {
+        match change {
+            Change::Widen(plan) => {
                 let replaced = widen::widen(function, (&body, &terms, &plan), trips, &escaping[id]);
                 replacements.extend(replaced.into_iter().map(|(old, new)| (old, (new, id))));
             }
-            None => unroll::unroll(function, &body, &terms, trips),
+            Change::Skip => search::skip(function, &body, &terms),
+            Change::Unroll => unroll::unroll(function, &body, &terms, trips),
         }
     }
     for (block, data) in function.blocks.ids().zip(function.blocks.iter_mut()) {
@@ -177,26 +191,43 @@ fn judge(
     });
     let entries = frequencies.edge(function, body.entrance.block, body.entrance.index as usize);
     let trips = if is_measured { frequency / entries } else { GUESSED_TRIPS };
-    let (plan, verdict) = match plan::make(&body, &mut terms) {
+    if body.is_searching() {
+        // A search passes over the test that may be all that makes a read safe.
+        let reads_objects =
+            |&block: &Block| function.blocks[block].insts.iter().any(|inst| matches!(inst.op, Op::Read(_)));
+        let only_searches = !body.has_stores && body.phis.iter().all(|phi| matches!(phi.role, Role::Counter));
+        match body.obstacle {
+            _ if body.blocks.iter().any(reads_objects) => return Err("it searches memory, and reads an object"),
+            Some(reason) => return Err(reason),
+            None if trips < if only_searches { FEWEST_TRIPS } else { FEWEST_SEARCHED } => return Err(TOO_FEW),
+            None if only_searches => {
+                return Ok((Work { id, body, terms, change: Change::Skip, trips }, Verdict::Vectorized));
+            }
+            None => {}
+        }
+    }
+    let (change, verdict) = match plan::make(&body, &mut terms) {
         Ok(plan)
             if trips
                 >= FEWEST_TRIPS
                     .min(FEWEST_VECTORS * plan.lanes.count as f32 / plan.copies as f32)
                     .max(FEWEST_VECTORS) =>
         {
-            (Some(plan), Verdict::Vectorized)
+            (Change::Widen(plan), Verdict::Vectorized)
         }
-        Ok(_) => return Err("it goes round too few times"),
-        Err(reason) if trips >= FEWEST_TRIPS && unroll::suits(function, &body) => {
+        Ok(_) => return Err(TOO_FEW),
+        Err(reason) if trips >= FEWEST_TRIPS && unroll::suits(function, &body, is_measured.then_some(trips)) => {
             if body.has_stores {
                 let unchecked = body::read(function, loops, id, vectors, Aliasing::Unchecked).ok();
-                (body, terms) = unchecked.filter(|(body, _)| unroll::suits(function, body)).ok_or(reason)?;
+                (body, terms) = unchecked
+                    .filter(|(body, _)| unroll::suits(function, body, is_measured.then_some(trips)))
+                    .ok_or(reason)?;
             }
-            (None, Verdict::Unrolled(reason))
+            (Change::Unroll, Verdict::Unrolled(reason))
         }
         Err(reason) => return Err(reason),
     };
-    Ok((Work { id, body, terms, plan, trips }, verdict))
+    Ok((Work { id, body, terms, change, trips }, verdict))
 }
 
 fn constant_vectors(function: &Function) -> HashMap<Value, u128> {

@@ -6,6 +6,7 @@
 use super::Reason;
 use super::body::{Body, Role};
 use super::recipe::{self, Lanes};
+use super::search::Probe;
 use super::terms::{Linear, Node, Operator, Place, Term, Terms, size_of};
 use crate::wasm::Type;
 
@@ -196,6 +197,9 @@ fn find_hazards(body: &Body, plan: &Plan, loads: &[Place], terms: &mut Terms) ->
     let fixed: Vec<Place> = body.accesses.iter().map(|access| access.place).filter(is_fixed).collect();
     let mut hazards = Vec::new();
     for (index, &(store, _)) in plan.stores.iter().enumerate() {
+        // A search has read all its bytes before the first store.
+        let searched = body.probes().flat_map(Probe::places).filter(|_| store.array.is_none());
+        hazards.extend(searched.map(|place| Hazard { arrays: None, clash: Clash::Overlap(store, place) }));
         let earlier = plan.stores[..index].iter().map(|&(place, _)| (place, false));
         for (other, is_load) in earlier.chain(loads.iter().chain(&fixed).map(|&place| (place, true))) {
             let arrays = match (store.array, other.array) {

@@ -64,7 +64,8 @@ fn last_exit(code: &Builder, escaping: &[Value]) -> Option<Edge> {
     let is_known =
         |value: &Value| terms.linear(body.values[value]).is_some() || body.phis.iter().any(|phi| phi.next == *value);
     let first = body.exit_edges().next();
-    first.filter(|edge| body.blocks.last() == Some(&edge.block) && escaping.iter().all(is_known))
+    first
+        .filter(|edge| !body.is_searching() && body.blocks.last() == Some(&edge.block) && escaping.iter().all(is_known))
 }
 
 /// Leaves the loop if the turn before `done` was its last.

@@ -2,7 +2,7 @@
 ;; run: all
 ;; run: at-loop
 ;; run: without register-allocation
-;; counts: 1000 10
+;; counts: 200 10
 (module
   (memory 1)
   (func $f (param $a i32) (param $n i32) (result i32) (local $i i32) (local $sum i32)

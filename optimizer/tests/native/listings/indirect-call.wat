@@ -1,4 +1,4 @@
-;; An indirect call checks the entry's instance and type, and leaves the rest to a stub.
+;; An indirect call checks the index and the key in the flat table, and leaves the rest to a stub.
 ;; run: all
 (module
   (table 4 funcref)
@@ -11,25 +11,24 @@
    0  push rbp
    1  mov rbp, rsp
    4  cmp rsp, [r15+8]
-   8  jl short 0x43
-   a  mov rax, [r15+0x30]
-   e  cmp rsi, [rax+8]
-  12  jae short 0x45
-  14  mov rax, [rax]
-  17  mov rax, [rax+rsi*8]
-  1b  test rax, rax
-  1e  je short 0x34
-  20  cmp r15, [rax+8]
-  24  jne short 0x34
-  26  cmp dword ptr [rax+0x18], 1
-  2a  jne short 0x34
-  2c  mov rax, [rax+0x10]
-  30  call qword ptr [rax]
-  32  pop rbp
-  33  ret
-  34  mov r10d, 1
-  3a  call qword ptr [r15+0x108]
-  41  jmp short 0x32
-  43  ud2  ; StackOverflow
-  45  ud2  ; TableOutOfBounds
+   8  jl short 0x49
+   a  mov eax, esi
+   c  cmp rax, 4
+  10  jae short 0x29
+  12  cmp dword ptr [r15+rax*8+0x200], 0xfffffffe
+  1b  jne short 0x29
+  1d  mov rax, [r15+rax*8+0x220]
+  25  call qword ptr [rax]
+  27  pop rbp
+  28  ret
+  29  mov r10, [r15+0x30]
+  2d  cmp rax, [r10+8]
+  31  jae short 0x4b
+  33  mov r10, [r10]
+  36  mov rax, [r10+rax*8]
+  3a  mov r10d, 1
+  40  call qword ptr [r15+0x108]
+  47  jmp short 0x27
+  49  ud2  ; StackOverflow
+  4b  ud2  ; TableOutOfBounds
 ;)

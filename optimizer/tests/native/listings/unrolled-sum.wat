@@ -15,13 +15,13 @@
    0  push rbp
    1  mov rbp, rsp
    4  cmp esi, 0x10
-   7  jbe short 0x86
+   7  jbe short 0x77
    9  lea eax, [rsi-0x10]
    c  add eax, 0xffffffff
    f  shr eax, 4
   12  add eax, 1
   15  cmp rax, 4
-  19  jb short 0x86
+  19  jb short 0x77
   1b  and rax, 0xfffffffffffffffc
   1f  xor edx, edx
   21  xor ecx, ecx
@@ -31,27 +31,21 @@
   3a  nop [rax+rax]
   40  lea r9d, [rdi+rcx]
   44  add edx, [r14+r9]  ; MemoryOutOfBounds
-  48  add ecx, 0x10
-  4b  lea r9d, [rdi+rcx]
-  4f  add r8d, [r14+r9]  ; MemoryOutOfBounds
-  53  add ecx, 0x10
-  56  lea r9d, [rdi+rcx]
-  5a  add edx, [r14+r9]  ; MemoryOutOfBounds
-  5e  add ecx, 0x10
-  61  lea r9d, [rdi+rcx]
-  65  add r8d, [r14+r9]  ; MemoryOutOfBounds
-  69  add ecx, 0x10
-  6c  add rax, 0xfffffffffffffffc
-  70  jne short 0x40
-  72  lea eax, [rdx+r8]
-  76  lea edx, [rdi+rcx]
-  79  add eax, [r14+rdx]  ; MemoryOutOfBounds
-  7d  add ecx, 0x10
-  80  cmp ecx, esi
-  82  jb short 0x76
-  84  pop rbp
-  85  ret
-  86  xor eax, eax
-  88  xor ecx, ecx
-  8a  jmp short 0x76
+  48  add r8d, [r14+r9+0x10]  ; MemoryOutOfBounds
+  4e  add edx, [r14+r9+0x20]  ; MemoryOutOfBounds
+  54  add r8d, [r14+r9+0x30]  ; MemoryOutOfBounds
+  5a  add ecx, 0x40
+  5d  add rax, 0xfffffffffffffffc
+  61  jne short 0x40
+  63  lea eax, [rdx+r8]
+  67  lea edx, [rdi+rcx]
+  6a  add eax, [r14+rdx]  ; MemoryOutOfBounds
+  6e  add ecx, 0x10
+  71  cmp ecx, esi
+  73  jb short 0x67
+  75  pop rbp
+  76  ret
+  77  xor eax, eax
+  79  xor ecx, ecx
+  7b  jmp short 0x67
 ;)

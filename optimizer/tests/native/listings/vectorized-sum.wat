@@ -45,8 +45,8 @@
   86  vpaddd ymm1, ymm1, [r14+rdi+0x20]  ; MemoryOutOfBounds
   8d  vpaddd ymm2, ymm2, [r14+rdi+0x40]  ; MemoryOutOfBounds
   94  vpaddd ymm3, ymm3, [r14+rdi+0x60]  ; MemoryOutOfBounds
-  9b  add rdx, 0x20
-  9f  add rdi, 0x80
+  9b  add rdi, 0x80
+  a2  add rdx, 0x20
   a6  cmp rdx, rcx
   a9  jne short 0x80
   ab  vpaddd ymm0, ymm0, ymm1
@@ -57,8 +57,8 @@
   bc  lea rdx, [rcx*4]
   c4  add rdx, r8
   c7  vpaddd ymm0, ymm0, [r14+rdx]  ; MemoryOutOfBounds
-  cd  add rcx, 8
-  d1  add rdx, 0x20
+  cd  add rdx, 0x20
+  d1  add rcx, 8
   d5  cmp rcx, rax
   d8  jne short 0xc7
   da  vmovups xmm1, xmm0

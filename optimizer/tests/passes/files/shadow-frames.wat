@@ -23,9 +23,7 @@ b1:
   v0: i32 = global.get[0]
   v15 = i32.sub v0, 16
   v18: i32 = copy v15
-  v20 = i32.add v18, 11
-  v21 = i32.lt_u v20, v18
-  v19: i32 = select -1, v20, v21
+  v19 = i32.add v18, 11
   i32.store[8] v15, 2000
   $17 = copy 2000
   $16 = i32.load[4] v18

@@ -21,15 +21,40 @@ impl Writer<'_> {
             let (place, left, right) = (self.slot_place(ty), self.slot(ty), self.slot(ty));
             let update = format!("({ty}.store {place} ({ty}.add {left} ({ty}.rotl {right} ({ty}.const 3))))");
             let (condition, any) = (format!("(i32.and {} (i32.const 5))", self.slot(Type::I32)), self.ty());
-            body += &match self.below(9) {
+            body += &match self.below(11) {
                 0 => format!("(if (i32.eqz {condition}) (then {}))", self.statement(0)),
                 1 => format!("(if {condition} (then {update}) (else {}))", self.frame_statement(any, 0)),
                 2 | 3 => self.stray_store(),
+                9 | 10 => self.through_slot(),
                 4 if depth > 1 => self.frame_loop(depth - 1),
                 _ => update,
             };
         }
         format!("(loop {body} (br_if 0 {}))", self.again())
+    }
+
+    /// Accesses by a pointer that is kept in a slot, and that may point at that very slot: two stores in a row, or `*p++`.
+    fn through_slot(&mut self) -> String {
+        let pointer = "(i32.and (i32.load offset=4 (local.get $frame)) (i32.const 255))";
+        let start = format!(
+            "(i32.add (local.get $frame) (i32.and (global.get $fuel) (i32.const {})))",
+            [4, 36, 63][self.below(3)]
+        );
+        let (set, exact) =
+            (format!("(i32.store offset=4 (local.get $frame) {start})"), "(i32.load offset=4 (local.get $frame))");
+        let (first, second) = (self.slot(Type::I32), self.slot(Type::I32));
+        match self.below(3) {
+            0 => format!(
+                "(local.set $a {pointer}) (i32.store8 (local.get $a) {first}) (i32.store8 offset=1 (local.get $a) {second})"
+            ),
+            1 => format!("{set} (i32.store8 {exact} {first}) (i32.store8 offset=1 {exact} {second})"),
+            _ => format!(
+                "(local.set $b (local.get $c)) (local.set $c (i32.add (local.get $c) (i32.const {}))) \
+                 (i32.store (local.get $frame) (i32.add (i32.load8_u (local.get $b)) {}))",
+                1 + self.below(2),
+                if self.one_in(4) { "(local.get $b)" } else { &first }
+            ),
+        }
     }
 
     /// Through a pointer that no pass can know, to one of the frame's ends.

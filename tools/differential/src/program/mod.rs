@@ -7,6 +7,8 @@
 mod expressions;
 mod frames;
 mod kernels;
+mod neighbours;
+mod searches;
 mod statements;
 
 use fastrand::Rng;

@@ -19,11 +19,13 @@ impl Writer<'_> {
     }
 
     pub(super) fn statement(&mut self, depth: usize) -> String {
-        match self.below(if depth == 0 { 1 } else { 20 }) {
+        match self.below(if depth == 0 { 1 } else { 24 }) {
             0..8 => self.simple_statement(),
             8 | 9 => self.backup(depth),
             10..13 => self.any_loop(depth),
             13..16 if self.features.handlers => self.handler(depth),
+            20 => format!("(if {} (then {}))", spend(15), self.search()),
+            21..24 => self.neighbours(),
             16 => {
                 let label = self.label();
                 format!("(block $l{label} {})", self.within(label, depth))

@@ -331,7 +331,9 @@ impl<'s> Activation<'s> {
         let has_room = |baseline: &&Baseline| {
             self.runtime.task.has_native_room(Entrance::STACK_BYTES + baseline.native.frame_bytes as usize)
         };
-        let entry = |baseline: &Baseline| baseline.loop_entry(offset, |slot| self.m.words().get(slot));
+        // SAFETY: it asks only for locals, which are in the frame.
+        let local = |slot: usize| unsafe { self.m.get((slot * size_of::<u64>()) as u32) };
+        let entry = |baseline: &Baseline| baseline.loop_entry(offset, local);
         match self.function().state().baseline().filter(has_room).and_then(entry) {
             Some(entry) => self.go_native(Some(entry)),
             None => Ok(None),

@@ -3,6 +3,7 @@
 use std::ptr;
 
 use patchpoint_optimizer::bytecode::UNTYPED;
+use patchpoint_optimizer::wasm;
 
 use super::instructions::{self, meanings};
 use super::machine::{Flow, Machine, Stop};
@@ -20,8 +21,12 @@ meanings! {
             Ok(Flow::Next)
         }
 
-        Write<Kind: Storage, From: Input, At: Pointer>(_, value, pointer) {
-            pointer.place()?.write(value.bits());
+        Write<Kind: Storage, From: Input, At: Pointer>(m, value, pointer) {
+            let place = pointer.place()?;
+            place.write(value.bits());
+            if matches!(Kind::STORAGE, wasm::Storage::Ref) {
+                m.context().native.cards.get().set(place.address());
+            }
             Ok(Flow::Next)
         }
 

@@ -218,7 +218,7 @@ pub(super) unsafe extern "sysv64" fn builtin(registers: &mut Registers, context:
     }
     let [to, to_start, from, from_start, count, _] = registers.integers;
     // SAFETY: the operands are those of a validated instruction.
-    verdict(context, unsafe { copy_elements(to, to_start, from, from_start, count) })
+    verdict(context, unsafe { copy_elements(context, [to, to_start, from, from_start, count]) })
 }
 
 #[inline(never)]

@@ -21,7 +21,11 @@ use crate::runtime::{Context, StubAddresses};
 use crate::sys::TrapRoute;
 
 pub(super) fn linkage() -> NativeLinkage {
-    let traps = TrapRoute { memory_base: offset_of!(Context, memory_base), stub: address(stubs::trapped) };
+    let traps = TrapRoute {
+        memory_base: offset_of!(Context, memory_base),
+        memory_length: offset_of!(Context, memory_length),
+        stub: address(stubs::trapped),
+    };
     NativeLinkage { interpreter_stub: address(stubs::to_interpreter), thunk, traps }
 }
 

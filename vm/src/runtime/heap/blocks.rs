@@ -14,7 +14,7 @@ use std::ops::Range;
 use patchpoint_optimizer::wasm::{HEADER, LARGEST_INLINE};
 
 use super::object::Object;
-use crate::sys::{allocate, prefer_huge_pages};
+use crate::sys::{allocate, discard, prefer_huge_pages};
 
 pub(super) const BLOCK: usize = 32 << 10;
 pub(super) const LARGEST_SMALL: usize = 4096;
@@ -75,6 +75,8 @@ struct Head {
     /// The offset below which every cell holds an object.
     frontier: usize,
     is_mixed: bool,
+    /// Whether it is empty, and the system has its pages but for the first.
+    is_returned: bool,
 }
 
 /// The address of a block of a chunk that is still allocated, and whose head was written.
@@ -94,10 +96,20 @@ impl Block {
         // SAFETY: the type's invariant. No head is borrowed across a call that could borrow it again.
         unsafe { &mut *self.pointer() }
     }
+
+    /// The addresses of its marked objects from an offset on, each as of when it is given.
+    fn marked(mut self, mut start: usize) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let mark = self.head().next_mark(start)?;
+            start = mark + WORD;
+            Some(self.0 + mark)
+        })
+    }
 }
 
 impl Head {
-    const EMPTY: Self = Self { marks: [0; _], size: 0, class: Class(0), frontier: FIRST_CELL, is_mixed: false };
+    const EMPTY: Self =
+        Self { marks: [0; _], size: 0, class: Class(0), frontier: FIRST_CELL, is_mixed: false, is_returned: false };
 
     fn end(&self) -> usize {
         BLOCK - (BLOCK - FIRST_CELL) % self.size
@@ -181,6 +193,16 @@ pub(super) unsafe fn mark(address: usize) -> bool {
     is_new
 }
 
+/// The addresses of the marked objects that start in a range, and of the last one before it in its block.
+///
+/// # Safety
+/// The range must be within one block.
+pub(super) unsafe fn marked_around(addresses: Range<usize>) -> impl Iterator<Item = usize> {
+    let (mut block, offset) = (Block::around(addresses.start), addresses.start % BLOCK);
+    let start = block.head().last_mark(offset).unwrap_or(offset);
+    block.marked(start).take_while(move |&address| address < addresses.end)
+}
+
 struct Chunk {
     start: usize,
     layout: Layout,
@@ -257,7 +279,8 @@ impl Blocks {
         loop {
             let Some(mut block) = self.open[class.0].last().copied() else {
                 let mut block = self.sparse[class.0].pop().or_else(|| self.take_block(supply))?;
-                (block.head().size, block.head().class) = (class.size(), class);
+                let head = block.head();
+                (head.size, head.class, head.is_returned) = (class.size(), class, false);
                 self.open[class.0].push(block);
                 continue;
             };
@@ -315,21 +338,19 @@ impl Blocks {
 
     /// The addresses of the objects that are marked, each as of when it is given.
     pub fn marked(&self) -> impl Iterator<Item = usize> {
-        self.chunks.iter().flat_map(Chunk::blocks).flat_map(|mut block| {
-            let mut start = FIRST_CELL;
-            std::iter::from_fn(move || {
-                let mark = block.head().next_mark(start)?;
-                start = mark + WORD;
-                Some(block.0 + mark)
-            })
-        })
+        self.chunks.iter().flat_map(Chunk::blocks).flat_map(|block| block.marked(FIRST_CELL))
+    }
+
+    /// The addresses that all blocks take.
+    pub fn extents(&self) -> impl Iterator<Item = Range<usize>> {
+        self.chunks.iter().map(|chunk| chunk.start..chunk.start + chunk.used)
     }
 
     pub fn clear_marks(&mut self) {
         self.chunks.iter().flat_map(Chunk::blocks).for_each(|mut block| block.head().marks.fill(0));
     }
 
-    /// Sorts the blocks by their marks, and frees the empty chunks beyond `wanted` bytes. With `poisons`, it fills
+    /// Sorts the blocks by their marks, and gives the system the empty ones beyond `wanted` bytes. With `poisons`, it fills
     /// free cells with what no reference or length can be mistaken for.
     pub fn sweep(&mut self, wanted: u64, poisons: bool) {
         self.open.iter_mut().chain(&mut self.sparse).for_each(Vec::clear);
@@ -346,6 +367,13 @@ impl Blocks {
             }
         }
         self.newest = self.chunks.iter().position(|chunk| Some(chunk.start) == newest);
+        // Returning part of a huge page splits it, which only a large excess is worth.
+        for block in self.empty.iter_mut().skip((2 * wanted as usize + HUGE_CHUNK) / BLOCK).filter(|_| !poisons) {
+            if !std::mem::replace(&mut block.head().is_returned, true) {
+                // SAFETY: the block has no object, and its head stays.
+                unsafe { discard(block.0 + FIRST_CELL..block.0 + BLOCK) };
+            }
+        }
         self.empty.reverse();
     }
 

@@ -53,12 +53,17 @@ impl HostValues {
         self.0.len() as u64 * WEIGHT
     }
 
-    /// Takes out those that are not marked, and clears the marks of the others.
+    pub fn clear_marks(&mut self) {
+        // SAFETY: each address is that of a box from `add`.
+        self.0.iter().for_each(|&address| unsafe { HostValue::of(address as u64) }.is_marked.set(false));
+    }
+
+    /// Takes out those that are not marked.
     #[allow(clippy::vec_box, reason = "they are in boxes already")]
     pub fn sweep(&mut self) -> Vec<Box<HostValue>> {
         // SAFETY: each address is that of a box from `add`, and is removed as its box is made again.
         unsafe {
-            let dead = self.0.extract_if(|&address| !HostValue::of(address as u64).is_marked.take());
+            let dead = self.0.extract_if(|&address| !HostValue::of(address as u64).is_marked.get());
             dead.map(|address| Box::from_raw(std::ptr::with_exposed_provenance_mut(address))).collect()
         }
     }
@@ -66,7 +71,7 @@ impl HostValues {
 
 impl Drop for HostValues {
     fn drop(&mut self) {
-        // Nothing is marked between collections.
+        self.clear_marks();
         self.sweep();
     }
 }

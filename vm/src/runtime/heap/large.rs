@@ -2,6 +2,7 @@
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The room for the mark, which keeps elements aligned for vectors.
 const PREFIX: usize = 16;
@@ -58,10 +59,20 @@ impl Large {
         self.objects.iter().filter(|(_, allocation)| unsafe { allocation.0.read() } != 0).map(|(&address, _)| address)
     }
 
-    /// Frees the objects that are not marked, and clears the marks of the others.
+    /// The addresses that each object takes.
+    pub fn extents(&self) -> impl Iterator<Item = Range<usize>> {
+        self.objects.iter().map(|(&start, allocation)| start..start + allocation.1.size() - PREFIX)
+    }
+
+    pub fn clear_marks(&mut self) {
+        // SAFETY: the mark is the first byte of each allocation.
+        self.objects.values().for_each(|allocation| unsafe { allocation.0.write(0) });
+    }
+
+    /// Frees the objects that are not marked.
     pub fn sweep(&mut self) {
         // SAFETY: the mark is the first byte of each allocation.
-        self.objects.retain(|_, allocation| unsafe { allocation.0.replace(0) != 0 });
+        self.objects.retain(|_, allocation| unsafe { allocation.0.read() != 0 });
         self.occupied = self.objects.values().map(|allocation| allocation.1.size() as u64).sum();
     }
 }

@@ -6,6 +6,7 @@
 //! follows at least a stackful of new fields, and one that leaves nothing has followed every field of every marked object.
 
 use super::blocks::{self, Blocks, LARGEST_SMALL};
+use super::cards::Cards;
 use super::host_values::HostValue;
 use super::large::{self, Large};
 use super::object::Object;
@@ -35,7 +36,7 @@ pub(super) struct Marker {
 }
 
 impl Marker {
-    /// For a heap of so many bytes, none of which is marked.
+    /// For a heap of so many bytes.
     pub fn new(heap: u64) -> Self {
         let most_pending = (heap / 64) as usize;
         Self {
@@ -73,7 +74,29 @@ impl Marker {
         self.pending.push(reference);
     }
 
-    /// Follows all that was added, and gives the size of what is marked.
+    /// Adds the references that old objects may have been given since the last collection.
+    pub fn add_written(&mut self, cards: Cards, blocks: &Blocks, large: &Large) {
+        // SAFETY: only objects are marked.
+        let object = |address: usize| unsafe { Object::of(address as u64).unwrap_unchecked() };
+        for piece in blocks.extents().flat_map(|addresses| cards.written(addresses)) {
+            // SAFETY: a card is within one block.
+            unsafe { blocks::marked_around(piece) }.for_each(|address| self.follow(object(address)));
+        }
+        for old in large.marked().map(object) {
+            let mut pieces = cards.written(old.address()..old.address() + old.size() as usize);
+            if old.descriptor().has_reference_elements {
+                let first = old.address() + old.descriptor().size as usize;
+                let index = |address: usize| (address.saturating_sub(first) / size_of::<u64>()) as u32;
+                // SAFETY: an element of an array that is kept is a reference.
+                let mut add = |reference| unsafe { self.add(reference) };
+                pieces.for_each(|piece| old.each_element(index(piece.start)..index(piece.end), &mut add));
+            } else if pieces.next().is_some() {
+                self.follow(old);
+            }
+        }
+    }
+
+    /// Follows all that was added, and gives the size of what it has marked.
     pub fn finish(mut self, blocks: &Blocks, large: &Large) -> u64 {
         self.drain();
         while std::mem::take(&mut self.has_overflowed) {

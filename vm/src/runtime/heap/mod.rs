@@ -6,16 +6,22 @@
 //!
 //! Objects, tables and globals are traced precisely. On the stacks, any word that points into an object keeps it, unless
 //! the frame's code says that the word is dead. So a tier need not know the types of its slots, and a stack map that is
-//! missing or lists too much only keeps garbage a little longer. There are no generations, and so no barriers on writes.
+//! missing or lists too much only keeps garbage a little longer.
+//!
+//! Marks stay after a collection, and a marked object is *old*. A minor collection stops at old objects, so it must be told which of
+//! them may refer to young ones: every write of a reference into an object sets a [card](cards), unless the object is known to be
+//! young. A full collection clears the marks first. [`pacing`] chooses between the two.
 //!
 //! Say a block of 24-byte cells holds `A B C D`, and only `B` is reached. After marking, the runs are `A`, and then `C` to
 //! the end of the block. They are handed out in that order, and `A` is not touched until it is allocated again.
 
 mod blocks;
+mod cards;
 mod host_values;
 mod large;
 mod marking;
 mod object;
+mod pacing;
 mod roots;
 
 use std::any::Any;
@@ -23,20 +29,20 @@ use std::cell::{Cell, RefCell};
 
 use patchpoint_optimizer::wasm::{HEADER, LARGEST_INLINE};
 
+pub(crate) use cards::Cards;
 pub(crate) use host_values::HostValue;
 pub(crate) use object::{Object, descriptor_of, passes_cast};
 pub(crate) use roots::{Held, Roots};
 
 use self::blocks::{BLOCK, Blocks, CLASSES, Class, LARGEST_SMALL, Supply};
+use self::cards::CardTable;
 use self::host_values::HostValues;
 use self::large::Large;
 use self::marking::Marker;
+use self::pacing::{Extent, Pacing};
 use super::Runtime;
 use crate::types::Descriptor;
 use crate::{Config, Trap};
-
-/// At least this much is allocated between two collections.
-const LEAST_ALLOWANCE: u64 = 4 << 20;
 
 /// A heap counts as full when less than one part in this many is free after a collection.
 const CHOKED: u64 = 32;
@@ -61,8 +67,11 @@ struct Space {
     blocks: Blocks,
     large: Large,
     host_values: HostValues,
-    /// How many more bytes may be handed out before a collection.
-    allowance: u64,
+    /// There is none before the first object.
+    cards: Option<CardTable>,
+    pacing: Pacing,
+    /// The size of the objects that are marked.
+    marked: u64,
     /// The most bytes that the blocks in use and the large objects may take.
     limit: u64,
     /// How many of those the host's limiter has allowed so far.
@@ -77,7 +86,9 @@ impl Heap {
             blocks: Blocks::new(),
             large: Large::default(),
             host_values: HostValues::default(),
-            allowance: LEAST_ALLOWANCE,
+            cards: None,
+            pacing: Pacing::new(),
+            marked: 0,
             limit,
             granted: 0,
             is_stressed,
@@ -89,6 +100,10 @@ impl Heap {
     #[inline(always)]
     pub fn take(&self, size: u32) -> Option<usize> {
         self.runs[(size.min(LARGEST_INLINE) / HEADER) as usize].take(size as usize)
+    }
+
+    pub(super) fn cards(&self) -> Cards {
+        self.space.borrow().cards()
     }
 
     /// Runs `action`, during which nothing is collected.
@@ -162,7 +177,7 @@ impl Runtime {
     /// Gives a value of the host's to the collector, and a reference to it, which must be put in a root at once.
     pub fn add_host_value(&self, value: Box<dyn Any + Send + Sync>) -> u64 {
         if self.heap.space.borrow().is_due(host_values::WEIGHT) {
-            self.collect_for_host();
+            self.collect(None);
         }
         self.spend(host_values::WEIGHT);
         self.heap.space.borrow_mut().host_values.add(value)
@@ -187,25 +202,26 @@ impl Runtime {
 
     fn spend(&self, bytes: u64) {
         let mut space = self.heap.space.borrow_mut();
-        space.allowance = space.allowance.saturating_sub(bytes);
+        space.pacing.spend(bytes);
         self.limiter.note_heap(space.footprint());
     }
 
     /// Makes an `attempt` to find `size` bytes, after a collection if one is due or if it fails without.
     fn find_room<T>(&self, size: u64, attempt: impl Fn(&mut Space) -> Option<T>) -> Result<T, Trap> {
+        self.make_cards()?;
         let space = &self.heap.space;
-        if !space.borrow().is_due(size)
+        let is_due = space.borrow().is_due(size);
+        let is_minor = is_due && space.borrow().next_extent() == Extent::Minor;
+        if is_minor {
+            self.drop_host_values(self.collect(None).1)?;
+        }
+        if (is_minor || !is_due)
             && let Some(found) = attempt(&mut space.borrow_mut())
         {
             return Ok(found);
         }
-        let (live, dead) = self.collect();
-        if !dead.is_empty() {
-            self.limited(|| {
-                drop(dead);
-                Ok(())
-            })?;
-        }
+        let (live, dead) = self.collect(Some(Extent::Full));
+        self.drop_host_values(dead)?;
         let mut space = space.borrow_mut();
         // In a heap that is all but full, a program would do little else than collect.
         let limit = space.limit.min(self.limiter.room_for_heap());
@@ -222,56 +238,104 @@ impl Runtime {
         found.ok_or(Trap::AllocationTooLarge)
     }
 
-    /// Frees all that cannot be reached. A panic in dropping a value of the host's goes on in the caller.
-    pub fn collect_for_host(&self) {
-        self.collect();
+    /// Comes before the first object is made.
+    fn make_cards(&self) -> Result<(), Trap> {
+        let mut space = self.heap.space.borrow_mut();
+        if space.cards.is_none() {
+            let cards = space.cards.insert(CardTable::new().ok_or(Trap::AllocationTooLarge)?).cards();
+            self.roots.each_instance(|instance| instance.native.cards.set(cards));
+        }
+        Ok(())
     }
 
-    /// Frees all objects that cannot be reached. It gives the size of the rest, and the host's values that are to be dropped.
-    #[allow(clippy::vec_box, reason = "they are in boxes already")]
-    fn collect(&self) -> (u64, Vec<Box<HostValue>>) {
+    fn drop_host_values(&self, dead: Dead) -> Result<(), Trap> {
+        if dead.is_empty() {
+            return Ok(());
+        }
+        self.limited(|| {
+            drop(dead);
+            Ok(())
+        })
+    }
+
+    /// Frees all that cannot be reached. A panic in dropping a value of the host's goes on in the caller.
+    pub fn collect_for_host(&self) {
+        self.collect(Some(Extent::Full));
+    }
+
+    /// Makes a collection of this extent, or else of the one that is due. It gives the size of the objects that are left.
+    fn collect(&self, extent: Option<Extent>) -> (u64, Dead) {
         if self.heap.is_paused.get() {
             return (0, Vec::new());
         }
-        let _span = tracing::debug_span!("collect").entered();
         let space = &mut *self.heap.space.borrow_mut();
+        let extent = extent.unwrap_or(space.next_extent());
+        let _span = tracing::debug_span!("collect", ?extent).entered();
         for (class, run) in Class::all().zip(&self.heap.runs) {
             space.blocks.give_back(class, run.start.take()..run.end.take());
         }
-        // The old marks tell objects from free cells, so the stacks are read before those are cleared.
-        let (mut on_stacks, mut scanned) = (Vec::new(), 0);
+        // The marks tell objects from free cells, so the stacks are read before those change.
+        let (mut on_stacks, mut words) = (vec![self.task.thrown.get()], 0);
         let mut look_at = |word: u64| {
-            on_stacks.extend(usize::try_from(word).ok().and_then(|word| space.find(word)));
-            scanned += 1;
+            on_stacks.extend(usize::try_from(word).ok().and_then(|word| space.find(word)).map(|start| start as u64));
+            words += 1;
         };
         // SAFETY: this is the runtime.
         unsafe { (self.executor.scan_stacks)(self, &mut look_at) };
-        space.blocks.clear_marks();
-        let mut marker = Marker::new(space.footprint());
-        // SAFETY: a root is a reference, and so is the start of an object.
-        let mut add = |reference| unsafe { marker.add(reference) };
-        on_stacks.into_iter().map(|start| start as u64).chain([self.task.thrown.get()]).for_each(&mut add);
-        self.roots.scan(|reference| {
-            add(reference);
-            scanned += 1;
-        });
-        let live = marker.finish(&space.blocks, &space.large);
-        let dead = space.host_values.sweep();
-        // The heap grows to two and a half times what is live. That also bounds the work for each byte allocated.
-        let kept = live + space.host_values.weight();
-        space.allowance = LEAST_ALLOWANCE.max(kept + kept / 2 + scanned * u64::from(HEADER));
-        space.large.sweep();
-        space.blocks.sweep(space.allowance, space.is_stressed);
+        // A missing barrier shows only in a minor collection.
+        let first = (space.is_stressed && extent == Extent::Full).then_some(Extent::Minor);
+        let mut dead = Vec::new();
+        for extent in first.into_iter().chain([extent]) {
+            let roots = words + space.mark(extent, &on_stacks, &self.roots);
+            dead.extend(space.host_values.sweep());
+            space.pacing.plan(extent, space.marked + space.host_values.weight(), roots * u64::from(HEADER));
+            space.large.sweep();
+            space.blocks.sweep(space.pacing.room(), space.is_stressed);
+        }
         self.limiter.note_heap(space.footprint());
-        tracing::debug!(live, "collected");
-        (live, dead)
+        tracing::debug!(live = space.marked, "collected");
+        (space.marked, dead)
     }
 }
+
+/// The host's values that a collection has taken out. Dropping them runs the host's code.
+type Dead = Vec<Box<HostValue>>;
 
 impl Space {
     /// Whether a collection should come before `size` more bytes are handed out.
     fn is_due(&self, size: u64) -> bool {
-        self.allowance <= size || self.is_stressed
+        self.pacing.is_due(size) || self.is_stressed
+    }
+
+    fn next_extent(&self) -> Extent {
+        if self.is_stressed { Extent::Full } else { self.pacing.next }
+    }
+
+    fn cards(&self) -> Cards {
+        self.cards.as_ref().map_or(Cards::NONE, CardTable::cards)
+    }
+
+    /// Marks what can be reached from the starts of some objects and from the roots, which it counts.
+    fn mark(&mut self, extent: Extent, on_stacks: &[u64], roots: &Roots) -> u64 {
+        let (mut marker, cards, mut count) = (Marker::new(self.footprint()), self.cards(), 0);
+        if extent == Extent::Full {
+            self.blocks.clear_marks();
+            self.large.clear_marks();
+            self.host_values.clear_marks();
+            self.marked = 0;
+        } else {
+            marker.add_written(cards, &self.blocks, &self.large);
+        }
+        self.blocks.extents().chain(self.large.extents()).for_each(|addresses| cards.clear(addresses));
+        // SAFETY: a root is a reference, and so is the start of an object.
+        let mut add = |reference| unsafe { marker.add(reference) };
+        on_stacks.iter().copied().for_each(&mut add);
+        roots.scan(|reference| {
+            add(reference);
+            count += 1;
+        });
+        self.marked += marker.finish(&self.blocks, &self.large);
+        count
     }
 
     /// What it has from the system.

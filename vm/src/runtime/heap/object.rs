@@ -143,7 +143,7 @@ impl Object {
         u64::from_le(unsafe { self.at(offset).cast::<u64>().read() })
     }
 
-    /// Sets a field or, by its offset, an element.
+    /// Sets a field or, by its offset, an element, of an object that was made since the last collection.
     ///
     /// # Safety
     /// The object must have that field, and `bits` must be a value of its type.

@@ -6,6 +6,7 @@ mod code_memory;
 mod private_file;
 mod reservation;
 mod signals;
+mod wrapping;
 
 use std::fs::File;
 use std::io;

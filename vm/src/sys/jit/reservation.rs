@@ -14,6 +14,10 @@ use crate::sys::{can_spare, fork, lock, prefer_huge_pages};
 /// What an address and an offset of 32 bits each can reach, with the widest access.
 pub(super) const REACH: usize = (8 << 30) + (64 << 10);
 
+/// So many bytes before a memory fault too, for an access that is based on a nearby address.
+pub(super) const LEAD: usize = HUGE_PAGE;
+const _: () = assert!(LEAD >= patchpoint_optimizer::layout::NEARBY as usize);
+
 /// A huge page saves faults and misses in the TLB, but is zeroed whole, which a small program would not earn back.
 const SMALL_PAGES_UNTIL: usize = 4 << 20;
 
@@ -28,7 +32,7 @@ const PAGE: usize = 4096;
 /// Reservations that are all zeros again, each with how many of its bytes are open.
 static SPARE: Mutex<Vec<(Arc<Mapping>, usize)>> = Mutex::new(Vec::new());
 
-/// Address space of which only the first pages are *open* to reading and writing. An access beyond them faults.
+/// Address space of which only the first pages after its [`LEAD`] are *open* to reading and writing. An access beyond them faults.
 pub(crate) struct Reservation {
     /// A thread that is faulting pages in shares it for a moment.
     mapping: Arc<Mapping>,
@@ -40,18 +44,21 @@ impl Reservation {
     pub fn new(length: usize, largest: usize) -> Option<Self> {
         let new = |mapping, open| Self { mapping, open: Cell::new(open) };
         let (mut spare, pages) = (lock(&SPARE), length.next_multiple_of(PAGE));
-        if let Some(position) = spare.iter().rposition(|(mapping, open)| *open == pages && mapping.len() >= largest) {
+        if let Some(position) = spare.iter().rposition(|(mapping, open)| *open == pages && mapping.len() - LEAD >= largest) {
             return Some(new(spare.remove(position).0, pages));
         }
         drop(spare);
-        let mapping = Mapping::new(REACH.max(largest), ProtFlags::empty(), MapFlags::PRIVATE, None).ok()?;
-        prefer_huge_pages(mapping.start().wrapping_add(SMALL_PAGES_UNTIL), mapping.len() - SMALL_PAGES_UNTIL);
+        let size = LEAD + REACH.max(largest).next_multiple_of(HUGE_PAGE);
+let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok()?;
+        prefer_huge_pages(mapping.start().wrapping_add(LEAD + SMALL_PAGES_UNTIL), mapping.len() - LEAD - SMALL_PAGES_UNTIL);
+        // A process has only so many mappings. With the same advice, the lead is one with the end of the reservation before it.
+        prefer_huge_pages(mapping.start(), LEAD);
         let reservation = new(Arc::new(mapping), 0);
         reservation.grow(length).map(|()| reservation)
     }
 
     pub fn start(&self) -> *mut u8 {
-        self.mapping.start()
+        self.mapping.start().wrapping_add(LEAD)
     }
 
     /// Opens the pages up to `length`: all of them, or none.
@@ -59,7 +66,7 @@ impl Reservation {
         let added = self.open.get()..length.next_multiple_of(PAGE);
         if !added.is_empty() {
             // SAFETY: these pages were closed, so nothing uses them.
-            let protect = |access| unsafe { self.mapping.protect(added.clone(), access) };
+            let protect = |access| unsafe { self.mapping.protect(LEAD + added.start..LEAD + added.end, access) };
             // The system may run into a limit when it has opened a part.
             if protect(MprotectFlags::READ | MprotectFlags::WRITE).is_err() || !can_spare(0) {
                 let _ = protect(MprotectFlags::empty());
@@ -97,7 +104,7 @@ impl Reservation {
             // No mapping of the process can change during a call, so each is for one huge page at most.
             let mut start = range.start / PAGE * PAGE;
             while let Some(mapping) = mapping.upgrade().filter(|_| start < range.end && !fork::is_pending()) {
-                let address = mapping.start().wrapping_add(start);
+                let address = mapping.start().wrapping_add(LEAD + start);
                 let length = (HUGE_PAGE - address.addr() % HUGE_PAGE).min(range.end - start);
                 // SAFETY: the range is this mapping's, and the advice only does what a write's fault would.
                 if unsafe { mm::madvise(address.cast(), length, Advice::LinuxPopulateWrite) }.is_err() {
@@ -122,7 +129,7 @@ impl Drop for Reservation {
         let (mapping, open) = (&self.mapping, self.open.get());
         if open <= SMALL {
             // SAFETY: these bytes are open.
-            unsafe { mapping.start().write_bytes(0, open) };
+            unsafe { self.start().write_bytes(0, open) };
             let mut spare = lock(&SPARE);
             let oldest = (spare.len() == MOST_SPARE).then(|| spare.remove(0));
             spare.push((mapping.clone(), open));

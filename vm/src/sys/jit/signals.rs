@@ -8,18 +8,21 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 
-use super::reservation::REACH;
+use super::reservation::{LEAD, REACH};
+use super::wrapping;
 use crate::sys::{TrapRoute, lock};
 
-const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+/// The last is only handled once an access has had to be [repeated](wrapping), which hardly any process needs.
+const SIGNALS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
+const STEPPED: usize = 4;
 
 /// It is the same for all code.
 static ROUTE: OnceLock<TrapRoute> = OnceLock::new();
 
 /// What was done for each of [`SIGNALS`] before.
-static PREVIOUS: OnceLock<[libc::sigaction; 4]> = OnceLock::new();
+static PREVIOUS: [OnceLock<libc::sigaction>; 5] = [const { OnceLock::new() }; _];
 
 /// The registered ranges: a list that a handler can read without a lock, since its nodes are reused and never freed.
 static RANGES: AtomicPtr<Node> = AtomicPtr::new(ptr::null_mut());
@@ -39,7 +42,7 @@ impl Registration {
     /// `start` is that of a page, and `size` a power of two.
     pub fn new(start: usize, size: usize, route: TrapRoute) -> Self {
         ROUTE.get_or_init(|| route);
-        install();
+        (0..STEPPED).for_each(install);
         let range = start | size.ilog2() as usize;
         if let Some(node) = nodes().find(|node| node.range.compare_exchange(0, range, Release, Relaxed).is_ok()) {
             return Self(node);
@@ -68,52 +71,66 @@ fn is_registered(pc: usize) -> bool {
     ranges.any(|range| range != 0 && pc.wrapping_sub(range & !LOGARITHM) >> (range & LOGARITHM) == 0)
 }
 
-fn install() {
-    static INSTALLED: std::sync::Once = std::sync::Once::new();
+/// Handles the signal at this position in [`SIGNALS`] from now on.
+fn install(position: usize) {
+    static INSTALLED: [Once; 5] = [const { Once::new() }; _];
     // SAFETY: zeros are a valid `sigaction`, and the handler does only what is safe in one. It finds the earlier
-    // actions, since they are stored before it is installed.
-    INSTALLED.call_once(|| unsafe {
+    // action, since that is stored before it is installed.
+    INSTALLED[position].call_once(|| unsafe {
         let mut action: libc::sigaction = MaybeUninit::zeroed().assume_init();
-        PREVIOUS.get_or_init(|| {
-            SIGNALS.map(|signal| {
-                let mut previous = action;
-                libc::sigaction(signal, ptr::null(), &mut previous);
-                previous
-            })
+        PREVIOUS[position].get_or_init(|| {
+            let mut previous = action;
+            libc::sigaction(SIGNALS[position], ptr::null(), &mut previous);
+            previous
         });
         action.sa_sigaction = handle as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        for signal in SIGNALS {
-            libc::sigaction(signal, &action, ptr::null_mut());
-        }
+        libc::sigaction(SIGNALS[position], &action, ptr::null_mut());
     });
 }
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void) {
-    // SAFETY: the kernel passes the signal's details and the thread's registers. In registered code, `r15` is a context.
+    // SAFETY: the kernel passes the signal's details and the thread's registers.
     unsafe {
-        let registers = &mut (*state.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
-        let pc = registers[libc::REG_RIP as usize] as usize;
-        let context = registers[libc::REG_R15 as usize] as *const usize;
-        let memory = |route: &TrapRoute| context.byte_add(route.memory_base).read();
-        let is_in_memory = |route| (*info).si_addr().addr().wrapping_sub(memory(route)) < REACH;
-        let from_cpu = (*info).si_code > 0;
-        if let Some(route) = ROUTE.get().filter(|_| from_cpu && is_registered(pc))
-            && (matches!(signal, libc::SIGILL | libc::SIGFPE) || is_in_memory(route))
-        {
-            registers[libc::REG_R10 as usize] = pc as i64;
-            registers[libc::REG_RIP as usize] = route.stub as i64;
-        } else {
+        let (thread, from_cpu) = (&mut *state.cast::<libc::ucontext_t>(), (*info).si_code > 0);
+        let is_ours = from_cpu && is_registered(thread.uc_mcontext.gregs[libc::REG_RIP as usize] as usize);
+        if !ROUTE.get().is_some_and(|route| is_ours && take(signal, (*info).si_addr().addr(), thread, route)) {
             pass_on(signal, info, state, from_cpu);
         }
     }
 }
 
+/// Deals with a signal that the processor raised at an address, and tells whether it was one that native code causes.
+///
+/// # Safety
+/// The thread must have stopped in registered code.
+unsafe fn take(signal: c_int, address: usize, thread: &mut libc::ucontext_t, route: &TrapRoute) -> bool {
+    let context = thread.uc_mcontext.gregs[libc::REG_R15 as usize] as *const usize;
+    // SAFETY: in registered code, `r15` is a context.
+    let [base, length] = [route.memory_base, route.memory_length].map(|field| unsafe { context.byte_add(field).read() });
+    let was_repeated = wrapping::end_step(thread, base);
+    match signal {
+        libc::SIGTRAP => return was_repeated,
+        libc::SIGILL | libc::SIGFPE => {}
+        _ if address.wrapping_sub(base).wrapping_add(LEAD) >= LEAD + REACH => return false,
+        // SAFETY: the caller's.
+        _ if !was_repeated && unsafe { wrapping::start_step(thread, address, base, length) } => {
+            install(STEPPED);
+            return true;
+        }
+        _ => {}
+    }
+    let registers = &mut thread.uc_mcontext.gregs;
+    registers[libc::REG_R10 as usize] = registers[libc::REG_RIP as usize];
+    registers[libc::REG_RIP as usize] = route.stub as i64;
+    true
+}
+
 /// # Safety
 /// The arguments must be those of a running handler.
 unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void, from_cpu: bool) {
-    let found = PREVIOUS.get().and_then(|all| SIGNALS.iter().zip(all).find(|(known, _)| **known == signal));
-    let Some((_, previous)) = found else { return };
+    let position = SIGNALS.iter().position(|&known| known == signal);
+    let Some(previous) = position.and_then(|position| PREVIOUS[position].get()) else { return };
     // SAFETY: an action holds a function of the type that its flags say, unless it is one of the two constants.
     unsafe {
         if !matches!(previous.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {
@@ -121,10 +138,10 @@ unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void,
         }
         match previous.sa_sigaction {
             libc::SIG_IGN if !from_cpu => {}
-            // A fault comes again when its instruction is retried, and a signal that was sent is sent again.
+            // A fault comes again when its instruction is retried, and any other signal is sent again.
             libc::SIG_DFL | libc::SIG_IGN => {
                 libc::sigaction(signal, previous, ptr::null_mut());
-                if !from_cpu {
+                if !from_cpu || signal == libc::SIGTRAP {
                     libc::raise(signal);
                 }
             }

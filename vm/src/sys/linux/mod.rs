@@ -64,7 +64,7 @@ pub(super) fn avoid_huge_pages(addresses: Range<usize>) {
 ///
 /// # Safety
 /// Nothing may need what was written there.
-pub(super) unsafe fn discard(addresses: Range<usize>) {
+pub(crate) unsafe fn discard(addresses: Range<usize>) {
     // SAFETY: the caller's.
     unsafe { advise(addresses, Advice::LinuxDontNeed) };
 }

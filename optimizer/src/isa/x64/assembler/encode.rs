@@ -403,8 +403,9 @@ impl Assembler {
     #[inline]
     fn begin(&mut self, rm: Rm) {
         self.instructions += 1;
-        if matches!(rm, Rm::Memory(Memory { base: Some(MEMORY), .. })) {
+        if let Rm::Memory(Memory { base: Some(MEMORY), is_nearby, .. }) = rm {
             self.may_trap(TrapCode::MemoryOutOfBounds);
+            self.bytes.extend(is_nearby.then_some(crate::layout::NEARBY_PREFIX));
         }
     }
 
@@ -415,7 +416,7 @@ impl Assembler {
         match rm {
             Rm::Reg(register) => self.bytes.push(0xc0 | field | register.number() & 7),
             Rm::Pool(_) => self.bytes.extend([field | 5, 0, 0, 0, 0]),
-            Rm::Memory(Memory { base, index, scale, displacement }) => {
+            Rm::Memory(Memory { base, index, scale, displacement, .. }) => {
                 // As a base, 5 with no displacement means none; as an index, 4 means none; as `rm`, 4 means SIB.
                 let low_base = base.map_or(5, |base| base.number() & 7);
                 let (mode, length) = match base {

@@ -77,6 +77,8 @@ pub struct Memory {
     pub index: Option<Reg>,
     pub scale: u8,
     pub displacement: i32,
+    /// Whether its instruction is marked with [`crate::layout::NEARBY_PREFIX`].
+    pub is_nearby: bool,
 }
 
 /// A register or a place in memory.
@@ -90,11 +92,11 @@ pub enum Rm {
 
 impl Rm {
     pub fn at(base: Reg, displacement: i32) -> Self {
-        Self::Memory(Memory { base: Some(base), index: None, scale: 0, displacement })
+        Self::Memory(Memory { base: Some(base), index: None, scale: 0, displacement, is_nearby: false })
     }
 
     pub fn indexed(base: Reg, index: Reg, scale: u8, displacement: i32) -> Self {
-        Self::Memory(Memory { base: Some(base), index: Some(index), scale, displacement })
+        Self::Memory(Memory { base: Some(base), index: Some(index), scale, displacement, is_nearby: false })
     }
 
     /// Whether it is this register, or an address computed from it.

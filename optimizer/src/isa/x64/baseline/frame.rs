@@ -16,8 +16,11 @@ use crate::processor::Reg;
 use crate::stack_maps::Root;
 use crate::wasm::TrapCode;
 
-/// Each call zeroes its locals with straight code, whose size this bounds.
-pub(super) const MOST_SLOTS: u32 = 2048;
+/// A debug build has a local for each value that it computes, and validation allows 50,000.
+pub(super) const MOST_SLOTS: u32 = 1 << 16;
+
+/// So many locals are zeroed in each turn of a loop, if there are several times as many.
+const ZEROED_AT_ONCE: usize = 16;
 
 /// Stands for the address of the counts, and takes as many bytes as any.
 const NO_ADDRESS: u64 = 1 << 63;
@@ -87,18 +90,35 @@ impl Compiler<'_> {
             });
             self.asm.store(Size::Qword, slot(index), word);
         }
-        if params.len() < self.locals.len() {
-            self.asm.bitwise(BitwiseOp::Xor, SCRATCH, SCRATCH, SCRATCH);
-        }
-        // A frame has at least one slot after its locals.
-        (params.len()..self.locals.len())
-            .step_by(2)
-            .for_each(|index| self.asm.store(Size::Vector, slot(index), SCRATCH));
+        self.zero_locals(params.len());
 
         let back = self.asm.label();
         self.count(BaselineCode::CALLS);
         self.count_down(Aside::SampleCall { back }, back);
         self.check_deadline();
+    }
+
+    fn zero_locals(&mut self, mut first: usize) {
+        if first < self.locals.len() {
+            self.asm.bitwise(BitwiseOp::Xor, SCRATCH, SCRATCH, SCRATCH);
+        }
+        if let turns @ 4.. = (self.locals.len() - first) / ZEROED_AT_ONCE {
+            let (again, bytes) = (self.asm.label(), |slots: usize| slots as i32 * WORD as i32);
+            self.asm.mov_immediate(RAX, bytes(turns * ZEROED_AT_ONCE) as u64);
+            self.asm.bind(again);
+            for index in (0..ZEROED_AT_ONCE).step_by(2) {
+                self.asm.store(
+                    Size::Vector,
+                    Rm::indexed(RSP, RAX, 0, bytes(first + index) - bytes(ZEROED_AT_ONCE)),
+                    SCRATCH,
+                );
+            }
+            self.asm.alu_immediate(AluOp::Sub, Size::Dword, RAX, bytes(ZEROED_AT_ONCE));
+            self.asm.jump_if(Condition::NotEqual, again);
+            first += turns * ZEROED_AT_ONCE;
+        }
+        // A frame has at least one slot after its locals.
+        (first..self.locals.len()).step_by(2).for_each(|index| self.asm.store(Size::Vector, slot(index), SCRATCH));
     }
 
     /// Counts a call or a loop turn, and binds `back` after that.

@@ -6,7 +6,6 @@ use crate::isa::x64::assembler::{AluOp, Condition, Label, Rm, Size};
 use crate::isa::x64::instruction::{CallTarget, Op, SourceOperand};
 use crate::isa::x64::register::{CONTEXT, FUEL, R10, RAX, RBP, RSP};
 use crate::machine::{Piece, PieceKind};
-use crate::processor::Reg;
 use crate::wasm::TrapCode;
 
 /// The bytes below `rsp` that a signal leaves alone, and that a function with no calls may therefore use.
@@ -146,15 +145,16 @@ impl Emitter<'_> {
         match target {
             CallTarget::Function(function) => self.asm.call_function(function, landing),
             CallTarget::Stub(stub) => self.asm.call_through(in_context(stub), landing),
-            CallTarget::Reference(ty) => {
+            CallTarget::Reference(ty) | CallTarget::Flat(ty) => {
                 let done = self.asm.label();
                 let unusual = self.out_of_line(move |this| {
+                    this.find_reference(target);
                     this.asm.mov_immediate(R10, ty.into());
                     this.asm.call_through(in_context(this.layout.stubs.call_checked), landing);
                     this.end_safepoint(position);
                     this.asm.jump(done);
                 });
-                let entry = self.resolve_entry(ty, unusual);
+                let entry = self.resolve(target, ty, unusual);
                 self.asm.call_through(entry, landing);
                 self.asm.bind(done);
             }
@@ -169,45 +169,18 @@ impl Emitter<'_> {
                 return self.asm.jump_to_function(function);
             }
             CallTarget::Stub(stub) => in_context(stub),
-            CallTarget::Reference(ty) => {
+            CallTarget::Reference(ty) | CallTarget::Flat(ty) => {
                 let unusual = self.out_of_line(move |this| {
+                    this.find_reference(target);
                     this.asm.mov_immediate(R10, ty.into());
                     this.asm.call_through(in_context(this.layout.stubs.check_reference), None);
                     this.tail_call(CallTarget::Stub(this.layout.stubs.call_reference));
                 });
-                self.resolve_entry(ty, unusual)
+                self.resolve(target, ty, unusual)
             }
         };
         self.asm.leave(self.frame > 0);
         self.asm.jump_through(through);
-    }
-
-    pub(super) fn own_index(&mut self, dest: Reg, entry: Reg) {
-        let (field, done) = (|offset: u32| Rm::at(entry, offset as i32), self.asm.label());
-        let foreign = self.out_of_line(move |this| {
-            this.asm.mov_immediate(dest, u32::MAX.into());
-            this.asm.jump(done);
-        });
-        self.asm.test(Size::Qword, entry, entry);
-        self.asm.jump_if(Condition::Equal, foreign);
-        self.asm.alu(AluOp::Cmp, Size::Qword, CONTEXT, field(self.layout.reference_context));
-        self.asm.jump_if(Condition::NotEqual, foreign);
-        self.asm.mov(Size::Dword, dest, field(self.layout.reference_index));
-        self.asm.bind(done);
-    }
-
-    /// Turns the table entry in `rax` into its function, if that is of this instance and has this type, and gives the
-    /// place that holds the address of its code.
-    fn resolve_entry(&mut self, ty: u32, otherwise: Label) -> Rm {
-        let field = |offset: u32| Rm::at(RAX, offset as i32);
-        self.asm.test(Size::Qword, RAX, RAX);
-        self.asm.jump_if(Condition::Equal, otherwise);
-        self.asm.alu(AluOp::Cmp, Size::Qword, CONTEXT, field(self.layout.reference_context));
-        self.asm.jump_if(Condition::NotEqual, otherwise);
-        self.asm.alu_immediate(AluOp::Cmp, Size::Dword, field(self.layout.reference_type), ty as i32);
-        self.asm.jump_if(Condition::NotEqual, otherwise);
-        self.asm.mov(Size::Qword, RAX, field(self.layout.reference_function));
-        field(self.layout.function_native)
     }
 }
 

@@ -126,7 +126,8 @@ impl Emitter<'_> {
                 self.asm.lea(size, dest, Rm::indexed(source, source, 0, 0));
             }
             (ShiftOp::Shl, SourceOperand::Immediate(count @ 2..=3), Place::Reg(source)) if source != dest => {
-                let scaled = Memory { base: None, index: Some(source), scale: count as u8, displacement: 0 };
+                let scaled =
+                    Memory { base: None, index: Some(source), scale: count as u8, displacement: 0, is_nearby: false };
                 self.asm.lea(size, dest, Rm::Memory(scaled));
             }
             (_, SourceOperand::Immediate(count), _) => {

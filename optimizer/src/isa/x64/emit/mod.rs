@@ -11,6 +11,7 @@ mod integer;
 mod memory;
 mod objects;
 mod switch;
+mod tables;
 mod vector;
 
 use hashbrown::HashMap;
@@ -165,6 +166,7 @@ impl<'e> Emitter<'e> {
             Op::Allocate { dest, runs, scratch, size } => {
                 self.allocate(self.reg(dest), self.reg(runs), self.reg(scratch), size)
             }
+            Op::Barrier { address, scratch } => self.barrier(self.address(address), self.reg(scratch)),
             Op::Header { dest, reference } => self.header(self.reg(dest), self.reg(reference)),
 
             Op::Alu { op, size, dest, left, right } => self.alu(op, size, self.reg(dest), left, right),
@@ -224,6 +226,10 @@ impl<'e> Emitter<'e> {
             Op::ClearUpperHalves => self.asm.clear_upper_halves(),
 
             Op::OwnIndex { dest, entry } => self.own_index(self.reg(dest), self.reg(entry)),
+            Op::FlatIndex { dest, index } => self.flat_index(self.reg(dest), self.reg(index)),
+            Op::WriteFlat { table, index, entry, scratch } => {
+                self.write_flat(self.reg(table), self.reg(index), self.reg(entry), scratch.map(|it| self.reg(it)))
+            }
             Op::TrapIf { test, code } => {
                 self.test(test);
                 self.trap_if(test.condition, code);
@@ -332,14 +338,15 @@ impl<'e> Emitter<'e> {
 
     #[inline]
     fn address(&self, Address { base, index, scale, displacement }: Address) -> Rm {
+        let is_nearby = base == Base::Nearby;
         let base = match base {
             Base::Zero => None,
-            Base::Memory => Some(MEMORY),
+            Base::Memory | Base::Nearby => Some(MEMORY),
             Base::Context => Some(CONTEXT),
             Base::Variables => return self.in_frame(self.allocation.slots + displacement as u32),
             Base::Operand(base) => Some(self.reg(base)),
         };
-        Rm::Memory(Memory { base, index: index.map(|index| self.reg(index)), scale, displacement })
+        Rm::Memory(Memory { base, index: index.map(|index| self.reg(index)), scale, displacement, is_nearby })
     }
 
     fn trap_if(&mut self, condition: Condition, code: TrapCode) {

@@ -1,8 +1,9 @@
-//! Allocation, and the header of a reference.
+//! Allocation, the write barrier, and the header of a reference.
 
 use super::Emitter;
-use crate::isa::x64::assembler::{AluOp, Condition, Rm, Size};
+use crate::isa::x64::assembler::{AluOp, Condition, Rm, ShiftOp, Size};
 use crate::isa::x64::register::CONTEXT;
+use crate::layout::CARD;
 use crate::processor::Reg;
 use crate::wasm::HEADER;
 
@@ -24,6 +25,13 @@ impl Emitter<'_> {
         self.asm.alu(AluOp::Cmp, Size::Qword, next, end);
         self.asm.jump_if(Condition::Above, used_up);
         self.asm.store(Size::Qword, start, next);
+    }
+
+    pub(super) fn barrier(&mut self, address: Rm, card: Reg) {
+        self.asm.lea(Size::Dword, card, address);
+        self.asm.shift(ShiftOp::Shr, Size::Dword, card, Some(CARD.ilog2() as u8));
+        self.asm.alu(AluOp::Add, Size::Qword, card, Rm::at(CONTEXT, self.layout.cards as i32));
+        self.asm.store_immediate(Size::Byte, Rm::at(card, 0), 1);
     }
 
     pub(super) fn header(&mut self, dest: Reg, reference: Reg) {

@@ -96,7 +96,10 @@ impl Selector<'_> {
             }
             Callee::Indirect { ty, table } => {
                 let (&index, args) = args.split_last().expect("an indirect call has an index");
-                (CallTarget::Reference(ty), Some(self.table_entry(table, index)), args)
+                match self.is_flat(table) {
+                    true => (CallTarget::Flat(ty), Some(index), args),
+                    false => (CallTarget::Reference(ty), Some(self.table_entry(table, index)), args),
+                }
             }
         };
         self.pass(args);
@@ -106,7 +109,15 @@ impl Selector<'_> {
         target
     }
 
+    fn is_flat(&self, table: u32) -> bool {
+        table == 0 && self.layout.flat_length > 0
+    }
+
     pub(super) fn target(&mut self, op: ir::Op, dest: Value, callee: Value) {
+        if matches!(op, ir::Op::TableTarget(table) if self.is_flat(table)) {
+            let (index, dest) = (self.operand(callee, Role::Use), self.operand(dest, Role::Def));
+            return self.push(Op::FlatIndex { dest, index });
+        }
         let entry = if let ir::Op::TableTarget(table) = op { self.table_entry(table, callee) } else { callee };
         let (entry, dest) = (self.operand(entry, Role::Use), self.operand(dest, Role::Def));
         self.push(Op::OwnIndex { dest, entry });

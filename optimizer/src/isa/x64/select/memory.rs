@@ -138,6 +138,15 @@ impl Selector<'_> {
         if let Some(bits) = self.values.bits(address).filter(|bits| bits + displacement <= FARTHEST) {
             return Address::at(Base::Memory, (bits + displacement) as u32);
         }
+        if let (Some(sum @ &ir::Inst { op: ir::Op::Nearby(displacement), .. }), 0) = (self.definition(address), offset)
+        {
+            return Address {
+                base: Base::Nearby,
+                index: Some(self.operand(sum.args[0], role)),
+                scale: 0,
+                displacement,
+            };
+        }
         if let Some((I32Add, rest, constant)) = self.foldable_binary(address)
             && let Some(bits) = self.values.bits(constant)
             && self.largest(rest, 0) + bits <= u32::MAX.into()

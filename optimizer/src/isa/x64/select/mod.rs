@@ -235,6 +235,11 @@ impl<'f> Selector<'f> {
                 let args = self.scalable(field, args);
                 self.write_field(field, &args);
             }
+            ir::Op::Nearby(distance) => {
+                let (dest, distance) = (self.dest(inst, Type::I32), self.constant(distance.cast_unsigned().into()));
+                self.integer_binary(BinaryOp::I32Add, Size::Dword, dest, args[0], distance);
+            }
+            ir::Op::Barrier(field) => self.barrier(field, args),
             ir::Op::Header => {
                 let dest = self.dest(inst, Type::I64);
                 self.header(dest, args[0]);

@@ -7,7 +7,7 @@ use crate::isa::x64::assembler::{AluOp, Condition, Extension, Size};
 use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand, Test, TestKind};
 use crate::layout::WORD;
 use crate::machine::Role;
-use crate::wasm::{Field, TrapCode};
+use crate::wasm::{Field, TrapCode, Type};
 
 impl<'f> Selector<'f> {
     pub(super) fn allocate(&mut self, dest: Value, ty: u32, size: u32) {
@@ -48,6 +48,11 @@ impl<'f> Selector<'f> {
         }
         let value = self.stored(value, size);
         self.push(Op::Store { size, address, value });
+    }
+
+    pub(super) fn barrier(&mut self, field: Field, place: &[Value]) {
+        let (address, scratch) = (self.field_address(field, place, Role::Use), self.scratch(Type::I64));
+        self.push(Op::Barrier { address, scratch });
     }
 
     /// The read of `size` bytes that gave a value, if the instruction being selected may do it instead.
@@ -91,10 +96,15 @@ impl<'f> Selector<'f> {
     /// Neither comparison can overflow, since lengths and reaches are far below 2⁶³.
     pub(super) fn locate(&mut self, dest: Value, memory: u32, address: Value, reach: Value) {
         self.movable = None;
-        let ((length, other), last) = (self.memory_length(memory), self.temporary());
-        self.alu(AluOp::Sub, Size::Qword, last, length, reach);
-        self.trap_outside(last, Condition::Less, None);
-        self.trap_outside(address, Condition::Above, Some(last));
+        let (other, known) = (self.other_memory(memory), self.values.bits(reach));
+        if known != Some(0) {
+            let (length, last) = (self.memory_length(other), self.temporary());
+            self.alu(AluOp::Sub, Size::Qword, last, length, reach);
+            if known.is_none_or(|reach| reach > self.module.memories[memory as usize].least_bytes) {
+                self.trap_outside(last, Condition::Less, None);
+            }
+            self.trap_outside(address, Condition::Above, Some(last));
+        }
         let start = other.map(|other| self.pointer(Word::At(other, self.layout.far_base)));
         let base = start.map_or(Base::Memory, |start| Base::Operand(self.operand(start, Role::Use)));
         let (index, dest) = (Some(self.operand(address, Role::Use)), self.operand(dest, Role::Def));

@@ -1,6 +1,6 @@
 //! The size of a memory, and the size and the elements of a table.
 //!
-//! Every entry of a table is filled in before native code runs, and the collector needs no barrier, so these are plain accesses.
+//! Every entry of a table is filled in before native code runs, and each collection reads all tables, so these are plain accesses.
 
 use super::Selector;
 use super::memory::Word;
@@ -9,7 +9,7 @@ use crate::isa::x64::assembler::{Condition, ShiftOp, Size};
 use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand, Test, TestKind};
 use crate::layout::WORD;
 use crate::machine::Role;
-use crate::wasm::{Builtin, BuiltinKind, TrapCode};
+use crate::wasm::{Builtin, BuiltinKind, TrapCode, Type};
 
 /// The logarithm of the size of an ordinary page.
 const PAGE_BITS: u32 = 16;
@@ -20,7 +20,8 @@ impl Selector<'_> {
         let (index, result) = (builtin.first, builtin.result(self.module));
         match (builtin.kind, result) {
             (BuiltinKind::MemorySize, Some(ty)) => {
-                let (dest, (length, _)) = (self.dest(inst, ty), self.memory_length(index));
+                let other = self.other_memory(index);
+                let (dest, length) = (self.dest(inst, ty), self.memory_length(other));
                 let bits = if self.module.memories[index as usize].has_byte_pages { 0 } else { PAGE_BITS };
                 self.shift_by(ShiftOp::Shr, Size::Qword, dest, length, bits);
             }
@@ -36,18 +37,27 @@ impl Selector<'_> {
                 let address = self.table_place(index, inst.args[0]);
                 let value = self.stored(inst.args[1], Size::Qword);
                 self.push(Op::Store { size: Size::Qword, address, value });
+                let table = self.table(index);
+                let [table, index, entry] =
+                    [table, inst.args[0], inst.args[1]].map(|it| self.operand(it, Role::LateUse));
+                let scratch = [(); 2].map(|()| self.scratch(Type::I64));
+                self.push(Op::WriteFlat { table, index, entry, scratch });
             }
             _ => return false,
         }
         true
     }
 
-    /// The bytes of a memory, and its address unless it is the first, of which the context has a copy.
-    pub(super) fn memory_length(&mut self, memory: u32) -> (Value, Option<Value>) {
-        let other = (memory > 0).then(|| self.pointer(Word::InContext(self.layout.memories + WORD * memory)));
-        let length =
-            other.map_or(Word::InContext(self.layout.memory_length), |it| Word::At(it, self.layout.far_length));
-        (self.pointer(length), other)
+    /// The address of a memory, unless it is the first, of which the context has a copy.
+    pub(super) fn other_memory(&mut self, memory: u32) -> Option<Value> {
+        (memory > 0).then(|| self.pointer(Word::InContext(self.layout.memories + WORD * memory)))
+    }
+
+    /// The bytes of that memory.
+    pub(super) fn memory_length(&mut self, other: Option<Value>) -> Value {
+        self.pointer(
+            other.map_or(Word::InContext(self.layout.memory_length), |it| Word::At(it, self.layout.far_length)),
+        )
     }
 
     pub(super) fn table_entry(&mut self, table: u32, index: Value) -> Value {

@@ -69,6 +69,11 @@ pub struct Place {
 }
 
 impl Place {
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.address as usize
+    }
+
     /// Its bytes, or the first eight, with zeros above.
     #[inline(always)]
     pub fn read(self) -> u64 {

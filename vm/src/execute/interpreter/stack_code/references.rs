@@ -183,7 +183,7 @@ fn words(storage: Storage) -> u32 {
     storage.ty().words().len() as u32
 }
 
-/// Tier 0 moves floats and references as integers of their width.
+/// Tier 0 moves floats as integers of their width.
 macro_rules! by_width {
     ($storage:ident, $step:ident<_, $first:ty, $second:ty>, $for_vectors:ty) => {
         match $storage.width() {
@@ -203,5 +203,8 @@ pub(super) fn reader<Place: Pointer, To: Output>(storage: Storage) -> Handler {
 
 /// The handler of a write. A vector comes from the slot that is its first operand.
 fn writer<Place: Pointer, From: Input>(storage: Storage) -> Handler {
+    if storage == Storage::Ref {
+        return handler::<i::Write<operands::Ref, From, Place>>();
+    }
     by_width!(storage, Write<_, From, Place>, i::WriteVector<Place>)
 }

@@ -36,7 +36,7 @@ fn operand(random: &mut Rng, asm: &mut Assembler, registers: RegSet) -> Rm {
             let base = (random.usize(..8) > 0).then(|| register(random, integers() | RSP));
             let index = (random.usize(..2) > 0).then(|| register(random, integers()));
             let scale = index.map_or(0, |_| random.usize(..4) as u8);
-            Rm::Memory(Memory { base, index, scale, displacement: random.integer() as i32 })
+            Rm::Memory(Memory { base, index, scale, displacement: random.integer() as i32, is_nearby: false })
         }
     }
 }
@@ -131,7 +131,7 @@ fn is_as_meant(
         |size: Size| found.op_kind(position) == OpKind::Memory && found.memory_size().size() as u32 == size.bytes();
     match meant {
         Place(Rm::Reg(register), size) => is(found.op_register(position), Some(register), size),
-        Place(Rm::Memory(Memory { base, index, scale, displacement }), size) => {
+        Place(Rm::Memory(Memory { base, index, scale, displacement, .. }), size) => {
             is_memory(size)
                 && is(found.memory_base(), base, Size::Qword)
                 && is(found.memory_index(), index, Size::Qword)

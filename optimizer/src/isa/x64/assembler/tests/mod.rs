@@ -62,7 +62,7 @@ fn operands(registers: RegSet) -> Vec<Rm> {
     }
     for (index, scale) in integers().zip((1..4).cycle()) {
         all.push(Rm::indexed(MEMORY, index, scale, i32::MAX));
-        all.push(Rm::Memory(Memory { base: None, index: Some(index), scale, displacement: 8 }));
+        all.push(Rm::Memory(Memory { base: None, index: Some(index), scale, displacement: 8, is_nearby: false }));
     }
     all
 }
@@ -72,7 +72,7 @@ fn pairs(registers: RegSet, others: RegSet) -> impl Iterator<Item = (Reg, Rm)> {
 }
 
 fn show(rm: impl Into<Rm>, size: Size) -> String {
-    let Memory { base, index, scale, displacement } = match rm.into() {
+    let Memory { base, index, scale, displacement, .. } = match rm.into() {
         Rm::Reg(register) => return register_name(register, size),
         Rm::Memory(memory) => memory,
         Rm::Pool(_) => unreachable!(),

@@ -1,9 +1,12 @@
 //! Coalescing for bytecode: the two sides of a copy become one variable, unless one is assigned while the other is
 //! live. So `t = op …; x = copy t` becomes `x = op …`, and the copy's dispatch is saved.
 //!
-//! Only values that are copied are looked at, in batches that keep together those that copies connect.
+//! Only values that are copied are looked at, in batches that keep together those that copies connect. If they need several batches,
+//! those that live within one block are [merged first](local).
 //!
 //! Needs a function outside SSA. Keeps the edges.
+
+mod local;
 
 use super::{Context, Outcome};
 use crate::analysis::{Batch, Liveness, members};
@@ -11,7 +14,10 @@ use crate::ir::{Block, Function, IdVec, Op, Value, ValueFlags};
 use crate::job::Error;
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    let candidates = candidates(function);
+    let mut candidates = candidates(function);
+    if candidates.len() > Batch::SIZE && local::merge(function) {
+        candidates = self::candidates(function);
+    }
     if candidates.is_empty() {
         return Ok(Outcome::SAME_EDGES);
     }
