@@ -36,6 +36,8 @@ mod stack_maps;
 pub mod wasm;
 
 pub use ir::EnteredAt;
-pub use job::{Allowance, Budget, Error, Exits, Job, Observer, PassOptions, Profile, Program, Statistics, Target};
+pub use job::{
+    Allowance, Budget, Error, Exits, Job, Observer, PassOptions, Profile, Program, Statistics, Target, Tracing,
+};
 pub use stack_maps::{Root, StackMaps};
 pub use wasm::Body;

@@ -63,8 +63,8 @@ fn a_small_recursion_is_inlined_into_itself() {
           (then (i32.xor (call $run (i32.sub (local.get 0) (i32.const 1)) (local.get 1)) (i32.const 0x1234)))
           (else (i32.div_u (i32.const 99) (local.get 1))))))"#;
     let module = climb(text, repeated(SAMPLES, |turn| (turn % 20, turn % 5)));
-    assert!(listing(&module).is_none_or(|code| code.matches("call function_0").count() == 1));
-    assert!(listing(&module).is_none_or(|code| code.matches("DivisionByZero").count() > 2));
+    assert!(listing(&module).is_none_or(|code| code.matches("call run.0").count() == 1));
+    assert!(listing(&module).is_none_or(|code| code.matches(" div ").count() > 2));
 }
 
 #[test]

@@ -90,8 +90,8 @@ fn report_and_explain_use_the_scripts_names_and_lines() {
         |options: &[&str]| Vm::new(options).args(["collatz.bx"]).current_dir("../vm/examples").input("300").run();
     let report = collatz(&["report", "--runs", "2"]).stdout;
     assert!(report.lines().any(|line| line.starts_with("steps ") && line.ends_with("| collatz.bx:5:5")), "{report}");
-    let text = collatz(&["explain", "--function", "main"]).stdout;
-    for part in ["from a call (collatz.bx:14:5)", "; steps", "; bx.readint", "; count", "line 17", " best "] {
+    let text = collatz(&["explain", "--all", "--function", "main"]).stdout;
+    for part in ["; steps", "; bx.readint", "; count", "line 17", " best "] {
         assert!(text.contains(part), "`{part}` is not in:\n{text}");
     }
 }

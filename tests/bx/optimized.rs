@@ -30,7 +30,8 @@ fn loops(ir: &str) -> String {
 }
 
 fn explain(options: &[&str], function: &str, script: &str) -> String {
-    let found = run(&[&["explain", "--disable-pass=vectorization", "--function", function], options].concat(), script);
+    let found =
+        run(&[&["explain", "--all", "--disable-pass=vectorization", "--function", function], options].concat(), script);
     assert_eq!(found.status, 0, "{}", found.stderr);
     found.stdout
 }
@@ -39,8 +40,10 @@ fn explain(options: &[&str], function: &str, script: &str) -> String {
 fn a_hot_swap_of_two_locals_touches_no_memory_in_any_tier() {
     let directory = tempfile::tempdir().unwrap();
     let stats = directory.path().join("stats.json");
-    let found =
-        Vm::new(["explain", "--function", "main", "--stats"]).args([&stats]).args(["../vm/examples/swap.bx"]).run();
+    let found = Vm::new(["explain", "--all", "--function", "main", "--stats"])
+        .args([&stats])
+        .args(["../vm/examples/swap.bx"])
+        .run();
     assert_eq!((found.status, found.stderr.as_str()), (0, "490189494\n"));
     assert!(found.stdout.contains(" a           indirect: "), "{}", found.stdout);
     let forms = final_forms(&found.stdout);

@@ -3,7 +3,7 @@
 use patchpoint::Tier;
 use patchpoint_tests::{Finished, Mode, Vm};
 
-use crate::program;
+use crate::{example, program};
 
 fn explain(options: &[&str], turns: &str) -> Finished {
     Vm::new(["explain"]).args(options).args(["--invoke", "kinds", &program("kinds"), turns]).run()
@@ -16,7 +16,7 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 
 #[test]
 fn shows_every_stage_and_each_variables_kind() {
-    let run = explain(&["--function", "kinds", "--max-tier", "1", "--tier-up-after", "100"], "1000");
+    let run = explain(&["--function", "kinds", "--all", "--max-tier", "1", "--tier-up-after", "100"], "1000");
     assert_eq!((run.status, run.stderr.as_str()), (0, "500502\n"));
     let stages = ["# kinds (function 1)", "reached tier 1", "stack code", "local.tee 0", "Tier 1, from a call"];
     assert_in_order(
@@ -39,7 +39,7 @@ fn says_why_a_function_stayed_where_it_was() {
         (&["--function", "2"], "It was never called."),
     ];
     for (options, reason) in cases {
-        assert_in_order(&explain(options, "4").stdout, &[reason, "### Bytecode"]);
+        assert_in_order(&explain(options, "4").stdout, &[reason, "## Passes for tier"]);
     }
 }
 
@@ -58,10 +58,7 @@ fn a_function_past_its_budget_runs_on_in_its_tier() {
         let run = Vm::new(["explain", "--function=f", "--invoke=f", "--verify", setting, "-"]).input(&*text).run();
         assert_eq!((run.status, run.stderr.as_str()), (0, "7\n"));
         let reason = "compiling it would exceed its work budget";
-        assert_in_order(
-            &run.stdout,
-            &["It reached tier 0", "It did not reach tier 1", reason, "Tier 1, from a call", reason],
-        );
+        assert_in_order(&run.stdout, &["It reached tier 0", "It did not reach tier 1", reason, ": no ", reason]);
     }
 }
 
@@ -77,8 +74,8 @@ fn asm_prints_only_assembly() {
     if Mode::top_tier() < Tier::Native {
         return assert!(run.status == 1 && run.stderr.contains("no native code"), "{run:?}");
     }
-    assert!(run.stdout.starts_with(".intel_syntax noprefix\nfunction_1:\n    push rbp\n"), "{}", run.stdout);
-    for line in run.stdout.lines().skip(1) {
+    assert!(run.stdout.starts_with(".intel_syntax noprefix\nkinds.1:\n    push rbp\n"), "{}", run.stdout);
+    for line in run.stdout.lines().skip(1).filter_map(|line| line.split('#').next()) {
         assert!(line.starts_with("    ") || line.ends_with(':'), "{line}");
         let target =
             line.split_whitespace().find(|word| word.starts_with(".L")).map(|label| label.trim_end_matches(':'));
@@ -94,14 +91,97 @@ fn a_wrong_name_suggests_close_ones_and_runs_nothing() {
 }
 
 #[test]
-fn the_page_has_the_graph_and_names_stay_text() {
-    let page = |function| {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        assert_eq!(explain(&["--function", function, &format!("--html={}", file.path().display())], "4").status, 0);
-        std::fs::read_to_string(file.path()).unwrap()
+fn the_page_has_the_graph() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(explain(&["--function=kinds", &format!("--html={}", file.path().display())], "4").status, 0);
+    assert_in_order(&std::fs::read_to_string(file.path()).unwrap(), &["<svg class=\"graph\"", "<path class=\"back\""]);
+}
+
+/// What is said of `main` in a script whose loop goes round 3,000 times.
+fn swapping(options: &[&str]) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let script = std::fs::read_to_string(example("swap")).unwrap().replace("10000000)", "3000)");
+    std::fs::write(folder.path().join("swap.bx"), script).unwrap();
+    let command = Vm::new(["explain", "--function=main", "--tier-up-after=100"]).args(options).args(["swap.bx"]);
+    let run = command.current_dir(&folder).run();
+    assert_eq!((run.status, run.stderr.lines().count()), (0, 1), "{run:?}");
+    run.stdout
+}
+
+#[test]
+fn by_default_it_goes_from_the_source_to_the_code_in_a_few_pages() {
+    for tier in [Tier::Bytecode, Mode::top_tier()].map(|tier| tier as u8) {
+        let text = swapping(&[&format!("--tier={tier}")]);
+        let passes = ["takes in swap", "indirect-variables", "2 allocate", "in the end"];
+        let rest = ["## Variables", "indirect: in a box", &format!("## Tier {tier}"), "line 15", "print"];
+        assert_in_order(&text, &[&["It reached", "12  def main() {", "a = (a + b) %"][..], &passes, &rest].concat());
+        assert!(text.lines().count() <= 200 && !text.contains("function_") && !text.contains(" at 0x"), "{text}");
+    }
+    assert_in_order(&swapping(&["--tier=0"]), &["stack code", "i64.rem_s"]);
+    assert_in_order(&swapping(&["--tier=1"]), &["how often each block ran", "3,000"]);
+}
+
+#[test]
+fn a_large_function_shows_its_hottest_blocks() {
+    let arm = |number| {
+        format!("(if (i32.eq (local.get 0) (i32.const {number})) (then (call $note (i32.const {}))))", number + 7000)
     };
-    assert_in_order(&page("kinds"), &["After ssa", "<svg class=\"graph\"", "<path class=\"back\"", "Bytecode"]);
-    assert!(!page("2").contains("<script>") && page("2").contains("&#60;script&#62;"));
+    let arms: String = (0..600).map(arm).collect();
+    let text = format!(
+        r#"(module (memory 1) (func $note (param i32) (i32.store (i32.const 0) (local.get 0)))
+          (func (export "f") (param i32) (local i32)
+            (if (local.get 0) (then {arms}))
+            (loop (call $note (i32.const 4660))
+              (br_if 0 (i32.ne (local.tee 1 (i32.add (local.get 1) (i32.const 1))) (i32.const 1234))))))"#
+    );
+    let explain = |options: &[&str]| {
+        let command = Vm::new(["explain", "--function=1", "--max-tier=1", "--disable-pass=inlining", "--invoke=f"]);
+        command.args(options).args(["-", "0"]).input(&*text).run().stdout
+    };
+    for (options, most) in [(&[][..], 500), (&["--against=-O0"], 420)] {
+        let text = explain(options);
+        assert_in_order(&text, &["1,234", "4660", "hottest", "--all"]);
+        assert!(text.lines().count() <= most && !text.contains("7300"), "{text}");
+    }
+    assert!(explain(&["--all"]).contains("7300") && explain(&["--all", "--against=-O0"]).contains("7300"));
+}
+
+#[test]
+fn a_pass_is_shown_as_a_difference() {
+    let text = swapping(&["--pass=indirect-variables"]);
+    let count = |mark, word| text.lines().filter(|line| line.starts_with(mark) && line.contains(word)).count();
+    assert_eq!([count('-', "allocate"), count('+', "allocate")], [2, 0], "{text}");
+    assert_in_order(&swapping(&["--pass=packing"]), &["It changed nothing"]);
+    // This one leaves no trace in the IR.
+    assert_in_order(&swapping(&["--pass=fusion", "--tier=1"]), &["without it (-)", "\n+", "acc"]);
+    explain(&["--function=kinds", "--pass=nothing"], "4").assert_fails(2, &["dead-code"]);
+    explain(&["--function=kinds", "--pass=ssa", "--tier=0"], "4").assert_fails(2, &["tier 0"]);
+    explain(&["--function=kinds", "--tier=2", "--max-tier=1"], "4").assert_fails(2, &["--max-tier 2"]);
+}
+
+#[test]
+fn two_settings_are_aligned_by_source_line() {
+    let text = swapping(&["--against=--no-ssa", "--tier=1"]);
+    assert_in_order(&text, &["SSA", "| no SSA", "swap.bx:13", "var a = 0", "allocate", "swap.bx:15 [6,000 against"]);
+    let rows = text.split_once("% 1000000007;\n").unwrap().1.split("\n\n").next().unwrap().lines();
+    let (left, right): (String, String) = rows.map(|row| row.split_once('|').unwrap()).unzip();
+    assert!(
+        left.contains("3,000  acc = i64.rem_s") && !left.contains("read") && right.contains("3,000  acc = read"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_module_cannot_have_other_files_read_as_its_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let (inside, script) = (folder.path().join("inside"), "def main() {\n  print(1);\n}\n");
+    std::fs::create_dir(&inside).unwrap();
+    for (name, is_read) in [("near.bx", true), ("../far.bx", false), ("keys", false)] {
+        std::fs::write(inside.join("out.wasm"), patchpoint::bx::compile(name, script.as_bytes()).unwrap()).unwrap();
+        std::fs::write(inside.join(name), "secret\n".repeat(3)).unwrap();
+        let run = Vm::new(["explain", "--function=main", "out.wasm"]).current_dir(&inside).run();
+        assert_eq!((run.status, run.stdout.contains("secret")), (0, is_read), "{name}: {run:?}");
+    }
 }
 
 /// The bytecode of a function whose `br_table` has a masked selector, and whose locals are live one after the other.
@@ -112,7 +192,7 @@ fn bytecode(options: &[&str]) -> String {
         (local.set 2 (i32.load (i32.const 8)))
         (block (block (br_table 0 1 0 1 (i32.and (local.get 2) (i32.const 3)))) (i32.store (local.get 2) (local.get 2)))))"#;
     let run = Vm::new(["explain", "--function=f", "--max-tier=1"]).args(options).args(["-"]).input(TEXT).run();
-    run.stdout.split_once("### Bytecode").unwrap().1.into()
+    run.stdout.split_once("## Tier 1: bytecode").unwrap().1.into()
 }
 
 #[test]

@@ -10,7 +10,10 @@ mod explain;
 mod images;
 mod manual;
 mod outputs;
+mod pages;
 mod plugins;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod profiles;
 mod report;
 mod running;
 mod scripts;
@@ -25,4 +28,9 @@ fn program(name: &str) -> String {
 /// Runs the module `text` from standard input.
 fn run_text(options: &[&str], text: impl Into<Vec<u8>>) -> patchpoint_tests::Finished {
     patchpoint_tests::Vm::new(["run"]).args(options).args(["-"]).input(text).run()
+}
+
+/// The path of one of the example scripts.
+fn example(name: &str) -> String {
+    format!("{}/../vm/examples/{name}.bx", env!("CARGO_MANIFEST_DIR"))
 }

@@ -2,9 +2,9 @@
 
 use patchpoint::Tier;
 use patchpoint_tests::{Finished, Mode, Vm};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::program;
+use crate::{example, program};
 
 /// A constant that only SSA carries into the loop, where it decides a branch.
 const NEEDS_SSA: &str = r#"(module
@@ -48,13 +48,105 @@ fn shows_what_ssa_saves() {
 }
 
 #[test]
-fn native_code_has_sizes_and_times_but_no_count() {
+fn the_count_is_exact_in_the_highest_tier_too() {
     // With SSA the sum would also be vectorized, which takes more code than the branch did.
-    let (run, json) = report(&["--disable-pass", "vectorization", "--invoke", "work", "-", "5000"], NEEDS_SSA);
-    let is_native = Mode::top_tier() == Tier::Native;
-    assert_eq!(run.stdout.contains("native code with SSA and without"), is_native);
-    assert_eq!(json["total"]["with"]["executed"].is_null(), is_native);
-    assert!(both(&json["total"], "code_bytes")[0] < both(&json["total"], "code_bytes")[1]);
+    let measure = |turns| report(&["--disable-pass", "vectorization", "--invoke", "work", "-", turns], NEEDS_SSA);
+    let (run, json) = measure("5000");
+    assert_eq!(run.stdout.contains("native code with SSA and without"), Mode::top_tier() == Tier::Native);
+    let [counts, again, more] =
+        [json, measure("5000").1, measure("6000").1].map(|json| both(&json["total"], "executed"));
+    assert!(counts == again && counts[0] < counts[1], "{counts:?} {again:?}");
+    assert!((0..2).all(|side| more[side] > counts[side] && (more[side] - counts[side]) % 1000 == 0), "{more:?}");
+}
+
+#[test]
+fn inlined_work_stays_with_its_function() {
+    let text = r#"(module (memory 1)
+        (func $step (param i32) (i32.store (i32.const 8) (i32.xor (i32.load (i32.const 8)) (local.get 0))))
+        (func $work (export "work") (param i32)
+          (loop (call $step (local.get 0)) (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1)))))))"#;
+    for tier in [Tier::Bytecode, Mode::top_tier()] {
+        let tier = format!("--max-tier={}", tier as u8);
+        let (run, json) = report(&[&tier, "--against=--disable-pass inlining", "--invoke=work", "-", "5000"], text);
+        let step = json["functions"].as_array().unwrap().iter().find(|function| function["name"] == "step").unwrap();
+        assert!(both(step, "executed").iter().all(|&count| count >= 5000), "{step}");
+        assert_eq!([&step["with"]["inlined_into"], &step["without"]["inlined_into"]], [&json!([1]), &json!([])]);
+        assert!(run.stdout.contains("step*") && run.stdout.contains("step into work (given only)"), "{}", run.stdout);
+    }
+}
+
+#[test]
+fn it_leads_with_the_finding_and_names_the_passes() {
+    let (run, json) = report(&["--max-tier=1", "--by-pass", "--invoke=work", "-", "5000"], NEEDS_SSA);
+    let finding = json["finding"].as_str().unwrap();
+    for part in ["With SSA", "25.0% fewer instructions", "largest in work", "owes most to constant-propagation"] {
+        assert!(finding.contains(part), "{finding}");
+    }
+    assert!(run.stdout.starts_with("12502500\n\nWith SSA") && !finding.contains("optimized already"), "{}", run.stdout);
+    assert_eq!(json["passes"][0]["name"], "constant-propagation");
+    assert!(run.stdout.lines().any(|line| line.starts_with("constant-propagation") && line.contains("5,000")));
+}
+
+#[test]
+fn a_time_with_too_few_samples_has_no_percentage() {
+    let page = tempfile::NamedTempFile::new().unwrap();
+    let html = format!("--html={}", page.path().display());
+    let (run, json) = report(&["--eager", &html, "--invoke=work", "-", "1"], NEEDS_SSA);
+    assert!(json["total"]["delta"]["self_seconds"].is_null() && json["total"]["delta"]["executed"].is_object());
+    assert!(run.stdout.contains("too few") && run.stdout.contains("a larger input"), "{}", run.stdout);
+    assert_eq!(std::fs::read_to_string(page.path()).unwrap().matches("<small>too few samples").count(), 2);
+}
+
+#[test]
+fn the_table_fits_and_long_names_stay_distinct() {
+    let name = |middle| format!("${}_{middle}_{}", "a".repeat(60), "z".repeat(60));
+    let [one, two] = [name(1), name(2)];
+    let text = format!(r#"(module (func {one}) (func {two}) (func (export "_start") (call {one}) (call {two})))"#);
+    for width in [70, 100, 200] {
+        let command = Vm::new(["report", "--runs=2", "--eager", "-"]).env("COLUMNS", &width.to_string());
+        let table = command.input(&*text).run().stdout;
+        assert!(table.lines().all(|line| line.chars().count() <= width), "{table}");
+        assert!(table.contains("zz #0") && table.contains("zz #1"), "{table}");
+    }
+}
+
+#[test]
+fn a_baseline_fails_a_report_that_is_too_far_above_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |options: &[&str], turns| {
+        let command = Vm::new(["report", "--runs=2", "--max-tier=1", "--invoke=work"]).args(options).args(["-", turns]);
+        command.current_dir(&folder).input(NEEDS_SSA).run()
+    };
+    assert_eq!(run(&["--json=old.json"], "5000").status, 0);
+    let same = run(&["--baseline=old.json", "--fail-above=0", "--fail-above=size=0%"], "5000");
+    assert!(same.status == 0 && same.stdout.contains("Against the baseline, old.json"), "{same:?}");
+    assert_eq!(run(&["--baseline=old.json", "--fail-above=25"], "6000").status, 0);
+    let more = run(&["--baseline=old.json", "--fail-above=15"], "6000");
+    assert!(more.status == 1 && more.stderr.contains("executed is +20.0%"), "{more:?}");
+
+    run(&["--baseline=old.json", "--json=old.json"], "1").assert_fails(2, &["old.json"]);
+    for wrong in ["", "{}", r#"{"functions": [{"index": -1}], "total": {}}"#] {
+        std::fs::write(folder.path().join("wrong.json"), wrong).unwrap();
+        run(&["--baseline=wrong.json"], "1").assert_fails(1, &["wrong.json", "vm report --json"]);
+    }
+    // As the first release wrote it, and as an editor saved it.
+    let side =
+        json!({"code_bytes": 1, "instructions": 1, "executed": 15000, "self_seconds": null, "compile_seconds": 0.1});
+    let old = json!({"functions": [{"index": 0, "name": "work", "with": side}], "total": {"with": side}});
+    std::fs::write(folder.path().join("first.json"), format!("\u{feff}{old}")).unwrap();
+    assert_eq!(
+        [10, 30].map(|most| run(&["--baseline=first.json", &format!("--fail-above={most}")], "6000").status),
+        [1, 0]
+    );
+}
+
+#[test]
+fn it_measures_until_its_time_is_up() {
+    let run = Vm::new(["report", "--time=0", &example("queens")]).run();
+    assert!(
+        run.status == 0 && run.stdout.contains("Times are means") && run.stdout.contains("longer --time"),
+        "{run:?}"
+    );
 }
 
 #[test]
@@ -93,7 +185,12 @@ fn sort_and_top_choose_the_rows_but_not_the_total() {
         let (run, json) = report(&arguments, "\x01\x01");
         assert!(run.stdout.contains("total of 3"), "{}", run.stdout);
         let [only] = &json["functions"].as_array().unwrap()[..] else { panic!("{json}") };
-        assert!(both(&json["total"], "code_bytes") > both(only, "code_bytes"));
+        for key in ["code_bytes", "executed", "self_seconds", "compile_seconds"] {
+            let [total, shown, others] =
+                [&json["total"], only, &json["others"]].map(|row| row["with"][key].as_f64().unwrap());
+            assert!((total - shown - others).abs() < 1e-9, "{key} in {json}");
+        }
+        assert!(run.stdout.contains("2 others") && both(&json["others"], "code_bytes")[0] > 0);
         only["name"].clone()
     };
     assert_eq!([first("size"), first("executed")], ["_start", "by_chance"]);
@@ -110,7 +207,7 @@ fn a_trap_ends_the_report_with_its_status() {
 fn a_program_with_nothing_hot_says_so() {
     let (run, json) = report(&["--invoke", "work", "-", "3"], NEEDS_SSA);
     assert!(run.status == 0 && run.stdout.contains("--eager"), "{run:?}");
-    assert_eq!(json["functions"], serde_json::json!([]));
+    assert_eq!(json["functions"], json!([]));
 }
 
 #[test]
@@ -121,9 +218,7 @@ fn the_page_is_whole_and_names_stay_text() {
     assert!(run.stdout.contains(r"<script>\u{1b}[31m") && !run.stdout.contains('\x1b'), "{}", run.stdout);
 
     let page = std::fs::read_to_string(file.path()).unwrap();
-    assert_eq!(page.matches("<script>").count(), 1);
-    assert!(page.contains("&#60;script&#62;") && !page.contains('\x1b'));
-    assert_eq!(page.matches("return 1").count(), 2);
+    assert!(page.contains("&#60;script&#62;") && !page.contains("<script>\\") && !page.contains('\x1b'));
     assert!(!page.contains("http") && !page.contains("src="));
 }
 

@@ -102,14 +102,15 @@ fn a_trap_or_an_uncaught_exception_is_status_134() {
 
 #[test]
 fn a_wrong_command_line_is_status_2() {
-    let cases: [(&[&str], &str); 14] = [
+    let cases: [(&[&str], &str); 15] = [
         (&["--no-such-option"], "--no-such-option"),
         (&["--max-tier", "3"], "0, 1 and 2"),
         (&["-O7"], "0..=6"),
         (&["--tier-up-after", "0"], "--tier-up-after"),
         (&["--only-functions", "5..2"], "10..20"),
         (&["--stats", "program.wasm"], "the file to write"),
-        (&["--profile", "jitdump"], "perfmap"),
+        (&["--profile", "vtune"], "perfmap"),
+        (&["--profile", "guest,out.json,1ns"], "100us or more"),
         (&["--preload", "library"], "NAME=FILE"),
         (&["--env", "=value"], "--env"),
         (&["-W", "timeout=soon"], "300ms"),

@@ -212,7 +212,7 @@ fn compare(statement: &str, shape: Shape) -> Runner {
 }
 
 fn verdict(runner: &Runner) -> String {
-    let explanation = inspect::explain(&runner.module, &Config::new(), 0).unwrap();
+    let explanation = inspect::explain(&runner.module, &Config::new(), 0, inspect::Scope::Tier(Tier::Native)).unwrap();
     explanation.compilations.iter().flat_map(|compilation| compilation.loops.clone()).collect()
 }
 

@@ -140,7 +140,7 @@ impl Mode {
         let flags = [
             self.max_tier.map(|tier| format!("--max-tier={}", tier as u8)),
             self.eager.then(|| "--eager".into()),
-            self.baseline.then(|| "--baseline=always".into()),
+            self.baseline.then(|| "--baseline-code=always".into()),
             self.precompile.then(|| "--precompile".into()),
             self.no_ssa.then(|| "--no-ssa".into()),
             self.gc_stress.then(|| "--gc-stress".into()),

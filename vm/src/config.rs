@@ -34,6 +34,10 @@ pub enum ProfilingStrategy {
     None,
     /// By `/tmp/perf-PID.map`, which Linux's `perf` reads.
     PerfMap,
+    /// By `jit-PID.dump` in the current folder, from which `perf inject --jit` also takes the instructions.
+    JitDump,
+    /// It keeps the source of each instruction, so that the `Profiler` in `inspect` can tell all that was inlined.
+    Guest,
 }
 
 /// When tier 0 runs as *baseline code*: machine code that is not optimized. A function that has it skips tier 1. It needs
@@ -286,6 +290,7 @@ pub struct PassInfo {
     name: &'static str,
     level: u8,
     summary: &'static str,
+    uses_ssa: bool,
 }
 
 impl PassInfo {
@@ -303,9 +308,19 @@ impl PassInfo {
     pub fn summary(&self) -> &'static str {
         self.summary
     }
+
+    /// Whether it does less, or nothing, without [SSA](Config::ssa).
+    pub fn uses_ssa(&self) -> bool {
+        self.uses_ssa
+    }
 }
 
 /// The optimizer's passes, in order.
 pub fn passes() -> impl Iterator<Item = PassInfo> {
-    passes::all().map(|pass| PassInfo { name: pass.name, level: pass.level, summary: pass.summary })
+    passes::all().map(|pass| PassInfo {
+        name: pass.name,
+        level: pass.level,
+        summary: pass.summary,
+        uses_ssa: pass.uses_ssa(),
+    })
 }

@@ -4,10 +4,21 @@ use std::fmt::Write;
 
 use super::selection::{Operand, Selection};
 use super::slots::Slots;
-use crate::ir::{Function, Values};
+use crate::ir::{Function, InlinedCall, Position, Values};
 use crate::wasm::Type;
 
-pub(super) fn list(function: &Function, selection: &Selection, slots: &Slots) -> String {
+/// A function's bytecode as text.
+pub struct Listing {
+    /// Its lines. Those of instructions are indented.
+    pub text: String,
+    /// Where each instruction came from.
+    pub positions: Vec<Position>,
+    /// The calls that those refer to.
+    pub inlined: Vec<InlinedCall>,
+}
+
+pub(super) fn list(function: &Function, selection: &Selection, slots: &Slots) -> Listing {
+    let mut positions = Vec::new();
     let mut text = format!("frame: {} slots, {} outgoing\n", slots.count, selection.outgoing);
     for (block, range) in selection.blocks.entries() {
         let _ = writeln!(text, "{block}:");
@@ -15,10 +26,11 @@ pub(super) fn list(function: &Function, selection: &Selection, slots: &Slots) ->
             if !slots.is_idle(selection, instruction) {
                 let mut reader = Reader { values: &function.values, slots, rest: selection.operands(instruction) };
                 let _ = writeln!(text, "  {}", instruction.opcode.show(&mut reader));
+                positions.push(instruction.position);
             }
         }
     }
-    text
+    Listing { text, positions, inlined: function.inlined.clone() }
 }
 
 /// Takes the operands of one instruction, in the order in which they were encoded.

@@ -26,6 +26,7 @@ mod slots;
 
 use bumpalo::Bump;
 
+pub use listing::Listing;
 pub use opcode::{Joins, Opcode};
 
 use crate::ir::{Function, InlinedCall, Position, RemovedBox};
@@ -56,7 +57,7 @@ pub fn compile(job: &Job, tally: bool) -> Result<(Bytecode, Statistics), Error> 
 }
 
 /// The bytecode of the job's function, as text.
-pub fn list(job: &Job) -> Result<String, Error> {
+pub fn list(job: &Job) -> Result<Listing, Error> {
     lower(job, |function, selection, slots| Ok(listing::list(function, selection, slots))).map(|(text, _)| text)
 }
 

@@ -130,7 +130,7 @@ one_form! {
         places.collect::<Vec<_>>().join(" > ")
     };
     /// A count that starts at zero.
-    Count() => [Operand::Number(0)], |_| String::new();
+    Count() => [Operand::Number(0); 2], |_| String::new();
 }
 
 // The interpreter decodes each of these indices to the thing that it names.

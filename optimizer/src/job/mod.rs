@@ -111,6 +111,19 @@ pub struct PassOptions {
     pub exits: Exits,
     /// Whether only tiny callees are inlined. Native code then counts its calls, to tell when a compilation with the rest would pay.
     pub defers_inlining: bool,
+    /// What native code comes with for those who study it.
+    pub trace: Tracing,
+}
+
+/// How much of a [`crate::machine::Trace`] is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tracing {
+    /// None.
+    Off,
+    /// Where each instruction came from. The code is the same.
+    Origins,
+    /// That, and the code counts how often each runs.
+    Counts,
 }
 
 /// Which edges of branches are compiled as ways back to tier 0.
@@ -138,6 +151,7 @@ impl Default for PassOptions {
             verify: cfg!(debug_assertions),
             exits: Exits::Never,
             defers_inlining: false,
+            trace: Tracing::Off,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The record of a compiled function, which is the same for every processor. The code cache stores it.
 
-use super::{Allocation, Input};
+use super::{Allocation, Input, Trace};
 use crate::ir::{InlinedCall, Position, Verdict};
 use crate::stack_maps::StackMaps;
 use crate::wasm::TrapCode;
@@ -32,6 +32,9 @@ pub struct NativeCode {
     pub spills: u32,
     /// How many loops are vectorized.
     pub vectorized_loops: u32,
+    /// It is there only if the job asked for it, and is never stored.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub trace: Option<Box<Trace>>,
 }
 
 impl NativeCode {

@@ -9,6 +9,7 @@ mod block_layout;
 mod code;
 mod exit_place;
 mod finished;
+mod trace;
 mod unseen;
 
 pub use allocate::{Allocation, Holder, Move, Place, Roots, Slot, allocate};
@@ -36,3 +37,4 @@ pub struct Input<'i> {
     /// How often its blocks run.
     pub frequencies: &'i Frequencies,
 }
+pub use trace::Trace;

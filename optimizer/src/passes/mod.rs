@@ -141,6 +141,11 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// Whether it builds SSA, needs it, or sees beyond one block by it.
+    pub fn uses_ssa(&self) -> bool {
+        matches!(self.work, Work::BuildSsa | Work::InSsa(_) | Work::InWalk)
+    }
+
     /// Whether these options ask for it.
     pub fn is_on(&self, options: &PassOptions) -> bool {
         self.level <= options.level && !options.disabled.iter().any(|name| name == self.name)

@@ -163,7 +163,7 @@ impl fmt::Display for Setting {
             Timing::Background(threads) => write!(f, " --compile-threads {threads}")?,
         }
         let switches = [
-            (self.prefers_baseline, "--baseline always"),
+            (self.prefers_baseline, "--baseline-code always"),
             (!self.ssa, "--no-ssa"),
             (self.verify, "--verify"),
             (self.gc_stress, "--gc-stress"),

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use patchpoint_optimizer::bytecode::{Counted, Counters};
+use patchpoint_optimizer::bytecode::Counters;
 use patchpoint_optimizer::machine::BaselineCode;
 use patchpoint_optimizer::{EnteredAt, Profile};
 
@@ -53,14 +53,9 @@ impl Baseline {
         self.units[BaselineCode::CALLS as usize].load(Relaxed)
     }
 
-    /// About how many branches it has taken. It reads every count.
-    pub fn work(&self) -> u64 {
-        let counts = |counters: &Counters| match counters.kind {
-            Counted::Targets => &[][..],
-            Counted::Share { .. } => &self.units[counters.at as usize..][..1],
-            kind => &self.units[counters.at as usize..][..kind.units()],
-        };
-        self.counters.iter().flat_map(counts).map(|count| u64::from(count.load(Relaxed))).sum()
+    /// As [`super::StackCode::branches`].
+    pub fn branches(&self) -> u64 {
+        super::counts::branches(&self.units, &self.counters)
     }
 
     pub fn add_counts(&self, profile: &mut Profile) {

@@ -21,10 +21,8 @@ pub(crate) struct LinkedBytecode {
 
 impl Drop for LinkedBytecode {
     fn drop(&mut self) {
-        let counts = self
-            .tallies
-            .iter()
-            .map(|&(at, opcode)| format!("{} {:?} {opcode:?};", self.units[at].load(Relaxed), opcode.joins()));
+        let counts =
+            self.tallies.iter().map(|&(at, opcode)| format!("{} {:?} {opcode:?};", self.tally(at), opcode.joins()));
         tracing::trace!(target: "patchpoint::executed", instructions = %counts.collect::<String>());
     }
 }
@@ -69,6 +67,22 @@ impl LinkedBytecode {
     pub fn plain_units(&self) -> Option<Vec<u32>> {
         let is_plain = self.tallies.is_empty() && self.boxes.iter().all(|boxes| boxes.removed.is_empty());
         is_plain.then(|| self.units.iter().map(|unit| unit.load(Relaxed)).collect())
+    }
+
+    fn tally(&self, at: usize) -> u64 {
+        u64::from(self.units[at + 1].load(Relaxed)) << u32::BITS | u64::from(self.units[at].load(Relaxed))
+    }
+
+    /// Where each instruction starts and where it came from, tallies aside.
+    #[cfg(feature = "inspect")]
+    pub fn origins(&self) -> Vec<(u32, patchpoint_optimizer::ir::Position)> {
+        self.map.sites.iter().copied().step_by(if self.tallies.is_empty() { 1 } else { 2 }).collect()
+    }
+
+    /// How often each has run, if it counts that.
+    #[cfg(feature = "inspect")]
+    pub fn counts(&self) -> Vec<u64> {
+        self.tallies.iter().map(|&(at, _)| self.tally(at)).collect()
     }
 
     /// Whether the log wants to know how often each instruction ran, which code tells as it is dropped.

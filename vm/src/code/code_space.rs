@@ -4,8 +4,7 @@
 //! native entry, and is patched to go directly once that code is installed. If the code is withdrawn, its
 //! calls go back to the thunk.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
@@ -15,15 +14,15 @@ use patchpoint_optimizer::EnteredAt;
 use patchpoint_optimizer::machine::NativeCode;
 
 use super::linked::ImageCode;
-use super::{Code, Function, LinkedFunction, LinkedTables, NativeFunction};
-use crate::Result;
-use crate::error::Printable;
-use crate::sys::{CodeMemory, CodeWriter, TrapRoute, allows_file_size, lock};
+use super::native_function::Traced;
+use super::{Code, Function, LinkedFunction, LinkedTables, NativeFunction, perf};
+use crate::sys::{CodeMemory, CodeWriter, TrapRoute, lock};
+use crate::{ProfilingStrategy, Result};
 
 /// Mapped when the first function is compiled.
 pub(crate) struct CodeSpace {
     pub(super) linkage: NativeLinkage,
-    writes_perf_map: bool,
+    profiler: ProfilingStrategy,
     space: Mutex<Option<Space>>,
     is_denied: AtomicBool,
     pub(super) image: ImageCode,
@@ -46,7 +45,6 @@ struct Space {
     /// With their addresses, in that order.
     functions: Vec<(usize, Arc<NativeFunction>)>,
     links: Links,
-    perf_map: Option<File>,
 }
 
 /// The calls between functions, by their places in the memory.
@@ -69,10 +67,10 @@ impl Code {
 }
 
 impl CodeSpace {
-    pub fn new(linkage: NativeLinkage, writes_perf_map: bool) -> Self {
+    pub fn new(linkage: NativeLinkage, profiler: ProfilingStrategy) -> Self {
         Self {
             linkage,
-            writes_perf_map,
+            profiler,
             space: Mutex::default(),
             is_denied: AtomicBool::new(false),
             image: ImageCode::default(),
@@ -102,11 +100,14 @@ impl CodeSpace {
             };
             code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
         }
+        let traced = Traced::take(&mut code);
         memory.add_first(start, &code.bytes);
 
         let (address, length) = (addresses.start + start, code.bytes.len());
-        add_to_perf_map(&mut space.perf_map, owner, index, entry, address, length);
-        let function = Arc::new(NativeFunction::new(index, entry, address, length, code));
+        self.announce(owner, index, entry, address, length);
+        let mut function = NativeFunction::new(index, entry, address, length, code);
+        function.traced = traced;
+        let function = Arc::new(function);
         space.functions.push((address, function.clone()));
         Ok(function)
     }
@@ -135,16 +136,18 @@ impl CodeSpace {
 
         let address = addresses.start + start;
         for &LinkedFunction { index, start, length } in &linked.index.functions {
-            add_to_perf_map(
-                &mut space.perf_map,
-                owner,
-                index,
-                EnteredAt::Call,
-                address + start as usize,
-                length as usize,
-            );
+            self.announce(owner, index, EnteredAt::Call, address + start as usize, length as usize);
         }
         Ok(Some((address, start, linked)))
+    }
+
+    /// The space must be locked, and have a function's code there.
+    fn announce(&self, owner: &Code, index: u32, entry: EnteredAt, address: usize, length: usize) {
+        if self.profiler != ProfilingStrategy::None {
+            // SAFETY: code can be read, and is patched only under the lock.
+            let code = unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address), length) };
+            perf::announce(self.profiler, &owner.module, index, entry, code);
+        }
     }
 
     fn mapped<'s>(&self, space: &'s mut Option<Space>, owner: &Code) -> io::Result<&'s mut Space> {
@@ -215,27 +218,12 @@ impl Space {
     fn new(owner: &Code) -> io::Result<Self> {
         // Several versions of every function fit. Pages cost nothing until they are written.
         let size = owner.module.source.len().saturating_mul(32).clamp(16 << 20, 1 << 30).next_power_of_two();
-        let CodeSpace { linkage, writes_perf_map, .. } = owner.native;
-        let open =
-            || OpenOptions::new().append(true).create(true).open(format!("/tmp/perf-{}.map", std::process::id()));
+        let linkage = owner.native.linkage;
         Ok(Self {
             memory: CodeMemory::new(size, linkage.traps)?,
             functions: Vec::new(),
             links: Links { make_thunk: linkage.thunk, thunks: HashMap::new(), callers: HashMap::new() },
-            perf_map: writes_perf_map.then(open).and_then(Result::ok),
         })
-    }
-}
-
-fn add_to_perf_map(map: &mut Option<File>, owner: &Code, index: u32, entry: EnteredAt, address: usize, length: usize) {
-    let Some(file) = map else { return };
-    let name =
-        owner.module.function_name(index).map_or(format!("function {index}"), |name| Printable(name).to_string());
-    let at = if let EnteredAt::Patchpoint(offset) = entry { format!(" at {offset:#x}") } else { String::new() };
-    // One write is one line, whatever other modules add. Profiling is no reason to fail.
-    let line = format!("{address:x} {length:x} {name}{at}\n");
-    if file.metadata().is_ok_and(|written| allows_file_size(written.len() + line.len() as u64)) {
-        let _ = file.write_all(line.as_bytes());
     }
 }
 

@@ -32,3 +32,13 @@ pub(super) fn add_counts(units: &[AtomicU32], counters: &[Counters], offsets: Ra
         }
     }
 }
+
+/// How many branches some code has taken.
+pub(super) fn branches(units: &[AtomicU32], counters: &[Counters]) -> u64 {
+    let counts = |counters: &Counters| match counters.kind {
+        Counted::Targets => &[][..],
+        Counted::Share { .. } => &units[counters.at as usize..][..1],
+        kind => &units[counters.at as usize..][..kind.units()],
+    };
+    counters.iter().flat_map(counts).map(|count| u64::from(count.load(Relaxed))).sum()
+}

@@ -1,7 +1,7 @@
 //! What the module keeps for each function.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use patchpoint_optimizer::{Body, EnteredAt};
@@ -30,8 +30,6 @@ pub(crate) struct State {
     pub stack_code: StackCode,
     /// `None` if it was refused.
     pub baseline: Once<Option<Box<Baseline>>>,
-    /// The instructions run by code that was compiled to count them.
-    pub tally: AtomicU64,
     progress: Mutex<Progress>,
 }
 
@@ -73,12 +71,6 @@ impl Function {
         self.calls.store(self.calls.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
-    #[inline]
-    pub fn tally(&self) {
-        let tally = &self.state().tally;
-        tally.store(tally.load(Relaxed) + 1, Relaxed);
-    }
-
     /// How often it was called in code that counts.
     pub fn calls(&self) -> u32 {
         let in_baseline = self.try_state().and_then(State::baseline).map_or(0, Baseline::calls);
@@ -99,8 +91,7 @@ impl Function {
     pub fn init_state(&self, body: Body, stack_code: StackCode, progress: Progress) -> &State {
         self.state.get_or_init(|| {
             let (bytes, offset) = (body.bytes.into(), body.offset);
-            let (baseline, tally) = (Once::new(), AtomicU64::new(0));
-            Box::new(State { bytes, offset, stack_code, baseline, tally, progress: Mutex::new(progress) })
+            Box::new(State { bytes, offset, stack_code, baseline: Once::new(), progress: Mutex::new(progress) })
         })
     }
 

@@ -13,6 +13,7 @@ mod hook;
 mod linked;
 mod native_function;
 mod packed;
+mod perf;
 mod progress;
 mod source_map;
 mod stack_code;

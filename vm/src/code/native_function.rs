@@ -1,6 +1,8 @@
 //! A function's machine code once it has its address, with what the runtime must know of it.
 
-use patchpoint_optimizer::machine::NativeCode;
+use std::sync::atomic::AtomicU64;
+
+use patchpoint_optimizer::machine::{NativeCode, Trace};
 use patchpoint_optimizer::wasm::TrapCode;
 use patchpoint_optimizer::{EnteredAt, StackMaps};
 
@@ -20,10 +22,33 @@ pub(crate) struct NativeFunction {
     pub spills: u32,
     pub vectorized_loops: u32,
     #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
-    pub instructions: u32,
+    pub traced: Option<Box<Traced>>,
     /// Its [`Sites`]. They would be as large as the code, so they stay encoded until it traps or is in a backtrace.
     sites: Box<[u8]>,
     unpacked: Once<Box<Unpacked>>,
+}
+
+/// What an instrument asked to know of it.
+#[cfg_attr(not(feature = "inspect"), allow(dead_code))]
+pub(crate) struct Traced {
+    pub trace: Box<Trace>,
+    words: Box<[AtomicU64]>,
+}
+
+impl Traced {
+    /// Takes the trace of some code that has no address yet, and gives its counters their words.
+    pub(super) fn take(code: &mut NativeCode) -> Option<Box<Self>> {
+        let trace = code.trace.take()?;
+        let words: Box<[_]> = (0..trace.words()).map(|_| AtomicU64::new(0)).collect();
+        trace.count_at(words.as_ptr().expose_provenance() as u64, &mut code.bytes);
+        Some(Box::new(Self { trace, words }))
+    }
+
+    #[cfg(feature = "inspect")]
+    pub fn counts(&self) -> Vec<u64> {
+        let word = |index: usize| self.words[index].load(std::sync::atomic::Ordering::Relaxed);
+        if self.words.is_empty() { Vec::new() } else { self.trace.counts(word) }
+    }
 }
 
 struct Unpacked {
@@ -46,7 +71,7 @@ impl NativeFunction {
             frame_bytes: code.frame_bytes,
             spills: code.spills,
             vectorized_loops: code.vectorized_loops,
-            instructions: code.instructions,
+            traced: None,
         }
     }
 
@@ -69,6 +94,8 @@ impl NativeFunction {
             let (traps, calls) = decode::<Sites>(&self.sites).unpack();
             let mut sites: Vec<_> = traps.iter().map(|trap| (trap.pc, trap.position)).collect();
             sites.extend(calls.iter().map(|call| (call.return_pc - 1, call.position)));
+            // A trap or a call has the last word, since the others may have only borrowed a source.
+            sites.splice(..0, self.traced.iter().flat_map(|traced| traced.trace.origins.iter().copied()));
             sites.sort_by_key(|&(at, _)| at);
             let map = SourceMap { sites, landings: Vec::new(), inlined: self.map.inlined.clone(), ..self.map };
             Box::new(Unpacked { map, traps: traps.iter().map(|trap| (trap.pc, trap.code)).collect() })

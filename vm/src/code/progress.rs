@@ -13,6 +13,8 @@ pub(crate) struct Progress {
     pub tier: Option<Tier>,
     /// Its calls and loop turns in tier 0 and in tier 1. Once it has baseline code, all count as tier 1's.
     pub heat: [u64; 2],
+    /// The samples that each of those came from, as far as they were taken in tier 0.
+    pub samples: [u32; 2],
     pub baseline: BaselineStage,
     /// The turns that were seen at each patchpoint, by tier and offset.
     pub loops: hashbrown::HashMap<(Tier, u32), u64>,

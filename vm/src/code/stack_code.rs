@@ -38,6 +38,11 @@ impl StackCode {
         self.units[0].load(Relaxed) / patchpoint_optimizer::layout::WORD
     }
 
+    /// How many branches it has taken. It reads every count.
+    pub fn branches(&self) -> u64 {
+        super::counts::branches(&self.units, &self.counters)
+    }
+
     /// The instruction that counts for `offset`. There must be one.
     pub fn branch_at(&self, offset: u32) -> *const u32 {
         let index = self.counters.binary_search_by_key(&offset, |counters| counters.offset);

@@ -41,12 +41,21 @@ impl Version {
         }
     }
 
-    /// How many instructions it has.
+    /// A byte of each instruction, and its source. Native code has them only if it was traced.
     #[cfg(feature = "inspect")]
-    pub fn instructions(&self) -> usize {
+    pub fn origins(&self) -> Vec<(u32, patchpoint_optimizer::ir::Position)> {
         match self {
-            Self::Bytecode(bytecode) => bytecode.map.sites.len(),
-            Self::Native(native) => native.instructions as usize,
+            Self::Bytecode(bytecode) => bytecode.origins(),
+            Self::Native(native) => native.traced.as_ref().map_or(Vec::new(), |traced| traced.trace.origins.clone()),
+        }
+    }
+
+    /// How often each has run; nothing unless it counts that.
+    #[cfg(feature = "inspect")]
+    pub fn counts(&self) -> Vec<u64> {
+        match self {
+            Self::Bytecode(bytecode) => bytecode.counts(),
+            Self::Native(native) => native.traced.as_ref().map_or(Vec::new(), |traced| traced.counts()),
         }
     }
 

@@ -7,6 +7,8 @@ mod entrance;
 mod interpreter;
 #[cfg_attr(not(native), path = "native/none.rs")]
 mod native;
+#[cfg(feature = "inspect")]
+mod sampling;
 
 use std::sync::Arc;
 
@@ -14,16 +16,21 @@ use patchpoint_optimizer::wasm::Type;
 
 pub use backtrace::{FrameInfo, WasmBacktrace};
 pub(crate) use interpreter::{call_from_host, link, native_entry, unresolved_entry, validated};
+#[cfg(feature = "inspect")]
+pub(crate) use {
+    interpreter::calls_at,
+    sampling::{Sighting, walk_interrupted},
+};
 
 use self::entrance::{Called, Entrance};
 use crate::code::{Code, CodeSpace};
 use crate::module::Decoded;
 use crate::runtime::{Body, Executor, HostFunction, Runtime};
-use crate::{Config, FuncType, ProfilingStrategy};
+use crate::{Config, FuncType};
 
 /// The code of a module that has not run yet.
 pub(crate) fn new_code(module: &Arc<Decoded>, config: &Config) -> Code {
-    let space = CodeSpace::new(native::linkage(), config.profiler == ProfilingStrategy::PerfMap);
+    let space = CodeSpace::new(native::linkage(), config.profiler);
     Code::new(module, unresolved_entry(), space)
 }
 

@@ -2,6 +2,7 @@
 
 use patchpoint_optimizer::EnteredAt;
 
+use super::symbols::Symbols;
 use crate::Tier;
 use crate::code::{Attempt, Function, Progress, Stage};
 use crate::tiering::{Policy, threshold};
@@ -18,7 +19,7 @@ pub(super) fn entries(run: &Policy, function: u32) -> Vec<(Tier, EnteredAt)> {
 }
 
 /// Why a function did or did not move up a tier.
-pub(super) fn history(run: &Policy, index: u32) -> Vec<String> {
+pub(super) fn history(run: &Policy, index: u32, symbols: &Symbols) -> Vec<String> {
     let function = &run.code.functions[index as usize];
     let state = function.try_state().map(|state| (state.body().bytes.len(), state.progress()));
     let Some((bytes, progress, tier)) =
@@ -28,7 +29,14 @@ pub(super) fn history(run: &Policy, index: u32) -> Vec<String> {
     };
     let calls = function.calls();
     let mut history = vec![format!("It reached tier {}. Calls counted on the way: {calls}.", tier as u8)];
-    history.extend(progress.attempts.iter().map(describe));
+    history.extend(progress.withdrawn.iter().map(|(entry, version)| {
+        format!(
+            "Tier {} {} was compiled, and later gave way to a newer profile.",
+            version.tier() as u8,
+            entered(*entry, symbols)
+        )
+    }));
+    history.extend(progress.attempts.iter().map(|attempt| describe(attempt, symbols)));
     if progress.recompilations > 0 {
         let count = progress.recompilations;
         history.push(format!("Times that its profile proved wrong, so that it went back to tier 1: {count}."));
@@ -68,15 +76,18 @@ fn why_no_higher(run: &Policy, function: &Function, tier: Tier, bytes: usize, pr
     Some(format!("It did not reach tier {}: {reason}.", next as u8))
 }
 
-fn describe(attempt: &Attempt) -> String {
-    let entry = match attempt.entry {
+fn entered(entry: EnteredAt, symbols: &Symbols) -> String {
+    match entry {
         EnteredAt::Call => "for its calls".into(),
-        EnteredAt::Patchpoint(offset) => format!("for the patchpoint at {offset:#x}"),
-    };
+        EnteredAt::Patchpoint(offset) => format!("for the patchpoint at {}", symbols.place(offset)),
+    }
+}
+
+fn describe(attempt: &Attempt, symbols: &Symbols) -> String {
     let fate = match attempt.stage {
         Stage::Queued(_) => "was still waiting to be compiled",
         Stage::Taken => "was not finished",
         Stage::Done(_) => "was compiled",
     };
-    format!("Tier {} {entry} {fate}.", attempt.tier as u8)
+    format!("Tier {} {} {fate}.", attempt.tier as u8, entered(attempt.entry, symbols))
 }

@@ -54,10 +54,11 @@ impl<'m> Lines<'m> {
         Some(format!("{}:{}{}", location.file?, location.line?, column.unwrap_or_default()))
     }
 
-    /// The line alone.
+    /// The file and the line alone.
     #[cfg(feature = "inspect")]
-    pub fn line(&self, offset: u32) -> Option<u32> {
-        self.location(offset)?.line
+    pub fn line(&self, offset: u32) -> Option<(&str, u32)> {
+        let location = self.location(offset)?;
+        location.file.zip(location.line)
     }
 
     /// DWARF counts from the start of the code.

@@ -39,7 +39,18 @@ impl FlatTable {
         indices.zip(entries).for_each(|(index, &entry)| self.fill(index..index + 1, entry));
     }
 
-    /// The same for entries that are all one.
+    /// Repeats a copy within the table if it has all the entries, and tells whether it did.
+    pub(super) fn copy_within(self, from: Range<usize>, to: usize) -> bool {
+        let (length, count) = (self.length as usize, from.len());
+        let has_all = count > 0 && from.end.max(to + count) <= length;
+        for list in [0, length].into_iter().filter(|_| has_all) {
+            // SAFETY: both ranges are within that list.
+            unsafe { ptr::copy(self.keys.add(list + from.start), self.keys.add(list + to), count) };
+        }
+        has_all
+    }
+
+    /// Repeats the write of entries that are all one.
     #[inline]
     pub(super) fn fill(self, indices: Range<usize>, entry: u64) {
         let count = indices.end.min(self.length as usize).saturating_sub(indices.start);

@@ -162,7 +162,8 @@ impl TableData {
         let (to, from) = (self.range(to, count)?, source.range(from, count)?);
         [self, source].into_iter().for_each(Self::settle);
         if std::ptr::eq(self, source) {
-            self.change(to.clone(), |elements| elements.copy_within(from, to.start));
+            let is_repeated = self.flat.get().copy_within(from.clone(), to.start);
+            self.change(if is_repeated { 0..0 } else { to.clone() }, |elements| elements.copy_within(from, to.start));
         } else {
             self.change(to.clone(), |elements| elements[to].copy_from_slice(&source.elements.borrow()[from]));
         }

@@ -36,6 +36,8 @@ pub(crate) struct Task {
     native_frames: Cell<*const NativeFrames>,
     /// The interpreted frame that is in the middle of an instruction which may collect.
     pub running_frame: Cell<Option<RunningFrame>>,
+    /// The first frame of the innermost activation of the interpreter, which tells a profiler whether that is what runs.
+    pub activation: Cell<*const u64>,
     host_mode: Cell<FloatMode>,
     /// Whether it has filled a part of its stacks.
     pub is_deep: Cell<bool>,
@@ -75,6 +77,9 @@ pub(crate) struct NativeFrames {
     /// Whether it saved all other general registers too.
     pub has_all_registers: Cell<bool>,
     pub outer: *const NativeFrames,
+    /// The end of the interpreted frames that are further out.
+    #[cfg_attr(not(feature = "inspect"), allow(dead_code))]
+    pub top: *const u64,
 }
 
 #[derive(Clone, Copy)]
@@ -185,6 +190,7 @@ impl Task {
             native: Cell::default(),
             native_frames: Cell::new(ptr::null()),
             running_frame: Cell::new(None),
+            activation: Cell::new(ptr::null()),
             host_mode: Cell::default(),
             is_deep: Cell::new(false),
             failure: RefCell::new(None),
@@ -257,6 +263,12 @@ impl Task {
         unsafe { Words::new(self.start.get()) }
     }
 
+    /// The addresses of the native stack that is in use.
+    #[cfg(feature = "inspect")]
+    pub fn native_stack(&self) -> std::ops::Range<usize> {
+        self.native.get().bottom..self.native.get().top
+    }
+
     /// The lowest address that a frame of native code may have.
     #[inline]
     pub fn native_limit(&self) -> usize {
@@ -273,7 +285,12 @@ impl Task {
     #[inline]
     pub fn with_native_frames<R>(&self, action: impl FnOnce() -> R) -> R {
         let outer = self.native_frames.get();
-        let frames = NativeFrames { exit: Cell::new(ptr::null()), has_all_registers: Cell::new(false), outer };
+        let frames = NativeFrames {
+            exit: Cell::new(ptr::null()),
+            has_all_registers: Cell::new(false),
+            outer,
+            top: self.top.get(),
+        };
         self.native_frames.set(&frames);
         let result = action();
         self.native_frames.set(outer);

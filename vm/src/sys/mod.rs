@@ -1,8 +1,10 @@
 //! All that the virtual machine knows of the operating system and of the processor's modes.
 //!
-//! Two parts have a twin that does without them: `linux`, whose twin is `portable`, and `jit`, whose twin is `no_jit`.
+//! Three parts have a twin that does without them: `linux` has `portable`, `jit` has `no_jit`, and `sampler` has `no_sampler`.
 
 mod allocation;
+#[cfg(all(unix, any(native, feature = "inspect")))]
+mod clock;
 mod file;
 mod float_mode;
 pub(crate) mod fork;
@@ -31,21 +33,25 @@ cfg_select! {
     }
 }
 
-cfg_select! {
-    all(feature = "inspect", target_os = "linux", target_arch = "x86_64") => {
-        mod sampler;
-        pub(crate) use sampler::sample;
-    }
-    feature = "inspect" => {
-        pub(crate) fn sample<Ranges, E>(
-            _: Ranges,
-            _: std::time::Duration,
-            run: impl FnOnce() -> Result<(), E>,
-        ) -> Result<Option<Vec<std::time::Duration>>, E> {
-            run().map(|()| None)
-        }
-    }
-    _ => {}
+#[cfg(feature = "inspect")]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "no_sampler.rs")]
+mod sampler;
+
+#[cfg(feature = "inspect")]
+pub(crate) use sampler::{Sampler, thread_time};
+
+/// The general registers of a thread that a sampler has stopped.
+#[cfg(feature = "inspect")]
+#[derive(Clone, Copy)]
+pub(crate) struct Interrupted {
+    pub pc: usize,
+    pub stack_pointer: usize,
+    pub frame_pointer: usize,
+    /// Where a handler of the interpreter is likely to have its instruction pointer, the likeliest first. That is its first argument, but
+    /// may be in a scratch register for a moment.
+    pub instruction_pointers: [usize; 8],
+    /// The same for its frame, which is its second argument, and which it keeps in a callee-save across a call.
+    pub frames: [usize; 7],
 }
 
 pub(crate) use allocation::{allocate, allocate_zeroed, can_spare};

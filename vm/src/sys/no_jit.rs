@@ -84,3 +84,9 @@ pub(crate) fn runs_native_code() -> bool {
 pub(crate) fn allows_file_size(_: u64) -> bool {
     true
 }
+
+pub(crate) fn monotonic_nanos() -> u64 {
+    0
+}
+
+pub(crate) fn show_to_perf(_: &std::fs::File) {}

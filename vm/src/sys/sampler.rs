@@ -1,72 +1,46 @@
-//! Finds where a thread spends its time, with no help from the code that it runs.
+//! Stops a thread at even times and shows its registers, with no help from the code that it runs.
 //!
-//! A timer interrupts the thread, and the handler looks for an address of known code in its registers: the program counter
-//! for native code, and for bytecode the interpreter's instruction pointer, which is its handlers' first argument.
+//! The timer goes by the wall clock, since one for a thread's own time fires only at the scheduler's tick. While the thread waits for a
+//! processor its signals merge, so such a wait adds one sample at most.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::io;
-use std::ops::Range;
-use std::ptr;
+use std::hash::{BuildHasher, RandomState};
+use std::marker::PhantomData;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::{io, ptr};
 
-use super::lock;
+pub(crate) use super::clock::thread_time;
+use super::{Guard, Interrupted, lock};
 
-/// Where to look, in order. A handler may have its instruction pointer in a scratch register for a moment.
-const REGISTERS: [c_int; 9] = {
-    use libc::*;
-    [REG_RIP, REG_RDI, REG_RAX, REG_R10, REG_R11, REG_RCX, REG_RDX, REG_R8, REG_R9]
-};
-
-struct Tally {
-    /// In the order of their addresses, each with its position as it was given and its samples.
-    ranges: Vec<(Range<usize>, usize, AtomicU32)>,
-    total: AtomicU32,
-}
+type Look<'s> = &'s dyn Fn(&Interrupted);
 
 thread_local! {
-    static TALLY: Cell<*const Tally> = const { Cell::new(ptr::null()) };
+    static LOOK: Cell<Option<Look<'static>>> = const { Cell::new(None) };
 }
 
-/// The part of the time of `run` that is spent in each range of code; `None` on a system where that cannot be found.
-pub(crate) fn sample<E: From<io::Error>>(
-    ranges: impl Iterator<Item = Range<usize>>,
-    period: Duration,
-    run: impl FnOnce() -> Result<(), E>,
-) -> Result<Option<Vec<Duration>>, E> {
-    let mut ranges: Vec<_> = ranges.enumerate().map(|(position, range)| (range, position, AtomicU32::new(0))).collect();
-    ranges.sort_by_key(|(range, ..)| range.start);
-    let tally = Tally { ranges, total: AtomicU32::new(0) };
-
-    // The signal has one handler for the whole process.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = lock(&ONE_AT_A_TIME);
-    let timer = Timer::start(&tally, period)?;
-    let start = Instant::now();
-    run()?;
-    let elapsed = start.elapsed();
-    drop(timer);
-
-    let mut times = vec![Duration::ZERO; tally.ranges.len()];
-    for (_, position, samples) in &tally.ranges {
-        times[*position] = elapsed * samples.load(Relaxed) / tally.total.load(Relaxed).max(1);
-    }
-    Ok(Some(times))
-}
-
-/// Samples this thread until it is dropped.
-struct Timer<'t> {
+/// Samples this thread until it is dropped, and has the signal `SIGPROF` meanwhile.
+pub(crate) struct Sampler<'s> {
     id: libc::timer_t,
     previous: libc::sigaction,
-    _tally: &'t Tally,
+    _turn: Guard<'static, ()>,
+    _look: PhantomData<Look<'s>>,
 }
 
-impl<'t> Timer<'t> {
-    fn start(tally: &'t Tally, period: Duration) -> io::Result<Self> {
-        // SAFETY: zeros are valid for these structures. The handler reads the tally only on this thread, and only until
-        // the timer, which borrows it, is dropped.
+impl<'s> Sampler<'s> {
+    /// The first sample comes at a random time within the period, so that every part of a short run has its chance.
+    ///
+    /// # Safety
+    /// `look` must do only what is safe in a signal's handler, and the result must not be leaked.
+    pub unsafe fn start(period: Duration, look: Look<'s>) -> io::Result<Self> {
+        // The signal has one handler for the whole process.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = lock(&ONE_AT_A_TIME);
+        let first = Duration::from_nanos(1 + RandomState::new().hash_one(()) % period.as_nanos().max(1) as u64);
+        let time = |time: Duration| libc::timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos().into() };
+        // SAFETY: zeros are valid for these structures. The handler calls `look` only on this thread, and only until
+        // the sampler, which borrows it, is dropped.
         unsafe {
             let (mut event, mut action): (libc::sigevent, libc::sigaction) = (std::mem::zeroed(), std::mem::zeroed());
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
@@ -75,39 +49,44 @@ impl<'t> Timer<'t> {
             if libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut id) != 0 {
                 return Err(io::Error::last_os_error());
             }
-            let mut timer = Self { id, previous: action, _tally: tally };
+            let mut sampler = Self { id, previous: action, _turn, _look: PhantomData };
             action.sa_sigaction = take_sample as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-            TALLY.set(tally);
-            libc::sigaction(libc::SIGPROF, &action, &mut timer.previous);
-            let period = libc::timespec { tv_sec: period.as_secs() as _, tv_nsec: period.subsec_nanos().into() };
-            libc::timer_settime(id, 0, &libc::itimerspec { it_interval: period, it_value: period }, ptr::null_mut());
-            Ok(timer)
+            LOOK.set(Some(std::mem::transmute::<Look<'s>, Look<'static>>(look)));
+            libc::sigaction(libc::SIGPROF, &action, &mut sampler.previous);
+            libc::timer_settime(
+                id,
+                0,
+                &libc::itimerspec { it_interval: time(period), it_value: time(first) },
+                ptr::null_mut(),
+            );
+            Ok(sampler)
         }
     }
 }
 
-impl Drop for Timer<'_> {
+impl Drop for Sampler<'_> {
     fn drop(&mut self) {
         // SAFETY: the timer is ours. A signal that it had raised is delivered before `timer_delete` returns to us.
         unsafe {
             libc::timer_delete(self.id);
             libc::sigaction(libc::SIGPROF, &self.previous, ptr::null_mut());
         }
-        TALLY.set(ptr::null());
+        LOOK.set(None);
     }
 }
 
 unsafe extern "C" fn take_sample(_: c_int, _: *mut libc::siginfo_t, state: *mut c_void) {
-    // SAFETY: the kernel passes the thread's registers, and a timer keeps its tally alive.
-    let (registers, tally) = unsafe { (&(*state.cast::<libc::ucontext_t>()).uc_mcontext.gregs, TALLY.get().as_ref()) };
-    let Some(tally) = tally else { return };
-    let find = |address: usize| {
-        let before = &tally.ranges[..tally.ranges.partition_point(|(range, ..)| range.start <= address)];
-        before.last().filter(|(range, ..)| address <= range.end)
+    use libc::*;
+    // SAFETY: the kernel passes the thread's registers.
+    let registers = unsafe { &(*state.cast::<ucontext_t>()).uc_mcontext.gregs };
+    let read = |register: c_int| registers[register as usize] as usize;
+    let thread = Interrupted {
+        pc: read(REG_RIP),
+        stack_pointer: read(REG_RSP),
+        frame_pointer: read(REG_RBP),
+        instruction_pointers: [REG_RDI, REG_RAX, REG_R10, REG_R11, REG_RCX, REG_RDX, REG_R8, REG_R9].map(read),
+        frames: [REG_RSI, REG_RBX, REG_R12, REG_R13, REG_R14, REG_R15, REG_RBP].map(read),
     };
-    if let Some((.., samples)) = REGISTERS.iter().find_map(|&register| find(registers[register as usize] as usize)) {
-        samples.fetch_add(1, Relaxed);
-    }
-    tally.total.fetch_add(1, Relaxed);
+    LOOK.get().into_iter().for_each(|look| look(&thread));
 }

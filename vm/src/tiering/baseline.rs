@@ -31,18 +31,18 @@ const BRANCHES_IN_A_TURN: u64 = 64;
 /// A smaller function does not take that many.
 const SMALLEST_WEIGHED: usize = 2048;
 
-/// What a sample of `period` calls and turns in baseline code counts for. A threshold grows with the size of a function, as if each turn
-/// ran only a little of it, so one whose turns are long would otherwise wait for ever. The counts are read each time that the heat has doubled.
-pub(super) fn weighed(function: &Function, period: u32) -> u32 {
-    let state = function.state();
-    let Some(baseline) = state.baseline().filter(|_| state.body().bytes.len() >= SMALLEST_WEIGHED) else {
-        return period;
-    };
-    let heat = state.progress().heat[Tier::Bytecode as usize];
-    if (heat + u64::from(period)).checked_ilog2() == heat.checked_ilog2() {
+/// What a sample of `period` calls and turns in tier 0 adds to a function's heat in `tier`. A threshold grows with the size of a function,
+/// as if each turn ran only a little of it, so one whose turns are long would otherwise wait for ever. Its `branches` are asked for each time
+/// that the samples have doubled.
+pub(super) fn weighed(function: &Function, tier: Tier, period: u32, branches: impl FnOnce() -> u64) -> u32 {
+    if function.body().bytes.len() < SMALLEST_WEIGHED {
         return period;
     }
-    u32::try_from((baseline.work() / BRANCHES_IN_A_TURN).saturating_sub(heat)).unwrap_or(u32::MAX).max(period)
+    let mut progress = function.state().progress();
+    let samples = &mut progress.samples[tier as usize];
+    *samples = samples.wrapping_add(1);
+    let turns = if samples.is_power_of_two() { branches() / BRANCHES_IN_A_TURN } else { 0 };
+    u32::try_from(turns.saturating_sub(progress.heat[tier as usize])).unwrap_or(u32::MAX).max(period)
 }
 
 impl Policy {
@@ -64,8 +64,9 @@ impl Tiering {
     /// Takes a sample from the interpreter, of a function that [uses](Policy::uses_baseline) baseline code and has none yet.
     pub(super) fn warm_up(&self, function: &Function) {
         let (config, bytes) = (self.policy.config(), function.body().bytes.len() as u64);
+        let turns = weighed(function, Tier::Stack, self.policy.period(function), || function.stack_code().branches());
         let mut progress = function.state().progress();
-        progress.heat[Tier::Stack as usize] += u64::from(self.policy.period(function));
+        progress.heat[Tier::Stack as usize] += u64::from(turns);
         let (heat, stage) = (progress.heat[Tier::Stack as usize], progress.baseline);
         let is_past = |(fixed, bytes_for_one)| heat >= fixed + bytes / bytes_for_one;
         if config.baseline == BaselineUse::Always || is_past(OWN_THRESHOLD) {

@@ -6,16 +6,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use patchpoint_optimizer::machine::NativeCode;
-use patchpoint_optimizer::{Budget, EnteredAt, Error, Job, Observer, PassOptions, Statistics, Target, bytecode};
+use patchpoint_optimizer::{
+    Budget, EnteredAt, Error, Job, Observer, PassOptions, Statistics, Target, Tracing, bytecode,
+};
 
+use super::Counted;
 use super::policy::{Policy, enqueue};
 use super::view::View;
-use crate::Tier;
 use crate::cache::CacheClient;
 use crate::code::{Attempt, Compilation, Function, IsWanted, LinkedBytecode, Progress, Stage, Version};
 use crate::execute::{link, unresolved_entry};
 use crate::module::Decoded;
 use crate::sys::{fork, in_standard_float_mode};
+use crate::{ProfilingStrategy, Tier};
 
 /// Compiling a larger body is likely to be when the process needs most memory.
 const LARGE_BODY: usize = 8 << 10;
@@ -26,8 +29,8 @@ pub(crate) struct Compiler<'t> {
     /// The run whose counts and profiles the optimizer goes by.
     pub(super) training_run: &'t Policy,
     pub(super) cache: Option<&'t CacheClient>,
-    /// Whether bytecode counts its instructions, unless that is left to the log.
-    pub(super) tally: Option<bool>,
+    /// In a rerun, what counts its instructions. Otherwise that is left to the log.
+    pub(super) counted: Option<Counted>,
 }
 
 /// Why a compilation gave no code.
@@ -100,7 +103,8 @@ impl Compiler<'_> {
         is_wanted: IsWanted,
     ) -> Result<(Version, Statistics), Setback> {
         let (code, view, start) = (&self.policy.code, self.view(function, is_wanted), Instant::now());
-        let options = self.policy.options_for(function, tier, entry);
+        let trace = self.tracing(view.compiled);
+        let options = PassOptions { trace, ..self.policy.options_for(function, tier, entry) };
         let job = self.job(&view, tier, entry, &options, None);
         let record = |statistics| Compilation {
             function: job.function,
@@ -117,7 +121,10 @@ impl Compiler<'_> {
             let native = native.map_err(|error| Setback::Refused(format!("no memory for its code: {error}")))?;
             return Ok((Version::Native(native), statistics));
         }
-        let (bytecode, statistics) = bytecode::compile(&job, self.tally.unwrap_or_else(LinkedBytecode::is_watched))?;
+        let (bytecode, statistics) = bytecode::compile(
+            &job,
+            trace == Tracing::Counts || self.counted.is_none() && LinkedBytecode::is_watched(),
+        )?;
         // SAFETY: as above.
         let linked = unsafe { link(bytecode, options.runs("superinstructions")) };
         self.cache.into_iter().for_each(|cache| cache.add_bytecode(code, record(statistics), &linked));
@@ -134,12 +141,28 @@ impl Compiler<'_> {
         observer: Option<Observer>,
         work: impl FnOnce(&Job) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let (view, options) = (self.view(function, &|| true), &self.policy.config().optimizer);
+        let view = self.view(function, &|| true);
+        let options = &PassOptions { trace: Tracing::Origins, ..self.policy.options_for(function, tier, entry) };
         contain(|| work(&self.job(&view, tier, entry, options, observer)))?
     }
 
+    fn tracing(&self, function: u32) -> Tracing {
+        match self.counted {
+            Some(counted) if counted == Counted::All || counted == Counted::Only(function) => Tracing::Counts,
+            None if self.policy.config().profiler != ProfilingStrategy::Guest => Tracing::Off,
+            _ => Tracing::Origins,
+        }
+    }
+
     fn view<'v>(&'v self, function: &Function, is_wanted: IsWanted<'v>) -> View<'v> {
-        View { run: self.training_run, compiled: self.policy.code.index(function), seen: RefCell::default(), is_wanted }
+        let apart = if let Some(Counted::Only(function)) = self.counted { Some(function) } else { None };
+        View {
+            run: self.training_run,
+            compiled: self.policy.code.index(function),
+            apart,
+            seen: RefCell::default(),
+            is_wanted,
+        }
     }
 
     fn job<'j>(

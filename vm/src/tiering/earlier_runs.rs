@@ -108,7 +108,8 @@ impl Tiering {
             let Some(state) = state else { return stored.get(index).filter(|_| listed.insert(index)).cloned() };
             let earlier_heat = stored.get(index).map_or(0, |function| function.heat);
             let heat = state.progress().heat.into_iter().fold(earlier_heat, u64::saturating_add);
-            let view = View { run: &self.policy, compiled: index, seen: RefCell::default(), is_wanted: &|| true };
+            let view =
+                View { run: &self.policy, compiled: index, seen: RefCell::default(), is_wanted: &|| true, apart: None };
             listed.insert(index).then(|| ProfiledFunction::new(index, view.calls(index), heat, &view.profile(index)))
         };
         StoredProfile::new(order.chain(0..code.functions.len() as u32).filter_map(profile_of).collect())

@@ -37,7 +37,7 @@ pub(crate) use {compiler::compile_native, policy::threshold};
 use self::ahead::Ahead;
 use self::replacement::Loss;
 use crate::cache::CacheClient;
-use crate::code::{Code, EntryPoint, Function, IsWanted, NativeFunction, Progress, TieringHook, Version};
+use crate::code::{Baseline, Code, EntryPoint, Function, IsWanted, NativeFunction, Progress, TieringHook, Version};
 use crate::engine::{Lender, Request};
 use crate::execute::{native_entry, new_code, unresolved_entry, validated};
 use crate::image::ImageLoader;
@@ -60,8 +60,17 @@ pub(crate) struct Tiering {
 /// Makes code fit for measuring: it is compiled from what a training run counted, and never changes tier by itself.
 pub(crate) struct Rerun {
     pub training_run: Arc<Tiering>,
-    /// Whether bytecode counts its instructions.
-    pub tally: bool,
+    pub counted: Counted,
+}
+
+/// The functions whose code counts its instructions.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "inspect"), allow(dead_code))]
+pub(crate) enum Counted {
+    None,
+    All,
+    /// Nor is that one inlined, so its own code takes all its calls.
+    Only(u32),
 }
 
 impl Tiering {
@@ -100,7 +109,7 @@ impl Tiering {
             policy: &self.policy,
             training_run: &self.training_run().policy,
             cache: self.cache.as_ref(),
-            tally: self.rerun.as_ref().map(|rerun| rerun.tally),
+            counted: self.rerun.as_ref().map(|rerun| rerun.counted),
         }
     }
 
@@ -249,7 +258,9 @@ impl TieringHook for Tiering {
         let period = self.policy.baseline_period();
         function.state().baseline().into_iter().for_each(|baseline| baseline.set_countdown(period));
         self.note_turns(function, period);
-        let better = self.climb(function, Tier::Bytecode, patchpoint, baseline::weighed(function, period), has_time)?;
+        let branches = || function.state().baseline().map_or(0, Baseline::branches);
+        let turns = baseline::weighed(function, Tier::Bytecode, period, branches);
+        let better = self.climb(function, Tier::Bytecode, patchpoint, turns, has_time)?;
         // Native callers never come by the interpreter's entry.
         if function.entry() == unresolved_entry() {
             self.resolve(function, has_time)?;

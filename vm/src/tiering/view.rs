@@ -14,6 +14,8 @@ pub(super) struct View<'a> {
     /// The run whose bodies and counts are shown.
     pub run: &'a Policy,
     pub compiled: u32,
+    /// A function that is not to be inlined.
+    pub apart: Option<u32>,
     /// The functions whose bodies were shown.
     pub seen: RefCell<Vec<u32>>,
     pub is_wanted: IsWanted<'a>,
@@ -27,7 +29,11 @@ impl Program for View<'_> {
     fn body(&self, index: u32) -> Option<Body<'_>> {
         let function = &self.run.code.functions[index as usize];
         let is_callee = index != self.compiled;
-        if is_callee && (index < self.module().imported_functions || self.run.ceiling(function) == Tier::Stack) {
+        if is_callee
+            && (index < self.module().imported_functions
+                || self.apart == Some(index)
+                || self.run.ceiling(function) == Tier::Stack)
+        {
             return None;
         }
         // An eager compilation comes before its callees have run. If one is invalid, its own call will say so.

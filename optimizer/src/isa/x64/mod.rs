@@ -50,6 +50,6 @@ pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), E
     let allocation = machine::allocate(input, job)?;
     job.spend(selection.ops.len())?;
     let blocks = BlockLayout::new(input, &allocation, &job.program.profile(job.function));
-    let native = emit::emit(input, &selection, &allocation, &blocks, layout);
+    let native = emit::emit(input, &selection, &allocation, &blocks, layout, job.options.trace);
     Ok((native.with_summary(input, &allocation), statistics))
 }

@@ -18,7 +18,7 @@ pub const ARGUMENTS: [usize; 6] = [7, 6, 2, 1, 8, 9];
 /// Whether this build, on this machine, makes native code.
 pub fn is_available() -> bool {
     static IS_AVAILABLE: LazyLock<bool> =
-        LazyLock::new(|| listing("(module (func))").is_ok_and(|text| text.starts_with(".intel_syntax")));
+        LazyLock::new(|| listing("(module (func))").is_ok_and(|text| text.starts_with("function_0:")));
     *IS_AVAILABLE
 }
 

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
-use patchpoint::{BaselineUse, Config, Engine, ProfilingStrategy, Tier};
+use patchpoint::{BaselineUse, Config, Engine, Tier};
 
 use crate::failure::Failure;
+use crate::profile::Profiling;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Engine options")]
@@ -25,7 +26,7 @@ pub struct EngineOptions {
 
     /// When tier 0 runs as unoptimized machine code, in place of tier 1 [default: warm]
     #[arg(long, value_name = "WHEN")]
-    baseline: Option<Baseline>,
+    baseline_code: Option<Baseline>,
 
     /// Move up one tier after every N calls and loop turns, compiling on the spot, so that a run repeats exactly
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
@@ -67,14 +68,9 @@ pub struct EngineOptions {
     #[arg(long, value_name = "FILE", value_parser = crate::output::path())]
     pub stats: Option<PathBuf>,
 
-    /// Name native code for a profiler
-    #[arg(long, value_name = "FORMAT")]
-    profile: Option<Profile>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Profile {
-    Perfmap,
+    /// perfmap or jitdump, for `perf`; or guest[,FILE[,INTERVAL]], which samples the program for the Firefox Profiler, or as a flame graph if FILE ends in .svg
+    #[arg(long, value_name = "FORMAT", value_parser = Profiling::parse)]
+    pub profile: Option<Profiling>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -87,7 +83,16 @@ enum Baseline {
 impl EngineOptions {
     /// Makes the engine from `config`, which holds the command's own settings, and from these options.
     pub fn engine(&self, config: Config) -> Result<Engine, Failure> {
+        self.refuse_sampling()?;
         Engine::new(&self.apply(config)).map_err(Failure::usage)
+    }
+
+    /// For each command but `run`.
+    pub fn refuse_sampling(&self) -> Result<(), Failure> {
+        match self.profile {
+            Some(Profiling::Guest(_)) => Err(Failure::usage("--profile guest is for `vm run` alone")),
+            _ => Ok(()),
+        }
     }
 
     /// Changes in `config` what these options mention.
@@ -98,7 +103,7 @@ impl EngineOptions {
         if self.eager {
             config.eager(true);
         }
-        if let Some(when) = self.baseline {
+        if let Some(when) = self.baseline_code {
             config.baseline(match when {
                 Baseline::Warm => BaselineUse::WhenWarm,
                 Baseline::Always => BaselineUse::Always,
@@ -132,8 +137,8 @@ impl EngineOptions {
         if let Some(indices) = &self.only_functions {
             config.only_functions(indices.clone());
         }
-        if let Some(Profile::Perfmap) = self.profile {
-            config.profiler(ProfilingStrategy::PerfMap);
+        if let Some(profiling) = &self.profile {
+            config.profiler(profiling.strategy());
         }
         config
     }
@@ -144,7 +149,7 @@ impl EngineOptions {
     }
 }
 
-fn parse_tier(text: &str) -> Result<Tier, &'static str> {
+pub fn parse_tier(text: &str) -> Result<Tier, &'static str> {
     match text {
         "0" => Ok(Tier::Stack),
         "1" => Ok(Tier::Bytecode),

@@ -75,6 +75,15 @@ impl Failure {
         }
     }
 
+    /// An error from a run that measures.
+    pub fn of_measuring(error: Error) -> Self {
+        match is_timeout(&error) {
+            true => Self::of_program("", &error)
+                .with_note("there is no report, since a run that measures was slower than the first"),
+            false => Self::input(error),
+        }
+    }
+
     pub fn status(&self) -> i32 {
         self.status
     }

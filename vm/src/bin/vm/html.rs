@@ -23,6 +23,8 @@ pub fn text(source: &str) -> impl Display {
             }
             terminal::plain(line).chars().try_for_each(|character| match character {
                 '<' | '>' | '&' | '"' | '\'' => write!(f, "&#{};", u32::from(character)),
+                // XML has no way to write these.
+                '\u{fffe}' | '\u{ffff}' => f.write_char(char::REPLACEMENT_CHARACTER),
                 _ => f.write_char(character),
             })?;
         }

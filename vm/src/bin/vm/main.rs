@@ -1,5 +1,6 @@
 //! `vm`, the command line. It uses the library through its public API alone.
 
+mod against;
 mod build;
 mod cache;
 mod compile;
@@ -15,16 +16,21 @@ mod invoke;
 mod output;
 mod passes;
 mod plugin;
+mod profile;
 mod program;
 mod progress;
+mod replay;
 mod report;
 mod run;
+mod source;
 mod stats;
 mod terminal;
 mod validate;
+mod view;
 mod wasm_options;
 mod wast;
 mod watchdog;
+mod words;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -40,8 +46,9 @@ const EXAMPLES: &str = "Examples:
   vm run --dir . python.wasm work.py        run a WASI program, which sees only this directory
   vm run --invoke add math.wat 2 3          call one export
   vm run -W timeout=2 untrusted.wasm        end it after two seconds
+  vm run --profile guest,flame.svg fib.bx   see where the time goes
   vm report --dir . lua.wasm work.lua       see what SSA saves in each hot function
-  vm explain --function main fib.bx         see one function after every pass";
+  vm explain --function main fib.bx         see what the optimizer makes of one function";
 
 /// A tiered WebAssembly virtual machine. With no command, `run` is meant.
 #[derive(Parser)]
@@ -61,7 +68,7 @@ enum Command {
     Run(run::RunOptions),
     /// Compare each function's code size and speed with SSA and without
     Report(report::ReportOptions),
-    /// Show one function after every pass, down to machine code
+    /// Show what each pass does to one function, and its code
     Explain(explain::ExplainOptions),
     /// Compile a BX script or a text module to a standard binary module
     Build(build::BuildOptions),

@@ -45,6 +45,11 @@ impl<'a> Outputs<'a> {
         Self { inputs: inputs.into_iter().collect(), taken: Vec::new() }
     }
 
+    /// Adds an input.
+    pub fn spare(&mut self, input: &'a Path) {
+        self.inputs.push(Some(input));
+    }
+
     pub fn optional(&mut self, path: &'a Option<PathBuf>) -> Result<Option<Output<'a>>, Failure> {
         path.as_deref().map(|path| self.prepare(path)).transpose()
     }

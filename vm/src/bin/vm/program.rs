@@ -86,6 +86,11 @@ impl ProgramOptions {
         self.engine.apply(config)
     }
 
+    /// Whether it has host functions whose calls cannot be recorded.
+    pub fn has_plugins(&self) -> bool {
+        !self.plugin.is_empty()
+    }
+
     /// The words that follow FILE.
     pub fn arguments(&self) -> &[OsString] {
         &self.program[1..]
@@ -178,6 +183,10 @@ impl<'a> Program<'a> {
 
     pub fn context(&mut self) -> &mut WasiP1Ctx {
         self.store.data_mut()
+    }
+
+    pub fn store(&self) -> &Store<WasiP1Ctx> {
+        &self.store
     }
 
     /// A cache that cannot be written costs only speed, so that is no failure.

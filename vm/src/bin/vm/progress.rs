@@ -33,6 +33,11 @@ impl ProgressLine {
         }
     }
 
+    /// For work that ends at the latest when its time is up.
+    pub fn show_time(&mut self, used: Duration, allowed: Duration) {
+        self.show(used.min(allowed).as_millis() as usize, allowed.as_millis() as usize);
+    }
+
     fn line(&self, percent: u64) -> String {
         format!("{}: {percent:3}%", self.label)
     }

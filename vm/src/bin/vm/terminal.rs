@@ -13,6 +13,18 @@ pub fn print(line: impl Display) -> Result<(), Failure> {
     })
 }
 
+/// How many columns standard output has, if that is known.
+pub fn width() -> Option<usize> {
+    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    stated.or_else(|| Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into())).filter(|&width| width > 0)
+}
+
+/// Some sentences as lines that fit.
+pub fn paragraph(text: &str) -> Vec<String> {
+    const WIDEST: usize = 120;
+    textwrap::wrap(&plain(text), width().unwrap_or(WIDEST).min(WIDEST)).into_iter().map(String::from).collect()
+}
+
 /// Prints one line on standard error. If that fails, there is nowhere left to say so.
 pub fn complain(line: impl Display) {
     let _ = write_line(io::stderr(), line);

@@ -114,7 +114,7 @@ fn parse_number(text: &str) -> Option<u64> {
 }
 
 /// A number of seconds, or of the unit that follows it.
-fn parse_time(text: &str) -> Option<Duration> {
+pub fn parse_time(text: &str) -> Option<Duration> {
     const UNITS: [(&str, f64); 7] =
         [("", 1.0), ("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9), ("m", 60.0), ("h", 3600.0)];
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));

@@ -135,6 +135,8 @@ struct Activation<'s> {
     m: Machine,
     runtime: &'s Runtime,
     from_native: bool,
+    /// The slots of its first frame.
+    first: *const u64,
 }
 
 /// What follows a stop: the activation goes on, ends, or unwinds.
@@ -146,7 +148,12 @@ impl<'s> Activation<'s> {
     #[inline]
     unsafe fn new(context: &'s Context, words: Words, from_native: bool) -> Self {
         // SAFETY: the caller's.
-        Self { m: unsafe { Machine::start(context, words) }, runtime: &context.runtime, from_native }
+        Self {
+            m: unsafe { Machine::start(context, words) },
+            runtime: &context.runtime,
+            from_native,
+            first: words.pointer(),
+        }
     }
 
     fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome<'s>, Unwind> {
@@ -155,7 +162,15 @@ impl<'s> Activation<'s> {
     }
 
     #[inline(always)]
-    fn go_on(&mut self, mut next: Next<'s>) -> Result<Outcome<'s>, Unwind> {
+    fn go_on(&mut self, next: Next<'s>) -> Result<Outcome<'s>, Unwind> {
+        let outer = self.runtime.task.activation.replace(self.first);
+        let outcome = self.run_to_end(next);
+        self.runtime.task.activation.set(outer);
+        outcome
+    }
+
+    #[inline(always)]
+    fn run_to_end(&mut self, mut next: Next<'s>) -> Result<Outcome<'s>, Unwind> {
         loop {
             match next {
                 Ok(None) => {}

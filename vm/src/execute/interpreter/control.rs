@@ -59,10 +59,8 @@ meanings! {
             Ok(Flow::Next)
         }
 
-        Tally(m, count) {
-            // SAFETY: code runs only in a frame where its function was entered.
-            unsafe { m.function() }.tally();
-            count.0.add(0);
+        Tally(_, count) {
+            count.add_one();
             Ok(Flow::Next)
         }
 

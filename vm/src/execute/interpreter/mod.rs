@@ -33,7 +33,9 @@ pub(super) use activation::{
 #[cfg(native)]
 pub(super) use exits::Resumption;
 pub(crate) use link::link;
+#[cfg(feature = "inspect")]
+pub(super) use machine::peek_header;
 pub(crate) use machine::{native_entry, unresolved_entry};
 pub(super) use roots::scan_frames;
-pub(super) use stack_code::calls_at;
+pub(crate) use stack_code::calls_at;
 pub(crate) use stack_code::validated;

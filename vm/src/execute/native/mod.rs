@@ -8,6 +8,8 @@ mod exits;
 mod frames;
 mod host;
 mod roots;
+#[cfg(feature = "inspect")]
+mod sampling;
 mod stubs;
 mod unwind;
 
@@ -15,6 +17,8 @@ use std::mem::offset_of;
 
 pub(super) use host::{typed_host_entry, untyped_host_entry};
 pub(super) use roots::scan_frames;
+#[cfg(feature = "inspect")]
+pub(super) use sampling::{is_native, walk_interrupted};
 
 use crate::code::{Function, NativeLinkage, THUNK};
 use crate::runtime::{Context, StubAddresses};

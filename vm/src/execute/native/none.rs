@@ -24,6 +24,21 @@ pub(super) fn typed_host_entry<B, S>() -> usize {
 
 pub(super) unsafe fn scan_frames(_: &Task, _: &mut dyn FnMut(u64)) {}
 
+#[cfg(feature = "inspect")]
+pub(super) fn is_native(_: usize) -> bool {
+    false
+}
+
+#[cfg(feature = "inspect")]
+pub(super) fn walk_interrupted<Frames, Thread, Stack>(
+    _: Frames,
+    _: Thread,
+    _: Stack,
+    _: &mut dyn FnMut(usize) -> Option<()>,
+) -> Option<()> {
+    Some(())
+}
+
 impl Entrance<'_> {
     pub fn fits_in_place(_: &patchpoint_optimizer::wasm::Signature) -> bool {
         false

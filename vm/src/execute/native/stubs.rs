@@ -124,6 +124,11 @@ macro_rules! place {
 }
 
 labels! {
+    /// All the others lie between these two.
+    #[cfg(feature = "inspect")]
+    fn start();
+    #[cfg(feature = "inspect")]
+    fn end();
     /// Calls `code` with the arguments in `registers`, leaves its first result there, and says whether it returned rather
     /// than being unwound. `context` must be an instance of its module, with the store's limit and buffer.
     fn enter(registers: *mut Registers, context: *const (), code: usize) -> bool;
@@ -179,6 +184,7 @@ macro_rules! check_type {
 global_asm!(
     ".pushsection .text.patchpoint_stubs, \"ax\", @progbits",
     ".p2align 4",
+    place!(start),
     place!(enter),
     "push rbp; mov rbp, rsp",
     "push rbx; push r12; push r13; push r14; push r15; push rdi",
@@ -324,6 +330,7 @@ global_asm!(
     "mov rbp, [rsp + {resume_frame}]; mov r15, [rsp + {resume_context}]; mov r14, [r15 + {memory}]",
     move_fuel!(from_store, "rdi"),
     "jmp [rsp + {resume_pc}]",
+    place!(end),
     ".popsection",
     memory = const offset_of!(Context, memory_base),
     descriptors = const offset_of!(Context, descriptors),

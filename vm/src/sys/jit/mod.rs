@@ -8,6 +8,9 @@ mod reservation;
 mod signals;
 mod wrapping;
 
+#[cfg(feature = "inspect")]
+pub(crate) use signals::is_registered;
+
 use std::fs::File;
 use std::io;
 
@@ -35,6 +38,17 @@ pub(crate) fn processor_signature() -> u32 {
 /// Whether a file may have this size. Growing one past `ulimit -f` raises a signal that ends the process.
 pub(crate) fn allows_file_size(bytes: u64) -> bool {
     getrlimit(Resource::Fsize).current.is_none_or(|limit| bytes <= limit)
+}
+
+/// The clock by which `perf record -k mono` stamps its samples.
+pub(crate) fn monotonic_nanos() -> u64 {
+    super::clock::read(libc::CLOCK_MONOTONIC).as_nanos() as u64
+}
+
+/// `perf` finds a dump of generated code by an executable mapping of it, which need not last.
+pub(crate) fn show_to_perf(dump: &File) {
+    use rustix::mm::{MapFlags, ProtFlags};
+    let _ = super::linux::Mapping::new(1, ProtFlags::READ | ProtFlags::EXEC, MapFlags::PRIVATE, Some(dump));
 }
 
 /// A file of zeros that exists only in memory.

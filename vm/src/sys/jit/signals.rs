@@ -66,7 +66,8 @@ fn nodes() -> impl Iterator<Item = &'static Node> {
     std::iter::successors(unsafe { RANGES.load(Acquire).as_ref() }, |node| node.next)
 }
 
-fn is_registered(pc: usize) -> bool {
+/// Whether an address is in the memory for native code. It may be asked in a handler.
+pub(crate) fn is_registered(pc: usize) -> bool {
     let mut ranges = nodes().map(|node| node.range.load(Acquire));
     ranges.any(|range| range != 0 && pc.wrapping_sub(range & !LOGARITHM) >> (range & LOGARITHM) == 0)
 }

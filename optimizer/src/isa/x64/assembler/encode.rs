@@ -323,6 +323,7 @@ impl Assembler {
         self.plain(&[0xe8, 0, 0, 0, 0]);
         self.relocations.push((self.mark(), function));
         self.calls.push((self.mark(), self.position, landing));
+        self.start_stretch();
     }
 
     pub fn jump_to_function(&mut self, function: u32) {
@@ -334,6 +335,7 @@ impl Assembler {
     pub fn call_through(&mut self, target: Rm, landing: Option<Label>) {
         self.legacy(Size::Dword, primary(0xff), Field::Digit(2), target, NONE);
         self.calls.push((self.mark(), self.position, landing));
+        self.start_stretch();
     }
 
     /// Calls a stub that neither traps nor throws, so that the runtime has no use for its site.
@@ -351,6 +353,7 @@ impl Assembler {
     #[inline(always)]
     fn plain(&mut self, bytes: &[u8]) {
         self.instructions += 1;
+        self.note_origin();
         self.bytes.extend_from_slice(bytes);
     }
 
@@ -403,6 +406,7 @@ impl Assembler {
     #[inline]
     fn begin(&mut self, rm: Rm) {
         self.instructions += 1;
+        self.note_origin();
         if let Rm::Memory(Memory { base: Some(MEMORY), is_nearby, .. }) = rm {
             self.may_trap(TrapCode::MemoryOutOfBounds);
             self.bytes.extend(is_nearby.then_some(crate::layout::NEARBY_PREFIX));

@@ -8,6 +8,7 @@ mod operand;
 pub mod packed;
 #[cfg(test)]
 mod tests;
+mod tracing;
 
 use hashbrown::HashMap;
 
@@ -80,6 +81,7 @@ pub struct Assembler {
     calls: Vec<(Mark, Position, Option<Label>)>,
     /// The end of each call of a function, and jump to one.
     relocations: Vec<(Mark, u32)>,
+    tracer: Option<Box<tracing::Tracer>>,
 }
 
 impl Assembler {
@@ -113,14 +115,18 @@ impl Assembler {
     /// Makes a label stand for the next instruction.
     pub fn bind(&mut self, label: Label) {
         self.labels[label] = Some(self.mark());
+        self.start_stretch();
     }
 
     pub fn jump(&mut self, target: Label) {
+        self.note_origin();
         self.gap(2, Filling::Jump(None, target));
     }
 
     pub fn jump_if(&mut self, condition: Condition, target: Label) {
+        self.note_origin();
         self.gap(2, Filling::Jump(Some(condition), target));
+        self.start_stretch();
     }
 
     /// Pads with instructions that do nothing, up to a multiple of `alignment`.
@@ -227,6 +233,7 @@ impl Assembler {
             traps: self.traps.iter().map(trap).collect(),
             calls: self.calls.iter().map(call).collect(),
             relocations: self.relocations.iter().map(relocation).collect(),
+            trace: self.tracer.as_ref().map(|tracer| tracer.finish(address)),
             ..NativeCode::default()
         };
         (code, labels.iter().map(|&label| target(label)).collect())

@@ -1,7 +1,7 @@
 //! Frames, blocks, branches and calls.
 
 use super::Emitter;
-use crate::ir::Block;
+use crate::ir::{Block, EnteredAt};
 use crate::isa::x64::assembler::{AluOp, Condition, Label, Rm, Size};
 use crate::isa::x64::instruction::{CallTarget, Op, SourceOperand};
 use crate::isa::x64::register::{CONTEXT, FUEL, R10, RAX, RBP, RSP};
@@ -57,7 +57,8 @@ impl Emitter<'_> {
         match data.kind {
             PieceKind::Block(block) => self.block(block),
             PieceKind::Edge(block, index) => {
-                if data.is_unseen {
+                // New code is of no use to a call that is running, and any later one has code of its own.
+                if data.is_unseen && self.input.function.entry == EnteredAt::Call {
                     self.count_down(self.layout.stubs.report_unseen_edges);
                 }
                 self.moves(self.allocation.on_edge(block, index as usize));

@@ -20,6 +20,7 @@ use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Label, Memory, Rm
 use super::instruction::{Address, Arg, Base, Op, Selection, SourceOperand};
 use super::register::{CONTEXT, Encoded, FUEL, MEMORY, RBP, SLOT_SCRATCH};
 use crate::ir::{Block, Id, IdVec, Position};
+use crate::job::Tracing;
 use crate::layout::{Layout, WORD};
 use crate::machine::{Allocation, BlockLayout, Holder, Input, Move, NativeCode, Piece, Place};
 use crate::processor::Reg;
@@ -32,10 +33,12 @@ pub fn emit(
     allocation: &Allocation,
     block_layout: &BlockLayout,
     layout: &Layout,
+    trace: Tracing,
 ) -> NativeCode {
     let _span = tracing::debug_span!("emission").entered();
     let calls = input.code.insts.iter().filter(|inst| inst.is_safepoint()).count();
     let mut asm = Assembler::with_capacity(input.code.insts.len(), calls, block_layout.pieces.len() * 5 / 4 + 2);
+    asm.trace(trace);
     let labels = block_layout.pieces.ids().map(|_| asm.label()).collect();
     let values = &input.function.values;
     let has_vector_variable = !input.code.variables.is_empty()

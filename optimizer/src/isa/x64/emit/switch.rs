@@ -25,7 +25,7 @@ const FEW: usize = 4;
 const RARE: f32 = 0.002;
 const DEEPEST: u32 = 12;
 
-/// If no run has this chance, a tree would be deep and each of its comparisons hard to foresee. The table then takes all.
+/// If none of some runs has this share of their chance, a tree would be deep and each of its comparisons hard to foresee. The table then takes them.
 const FLAT: f32 = 0.015;
 
 /// A selector that has this share of the remaining chance is tested for by itself.
@@ -91,11 +91,11 @@ impl Emitter<'_> {
     /// Goes to the target of the one among `runs` that holds the selector. If this `is_last`, the table comes next.
     fn decide(&mut self, switch: &mut Switch, runs: &[Run], depth: u32, is_last: bool) {
         let total: f32 = runs.iter().map(|run| run.probability).sum();
-        let is_flat = || runs.iter().all(|run| run.probability < FLAT);
+        let is_flat = || runs.iter().all(|run| run.probability < FLAT * total);
         match runs {
             [run] if is_last && switch.table.is_none() => return self.go_to(run.target),
             [run] => return self.asm.jump(self.labels[run.target]),
-            _ if runs.len() > FEW && (total < RARE || depth >= DEEPEST || depth == 0 && is_flat()) => {
+            _ if runs.len() > FEW && (total < RARE || depth >= DEEPEST || is_flat()) => {
                 let table = *switch.table.get_or_insert_with(|| self.shared_label(switch.block, None));
                 if !is_last {
                     self.asm.jump(table);

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use patchpoint::inspect::{self, Measure};
+use patchpoint::inspect::{self, Scope, Trial};
 use patchpoint::wasi::{self, I32Exit, WasiCtxBuilder, WasiP1Ctx};
 use patchpoint::{Config, Engine, Linker, Module, Store, Tier};
 
@@ -40,27 +40,33 @@ fn try_harvest(program: &Program, most: usize) -> patchpoint::Result<Harvest> {
     let recording = run(&module, context)?;
 
     let replay = |module: &Module| run(module, recording.replay()).map(drop);
-    let (functions, rules) = fired::count(|| inspect::measure(&module, &config, Measure::Time, replay));
-    let mut functions = functions?;
+    let (trial, rules) = fired::count(|| Trial::new(&module, &config));
+    let trial = trial?;
+    let timing = trial.time(replay)?;
     // One more sample for each, so that a run too short to sample has shares too.
-    let time = |it: &inspect::Measurement| {
-        (it.self_time.unwrap_or_default() + inspect::Measurement::SAMPLING_PERIOD).as_secs_f64()
+    let samples = |function: u32| {
+        1 + timing.work.iter().filter(|work| work.within == function).map(|work| work.amount).sum::<u64>()
     };
-    let total: f64 = functions.iter().map(time).sum();
-    functions.sort_by_key(|function| std::cmp::Reverse((function.self_time, function.code_bytes)));
+    let mut functions: Vec<_> =
+        trial.sizes().into_iter().map(|(function, size)| (samples(function), size.code_bytes, function)).collect();
+    let total: u64 = functions.iter().map(|&(samples, ..)| samples).sum();
+    functions.sort_by(|a, b| b.cmp(a));
 
     let mut harvest = Harvest { rules, ..Harvest::default() };
-    for function in functions.iter().take(most) {
-        let (explanation, heat) = (inspect::explain(&module, &config, function.index)?, 100.0 * time(function) / total);
-        let called = explanation.compilations.iter().filter(|compilation| compilation.patchpoint.is_none());
-        let Some(compilation) = called.max_by_key(|compilation| compilation.tier) else { continue };
+    for &(samples, _, function) in functions.iter().take(most) {
+        let explanation = inspect::explain(&module, &config, function, Scope::Tier(Tier::Native))?;
+        let (Some(compilation), heat) = (explanation.compilations.first(), 100.0 * samples as f64 / total as f64)
+        else {
+            continue;
+        };
         // Once it is lowered, the types of an expression need not fit.
         let typed = compilation.stages.iter().take_while(|stage| !["demotion", "lowering"].contains(&&*stage.pass));
         if let Some(stage) = typed.last() {
-            expressions::gather(&stage.blocks, heat, &mut harvest.expressions);
+            expressions::gather(&stage.blocks(), heat, &mut harvest.expressions);
         }
         if let (Tier::Native, Ok(code)) = (compilation.tier, &compilation.code) {
-            sequences::gather(code, heat, &mut harvest.sequences);
+            let text: String = code.lines.iter().map(|line| format!("{}\n", line.text)).collect();
+            sequences::gather(&text, heat, &mut harvest.sequences);
         }
     }
     Ok(harvest)

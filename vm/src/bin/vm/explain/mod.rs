@@ -1,20 +1,31 @@
-//! `vm explain`: runs a program, then shows what each tier makes of one of its functions.
+//! `vm explain`: runs a program, then shows what the optimizer makes of one of its functions.
 
+mod beside;
+mod changes;
+mod choice;
+mod code;
+mod difference;
+mod everything;
 mod graph;
 mod page;
+mod summary;
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use clap::Args;
-use patchpoint::inspect::{self, Compilation, Explanation};
-use patchpoint::{Module, Tier};
+use patchpoint::inspect::{self, Compilation, Explanation, Scope};
+use patchpoint::{Config, Engine, Module, Tier};
 
+use crate::against::Against;
+use crate::engine_options::parse_tier;
 use crate::failure::Failure;
-use crate::output;
 use crate::program::{self, Program};
-use crate::terminal;
+use crate::replay::Replay;
+use crate::source::Sources;
+use crate::view::{Subject, principal};
+use crate::{output, terminal};
 
 #[derive(Args)]
 #[group(skip)]
@@ -23,11 +34,27 @@ pub struct ExplainOptions {
     #[arg(long, value_name = "NAME")]
     function: String,
 
-    /// Print only the native code, as assembly text
+    /// Show this tier alone [default: the highest]
+    #[arg(long, value_name = "0|1|2", value_parser = parse_tier)]
+    tier: Option<Tier>,
+
+    /// Show what this pass changed, as a difference
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["against", "all"])]
+    pass: Option<String>,
+
+    /// Show the code beside what it is with these engine options too, such as --no-ssa
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, value_parser = Against::parse)]
+    against: Option<Against>,
+
+    /// Leave nothing out: every tier, every patchpoint, and the function after every pass
     #[arg(long)]
+    all: bool,
+
+    /// Print only the native code, as assembly text
+    #[arg(long, conflicts_with_all = ["against", "all", "pass"])]
     asm: bool,
 
-    /// Write a page that also has the control-flow graph
+    /// Write a page with every stage side by side, and the control-flow graph
     #[arg(long, value_name = "FILE", value_parser = output::path())]
     html: Option<PathBuf>,
 
@@ -35,81 +62,132 @@ pub struct ExplainOptions {
     program: program::ProgramOptions,
 }
 
+/// A function of a program that has run.
+struct Explained<'a> {
+    options: &'a ExplainOptions,
+    module: Module,
+    index: u32,
+    /// `None` if nothing is counted.
+    replay: Option<Replay<'a>>,
+}
+
 pub fn run(options: &ExplainOptions) -> Result<(), Failure> {
-    if options.asm && options.program.engine.max_tier.is_some_and(|tier| tier < Tier::Native) {
-        return Err(Failure::usage("--asm shows native code, which needs --max-tier 2"));
-    }
+    let config = options.program.config();
+    options.check(&config)?;
+    let other_config = options.against.as_ref().map(|against| against.config(&config)).transpose()?;
     let mut outputs = options.program.outputs();
     let html = outputs.optional(&options.html)?;
     options.program.run_with_stats(outputs, |stats| {
-        let config = options.program.config();
         let module = options.program.load(&config, stats)?;
-        let candidates = find(&module, &options.function)?;
-        let ending = with_output_aside(|| {
+        let candidates = choice::find(&module, &options.function)?;
+        let (ending, replay) = with_output_aside(|| {
             let mut program = Program::new(&options.program, &module)?;
             // A function can be explained although nothing runs. Arguments show that something was meant to.
             if options.program.arguments().is_empty() {
                 program.allow_library();
             }
-            program.run(stats)
-        });
-        let ending = match ending {
-            Err(failure) if !failure.is_the_programs() => return Err(failure),
-            ending => ending,
+            Replay::record(&options.program, &module, program, stats)
+        })?;
+        // A plug-in's functions would have their effects again.
+        let replay = replay.ok().filter(|_| !options.program.has_plugins() && (html.is_some() || !options.asm));
+        let explained = Explained { options, index: choice::likeliest(&module, &candidates), module, replay };
+
+        let tier = options.tier.unwrap_or(Tier::Native);
+        let is_everything = options.all && options.against.is_none();
+        let mut explanation =
+            explained.under(&config, if is_everything { Scope::Everything } else { Scope::Tier(tier) })?;
+        explanation.compilations.retain(|compilation| options.tier.is_none_or(|tier| compilation.tier == tier));
+        let other = other_config.as_ref().map(|config| explained.code(config, tier)).transpose()?;
+        let subject = Subject {
+            index: explained.index,
+            title: &explained.title(),
+            explanation: &explanation,
+            against: options.against.as_ref().map(Against::sides).zip(other.as_ref()),
         };
-
-        // C's static functions may share a name. The one that got furthest is the likeliest to be meant.
-        let ran = module.stats().into_iter().filter(|function| candidates.contains(&function.index));
-        let index = ran.max_by_key(|function| function.tier).map_or(candidates[0], |function| function.index);
-        let explanation = inspect::explain(&module, &config, index);
-        let explanation =
-            explanation.map_err(|error| Failure::input(format!("{}: {error}", options.program.file())))?;
-        let name = inspect::functions(&module).find_map(|(own, name)| name.filter(|_| own == index));
-        let title = name.map_or(format!("function {index}"), |name| format!("{name} (function {index})"));
-
-        html.map(|output| output.write_text(page::page(&title, &explanation))).transpose()?;
-        if options.asm {
-            print(assembly(&explanation)?)?;
-        } else {
-            print_all(&title, &explanation)?;
-        }
+        let mut sources = Sources::new(&options.program.file());
+        html.map(|output| output.write_text(page::page(&subject, &mut sources))).transpose()?;
+        explained.lines(&subject, &config, &mut sources)?.into_iter().try_for_each(terminal::print)?;
         ending
     })
 }
 
-/// The functions that `name` means, of which there is at least one.
-fn find(module: &Module, name: &str) -> Result<Vec<u32>, Failure> {
-    const SUGGESTED: usize = 5;
-    let named = |wanted: &str| {
-        inspect::functions(module).filter(|&(_, own)| own == Some(wanted)).map(|(index, _)| index).collect::<Vec<_>>()
-    };
-    let number = name.trim_start_matches("function ").parse::<u32>().ok();
-    let numbered = inspect::functions(module).map(|(index, _)| index).filter(|&index| Some(index) == number).collect();
-    if let Some(found) =
-        [named(name), named(name.trim_start_matches('$')), numbered].into_iter().find(|found| !found.is_empty())
-    {
-        return Ok(found);
+impl ExplainOptions {
+    fn check(&self, config: &Config) -> Result<(), Failure> {
+        let highest = self.program.engine.max_tier.unwrap_or(Tier::Native);
+        let shown = self.tier.unwrap_or(highest);
+        let compared = self.against.as_ref().and_then(|against| against.options.max_tier).unwrap_or(shown);
+        if shown > highest {
+            return Err(Failure::usage(format!("--tier {0} needs --max-tier {0}", shown as u8)));
+        } else if self.asm && shown < Tier::Native {
+            return Err(Failure::usage("--asm shows native code, which needs --max-tier 2 and no lower --tier"));
+        } else if shown.min(compared) == Tier::Stack && (self.pass.is_some() || self.against.is_some()) {
+            return Err(Failure::usage("tier 0 is not optimized, so it has no passes and nothing to compare"));
+        }
+        // The engine knows the passes, and names them all if this is none.
+        self.pass
+            .as_ref()
+            .map(|pass| Engine::new(config.clone().disable_pass(pass)))
+            .transpose()
+            .map_err(Failure::usage)?;
+        self.program.engine.refuse_sampling()
+    }
+}
+
+impl Explained<'_> {
+    fn title(&self) -> String {
+        let (label, plain) = (inspect::label(&self.module, self.index), format!("function {}", self.index));
+        if label == plain { plain } else { format!("{label} ({plain})") }
     }
 
-    let wanted = name.to_lowercase();
-    let likeness = |own: &str| strsim::jaro_winkler(&wanted, own) + if own.contains(&wanted) { 1.0 } else { 0.0 };
-    let names = inspect::functions(module).filter_map(|(_, own)| own);
-    let mut close: Vec<_> =
-        names.map(|own| (likeness(&own.to_lowercase()), own)).filter(|&(score, _)| score > 0.8).collect();
-    close.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    close.dedup();
-    let close: Vec<_> = close.iter().take(SUGGESTED).map(|(_, own)| format!("`{own}`")).collect();
-    let mut indices = inspect::functions(module).map(|(index, _)| index);
-    let advice = match (indices.next(), indices.last()) {
-        _ if !close.is_empty() => format!("did you mean {}?", close.join(", ")),
-        (Some(first), last) => format!("give a name, or an index from {first} to {}", last.unwrap_or(first)),
-        (None, _) => "it defines none".into(),
-    };
-    Err(Failure::usage(format!("the module has no function `{name}`; {advice}")))
+    /// The explanation under a setting, with counts for the code that calls enter.
+    fn under(&self, config: &Config, scope: Scope) -> Result<Explanation, Failure> {
+        let explanation = inspect::explain(&self.module, config, self.index, scope);
+        let mut explanation = explanation.map_err(|error| self.options.program.file().failure(error))?;
+        let Some(replay) = &self.replay else { return Ok(explanation) };
+        for compilation in explanation.compilations.iter_mut().filter(|compilation| compilation.patchpoint.is_none()) {
+            let Ok(code) = &mut compilation.code else { continue };
+            // The code is worth showing even if it cannot be counted.
+            match inspect::count_function(&self.module, config, self.index, compilation.tier, |it| replay.run(it)) {
+                Ok(Some(counts)) if counts.iter().any(|&count| count > 0) => code.set_counts(&counts),
+                Ok(_) => {}
+                Err(error) => terminal::complain(format_args!("note: there are no counts: {error}")),
+            }
+        }
+        Ok(explanation)
+    }
+
+    fn code(&self, config: &Config, tier: Tier) -> Result<Compilation, Failure> {
+        self.under(config, Scope::Code(tier))?.compilations.pop().ok_or_else(no_tier)
+    }
+
+    fn lines(&self, subject: &Subject, config: &Config, sources: &mut Sources) -> Result<Vec<String>, Failure> {
+        let (options, main) = (self.options, principal(subject.explanation));
+        if (options.asm || options.tier == Some(Tier::Native)) && main.is_none_or(|main| main.tier < Tier::Native) {
+            return Err(Failure::input("this build or this machine has no native code"));
+        }
+        let mut lines = vec![format!("# {}", subject.title), String::new()];
+        match (main, &options.pass, options.against.as_ref().zip(subject.against)) {
+            (Some(main), ..) if options.asm => return code::assembly(main),
+            (Some(main), Some(pass), _) => {
+                let without = || self.code(config.clone().disable_pass(pass), main.tier);
+                lines.extend(difference::lines(pass, main, without)?);
+            }
+            (Some(main), _, Some((against, (_, other)))) => {
+                lines.extend(beside::lines(against, [main, other], sources, options.all)?);
+            }
+            (Some(main), ..) if !options.all => lines.extend(summary::lines(subject.explanation, main, sources)),
+            _ => lines.extend(everything::lines(subject.explanation, options.tier)),
+        }
+        Ok(lines)
+    }
+}
+
+fn no_tier() -> Failure {
+    Failure::usage("the settings allow no tier above 0")
 }
 
 /// Sends what the program prints to standard error, so that standard output holds only the explanation.
-fn with_output_aside(work: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
+fn with_output_aside<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
     let cannot = |error: io::Error| Failure::input(format!("cannot set the program's output aside: {error}"));
     let stdout = io::stdout().as_fd().try_clone_to_owned().map_err(cannot)?;
     rustix::stdio::dup2_stdout(io::stderr()).map_err(|error| cannot(error.into()))?;
@@ -117,57 +195,4 @@ fn with_output_aside(work: impl FnOnce() -> Result<(), Failure>) -> Result<(), F
     let _ = io::stdout().flush();
     rustix::stdio::dup2_stdout(stdout).map_err(|error| cannot(error.into()))?;
     outcome
-}
-
-fn assembly(explanation: &Explanation) -> Result<&str, Failure> {
-    let is_wanted = |compilation: &&Compilation| compilation.tier == Tier::Native && compilation.patchpoint.is_none();
-    let native = explanation.compilations.iter().find(is_wanted);
-    let native = native.ok_or_else(|| Failure::input("this build or this machine has no native code"))?;
-    native.code.as_deref().map_err(|reason| Failure::input(format!("the function has no native code: {reason}")))
-}
-
-fn print_all(title: &str, explanation: &Explanation) -> Result<(), Failure> {
-    terminal::print(format_args!("# {title}"))?;
-    terminal::print("")?;
-    explanation.history.iter().try_for_each(terminal::print)?;
-    section("## Tier 0: stack code", &explanation.stack_code)?;
-    for compilation in &explanation.compilations {
-        section(&format!("## {}", heading(compilation)), "")?;
-        let variables = compilation.variables.iter();
-        let variables = variables.map(|it| format!("{:8} {:11} {}: {}\n", it.name, it.origin, it.kind, it.reason));
-        section("### Variables", &variables.collect::<String>())?;
-        if !compilation.loops.is_empty() {
-            section("### Loops", &compilation.loops.join("\n"))?;
-        }
-        for stage in &compilation.stages {
-            section(&format!("### After {}", stage.pass), &stage.text)?;
-        }
-        let (name, code) = result(compilation);
-        section(&format!("### {name}"), code)?;
-    }
-    Ok(())
-}
-
-fn heading(compilation: &Compilation) -> String {
-    let entry = compilation.patchpoint.map_or("a call".into(), |offset| format!("the patchpoint at {offset:#x}"));
-    let source = compilation.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
-    format!("Tier {}, from {entry}{source}", compilation.tier as u8)
-}
-
-/// What came of a compilation, under a heading.
-fn result(compilation: &Compilation) -> (&'static str, &str) {
-    match &compilation.code {
-        Ok(code) => (if compilation.tier == Tier::Native { "Disassembly" } else { "Bytecode" }, code),
-        Err(reason) => ("No code", reason),
-    }
-}
-
-fn section(heading: &str, text: &str) -> Result<(), Failure> {
-    terminal::print("")?;
-    terminal::print(heading)?;
-    print(text)
-}
-
-fn print(text: &str) -> Result<(), Failure> {
-    text.lines().try_for_each(terminal::print)
 }

@@ -1,29 +1,42 @@
 //! `vm report`: each hot function's size and speed under two settings.
 
+mod by_pass;
+mod earlier;
+mod estimate;
 mod figures;
+mod finding;
 mod json;
 mod page;
 mod runs;
 mod table;
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use clap::{Args, Parser, value_parser};
-use patchpoint::{Config, Engine, Module, Tier};
+use clap::{Args, value_parser};
+use patchpoint::{Config, Module, Tier, inspect};
 
-use self::figures::{Metric, Row};
-use crate::engine_options::EngineOptions;
+use self::by_pass::ByPass;
+use self::earlier::{Earlier, Threshold};
+use self::figures::{Function, Metric, Table};
+use self::runs::{Extent, Measured};
+use crate::against::Against;
 use crate::failure::Failure;
-use crate::output;
 use crate::program::{self, Program};
-use crate::stats::Stats;
-use crate::terminal;
+use crate::replay::Replay;
+use crate::source::Sources;
+use crate::terminal::{self, paragraph};
+use crate::wasm_options::parse_time;
+use crate::{output, view};
 
 /// A function is reported once it has this many calls and loop turns, unless the options say otherwise.
 const HOT: u32 = 1000;
 
 /// The functions that the table shows by default.
 const SHOWN: usize = 20;
+
+/// Without `--by-pass`, trying the passes may take this part of the time.
+const PART_FOR_PASSES: u32 = 5;
 
 #[derive(Args)]
 #[group(skip)]
@@ -40,15 +53,31 @@ pub struct ReportOptions {
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 
-    /// Time each side this often
-    #[arg(long, value_name = "N", default_value = "5", value_parser = value_parser!(u16).range(2..))]
-    runs: u16,
+    /// Also list what each pass saves
+    #[arg(long)]
+    by_pass: bool,
+
+    /// Stop measuring after this long, if the times have not settled before
+    #[arg(long, value_name = "TIME", default_value = "45s", value_parser = parse_budget)]
+    time: Duration,
+
+    /// Time each side just this often
+    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = value_parser!(u16).range(2..))]
+    runs: Option<u16>,
+
+    /// Also compare with an earlier report's JSON
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+
+    /// Fail if a total is further above the baseline's than this; the figure is `executed` unless named; repeatable
+    #[arg(long, value_name = "[FIGURE=]PERCENT", requires = "baseline", allow_hyphen_values = true, value_parser = Threshold::parse)]
+    fail_above: Vec<Threshold>,
 
     /// Write the figures as JSON
     #[arg(long, value_name = "FILE", value_parser = output::path())]
     json: Option<PathBuf>,
 
-    /// Write a page with a chart, a sortable table and both codes of each function
+    /// Write a page with a chart, a sortable table and each function from its source to both codes
     #[arg(long, value_name = "FILE", value_parser = output::path())]
     html: Option<PathBuf>,
 
@@ -56,27 +85,8 @@ pub struct ReportOptions {
     program: program::ProgramOptions,
 }
 
-#[derive(Clone)]
-struct Against {
-    text: String,
-    options: EngineOptions,
-}
-
-impl Against {
-    fn parse(text: &str) -> Result<Self, String> {
-        #[derive(Parser)]
-        #[command(no_binary_name = true, disable_help_flag = true)]
-        struct Line {
-            #[command(flatten)]
-            options: EngineOptions,
-        }
-        let first_line =
-            |error: clap::Error| error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
-        Ok(Self {
-            text: text.into(),
-            options: Line::try_parse_from(text.split_whitespace()).map_err(first_line)?.options,
-        })
-    }
+fn parse_budget(text: &str) -> Result<Duration, &'static str> {
+    parse_time(text).ok_or("expected a time, such as 10, 1.5s or 2m")
 }
 
 /// What was found.
@@ -84,108 +94,124 @@ struct Report {
     /// The module as its first run left it.
     module: Module,
     file: String,
-    /// What tells the second side from the first.
-    against: String,
+    against: Against,
     configs: [Config; 2],
-    tier: Tier,
-    runs: u16,
-    /// How many functions were measured. `rows` may leave some out, but `total` does not.
-    functions: usize,
-    rows: Vec<Row>,
-    total: Row,
+    measured: Measured,
+    functions: Vec<Function>,
+    by_pass: Option<ByPass>,
+    looks_optimized: bool,
+    finding: String,
 }
 
 pub fn run(options: &ReportOptions) -> Result<(), Failure> {
-    let against = match &options.against {
-        Some(against) => against.clone(),
-        None if options.program.engine.no_ssa => {
-            return Err(Failure::usage("the report compares with --no-ssa by itself; leave it out, or add --against"));
-        }
-        None => Against::parse("--no-ssa").map_err(Failure::usage)?,
-    };
-    if [&options.program.engine, &against.options].iter().any(|side| side.max_tier == Some(Tier::Stack)) {
-        return Err(Failure::usage("tier 0 is not optimized, so there is nothing to report; use --max-tier 1 or 2"));
-    }
-    let mut config = options.program.config();
-    if options.program.engine.tiers_by_itself() {
-        config.tier_up_after(HOT);
-    }
-    let configs = [config.clone(), against.options.apply(config)];
-    Engine::new(&configs[1]).map_err(Failure::usage)?;
+    let (against, configs) = options.settings()?;
+    let earlier = options.baseline.as_deref().map(Earlier::read).transpose()?;
     let mut outputs = options.program.outputs();
+    options.baseline.iter().for_each(|path| outputs.spare(path));
     let (json, html) = (outputs.optional(&options.json)?, outputs.optional(&options.html)?);
 
     options.program.run_with_stats(outputs, |stats| {
-        let (report, ending) = run_and_measure(options, configs, against.text, stats)?;
-        table::lines(&report, options.top.unwrap_or(SHOWN)).into_iter().try_for_each(terminal::print)?;
-        json.map(|output| output.write_text(format_args!("{:#}", json::json(&report)))).transpose()?;
-        html.map(|output| output.write_text(page::page(&report))).transpose()?;
-        ending
+        let module = options.program.load(&configs[0], stats)?;
+        let (ending, replay) =
+            Replay::record(&options.program, &module, Program::new(&options.program, &module)?, stats)?;
+        let report = match (replay, ending) {
+            (Ok(replay), ending) => Report::measure(options, &replay, against, configs).map(|report| (report, ending)),
+            (Err(cause), Err(failure)) if failure.is_timeout() => {
+                return Err(failure.with_note(&format!("there is no report, as {cause}")));
+            }
+            (Err(cause), ending) => {
+                ending.err().map(Failure::report);
+                return Err(Failure::input(cause));
+            }
+        };
+        let (report, ending) = report.map_err(Failure::of_measuring)?;
+        let (shown, whole) = ((options.sort, options.top.unwrap_or(SHOWN)), (options.sort, usize::MAX));
+        report.lines(&report.table(shown), options.by_pass).into_iter().try_for_each(terminal::print)?;
+        let table = report.table(options.top.map_or(whole, |_| shown));
+        json.map(|output| output.write_text(format_args!("{:#}", json::json(&report, &table)))).transpose()?;
+        let mut sources = Sources::new(&options.program.file());
+        html.map(|output| output.write_text(page::page(&report, &table, &mut sources))).transpose()?;
+
+        let Some(earlier) = earlier else { return ending };
+        let compared = earlier.compare(&report.table(whole), report.measured.tier, shown)?;
+        let heading = [String::new(), format!("Against the baseline, {}:", earlier.file), String::new()];
+        heading.into_iter().chain(table::lines(&compared)).try_for_each(terminal::print)?;
+        ending.and_then(|()| options.fail_above.iter().try_for_each(|threshold| threshold.check(&compared)))
     })
 }
 
-/// Runs the program once for real and then for measuring. It gives the report, and how the real run ended.
-fn run_and_measure(
-    options: &ReportOptions,
-    configs: [Config; 2],
-    against: String,
-    stats: &mut Stats,
-) -> Result<(Report, Result<(), Failure>), Failure> {
-    let module = options.program.load(&configs[0], stats)?;
-    let mut program = Program::new(&options.program, &module)?;
-    program.context().record();
-    let ending = match program.run(stats) {
-        Err(failure) if !failure.is_the_programs() => return Err(failure),
-        Err(failure) if failure.is_timeout() => {
-            return Err(failure.with_note("there is no report, as a timeout cannot be repeated exactly; use -W fuel=N"));
+impl ReportOptions {
+    fn settings(&self) -> Result<(Against, [Config; 2]), Failure> {
+        let engine = &self.program.engine;
+        let against = match &self.against {
+            Some(against) => against.clone(),
+            None if engine.no_ssa => {
+                return Err(Failure::usage(
+                    "the report compares with --no-ssa by itself; leave it out, or add --against",
+                ));
+            }
+            None => Against::parse("--no-ssa").map_err(Failure::usage)?,
+        };
+        if [engine, &against.options].iter().any(|side| side.max_tier == Some(Tier::Stack)) {
+            return Err(Failure::usage(
+                "tier 0 is not optimized, so there is nothing to report; use --max-tier 1 or 2",
+            ));
         }
-        ending => ending,
-    };
-    if let Err(error) = program.context().check_recording() {
-        ending.err().map(Failure::report);
-        return Err(Failure::input(error));
+        engine.refuse_sampling()?;
+        let mut config = self.program.config();
+        if engine.tiers_by_itself() {
+            config.tier_up_after(HOT);
+        }
+        let other = against.config(&config)?;
+        Ok((against, [config, other]))
     }
-    let recording = program.context().replay();
-    drop(program);
-
-    let status = ending.as_ref().err().map_or(0, Failure::status);
-    let replay = runs::Replay { options: &options.program, module: &module, recording, status };
-    let sides = replay.measure(&configs, options.runs)?;
-    let tier = sides[0].timed[0].first().map_or(Tier::Bytecode, |function| function.tier);
-    let (mut rows, total) = figures::rows(&module, &sides);
-    figures::sort(&mut rows, options.sort);
-    let functions = rows.len();
-    rows.truncate(options.top.unwrap_or(usize::MAX));
-    let file = options.program.file().to_string();
-    Ok((Report { module, file, against, configs, tier, runs: options.runs, functions, rows, total }, ending))
 }
 
 impl Report {
-    /// The figures that it has.
-    fn metrics(&self) -> impl Iterator<Item = Metric> + Clone {
-        Metric::ALL.into_iter().filter(|&metric| self.total.delta(metric).is_some())
+    fn measure(
+        options: &ReportOptions,
+        replay: &Replay,
+        against: Against,
+        configs: [Config; 2],
+    ) -> patchpoint::Result<Self> {
+        let mut start = Instant::now();
+        let mut measured = Measured::count(replay, &configs)?;
+        let (module, counts) = (replay.module.clone(), measured.sides.each_ref().map(|side| &side.counts));
+        let allowed = if options.by_pass { Duration::MAX } else { options.time / PART_FOR_PASSES };
+        let by_pass = (options.by_pass || against.is_about_ssa() && !counts[0].work.is_empty())
+            .then(|| ByPass::find(replay, &configs, counts, against.is_about_ssa(), allowed))
+            .transpose()?;
+        if options.by_pass {
+            start = Instant::now();
+        }
+        measured.time(replay, &configs, options.runs.map_or(Extent::Until(start, options.time), Extent::Runs))?;
+        let (functions, looks_optimized) = (measured.functions(&module), inspect::looks_optimized(&module));
+        let (file, finding) = (options.program.file().to_string(), String::new());
+        let report = Self { module, file, against, configs, measured, functions, by_pass, looks_optimized, finding };
+        Ok(Self { finding: finding::finding(&report, &report.table((Metric::Time, usize::MAX))), ..report })
     }
 
-    /// The names of its sides.
-    fn sides(&self) -> [&'static str; 2] {
-        if self.against == "--no-ssa" { ["SSA", "no SSA"] } else { ["given", "against"] }
+    /// With so many functions, sorted by a metric.
+    fn table(&self, order: (Metric, usize)) -> Table {
+        Table::new(self.against.sides(), &self.functions, |positions| self.measured.figures(positions), order)
     }
 
     fn title(&self) -> String {
-        let code = if self.tier == Tier::Native { "native code" } else { "bytecode" };
-        match self.against.as_str() {
-            "--no-ssa" => format!("{}: {code} with SSA and without", self.file),
-            against => format!("{}: {code} as given, against {against}", self.file),
-        }
+        format!("{}: {} {}", self.file, view::code_name(self.measured.tier), self.against.comparison())
     }
 
-    fn notes(&self) -> [String; 2] {
-        [
-            format!(
-                "Times are medians of {} runs, ± their spread. A delta in brackets is within that noise.",
-                self.runs
-            ),
-            "Inlined code counts as part of the function that it was inlined into, on each side.".into(),
-        ]
+    fn lines(&self, table: &Table, has_passes: bool) -> Vec<String> {
+        let mut parts = vec![paragraph(&self.finding)];
+        if !self.functions.is_empty() {
+            let notes = table::inlining(table).into_iter().chain(finding::notes(self, table));
+            parts.extend([
+                paragraph(&self.title()),
+                table::lines(table),
+                notes.flat_map(|note| paragraph(&note)).collect(),
+            ]);
+            let by_pass = self.by_pass.iter().filter(|_| has_passes);
+            parts.extend(by_pass.flat_map(|by_pass| [table::passes(by_pass), paragraph(ByPass::NOTE)]));
+        }
+        parts.into_iter().flat_map(|part| [String::new()].into_iter().chain(part)).collect()
     }
 }

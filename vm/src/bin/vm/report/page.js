@@ -27,13 +27,9 @@ function makeSortable(table) {
   });
 }
 
-/** Unfolds the code that a link leads to. */
-function reveal() {
-  const target = document.getElementById(location.hash.slice(1));
-  if (target instanceof HTMLDetailsElement) target.open = true;
-}
-
 const functions = document.getElementById("functions");
 if (functions instanceof HTMLTableElement) makeSortable(functions);
-addEventListener("hashchange", reveal);
-reveal();
+// A second click on the same row changes no address.
+for (const link of document.querySelectorAll("a")) {
+  link.addEventListener("click", () => document.getElementById("view")?.scrollIntoView());
+}

@@ -190,3 +190,22 @@ pub unsafe fn mark_first_frame(words: Words) {
 fn header_of(slots: *const u64) -> *mut Header {
     slots.wrapping_sub(HEADER_SLOTS as usize).cast_mut().cast()
 }
+
+/// What the header below some slots says, which may be anything: its function, and where it returns to in which frame, unless it is an
+/// activation's first.
+///
+/// # Safety
+/// The header must be within a task's stack.
+#[cfg(feature = "inspect")]
+pub unsafe fn peek_header(slots: usize) -> (usize, Option<(usize, usize)>) {
+    let header = header_of(ptr::with_exposed_provenance(slots));
+    // SAFETY: the caller's. These fields are addresses, which any bits are.
+    let (function, ip, caller) = unsafe {
+        (
+            (&raw const (*header).function).read_volatile(),
+            (&raw const (*header).return_ip).read_volatile(),
+            (&raw const (*header).caller_fp).read_volatile(),
+        )
+    };
+    (function.addr(), (ip != stubs::finish()).then_some((ip.addr(), caller.addr())))
+}

@@ -32,6 +32,8 @@ mod stubs;
 use patchpoint_optimizer::wasm::Type;
 
 pub(super) use dispatch::{Continuation, Flow, Handler, Step, Stop, handler, handler_units};
+#[cfg(feature = "inspect")]
+pub(in crate::execute) use frames::peek_header;
 pub(super) use frames::{caller_of, function_in, mark_first_frame};
 pub(super) use stubs::is_native_in_place;
 pub(crate) use stubs::{native_entry, unresolved_entry};

@@ -73,8 +73,17 @@ impl Counters {
     }
 }
 
-/// One count.
-pub struct Count(pub Counters);
+/// One count of 64 bits, the low half first.
+pub struct Count(Counters);
+
+impl Count {
+    #[inline(always)]
+    pub fn add_one(self) {
+        let [low, high] = [&self.0.0[0], &self.0.0[1]];
+        low.store(low.load(Relaxed).wrapping_add(1), Relaxed);
+        high.store(high.load(Relaxed) + u32::from(low.load(Relaxed) == 0), Relaxed);
+    }
+}
 
 /// Whether an instruction takes a profile. As an operand by itself, it is a count for each of two outcomes.
 pub trait Counts: Decode {
@@ -261,7 +270,7 @@ decoders! {
 
     // Code that counts is made of atomics.
     unsafe impl[] Counters = |m, count: usize| Self(std::slice::from_raw_parts(m.skip(count).cast(), count));
-    unsafe impl[] Count = |m, _: ()| Self(Counters::decode(m, 1));
+    unsafe impl[] Count = |m, _: ()| Self(Counters::decode(m, 2));
     unsafe impl[] On = |m, _: ()| Self(Counters::decode(m, 2));
     unsafe impl[] Off = |_, _: ()| Self;
     unsafe impl[Profile: Counts] Targets<Profile> = |m, _: ()| {
