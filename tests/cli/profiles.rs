@@ -53,11 +53,20 @@ fn every_tier_is_sampled_with_its_callers_and_what_it_inlined() {
         cases.push((&["--tier-up-after=100", "--disable-pass=inlining"], "outer/tier 2/Other > inner<&>/tier 2/Other"));
     }
     for (options, expected) in cases {
-        let (run, file) = profile("guest", options);
+        let (run, file) = profile("guest,out.json,500us", options);
         assert!(run.status == 134 && run.stderr.contains("fuel"), "{run:?}");
         let stacks = stacks(&serde_json::from_slice(&file).unwrap());
         assert!(stacks.contains(&format!("start/tier 0/Other > {expected}")), "{options:?}: {stacks:#?}");
     }
+}
+
+#[test]
+fn the_file_has_a_name_by_default() {
+    let folder = tempfile::tempdir().unwrap();
+    Vm::new(["run", "--profile=guest", &crate::example("queens")]).current_dir(&folder).run().assert_prints("724\n");
+    let profile: Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("vm-guest-profile.json")).unwrap()).unwrap();
+    assert_eq!(profile["meta"]["interval"], 4.0);
 }
 
 #[test]

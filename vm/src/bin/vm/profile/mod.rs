@@ -17,7 +17,7 @@ use crate::terminal;
 use crate::wasm_options::parse_time;
 
 const DEFAULT_FILE: &str = "vm-guest-profile.json";
-const DEFAULT_INTERVAL: Duration = Duration::from_millis(1);
+const DEFAULT_INTERVAL: Duration = Duration::from_millis(4);
 
 /// With less, the program would hardly run between two samples.
 const SHORTEST_INTERVAL: Duration = Duration::from_micros(100);
