@@ -160,13 +160,15 @@ impl Log {
     }
 }
 
+/// The position of a frame's code and its function's index, what ran it, and whether it was inlined.
+type FrameKey = (Option<(usize, u32)>, Engaged, bool);
+
 /// Turns addresses into frames. One that leads nowhere was misread, and is left out.
 struct Finder<'c> {
     codes: &'c [Arc<Code>],
     lines: Vec<Option<Lines<'c>>>,
     frames: Vec<ProfiledFrame>,
-    /// The position of each frame, by its code and its function.
-    positions: HashMap<(Option<(usize, u32)>, Engaged, bool), usize>,
+    positions: HashMap<FrameKey, usize>,
     /// The frames at each place that was looked up, the innermost first.
     places: HashMap<(usize, usize), Vec<usize>>,
 }

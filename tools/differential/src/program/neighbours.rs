@@ -71,7 +71,7 @@ impl Writer<'_> {
         let inner = depth.saturating_sub(1);
         match self.below(if depth == 0 { 5 } else { 16 }) {
             0 => format!("({ty}.convert_i32_s (local.get $n))"),
-            ..5 => format!("({ty}.load offset={LANE}+{} (local.get $a))", 16 * self.below(3)),
+            1..5 => format!("({ty}.load offset={LANE}+{} (local.get $a))", 16 * self.below(3)),
             5..7 => format!("({ty}.{} {})", ["neg", "abs"][self.below(2)], self.lane(ty, inner)),
             7 => format!("({ty}.sqrt ({ty}.abs {}))", self.lane(ty, inner)),
             8..11 => format!("({ty}.{} {} ({ty}.const 0.3))", ["mul", "div"][self.below(2)], self.lane(ty, inner)),

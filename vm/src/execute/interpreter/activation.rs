@@ -148,12 +148,8 @@ impl<'s> Activation<'s> {
     #[inline]
     unsafe fn new(context: &'s Context, words: Words, from_native: bool) -> Self {
         // SAFETY: the caller's.
-        Self {
-            m: unsafe { Machine::start(context, words) },
-            runtime: &context.runtime,
-            from_native,
-            first: words.pointer(),
-        }
+        let m = unsafe { Machine::start(context, words) };
+        Self { m, runtime: &context.runtime, from_native, first: words.pointer() }
     }
 
     fn run(&mut self, function: &Function, in_tier_0: bool) -> Result<Outcome<'s>, Unwind> {

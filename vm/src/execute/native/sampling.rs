@@ -23,10 +23,10 @@ pub(in crate::execute) fn walk_interrupted(
     stack: Range<usize>,
     visit: &mut dyn FnMut(usize) -> Option<()>,
 ) -> Option<()> {
-    // SAFETY: the word is within the part of the stack that is in use.
     let read = |address: usize| {
-        (stack.contains(&address) && address.is_multiple_of(WORD))
-            .then(|| unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() })
+        let is_word = stack.contains(&address) && address.is_multiple_of(WORD);
+        // SAFETY: the word is within the part of the stack that is in use.
+        is_word.then(|| unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() })
     };
     // Each frame's pointer, and where it returns to.
     let chain = |first: usize| {

@@ -46,7 +46,7 @@ pub fn inlining(table: &Table) -> Option<String> {
         let function = row.function.as_ref()?;
         let (hosts, used) = (function.hosts(), function.inlined_into.each_ref().map(|hosts| !hosts.is_empty()));
         let side =
-            (used[0] != used[1]).then(|| format!(" ({} only)", table.sides[usize::from(used[1])])).unwrap_or_default();
+            if used[0] == used[1] { String::new() } else { format!(" ({} only)", table.sides[usize::from(used[1])]) };
         (!hosts.is_empty())
             .then(|| format!("{} into {}{side}", short(&row.label), listed(hosts.into_iter().map(short), 2)))
     };
