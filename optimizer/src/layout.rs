@@ -42,6 +42,13 @@ pub struct Layout {
     pub far_base: u32,
     /// In a memory: its length, as 64 bits.
     pub far_length: u32,
+    /// In the context: the address of a word for each data segment. Its lower half has where the segment starts among the module's bytes, and
+    /// its upper half the length, which is 0 once it is dropped.
+    pub data_spans: u32,
+    /// In the context: the address of the module's bytes.
+    pub module_bytes: u32,
+    /// In the context: the address of the memory's bytes.
+    pub memory_base: u32,
     /// In the context: the address of a word for each type, with the address of its descriptor.
     pub descriptors: u32,
     /// In the context: the address of the descriptor of null and the `i31`s.

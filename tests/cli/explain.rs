@@ -172,6 +172,17 @@ fn two_settings_are_aligned_by_source_line() {
 }
 
 #[test]
+fn the_source_is_shown_however_its_lines_end() {
+    let folder = tempfile::tempdir().unwrap();
+    for end in ["\n", "\r\n", "\r"] {
+        std::fs::write(folder.path().join("a.bx"), ["\u{feff}// One.", "def main() {", "  print(1);", "}"].join(end))
+            .unwrap();
+        let run = Vm::new(["explain", "--function=main", "a.bx"]).current_dir(&folder).run();
+        assert_in_order(&run.stdout, &["2  def main() {\n", "3    print(1);\n"]);
+    }
+}
+
+#[test]
 fn a_module_cannot_have_other_files_read_as_its_source() {
     let folder = tempfile::tempdir().unwrap();
     let (inside, script) = (folder.path().join("inside"), "def main() {\n  print(1);\n}\n");

@@ -1,6 +1,6 @@
 //! Instruments: what the optimizer makes of a function, what that is worth, and where a program spends its time.
 //!
-//! All but the [`Profiler`] start from a module that has run, and compile again under some [`Config`] with what that run counted. So two
+//! All but the [`Profiler`] start from a module that has run, and compile again under some [`Config`](crate::Config) with what that run counted. So two
 //! settings can be compared on the same functions with the same profile.
 
 mod disassembly;

@@ -1,13 +1,24 @@
 //! An instance's data and element segments.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 use super::{Context, address_of};
 use crate::Trap;
 use crate::module::{Decoded, Elements};
 
+/// Where a data segment is among the module's bytes. One that was dropped is empty.
+#[repr(C)]
+pub(super) struct Span {
+    start: u32,
+    length: Cell<u32>,
+}
+
 pub(super) struct Segments {
-    dropped_data: Box<[Cell<bool>]>,
+    data: Vec<Span>,
+    /// These two are for native code.
+    pub first_span: *const Span,
+    pub module_bytes: *const u8,
     dropped_elements: Box<[Cell<bool>]>,
     /// What the expressions of each element segment gave, until it is dropped. A list of functions needs no copy.
     values: Box<[RefCell<Vec<u64>>]>,
@@ -15,8 +26,12 @@ pub(super) struct Segments {
 
 impl Segments {
     pub fn new(module: &Decoded) -> Self {
+        let span = |range: &Range<u32>| Span { start: range.start, length: Cell::new(range.end - range.start) };
+        let data: Vec<Span> = module.data.iter().map(|segment| span(&segment.contents)).collect();
         Self {
-            dropped_data: vec![Cell::new(false); module.data.len()].into(),
+            first_span: data.as_ptr(),
+            module_bytes: module.bytes(&(0..0)).as_ptr(),
+            data,
             dropped_elements: vec![Cell::new(false); module.elements.len()].into(),
             values: vec![RefCell::default(); module.elements.len()].into(),
         }
@@ -27,7 +42,7 @@ impl Segments {
     }
 
     pub fn drop_data(&self, segment: u32) {
-        self.dropped_data[segment as usize].set(true);
+        self.data[segment as usize].length.set(0);
     }
 
     pub fn drop_elements(&self, segment: u32) {
@@ -43,8 +58,8 @@ impl Segments {
 impl Context {
     /// Some bytes of a data segment.
     pub(super) fn data(&self, segment: u32, from: u64, length: u64) -> Result<&[u8], Trap> {
-        let (module, is_dropped) = (&self.code.module, self.segments.dropped_data[segment as usize].get());
-        let bytes = if is_dropped { &[] } else { module.bytes(&module.data[segment as usize].contents) };
+        let span = &self.segments.data[segment as usize];
+        let bytes = self.code.module.bytes(&(span.start..span.start + span.length.get()));
         let range = usize::try_from(from).ok().zip(usize::try_from(from + length).ok());
         range.and_then(|(start, end)| bytes.get(start..end)).ok_or(Trap::MemoryOutOfBounds)
     }

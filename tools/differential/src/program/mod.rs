@@ -86,7 +86,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
   {}
   {}
   {}
-  (memory $near {}) {}
+  (memory $near {}) {} (data $passive "0123456789abcdefghijklmnopqrstuvwxyz+-*/")
   (table funcref (elem{table})){data}
   (global $v128 (mut v128) (v128.const i64x2 1 2)) (global $fuel (mut i32) (i32.const 0))
   (global $stack (mut i32) (i32.const 56)) (global $i32 (mut i32) (i32.const 5)) (global $i64 (mut i64) (i64.const 9))

@@ -53,6 +53,15 @@ impl Writer<'_> {
             (10, ..) => match self.below(8) {
                 0 => "(drop (memory.grow (i32.const 1)))".into(),
                 1 | 2 => self.recursion(),
+                3 if self.one_in(20) => "(data.drop $passive)".into(),
+                // The segment has 40 bytes, so some of these just run over its end.
+                3 => {
+                    let (to, from, length) = (self.address(), self.masked(7), self.below(36));
+                    let is_far = self.features.far_memories && self.one_in(3);
+                    let (memory, to) =
+                        if is_far { ("$far", format!("(i64.extend_i32_u {to})")) } else { ("$near", to) };
+                    format!("(memory.init {memory} $passive {to} {from} (i32.const {length}))")
+                }
                 choice => {
                     let length =
                         if self.one_in(3) { self.masked(63) } else { format!("(i32.const {})", self.below(70)) };

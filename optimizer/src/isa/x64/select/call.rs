@@ -58,7 +58,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin, inst: &ir::Inst) {
-        if !builtin.is_metered && self.bulk(builtin.kind, inst.args) || self.access_store(builtin, inst) {
+        if !builtin.is_metered && self.bulk(builtin, inst.args) || self.access_store(builtin, inst) {
             return;
         }
         self.pass(inst.args);

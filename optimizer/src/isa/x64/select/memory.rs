@@ -11,7 +11,7 @@ use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand};
 use crate::layout::WORD;
 use crate::machine::Role;
 use crate::wasm::BinaryOp::*;
-use crate::wasm::{BuiltinKind, LoadOp, StoreOp, Type, UnaryOp};
+use crate::wasm::{Builtin, BuiltinKind, LoadOp, StoreOp, Type, UnaryOp};
 
 /// The longest `memory.copy` or `memory.fill` that is not a call.
 const LONGEST_INLINE: u64 = 128;
@@ -192,21 +192,16 @@ impl Selector<'_> {
         bound.min(ANY)
     }
 
-    /// Selects a `memory.copy` or a `memory.fill` of a few bytes, if this is one.
-    pub(super) fn bulk(&mut self, kind: BuiltinKind, args: &[Value]) -> bool {
+    /// Selects a `memory.copy`, a `memory.init` or a `memory.fill` of a few bytes, if this is one.
+    pub(super) fn bulk(&mut self, builtin: Builtin, args: &[Value]) -> bool {
         let &[to, source, length] = args else { return false };
         let Some(length @ 1..=LONGEST_INLINE) = self.values.bits(length) else { return false };
         let length = length as u8;
-        match (kind, self.values.bits(source)) {
-            (BuiltinKind::MemoryCopy, _) => {
-                let [to, from] = [to, source].map(|address| self.operand(address, Role::Use));
-                let size = Size::within(length.into());
-                let ty = if size < Size::Dword { Type::I64 } else { Type::F64 };
-                let scratch = self.scratch(ty);
-                for _ in 1..u32::from(length).div_ceil(size.bytes()) {
-                    self.scratch(ty);
-                }
-                self.push(Op::CopyBytes { to, from, length, scratch });
+        match (builtin.kind, self.values.bits(source)) {
+            (BuiltinKind::MemoryCopy, _) => self.copy_bytes(to, source, length),
+            (BuiltinKind::MemoryInit, _) if self.module.is_near(builtin.second) => {
+                let from = self.checked_data(builtin.first, source, length);
+                self.copy_bytes(to, from, length);
             }
             (BuiltinKind::MemoryFill, Some(byte)) => {
                 let to = self.operand(to, Role::Use);
@@ -215,6 +210,17 @@ impl Selector<'_> {
             _ => return false,
         }
         true
+    }
+
+    fn copy_bytes(&mut self, to: Value, from: Value, length: u8) {
+        let [to, from] = [to, from].map(|address| self.operand(address, Role::Use));
+        let size = Size::within(length.into());
+        let ty = if size < Size::Dword { Type::I64 } else { Type::F64 };
+        let scratch = self.scratch(ty);
+        for _ in 1..u32::from(length).div_ceil(size.bytes()) {
+            self.scratch(ty);
+        }
+        self.push(Op::CopyBytes { to, from, length, scratch });
     }
 
     pub(super) fn get_global(&mut self, global: u32, inst: &ir::Inst) {

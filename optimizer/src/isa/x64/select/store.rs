@@ -1,11 +1,11 @@
-//! The size of a memory, and the size and the elements of a table.
+//! The size of a memory, data segments, and the size and the elements of a table.
 //!
 //! Every entry of a table is filled in before native code runs, and each collection reads all tables, so these are plain accesses.
 
 use super::Selector;
 use super::memory::Word;
 use crate::ir::{self, Value};
-use crate::isa::x64::assembler::{Condition, ShiftOp, Size};
+use crate::isa::x64::assembler::{AluOp, Condition, Extension, ShiftOp, Size};
 use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand, Test, TestKind};
 use crate::layout::WORD;
 use crate::machine::Role;
@@ -13,6 +13,9 @@ use crate::wasm::{Builtin, BuiltinKind, TrapCode, Type};
 
 /// The logarithm of the size of an ordinary page.
 const PAGE_BITS: u32 = 16;
+
+/// Where the word of a data segment has its length.
+const SPAN_LENGTH: u32 = 4;
 
 impl Selector<'_> {
     /// Selects a builtin that needs no call, if this is one.
@@ -43,6 +46,12 @@ impl Selector<'_> {
                 let scratch = [(); 2].map(|()| self.scratch(Type::I64));
                 self.push(Op::WriteFlat { table, index, entry, scratch });
             }
+            (BuiltinKind::DataDrop, _) => {
+                let (spans, zero) = (self.pointer(Word::InContext(self.layout.data_spans)), self.constant(0));
+                let address = self.word_address(Word::At(spans, WORD * index + SPAN_LENGTH));
+                let value = self.stored(zero, Size::Dword);
+                self.push(Op::Store { size: Size::Dword, address, value });
+            }
             _ => return false,
         }
         true
@@ -58,6 +67,40 @@ impl Selector<'_> {
         self.pointer(
             other.map_or(Word::InContext(self.layout.memory_length), |it| Word::At(it, self.layout.far_length)),
         )
+    }
+
+    /// Checks that a data segment has `length` bytes at `from`, and gives how far those are from the start of the memory. All sums have 64
+    /// bits, so the one that is checked does not wrap.
+    pub(super) fn checked_data(&mut self, segment: u32, from: Value, length: u8) -> Value {
+        self.movable = None;
+        let (offset, length) = (self.temporary(), self.constant(length.into()));
+        self.extend(Extension::Zero(Size::Dword), offset, from);
+        let spans = self.pointer(Word::InContext(self.layout.data_spans));
+        let [start, limit] = [0, SPAN_LENGTH].map(|field| {
+            let (half, address) = (self.temporary(), self.word_address(Word::At(spans, WORD * segment + field)));
+            let dest = self.operand(half, Role::Def);
+            self.push(Op::Move {
+                extension: Extension::Zero(Size::Dword),
+                dest,
+                source: SourceOperand::Memory(address),
+            });
+            half
+        });
+        let end = self.combined(AluOp::Add, offset, length);
+        let [left, right] = [end, limit].map(|value| SourceOperand::Operand(self.operand(value, Role::Use)));
+        let test = Test { kind: TestKind::Compare(Size::Qword), left, right, condition: Condition::Above };
+        self.push(Op::TrapIf { test, code: TrapCode::MemoryOutOfBounds });
+
+        let [bytes, memory] =
+            [self.layout.module_bytes, self.layout.memory_base].map(|at| self.pointer(Word::InContext(at)));
+        let terms = [(AluOp::Add, start), (AluOp::Add, offset), (AluOp::Sub, memory)];
+        terms.into_iter().fold(bytes, |sum, (op, term)| self.combined(op, sum, term))
+    }
+
+    fn combined(&mut self, op: AluOp, left: Value, right: Value) -> Value {
+        let dest = self.temporary();
+        self.alu(op, Size::Qword, dest, left, right);
+        dest
     }
 
     pub(super) fn table_entry(&mut self, table: u32, index: Value) -> Value {
