@@ -84,7 +84,7 @@ fn it_leads_with_the_finding_and_names_the_passes() {
     }
     assert!(run.stdout.starts_with("12502500\n\nWith SSA") && !finding.contains("optimized already"), "{}", run.stdout);
     assert_eq!(json["passes"][0]["name"], "constant-propagation");
-    assert!(run.stdout.lines().any(|line| line.starts_with("constant-propagation") && line.contains("5,000")));
+    assert!(run.stdout.lines().any(|line| line.starts_with("constant-propagation") && line.contains("100%")));
 }
 
 #[test]

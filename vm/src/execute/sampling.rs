@@ -47,8 +47,13 @@ pub(crate) fn walk_interrupted(
     let headers = Headers(frames.start.addr() + HEADER..task.end.get().addr());
     let mut next = top;
     if let Some(first) = Some(task.activation.get().addr()).filter(|&first| first > top) {
-        if let Some(slots) = running_frame(task, thread, &stack, |slots| headers.lead_to(slots, first)) {
-            thread.instruction_pointers.iter().try_for_each(|&address| visit(Sighting::Guess(address)))?;
+        let [ip, frame] = task.interpreter_state.get().map(|address| read_word(&stack, address));
+        let saved = stack.clone().step_by(WORD).take(SEARCHED).filter_map(|address| read_word(&stack, address));
+        let known = task.running_frame.get().map(|frame| frame.slots.addr()).or(frame);
+        if let Some(slots) =
+            known.into_iter().chain(thread.frames).chain(saved).find(|&slots| headers.lead_to(slots, first))
+        {
+            ip.iter().chain(&thread.instruction_pointers).try_for_each(|&address| visit(Sighting::Guess(address)))?;
             visit(Sighting::Interpreted(headers.read(slots)?.0, 0))?;
             headers.callers(slots, &mut visit)?;
         } else {
@@ -77,18 +82,11 @@ pub(crate) fn walk_interrupted(
     }
 }
 
-/// The first likely address that `is_frame`.
-fn running_frame(
-    task: &Task,
-    thread: &Interrupted,
-    stack: &Range<usize>,
-    is_frame: impl Fn(usize) -> bool,
-) -> Option<usize> {
-    // SAFETY: the words are within the part of the stack that is in use.
-    let read = |address: usize| unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() };
-    let saved = (stack.start.next_multiple_of(WORD)..stack.end).step_by(WORD).take(SEARCHED).map(read);
-    let known = task.running_frame.get().map(|frame| frame.slots.addr());
-    known.into_iter().chain(thread.frames).chain(saved).find(|&slots| is_frame(slots))
+/// A word of the part of the native stack that is in use.
+pub(super) fn read_word(stack: &Range<usize>, address: usize) -> Option<usize> {
+    let is_word = stack.contains(&address) && address.is_multiple_of(WORD);
+    // SAFETY: it is within that part.
+    is_word.then(|| unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() })
 }
 
 /// The addresses at which the slots of an interpreted frame can start.

@@ -38,6 +38,8 @@ pub(crate) struct Task {
     pub running_frame: Cell<Option<RunningFrame>>,
     /// The first frame of the innermost activation of the interpreter, which tells a profiler whether that is what runs.
     pub activation: Cell<*const u64>,
+    /// Without tail calls, where on the native stack that activation keeps its place in the code, and its frame.
+    pub interpreter_state: Cell<[usize; 2]>,
     host_mode: Cell<FloatMode>,
     /// Whether it has filled a part of its stacks.
     pub is_deep: Cell<bool>,
@@ -191,6 +193,7 @@ impl Task {
             native_frames: Cell::new(ptr::null()),
             running_frame: Cell::new(None),
             activation: Cell::new(ptr::null()),
+            interpreter_state: Cell::default(),
             host_mode: Cell::default(),
             is_deep: Cell::new(false),
             failure: RefCell::new(None),

@@ -159,9 +159,12 @@ impl<'s> Activation<'s> {
 
     #[inline(always)]
     fn go_on(&mut self, next: Next<'s>) -> Result<Outcome<'s>, Unwind> {
-        let outer = self.runtime.task.activation.replace(self.first);
+        let task = &self.runtime.task;
+        let state = cfg!(not(tail_calls)).then(|| task.interpreter_state.replace(self.m.state_addresses()));
+        let outer = task.activation.replace(self.first);
         let outcome = self.run_to_end(next);
-        self.runtime.task.activation.set(outer);
+        task.activation.set(outer);
+        state.into_iter().for_each(|state| task.interpreter_state.set(state));
         outcome
     }
 

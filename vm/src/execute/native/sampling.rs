@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{address, stubs};
+use crate::execute::sampling::read_word;
 use crate::runtime::NativeFrames;
 use crate::sys::{Interrupted, is_registered};
 
@@ -23,11 +24,7 @@ pub(in crate::execute) fn walk_interrupted(
     stack: Range<usize>,
     visit: &mut dyn FnMut(usize) -> Option<()>,
 ) -> Option<()> {
-    let read = |address: usize| {
-        let is_word = stack.contains(&address) && address.is_multiple_of(WORD);
-        // SAFETY: the word is within the part of the stack that is in use.
-        is_word.then(|| unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() })
-    };
+    let read = |address: usize| read_word(&stack, address);
     // Each frame's pointer, and where it returns to.
     let chain = |first: usize| {
         let pointers =

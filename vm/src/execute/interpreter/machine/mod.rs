@@ -62,6 +62,11 @@ pub(super) struct Machine {
 
 /// The place in the code. Only [`Machine::run`] and the decoders read there, so moving it is safe by itself.
 impl Machine {
+    /// Where a profiler can read that place, and the frame.
+    pub(super) fn state_addresses(&self) -> [usize; 2] {
+        [(&raw const self.ip).expose_provenance(), (&raw const self.fp).expose_provenance()]
+    }
+
     /// Just past the instruction that is running, or that ran last.
     #[inline(always)]
     pub fn ip(&self) -> *const u32 {
