@@ -3,7 +3,7 @@
 //! Two things are known of an `i32`: that it is some *root* plus a constant, modulo 2³², and bounds on it. Accesses that did not trap
 //! are apart if their bounds are, or if they have one root and their distance keeps them so.
 
-use crate::ir::{Id, IdVec, Inst, Location, Op, Value, Values};
+use crate::ir::{Function, Id, IdVec, Inst, Location, Op, Value, Values};
 use crate::wasm::{BinaryOp, LoadOp, Type};
 
 const HIGHEST: u64 = u32::MAX as u64;
@@ -21,6 +21,13 @@ struct Address {
 pub struct Addresses(IdVec<Value, Option<Address>>);
 
 impl Addresses {
+    /// Learns from all instructions of a function.
+    pub fn new(function: &Function) -> Self {
+        let mut addresses = Self::default();
+        function.blocks.iter().flat_map(|block| &block.insts).for_each(|inst| addresses.note(inst, &function.values));
+        addresses
+    }
+
     /// Learns from an instruction, after those that made its arguments.
     #[inline]
     pub fn note(&mut self, inst: &Inst, values: &Values) {

@@ -292,6 +292,16 @@ impl<'a> Function<'a> {
         self.blocks.iter().map(|block| block.insts.len()).sum()
     }
 
+    /// How often instructions and phis read each value.
+    pub fn count_reads(&self) -> IdVec<Value, u32> {
+        let mut reads = self.values.table(0);
+        for block in self.blocks.iter() {
+            block.insts.iter().flat_map(|inst| inst.args.iter()).for_each(|&arg| reads[arg] += 1);
+            block.phis.iter().flat_map(|phi| &phi.args).for_each(|&arg| reads[arg] += 1);
+        }
+        reads
+    }
+
     /// Whether a backward edge leads to a block.
     #[inline]
     pub fn is_header(&self, block: Block) -> bool {

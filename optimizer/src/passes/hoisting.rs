@@ -63,11 +63,7 @@ fn choose(function: &Function, context: &Context) -> Vec<Move> {
     let is_native = context.job.target == Target::Native;
     let (effects, stores) = loop_effects(function, &loops, is_small);
     let (values, memory) = (&function.values, context.job.program.module().memories.first());
-    let addresses = LazyCell::new(|| {
-        let mut addresses = Addresses::default();
-        function.blocks.iter().flat_map(|block| &block.insts).for_each(|inst| addresses.note(inst, values));
-        addresses
-    });
+    let addresses = LazyCell::new(|| Addresses::new(function));
     // A call would make native code save what it holds.
     let mut room: IdVec<Loop, u32> = effects
         .iter()

@@ -12,7 +12,7 @@
 use std::cell::LazyCell;
 
 use super::{Context, Outcome};
-use crate::ir::{Block, Function, IdVec, Op, Value};
+use crate::ir::{Block, Function, Op, Value};
 use crate::job::Error;
 use crate::wasm::Type;
 
@@ -27,7 +27,7 @@ pub(super) fn run(function: &mut Function, _: &Context) -> Result<Outcome, Error
 }
 
 fn find(function: &Function) -> Vec<(Block, usize, Value)> {
-    let (values, reads, mut found) = (&function.values, LazyCell::new(|| count_reads(function)), Vec::new());
+    let (values, reads, mut found) = (&function.values, LazyCell::new(|| function.count_reads()), Vec::new());
     for (block, data) in function.blocks.entries() {
         let (Op::Branch { .. }, &[condition]) = (data.terminator().op, &*data.terminator().args) else { continue };
         let when_zero = data.succs[1];
@@ -51,13 +51,4 @@ fn find(function: &Function) -> Vec<(Block, usize, Value)> {
         }
     }
     found
-}
-
-fn count_reads(function: &Function) -> IdVec<Value, u32> {
-    let mut reads = function.values.table(0);
-    for block in function.blocks.iter() {
-        block.insts.iter().flat_map(|inst| inst.args.iter()).for_each(|&arg| reads[arg] += 1);
-        block.phis.iter().flat_map(|phi| &phi.args).for_each(|&arg| reads[arg] += 1);
-    }
-    reads
 }

@@ -18,7 +18,7 @@ use self::accesses::Accesses;
 use self::tree::Tree;
 use super::{Context, Outcome};
 use crate::analysis::Addresses;
-use crate::ir::{Block, Function, IdVec, Inst, Op, Value};
+use crate::ir::{Block, Function, Inst, Op};
 use crate::job::Error;
 use crate::wasm::{StoreOp, Type};
 
@@ -35,12 +35,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
     if blocks.is_empty() {
         return Ok(Outcome::SAME_EDGES);
     }
-    let (mut uses, mut addresses): (IdVec<Value, u32>, _) = (function.values.table(0), Addresses::default());
-    for data in function.blocks.iter() {
-        data.insts.iter().for_each(|inst| addresses.note(inst, &function.values));
-        let read = data.phis.iter().flat_map(|phi| &phi.args).chain(data.insts.iter().flat_map(|inst| &*inst.args));
-        read.for_each(|&value| uses[value] += 1);
-    }
+    let (mut uses, addresses) = (function.count_reads(), Addresses::new(function));
     let least_bytes = context.job.program.module().memories.first().map_or(0, |memory| memory.least_bytes);
     let mut allowance = context.job.budget.allowance(function, "packing");
     for block in blocks {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::accesses::Accesses;
 use crate::ir::{Block, Function, Id, IdVec, Inst, Op, Position, Value};
-use crate::wasm::{BinaryOp, Type, UnaryOp, VectorOp};
+use crate::passes::vectorizer::lane_ops::LaneOp;
+use crate::wasm::{Type, VectorOp};
 
 const DEEPEST: u32 = 8;
 
@@ -60,7 +61,7 @@ impl Tree {
                 Node::Loaded(loads[0], highest)
             }
             Some(made)
-                if let Some((op, weight)) = packed(insts[made[0]].op)
+                if let Some((op, weight)) = packed(insts[made[0]].op, self.is_double)
                     && depth < DEEPEST
                     && made.iter().all(|&index| insts[index].op == insts[made[0]].op)
                     && lanes.iter().all(|&lane| is_sole(lane)) =>
@@ -170,24 +171,13 @@ impl Writer<'_, '_> {
     }
 }
 
-/// The operation that does the same in each lane, and what one lane of it costs.
-fn packed(op: Op) -> Option<(VectorOp, i32)> {
-    use {BinaryOp::*, UnaryOp::*, VectorOp::*};
-    Some(match op {
-        Op::Binary(F32Add) => (F32x4Add, 1),
-        Op::Binary(F32Sub) => (F32x4Sub, 1),
-        Op::Binary(F32Mul) => (F32x4Mul, 1),
-        Op::Binary(F32Div) => (F32x4Div, SLOW),
-        Op::Unary(F32Sqrt) => (F32x4Sqrt, SLOW),
-        Op::Unary(F32Neg) => (F32x4Neg, 1),
-        Op::Unary(F32Abs) => (F32x4Abs, 1),
-        Op::Binary(F64Add) => (F64x2Add, 1),
-        Op::Binary(F64Sub) => (F64x2Sub, 1),
-        Op::Binary(F64Mul) => (F64x2Mul, 1),
-        Op::Binary(F64Div) => (F64x2Div, SLOW),
-        Op::Unary(F64Sqrt) => (F64x2Sqrt, SLOW),
-        Op::Unary(F64Neg) => (F64x2Neg, 1),
-        Op::Unary(F64Abs) => (F64x2Abs, 1),
+/// The operation that does the same in each lane of floats, and what one lane of it costs.
+fn packed(op: Op, is_double: bool) -> Option<(VectorOp, i32)> {
+    let lane_op = LaneOp::like(op)?;
+    let weight = match lane_op {
+        LaneOp::Add | LaneOp::Sub | LaneOp::Mul | LaneOp::Neg | LaneOp::Abs => 1,
+        LaneOp::Div | LaneOp::Sqrt => SLOW,
         _ => return None,
-    })
+    };
+    Some((lane_op.on(true, if is_double { 8 } else { 4 })?, weight))
 }

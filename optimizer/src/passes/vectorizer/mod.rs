@@ -49,7 +49,7 @@
 mod body;
 mod builder;
 mod checks;
-mod lane_ops;
+pub(super) mod lane_ops;
 mod lanes;
 mod plan;
 mod recipe;

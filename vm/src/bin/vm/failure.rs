@@ -103,6 +103,12 @@ impl Failure {
         self
     }
 
+    /// Takes the place of an `outcome`, which is reported first if it is a failure too.
+    pub fn after(self, outcome: Result<(), Self>) -> Self {
+        outcome.err().map(Self::report);
+        self
+    }
+
     /// Prints the explanation and returns the status.
     pub fn report(self) -> i32 {
         self.lines.iter().for_each(terminal::complain);

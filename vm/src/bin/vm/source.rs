@@ -83,7 +83,7 @@ impl Sources {
         };
         let path = self.folders.iter().filter_map(|folder| folder.join(name).canonicalize().ok()).find(may_read)?;
         let bytes = std::fs::read(path).ok()?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+        let text = patchpoint::text::decode(&bytes).replace("\r\n", "\n");
         Some(text.split(['\n', '\r']).map(|line| line.trim_end().replace('\t', "    ")).collect())
     }
 }

@@ -30,10 +30,7 @@ impl Stats {
         }
         match output.write_text(format_args!("{:#}", stats.json())) {
             Ok(()) => outcome,
-            Err(failure) => {
-                outcome.err().map(Failure::report);
-                Err(failure)
-            }
+            Err(failure) => Err(failure.after(outcome)),
         }
     }
 

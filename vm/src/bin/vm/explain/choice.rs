@@ -16,7 +16,7 @@ pub fn find(module: &Module, name: &str) -> Result<Vec<u32>, Failure> {
     let number = name.trim_start_matches("function ").trim_start_matches('#').parse::<u32>().ok();
     let numbered = inspect::functions(module).map(|(index, _)| index).filter(|&index| Some(index) == number).collect();
     if let Some(found) =
-        [named(name), named(name.trim_start_matches('$')), numbered].into_iter().find(|found| !found.is_empty())
+        [name, name.trim_start_matches('$')].into_iter().map(named).chain([numbered]).find(|found| !found.is_empty())
     {
         return Ok(found);
     }

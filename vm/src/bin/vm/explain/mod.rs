@@ -88,8 +88,9 @@ pub fn run(options: &ExplainOptions) -> Result<(), Failure> {
             }
             Replay::record(&options.program, &module, program, stats)
         })?;
+        let shows_counts = html.is_some() || !options.asm && options.pass.is_none();
         // A plug-in's functions would have their effects again.
-        let replay = replay.ok().filter(|_| !options.program.has_plugins() && (html.is_some() || !options.asm));
+        let replay = replay.ok().filter(|_| shows_counts && !options.program.has_plugins());
         let explained = Explained { options, index: choice::likeliest(&module, &candidates), module, replay };
 
         let tier = options.tier.unwrap_or(Tier::Native);

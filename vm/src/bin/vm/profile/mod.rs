@@ -96,8 +96,7 @@ impl Guest {
                 .and_then(|json| output.write_text(json)),
         };
         let Err(failure) = written else { return outcome };
-        outcome.err().map(Failure::report);
-        Err(failure)
+        Err(failure.after(outcome))
     }
 }
 

@@ -57,7 +57,7 @@ impl Earlier {
         let bytes = file.read().map_err(|error| file.failure(error))?;
         let wrong =
             |cause: &dyn std::fmt::Display| file.failure(format_args!("this is not from `vm report --json`: {cause}"));
-        let json: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| wrong(&error))?;
+        let json: Value = serde_json::from_str(&patchpoint::text::decode(&bytes)).map_err(|error| wrong(&error))?;
         let function = |entry: &Value| {
             let (index, name) =
                 (u32::try_from(entry["index"].as_u64()?).ok()?, entry["name"].as_str().map(String::from));

@@ -114,17 +114,14 @@ pub fn run(options: &ReportOptions) -> Result<(), Failure> {
         let module = options.program.load(&configs[0], stats)?;
         let (ending, replay) =
             Replay::record(&options.program, &module, Program::new(&options.program, &module)?, stats)?;
-        let report = match (replay, ending) {
-            (Ok(replay), ending) => Report::measure(options, &replay, against, configs).map(|report| (report, ending)),
+        let (replay, ending) = match (replay, ending) {
+            (Ok(replay), ending) => (replay, ending),
             (Err(cause), Err(failure)) if failure.is_timeout() => {
                 return Err(failure.with_note(&format!("there is no report, as {cause}")));
             }
-            (Err(cause), ending) => {
-                ending.err().map(Failure::report);
-                return Err(Failure::input(cause));
-            }
+            (Err(cause), ending) => return Err(Failure::input(cause).after(ending)),
         };
-        let (report, ending) = report.map_err(Failure::of_measuring)?;
+        let report = Report::measure(options, &replay, against, configs).map_err(Failure::of_measuring)?;
         let (shown, whole) = ((options.sort, options.top.unwrap_or(SHOWN)), (options.sort, usize::MAX));
         report.lines(&report.table(shown), options.by_pass).into_iter().try_for_each(terminal::print)?;
         let table = report.table(options.top.map_or(whole, |_| shown));
