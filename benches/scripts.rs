@@ -2,19 +2,24 @@
 //!
 //! The sides take turns and a time is the best of its runs, which criterion has no way to do. Arguments select programs.
 
+use std::fs::File;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use fastrand::Rng;
 use patchpoint_tests::Vm;
 
-/// Each program, with the input that it is timed on and the one that it is only checked on.
-const PROGRAMS: [(&str, &str, &str); 5] = [
-    ("fibonacci", "40", "20"),
-    ("collatz", "1000000", "1000"),
-    ("sieve", "2000000", "1000"),
-    ("matrix", "300", "20"),
-    ("trees", "17", "8"),
+/// Each program, with the size that it is timed on and the one that it is only checked on.
+const PROGRAMS: [(&str, usize, usize); 8] = [
+    ("fibonacci", 40, 20),
+    ("collatz", 1_000_000, 1000),
+    ("sieve", 2_000_000, 1000),
+    ("matrix", 300, 20),
+    ("trees", 17, 8),
+    ("nbody", 5_000_000, 100),
+    ("grid", 5, 1),
+    ("words", 10_000_000, 1000),
 ];
 
 /// The options of each run of `vm`. With `--eager`, all the time is native code's.
@@ -33,14 +38,17 @@ fn main() {
     let mut ratios = Vec::new();
     for (name, large, small) in PROGRAMS.into_iter().filter(|(name, ..)| is_wanted(name)) {
         let (source, binary) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts").join(name), scratch.join(name));
-        let gcc = Command::new("gcc").args(["-O2", "-o"]).args([&binary, &source.with_extension("c")]).status();
+        let gcc =
+            Command::new("gcc").args(["-O2", "-o"]).args([&binary, &source.with_extension("c")]).arg("-lm").status();
         assert!(gcc.expect("cannot run gcc").success());
-        let [c, vm, plain, optimized] = race(if is_timed { 3 } else { 1 }, |side| {
+        let (size, input) = (if is_timed { large } else { small }, scratch.join("input"));
+        std::fs::write(&input, if name == "words" { prose(size) } else { size.to_string() }).unwrap();
+        let [c, vm, plain, optimized] = race(if is_timed { 5 } else { 1 }, |side| {
             let run = match side.checked_sub(1) {
                 None => Vm::from(Command::new(&binary)),
                 Some(setting) => Vm::new(SETTINGS[setting]).args([source.with_extension("bx")]),
             };
-            run.input(if is_timed { large } else { small })
+            run.stdin(File::open(&input).unwrap())
         });
         let [to_c, to_plain] = *ratios.push_mut([vm / c, optimized / plain]);
         println!("{name:10} {c:9.1} {vm:9.1} {to_c:6.2} {plain:9.1} {optimized:9.1} {to_plain:9.2}");
@@ -54,12 +62,22 @@ fn main() {
     }
 }
 
+/// Lines of twelve words. As in real text, the nth most frequent comes about 1/n as often as the first.
+fn prose(words: usize) -> String {
+    let mut random = Rng::with_seed(1);
+    let known: Vec<String> =
+        (0..30_000).map(|_| (0..random.usize(2..10)).map(|_| random.lowercase()).collect()).collect();
+    let mut pick = || known[(known.len() as f64).powf(random.f64()) as usize - 1].as_str();
+    (1..=words).flat_map(|count| [pick(), if count % 12 == 0 { ".\n" } else { " " }]).collect()
+}
+
 fn start(scratch: &Path, is_timed: bool) {
     let [short, long] = ["short.bx", "long.bx"].map(|name| scratch.join(name));
-    std::fs::write(&short, "def main() { var n = 6 * 7 : int; }\n").unwrap();
+    std::fs::write(&short, "def main() { print(\"Hello, \" + str(6 * 7)); }\n").unwrap();
     std::fs::write(&long, long_script(if is_timed { 100_000 } else { 100 })).unwrap();
     let [nothing, one_line] = race(if is_timed { 200 } else { 1 }, |side| {
-        if side == 0 { Command::new("/bin/true").into() } else { Vm::new([&short]) }
+        let run = if side == 0 { Command::new("/bin/true").into() } else { Vm::new([&short]) };
+        run.stdout(Stdio::null())
     });
     let [many_lines] = race(if is_timed { 3 } else { 1 }, |_| Vm::new([&long]));
     println!("\n/bin/true {nothing:.2} ms, one line {one_line:.2} ms, 100,000 lines {many_lines:.0} ms");

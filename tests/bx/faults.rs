@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 
 use patchpoint_tests::{Finished, Mode, Vm};
 
-use crate::{lines, run};
+use crate::{folder_with, lines, run};
 
 /// Each statement runs when `n` has counted down to 0, in a procedure that has been hot for a while.
 #[test]
@@ -23,6 +23,27 @@ fn a_fault_has_its_cause_and_its_lines_in_every_mode() {
         ("if (n == 0) { n = a[n + 4294967296]; }", 19, outside(1i64 << 32, "50 elements")),
         ("var q = &a[49] : int*; q[1 - n] = 1;", 24, outside(50, "50 elements")),
         ("var q = &n : int*; if (n == 0) { q[1] = 1; }", 34, outside(1, "1 element")),
+        ("n = grid[1][3 + (n - 1 >> 63 & 1)];", 5, outside(4, "4 elements")),
+        ("grid[n - 1 >> 63][3] += loud(n);", 1, outside(-1, "2 elements")),
+        ("var q = &grid[1] : int[4]*; q[n - 1 >> 63 & 1][0] = 1;", 29, outside(2, "2 elements")),
+        ("p->n += loud(n);", 1, "null pointer".into()),
+        ("n = len(p);", 5, "null pointer".into()),
+        ("a[0] /= n;", 6, "division by zero".into()),
+        (r#"n = slice("abc", 1, 3)[n - 1 >> 63];"#, 5, "index out of bounds: -1 is outside a string of 2 bytes".into()),
+        (r#"slice("abc", 0, n - 1 >> 63 & 4);"#, 1, "position out of bounds: 4 is outside a string of 3 bytes".into()),
+        (r#"slice("abc", n - 1 >> 63 & 2, 1);"#, 1, "`slice` cannot start at 2, after its end at 1".into()),
+        (r#"find("", "", n - 1 >> 63);"#, 1, "position out of bounds: -1 is outside a string of 0 bytes".into()),
+        ("chr(n - 1);", 1, "`chr` takes a byte, from 0 to 255, not -1".into()),
+        ("toint(1.0 / tofloat(n));", 1, "`toint` has no integer for inf".into()),
+        ("arg(n - 1 >> 63 & 1);", 1, "there is no argument 1: `argc()` is 1".into()),
+        ("if (n == 0) { exit(256); }", 15, "`exit` takes a status from 0 to 255, not 256".into()),
+        ("if (n == 0) { readline(); }", 15, "`readline` found no line: the input has ended".into()),
+        ("if (n == 0) { raise IOError; }", 15, "uncaught IOError".into()),
+        (
+            r#"try { toint(slice("1", 0, -(-n >> 63))); loud(1); } except IOError { }"#,
+            7,
+            r#"uncaught FormatError: "" is not an integer"#.into(),
+        ),
         ("(alloc int[n])[0] = 1;", 1, "the count of `alloc` is 0, which is below 1".into()),
         (
             "if (n == 0) { alloc node[1 << 40]; }",
@@ -32,7 +53,7 @@ fn a_fault_has_its_cause_and_its_lines_in_every_mode() {
     ];
     for (statement, column, cause) in faults {
         let script = format!(
-            "type node = struct {{ n : int }}; var a = 0 : int[50];
+            "type node = struct {{ n : int }}; var a = 0 : int[50]; var grid = 0 : int[4][2];
 def loud(n : int) : int {{ if (n == 0) {{ print(false); }} return n; }}
 def step(n : int, p : node*) {{
 {statement}
@@ -48,6 +69,23 @@ def main() {{
             let found = run(&mode.flags(), script.as_str());
             assert_eq!((found.status, &*found.stdout, &found.stderr), (134, "7\n", &expected), "{statement} {mode}");
         }
+    }
+}
+
+/// However a `try` is left, its handler no longer counts.
+#[test]
+fn a_built_in_exception_that_nothing_catches_has_its_cause() {
+    let ways_out = ["", "break;", "continue;", "return;", "raise E;", "deeper();", "raise FormatError;"];
+    for (way, mode) in ways_out.into_iter().flat_map(|way| Mode::tiers().map(|mode| (way, mode))) {
+        let script = format!(
+            r#"exception E;
+def deeper() raises E {{ try {{ toint("1"); raise E; }} except FormatError {{ }} }}
+def leave() raises E {{ for (var i = 0 : int; i < 1; i += 1) {{ try {{ toint("1"); {way} }} except FormatError {{ }} }} }}
+def main() {{ try {{ leave(); }} except E {{ }}
+  tofloat("1,5"); }}"#
+        );
+        let expected = "error: uncaught FormatError: \"1,5\" is not a number\n  in main at <stdin>:5:3\n";
+        assert_eq!(run(&mode.flags(), script).stderr, expected, "{way} {mode}");
     }
 }
 
@@ -77,8 +115,7 @@ fn output_is_flushed_when_fuel_or_time_runs_out() {
 }
 
 fn echo() -> (tempfile::TempDir, Vm) {
-    let directory = tempfile::tempdir().unwrap();
-    std::fs::write(directory.path().join("echo.bx"), "def main() { while (true) { print(readint()); } }").unwrap();
+    let directory = folder_with(&[("echo.bx", "def main() { while (true) { print(readint()); } }")]);
     let vm = Vm::new(["echo.bx"]).current_dir(&directory);
     (directory, vm)
 }

@@ -51,6 +51,7 @@ fn what_is_not_plain_text_is_named_outside_comments() {
     run_file("a.wat", b"(module (data \"\xe9\"))").assert_fails(1, &["UTF-8", "column 16"]);
     run_file("a.bx", "def main() {\u{a0}}".as_bytes()).assert_fails(1, &["non-breaking space", "a.bx:1:13"]);
     run_file("a.bx", b"def main() {\xa0}").assert_fails(1, &["not text", "UTF-8", "a.bx:1:13"]);
+    run_file("a.bx", b"def main() { print(\"\xe9\"); }").assert_fails(1, &["not text", "UTF-8", "a.bx:1:21"]);
     run_file("a.bx", b"def main() { caf\xe9(); }").assert_fails(1, &["not text", "a.bx:1:17"]);
 }
 

@@ -1,11 +1,16 @@
 //! BX scripts.
 
 mod errors;
+mod examples;
 mod faults;
 mod files;
+mod floats;
 mod generator;
+mod imports;
 mod optimized;
 mod results;
+mod strings;
+mod system;
 
 use std::path::PathBuf;
 
@@ -18,6 +23,23 @@ fn run(options: &[impl AsRef<std::ffi::OsStr>], script: impl Into<Vec<u8>>) -> F
 
 fn run_plainly(script: impl Into<Vec<u8>>) -> Finished {
     run(&["run"], script)
+}
+
+/// A folder with these files, and any folders on the way to them.
+fn folder_with(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+/// Runs `script` from a file named `a.bx`, so that it can have standard input.
+fn run_with_input(options: &[impl AsRef<std::ffi::OsStr>], script: &str, input: impl Into<Vec<u8>>) -> Finished {
+    let folder = folder_with(&[("a.bx", script)]);
+    Vm::new(options).args(["a.bx"]).current_dir(&folder).input(input).run()
 }
 
 /// The scripts in a folder next to this file.

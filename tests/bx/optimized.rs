@@ -103,7 +103,7 @@ fn a_page_of_conditions_on_known_integers_becomes_one_print() {
             let [call, end] = &code[..] else { panic!("{heading}{ir}") };
             assert_eq!(
                 (call[1], call[3], end[0]),
-                (&*format!("{}_i64", u8::from(holds)), "bx.print,", "return"),
+                (&*format!("{}_i64", u8::from(holds)), "bx.print_int,", "return"),
                 "{ir}"
             );
         }

@@ -45,20 +45,6 @@ fn random_scripts_do_the_same_in_every_mode_and_with_every_form_of_pointer() {
 }
 
 #[test]
-fn the_examples() {
-    let examples = [
-        ("fib", "", "9227465"),
-        ("collatz", "10000", "6171 261"),
-        ("swap", "", "490189494"),
-        ("queens", "", "724"),
-        ("dictionary", "", "1 2641 1477 2 false"),
-    ];
-    for (name, input, expected) in examples {
-        Vm::new([format!("../vm/examples/{name}.bx")]).input(input).run().assert_prints(&lines(expected));
-    }
-}
-
-#[test]
 fn output_that_is_longer_than_the_buffer() {
     let script = "def main() { var n = 0 : int; while (n < 20000) { print(n * -461168601842738); n = n + 1; } }";
     run_plainly(script)
@@ -92,4 +78,32 @@ fn long_chains_of_aliases_are_compared_by_structure() {
     assert!(patchpoint::bx::compile("same.bx", script("b0").as_bytes()).is_ok());
     let error = patchpoint::bx::compile("other.bx", script("b1").as_bytes()).unwrap_err();
     assert!(error.to_string().starts_with("error: expected `a0*`, found `a1*`"));
+}
+
+#[test]
+fn long_chains_of_constants_and_of_rows_are_not_limited() {
+    let link = |n| format!("const c{n} = c{} + 1 : int; type t{n} = t{}[1];\n", n + 1, n + 1);
+    let chain: String = (0..20_000).map(link).collect();
+    let main = "def main() { var a = 0, b = a : t0; print(c0); print(len(b)); }";
+    run_plainly(format!("{chain}const c20000 = 1 : int; type t20000 = int; {main}")).assert_prints("20001\n1\n");
+}
+
+#[test]
+fn a_module_holds_only_what_its_script_uses() {
+    let parts = |body: &str| {
+        let binary = patchpoint::bx::compile("a.bx", format!("def main() {{ {body} }}").as_bytes()).unwrap();
+        let module = patchpoint::Module::new(&Default::default(), &binary).unwrap();
+        let mut imports: Vec<_> = module.imports().map(|import| import.name().to_string()).collect();
+        imports.sort();
+        let is_valid_without = |features| {
+            wasmparser::Validator::new_with_features(wasmparser::WasmFeatures::WASM3 - features)
+                .validate_all(&binary)
+                .is_ok()
+        };
+        let needs_neither = is_valid_without(wasmparser::WasmFeatures::GC | wasmparser::WasmFeatures::EXCEPTIONS);
+        (imports.join(" "), binary.windows(9).any(|name| name == b"bx.format"), needs_neither)
+    };
+    assert_eq!(parts(r#"const S = 1 + 2 : int; sqrt(2.0);"#), ("".into(), false, true));
+    assert_eq!(parts("print(1.5);"), ("fd_fdstat_get fd_write".into(), true, true));
+    assert_eq!(parts(r#"getenv("A");"#), ("environ_get environ_sizes_get".into(), false, false));
 }

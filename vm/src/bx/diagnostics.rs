@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::source::{ScriptText, Span};
+use super::source::{Sources, Span};
 
 /// More errors than these are only counted.
 const MOST_SHOWN: usize = 30;
@@ -43,6 +43,10 @@ impl Diagnostics {
         self.errors.is_empty()
     }
 
+    pub fn count(&self) -> usize {
+        self.errors.len()
+    }
+
     /// The candidate that `name` is most likely a misspelling of. A flood of errors gets no suggestions, since each costs
     /// a look at every name.
     pub fn closest<'n>(&self, name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<&'n str> {
@@ -56,12 +60,12 @@ impl Diagnostics {
         distances.min().filter(|&(distance, _)| distance <= most && distance < name.len()).map(|(_, found)| found)
     }
 
-    pub fn render(mut self, source: &ScriptText) -> InvalidScript {
+    pub fn render(mut self, sources: &Sources) -> InvalidScript {
         self.errors.sort_by_key(|error| error.span.start);
-        let shown: Vec<_> = self.errors.iter().take(MOST_SHOWN).map(|error| error.render(source)).collect();
+        let shown: Vec<_> = self.errors.iter().take(MOST_SHOWN).map(|error| error.render(sources)).collect();
         let (mut text, count) = (shown.join("\n\n"), self.errors.len());
         if count > 1 {
-            let _ = write!(text, "\n\nerror: {} has {count} errors", source.name);
+            let _ = write!(text, "\n\nerror: {} has {count} errors", sources.files[0].name);
         }
         if count > MOST_SHOWN {
             let _ = write!(text, ", of which the first {MOST_SHOWN} are shown");
@@ -86,26 +90,34 @@ impl Diagnostic {
         self
     }
 
-    pub fn suggest(&mut self, name: Option<&str>) -> &mut Self {
-        match name {
-            Some(name) => self.help(format!("did you mean `{name}`?")),
+    pub fn help_if(&mut self, help: Option<impl Into<String>>) -> &mut Self {
+        match help {
+            Some(help) => self.help(help),
             None => self,
         }
     }
 
-    fn render(&self, source: &ScriptText) -> String {
+    pub fn suggest(&mut self, name: Option<&str>) -> &mut Self {
+        self.help_if(name.map(|name| format!("did you mean `{name}`?")))
+    }
+
+    fn render(&self, sources: &Sources) -> String {
         /// Places further apart than this many bytes get a snippet each, so that the text between is not read.
         const NEAR: u32 = 2000;
         let mut marks = vec![(AnnotationKind::Primary, self.span, self.label.as_str())];
         marks.extend(self.context.iter().map(|(span, label)| (AnnotationKind::Context, *span, label.as_str())));
-        let snippets = marks.chunk_by(|first, second| first.1.start.abs_diff(second.1.start) < NEAR).map(|marks| {
+        let are_near = |first: u32, second: u32| {
+            first.abs_diff(second) < NEAR && sources.file_of(first) == sources.file_of(second)
+        };
+        let snippets = marks.chunk_by(|first, second| are_near(first.1.start, second.1.start)).map(|marks| {
+            let source = &sources.files[sources.file_of(marks[0].1.start)];
             let starts = marks.iter().map(|(_, span, _)| span.start);
             let (line, first) = source.line(starts.clone().min().unwrap_or(0));
-            let text = &source.text[first.to(source.line(starts.max().unwrap_or(0)).1).range()];
+            let text = source.text.at(first.to(source.line(starts.max().unwrap_or(0)).1));
             let annotations = marks.iter().map(|&(kind, span, label)| {
                 // Only the first line of a long construct is marked.
                 let end = span.end.min(source.line(span.start).1.end);
-                let range = Span { start: span.start - first.start, end: end - first.start }.range();
+                let range = (span.start - first.start) as usize..(end - first.start) as usize;
                 kind.span(range).label(Some(label).filter(|label| !label.is_empty()))
             });
             Snippet::source(text).path(&source.name).line_start(line).annotations(annotations)

@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use hashbrown::HashMap;
 
-/// The most integers, booleans and pointers in one variable or allocation.
+/// The most numbers, booleans, strings and pointers in one variable or allocation.
 pub const MOST_VALUES: u64 = i32::MAX as u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +20,10 @@ impl Type {
     pub const NULL: Self = Self(3);
     /// Of whatever has an error, which fits everywhere so that one mistake is reported once.
     pub const UNKNOWN: Self = Self(4);
+    pub const FLOAT: Self = Self(5);
+    pub const STRING: Self = Self(6);
+    /// The array in which strings lie. Only the library can name it.
+    pub const BYTES: Self = Self(7);
 
     pub fn index(self) -> usize {
         self.0 as usize
@@ -55,7 +59,7 @@ impl Shape<'_> {
         }
     }
 
-    /// How many integers, booleans and pointers a value holds, given that for its parts. It is at least 1.
+    /// How many numbers, booleans, strings and pointers a value holds, given that for its parts. It is at least 1.
     pub fn size(&self, size: impl Fn(Type) -> u64) -> u64 {
         match self {
             Self::Basic(_) | Self::Pointer(_) => 1,
@@ -77,7 +81,11 @@ struct Definition<'s> {
 }
 
 impl<'s> Types<'s> {
-    pub const BASIC: [&'static str; 5] = ["int", "bool", "void", "null", "?"];
+    pub const BASIC: [&'static str; 8] = ["int", "bool", "void", "null", "?", "float", "string", "bytes"];
+
+    pub fn basic() -> Self {
+        Self::new(Self::BASIC.into_iter().map(|name| (Shape::Basic(name), 1)))
+    }
 
     /// The types with these shapes and sizes, which start with the basic ones and are all different.
     pub fn new(shapes: impl Iterator<Item = (Shape<'s>, u64)>) -> Self {

@@ -37,7 +37,8 @@ impl Language {
         let text = decode(contents);
         let code = text[shebang_length(&text)..].trim_start();
         let word = code.split(|letter: char| !letter.is_ascii_alphabetic()).next();
-        let starts_as_script = code.starts_with("//") || matches!(word, Some("def" | "var" | "type" | "exception"));
+        let starts_as_script =
+            code.starts_with("//") || matches!(word, Some("def" | "var" | "const" | "type" | "exception" | "import"));
         let is_named = |wanted: &str| name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
         if code.starts_with(['(', ';']) {
             Self::Wat

@@ -27,7 +27,12 @@ pub fn run(BuildOptions { file, output }: &BuildOptions) -> Result<(), Failure> 
     let target = (output.as_os_str() != "-").then(|| Outputs::beside([file.path()]).prepare(&output)).transpose()?;
     let binary = file.binary()?;
     Module::validate(&Engine::default(), &binary).map_err(|error| file.failure(error))?;
+    let is_script = |path: PathBuf| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bx"));
     match target {
+        // FILE may have imported it.
+        Some(target) if target.would_overwrite() && output.canonicalize().is_ok_and(is_script) => {
+            Err(Failure::usage(format!("writing {} would overwrite a script: give another name", output.display())))
+        }
         Some(target) => target.write(&binary),
         None => {
             let written = std::io::stdout().write_all(&binary).and_then(|()| std::io::stdout().flush());

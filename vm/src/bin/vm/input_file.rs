@@ -69,7 +69,10 @@ impl InputFile {
     pub fn binary(&self) -> Result<Vec<u8>, Failure> {
         let contents = self.read().map_err(|error| self.failure(error))?;
         match Language::of(&contents, &self.0) {
-            Language::Bx => bx::compile(&self.to_string(), &contents).map_err(|errors| Failure::of_compiler(&errors)),
+            Language::Bx => {
+                let path = self.path().unwrap_or("<stdin>".as_ref());
+                bx::compile_with_imports(path, &contents).map_err(|errors| Failure::of_compiler(&errors))
+            }
             Language::Wat if !contents.is_empty() => text::assemble(&contents).map_err(|error| self.failure(error)),
             _ => Ok(contents),
         }

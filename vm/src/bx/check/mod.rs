@@ -1,6 +1,13 @@
 //! Resolves names, and checks types, returns and exceptions. This file has the declarations.
 
+mod built_in;
+mod calls;
+mod constants;
+mod exceptions;
 mod expressions;
+mod library;
+mod mismatches;
+mod operators;
 mod places;
 mod statements;
 mod types;
@@ -8,38 +15,67 @@ mod types;
 use bumpalo::Bump;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
+use library::Linker;
 use statements::Body;
 
 use super::diagnostics::Diagnostics;
-use super::program::{ExpressionKind, Program, Variable};
+use super::library::Library;
+use super::program::{Expression, Program, Variable};
 use super::source::Span;
 use super::syntax::tree::{self, Name, Script, TypeKind};
-use super::types::Type;
+use super::types::{Type, Types};
 
 /// A parameter may take two of a Wasm function's 1,000.
 const MOST_PARAMETERS: usize = 500;
 
 /// The program, if no error has been reported by now.
-pub fn check<'s>(script: Script<'s>, arena: &'s Bump, errors: &mut Diagnostics) -> Option<Program<'s>> {
-    let (types, aliases) = types::declare_aliases(&script.aliases, errors);
+pub fn check<'s>(
+    mut script: Script<'s>,
+    library: Library<'s>,
+    arena: &'s Bump,
+    errors: &mut Diagnostics,
+) -> Option<Program<'s>> {
     let program = Program {
-        types,
+        types: Types::basic(),
         globals: Vec::new(),
         procedures: Vec::new(),
+        library: HashMap::new(),
+        imports: Vec::new(),
         exceptions: script.exceptions.iter().map(|name| name.text).collect(),
         main: 0,
+        has_strings: false,
+        handles_built_in: false,
         pointers: HashMap::new(),
         addressed_fields: Default::default(),
+        addressed_rows: Default::default(),
     };
-    let (names, exceptions) = Default::default();
-    let mut checker = Checker { program, arena, errors, aliases, names, exceptions, signatures: Vec::new() };
+    let (aliases, names, constants, folded_bytes, exceptions, built_in_exceptions, signatures) = Default::default();
+    let linker = Linker::new(library);
+    let mut checker = Checker {
+        program,
+        arena,
+        errors,
+        linker,
+        aliases,
+        names,
+        constants,
+        folded_bytes,
+        exceptions,
+        built_in_exceptions,
+        signatures,
+    };
     checker.declare_names(&script);
-    script.procedures.iter().for_each(|procedure| checker.declare_signature(procedure));
-    checker.declare_globals(&script.globals);
+    // An alias may need a constant's value, and a constant's type may be an alias.
+    checker.evaluate_constants(&script.constants);
+    script.aliases.iter().for_each(|(_, ty)| checker.outside(Origin::Script).measure(ty));
+    (checker.program.types, checker.aliases) = types::declare_aliases(&script.aliases, checker.errors);
+    checker.type_constants(&script.constants);
+    script.procedures.iter().for_each(|procedure| checker.declare_signature(procedure, Origin::Script));
+    script.globals.iter().for_each(|globals| checker.declare_globals(globals, Origin::Script));
     checker.find_main(&script);
-    for (procedure, index) in script.procedures.into_iter().zip(0..) {
-        let checked = Body::new(&mut checker, index).procedure(procedure);
-        checker.program.procedures.push(checked);
+    script.procedures.drain(..).for_each(|procedure| checker.add_procedure(procedure, Origin::Script));
+    while let Some(procedure) = checker.linker.unchecked.pop_front() {
+        checker.add_procedure(procedure, Origin::Library);
     }
     checker.errors.is_empty().then_some(checker.program)
 }
@@ -49,15 +85,32 @@ struct Checker<'s, 'e> {
     program: Program<'s>,
     arena: &'s Bump,
     errors: &'e mut Diagnostics,
+    linker: Linker<'s>,
     aliases: types::Aliases<'s>,
     names: HashMap<&'s str, (Item, Span)>,
+    /// The value of each constant, those at the top of the script first.
+    constants: Vec<Expression<'s>>,
+    /// The length of all the strings that constant expressions have joined.
+    folded_bytes: usize,
     exceptions: HashMap<&'s str, (u32, Span)>,
+    /// The index of each that is in use.
+    built_in_exceptions: [Option<u32>; 2],
     signatures: Vec<Signature<'s>>,
 }
 
+/// Whose code it is. Neither sees the other's names.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Script,
+    Library,
+}
+
+/// What a name stands for.
 #[derive(Clone, Copy)]
 enum Item {
+    Local(u32),
     Global(u32),
+    Constant(u32),
     Procedure(u32),
 }
 
@@ -89,7 +142,24 @@ fn declared_twice(name: Name, other: Span, kind: &str, errors: &mut Diagnostics)
     errors.error(second, format!("the {kind} `{}` is declared twice", name.text)).context(first, "first here");
 }
 
-impl<'s> Checker<'s, '_> {
+/// Each name that some declarations give a value.
+fn values<'a, 's>(
+    declarations: &'a [tree::Variables<'s>],
+) -> impl Iterator<Item = &'s (Name<'s>, tree::Expression<'s>)> + 'a {
+    declarations.iter().flat_map(|declaration| declaration.values)
+}
+
+impl<'s, 'e> Checker<'s, 'e> {
+    /// For checking what stands in no procedure.
+    fn outside(&mut self, origin: Origin) -> Body<'_, 's, 'e> {
+        Body::new(self, origin)
+    }
+
+    fn add_procedure(&mut self, written: tree::Procedure<'s>, origin: Origin) {
+        let checked = Body::new(self, origin).procedure(written);
+        self.program.procedures.push(checked);
+    }
+
     fn declare_names(&mut self, script: &Script<'s>) {
         for (&name, index) in script.exceptions.iter().zip(0..) {
             declare(&mut self.exceptions, name, index, "exception", self.errors);
@@ -97,15 +167,18 @@ impl<'s> Checker<'s, '_> {
         for (procedure, index) in script.procedures.iter().zip(0..) {
             declare(&mut self.names, procedure.name, Item::Procedure(index), "name", self.errors);
         }
-        for ((name, _), index) in script.globals.iter().flat_map(|globals| globals.values).zip(0..) {
+        for ((name, _), index) in values(&script.globals).zip(0..) {
             declare(&mut self.names, *name, Item::Global(index), "name", self.errors);
+        }
+        for ((name, _), index) in values(&script.constants).zip(0..) {
+            declare(&mut self.names, *name, Item::Constant(index), "name", self.errors);
         }
     }
 
-    fn declare_signature(&mut self, procedure: &tree::Procedure<'s>) {
+    fn declare_signature(&mut self, procedure: &tree::Procedure<'s>, origin: Origin) {
         let (mut parameters, mut seen) = (Vec::new(), HashMap::new());
         for (names, ty) in procedure.parameters {
-            let ty = self.passed_type(ty, "parameter");
+            let ty = self.passed_type(ty, "parameter", origin);
             names.iter().for_each(|&name| declare(&mut seen, name, (), "parameter", self.errors));
             parameters.extend(names.iter().map(|&name| Variable { name, ty, is_addressed: false }));
         }
@@ -113,11 +186,11 @@ impl<'s> Checker<'s, '_> {
             self.errors.error(extra.name.span, format!("a procedure has at most {MOST_PARAMETERS} parameters"));
         }
         let written = procedure.result.as_ref().filter(|ty| !matches!(ty.kind, TypeKind::Void));
-        let result = written.map_or(Type::VOID, |ty| self.passed_type(ty, "result"));
+        let result = written.map_or(Type::VOID, |ty| self.passed_type(ty, "result", origin));
         let (mut raises, mut seen) = (Vec::new(), HashMap::new());
         for &name in procedure.raises {
             match seen.insert(name.text, name.span) {
-                None => raises.extend(self.exception(name)),
+                None => raises.extend(self.exception(name, origin)),
                 Some(first) => {
                     let error = self.errors.error(name.span, format!("`{}` is listed twice", name.text));
                     error.context(first, "first here");
@@ -129,22 +202,13 @@ impl<'s> Checker<'s, '_> {
         self.signatures.push(Signature { name: procedure.name, parameters, result, result_span, raises });
     }
 
-    fn declare_globals(&mut self, globals: &[tree::Variables<'s>]) {
-        for globals in globals {
-            let ty = self.resolve(&globals.ty);
-            for (name, value) in globals.values {
-                use tree::ExpressionKind::{Bool, Null, Number};
-                let mut first = 0;
-                if !matches!(value.kind, Number(_) | Bool(_) | Null) {
-                    let error = self.errors.error(value.span, "a global's value must be a literal");
-                    error.help("give it a number, `true`, `false` or `null`, and assign the rest in `main`");
-                } else if let ExpressionKind::Constant(bits) =
-                    Body::new(self, 0).first_value(value, ty, globals.ty.span).kind
-                {
-                    first = bits;
-                }
-                self.program.globals.push((Variable { name: *name, ty, is_addressed: false }, first));
-            }
+    fn declare_globals(&mut self, globals: &tree::Variables<'s>, origin: Origin) {
+        let ty = self.outside(origin).resolve(&globals.ty);
+        for &(name, ref value) in globals.values {
+            let value = self.outside(origin).value_of_global(value, ty, globals.ty.span);
+            let text =
+                if origin == Origin::Script { name.text } else { self.arena.alloc_str(&format!("bx.{}", name.text)) };
+            self.program.globals.push((Variable { name: Name { text, ..name }, ty, is_addressed: false }, value));
         }
     }
 
@@ -164,33 +228,13 @@ impl<'s> Checker<'s, '_> {
         }
     }
 
-    fn resolve(&mut self, written: &tree::Type<'s>) -> Type {
-        let (types, mut largest) = (&mut self.program.types, Type::INT);
-        let ty = types::resolve(written, &self.aliases, self.errors, &mut |shape| {
-            let ty = types.intern(shape);
-            largest = std::cmp::max_by_key(largest, ty, |&ty| types.size(ty));
-            ty
-        });
-        if types::check_size(types, largest, written.span, self.errors) { ty } else { Type::UNKNOWN }
-    }
-
-    fn passed_type(&mut self, written: &tree::Type<'s>, role: &str) -> Type {
-        let ty = self.resolve(written);
+    fn passed_type(&mut self, written: &tree::Type<'s>, role: &str, origin: Origin) -> Type {
+        let ty = self.outside(origin).resolve(written);
         if !self.program.types.is_aggregate(ty) {
             return ty;
         }
         let help = format!("pass a pointer: `{}*`", self.program.types.show(ty));
         self.errors.error(written.span, format!("an array or a struct cannot be a {role}")).help(help);
         Type::UNKNOWN
-    }
-
-    fn exception(&mut self, name: Name<'s>) -> Option<u32> {
-        let found = self.exceptions.get(name.text).map(|&(index, _)| index);
-        if found.is_none() {
-            let meant = self.errors.closest(name.text, self.exceptions.keys().copied());
-            let error = self.errors.error(name.span, format!("there is no exception named `{}`", name.text));
-            error.help(format!("declare it with `exception {};`", name.text)).suggest(meant);
-        }
-        found
     }
 }

@@ -1,7 +1,8 @@
 //! Checks variables, fields, elements and addresses, and notes what the script does with each type of pointer.
 
 use super::Item;
-use super::expressions::{BUILT_IN, Typed, UNKNOWN};
+use super::built_in::BUILT_IN;
+use super::expressions::{Typed, UNKNOWN};
 use super::statements::Body;
 use crate::bx::program::{Expression, ExpressionKind};
 use crate::bx::syntax::tree::{self, Name};
@@ -10,21 +11,30 @@ use crate::bx::types::{Shape, Type};
 impl<'s> Body<'_, 's, '_> {
     #[inline(never)]
     pub fn variable(&mut self, name: Name<'s>) -> Typed<'s> {
-        if let Some(&local) = self.visible.get(name.text) {
-            return (ExpressionKind::Local(local), self.locals[local as usize].ty);
-        }
-        let (item, globals) = (self.script.names.get(name.text), &self.script.program.globals);
-        if let Some(&(Item::Global(global), _)) = item {
-            return (ExpressionKind::Global(global), globals[global as usize].0.ty);
-        }
-        if item.is_some() || BUILT_IN.iter().any(|(own, ..)| *own == name.text) {
-            let error = self.script.errors.error(name.span, format!("`{}` is a procedure, not a variable", name.text));
-            error.help(format!("call it: `{}(…)`", name.text));
-            return UNKNOWN;
-        }
-        let variables = self.visible.keys().copied().chain(globals.iter().map(|(global, _)| global.name.text));
+        let is_procedure = match self.item(name.text) {
+            Some((Item::Local(local), _)) => return (ExpressionKind::Local(local), self.locals[local as usize].ty),
+            Some((Item::Global(global), _)) => {
+                return (ExpressionKind::Global(global), self.script.program.globals[global as usize].0.ty);
+            }
+            Some((Item::Constant(constant), _)) => {
+                let Expression { kind, ty, .. } = self.script.constants[constant as usize];
+                return (kind, ty);
+            }
+            Some((Item::Procedure(_), _)) => true,
+            None => BUILT_IN.iter().any(|(own, _)| *own == name.text),
+        };
+        let outside = self.script.names.iter().filter(|(_, (item, _))| !matches!(item, Item::Procedure(_)));
+        let variables = self.visible.keys().chain(outside.map(|(name, _)| name)).copied();
         let meant = self.script.errors.closest(name.text, variables.chain(["true", "false", "null"]));
-        self.script.errors.error(name.span, format!("there is no variable named `{}` here", name.text)).suggest(meant);
+        if is_procedure {
+            let error = self.script.errors.error(name.span, format!("`{}` is a procedure, not a variable", name.text));
+            error.help(format!("call it: `{}(…)`", name.text)).suggest(meant);
+        } else {
+            self.script
+                .errors
+                .error(name.span, format!("there is no variable named `{}` here", name.text))
+                .suggest(meant);
+        }
         UNKNOWN
     }
 
@@ -34,8 +44,12 @@ impl<'s> Body<'_, 's, '_> {
         if place.is_place() || place.ty == Type::UNKNOWN {
             return place;
         }
-        let error = self.script.errors.error(place.span, format!("this cannot be {used}"));
-        error.help("a place is a variable, `*p`, `a[i]`, `s.f` or `p->f`");
+        let help = match (&written.kind, place.kind) {
+            (tree::ExpressionKind::Name(_), _) => "it is a constant; a variable is declared with `var`",
+            (_, ExpressionKind::Byte(_)) => "a string never changes: make another with `slice`, `chr` and `+`",
+            _ => "a place is a variable, `*p`, `a[i]`, `s.f` or `p->f`",
+        };
+        self.script.errors.error(place.span, format!("this cannot be {used}")).help(help);
         Expression { ty: Type::UNKNOWN, ..place }
     }
 
@@ -50,7 +64,17 @@ impl<'s> Body<'_, 's, '_> {
 
     #[inline(never)]
     pub fn index(&mut self, base: &tree::Expression<'s>, index: &tree::Expression<'s>) -> Typed<'s> {
-        let (base, index) = (self.expression(base), self.expression(index));
+        let base = self.expression(base);
+        self.element(base, index)
+    }
+
+    pub fn element(&mut self, base: Expression<'s>, index: &tree::Expression<'s>) -> Typed<'s> {
+        let index = self.expression(index);
+        self.checked_element(base, index)
+    }
+
+    #[inline(never)]
+    fn checked_element(&mut self, base: Expression<'s>, index: Expression<'s>) -> Typed<'s> {
         let index = self.fit(index, Type::INT, None);
         let element = match self.script.program.types[base.ty] {
             Shape::Array(element, _) => element,
@@ -58,7 +82,10 @@ impl<'s> Body<'_, 's, '_> {
                 self.script.program.pointers.entry(base.ty).or_default().indexed |= !index.is_constant(0);
                 target
             }
-            _ => return self.wrong_base(&base, "only an array or a pointer can be indexed", None),
+            _ if base.ty == Type::STRING => {
+                return (ExpressionKind::Byte(self.script.arena.alloc([base, index])), Type::INT);
+            }
+            _ => return self.wrong_base(&base, "only an array, a pointer or a string can be indexed", None),
         };
         (ExpressionKind::Index(self.script.arena.alloc([base, index])), element)
     }
@@ -75,7 +102,10 @@ impl<'s> Body<'_, 's, '_> {
         let target = types.target(base.ty);
         let ty = target.unwrap_or(base.ty);
         let needs = if is_arrow { "`->` needs a pointer to a struct" } else { "`.` needs a struct" };
-        let Shape::Struct(fields) = &types[ty] else { return self.wrong_base(&base, needs, None) };
+        let Shape::Struct(fields) = &types[ty] else {
+            let is_length = ["len", "length", "size"].contains(&name.text);
+            return self.wrong_base(&base, needs, is_length.then(|| "write `len(x)`".into()));
+        };
         if is_arrow != target.is_some() {
             let help = format!("write `{}{}`", if is_arrow { "." } else { "->" }, name.text);
             return self.wrong_base(&base, needs, Some(help));
@@ -102,8 +132,7 @@ impl<'s> Body<'_, 's, '_> {
     fn wrong_base(&mut self, base: &Expression<'s>, message: &str, help: Option<String>) -> Typed<'s> {
         if base.ty != Type::UNKNOWN {
             let label = format!("this is `{}`", self.show(base.ty));
-            let error = self.script.errors.error(base.span, message).label(label);
-            help.map(|help| error.help(help));
+            self.script.errors.error(base.span, message).label(label).help_if(help);
         }
         UNKNOWN
     }
@@ -121,6 +150,9 @@ impl<'s> Body<'_, 's, '_> {
                 let uses = program.pointers.entry(pointer).or_default();
                 uses.into_many |= program.types.is_aggregate(parts[0].ty);
                 uses.offset |= !parts[1].is_constant(0);
+                if matches!(parts[0].kind, ExpressionKind::Index(_) | ExpressionKind::Dereference(_)) {
+                    program.addressed_rows.insert(parts[0].ty);
+                }
             }
             _ => {}
         }

@@ -1,38 +1,59 @@
-//! Checks a procedure's statements, with their scopes, their returns and what they raise.
+//! Checks a procedure's statements, with their scopes and their returns.
 
 use hashbrown::HashMap;
 
-use super::{Checker, Signature, declared_twice};
-use crate::bx::program::{Block, Expression, ExpressionKind, Procedure, Statement, StatementKind, Variable};
+use super::{Checker, Item, Origin, Signature, declared_twice};
+use crate::bx::program::{Block, Callee, Expression, ExpressionKind, Procedure, Statement, StatementKind, Variable};
 use crate::bx::source::Span;
 use crate::bx::syntax::tree::{self, Name};
 use crate::bx::types::Type;
 
-/// The procedure that is being checked.
+/// The procedure that is being checked, which will be the program's next.
 pub struct Body<'c, 's, 'e> {
     pub script: &'c mut Checker<'s, 'e>,
-    index: u32,
+    pub origin: Origin,
     pub locals: Vec<Variable<'s>>,
-    /// The local that each name means here.
-    pub visible: HashMap<&'s str, u32>,
-    /// For each local in scope, its name and what that meant before.
-    shadowed: Vec<(&'s str, Option<u32>)>,
-    /// The locals from this one on are of the innermost scope, if they are visible.
-    scope_start: u32,
+    /// What each name that the procedure declares means here.
+    pub visible: HashMap<&'s str, Binding>,
+    /// For each such name in scope, what it meant before.
+    shadowed: Vec<(&'s str, Option<Binding>)>,
+    /// How many scopes are open inside that of the parameters.
+    scopes: u32,
     loops: u32,
     /// For each exception, the handlers around this point, the innermost last, with whether something can reach each.
-    handlers: HashMap<u32, Vec<bool>>,
+    pub handlers: HashMap<u32, Vec<bool>>,
+    pub has_try: bool,
+    /// Whether the expression at hand will be evaluated by the compiler.
+    pub is_constant: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Binding {
+    item: Item,
+    declared: Span,
+    scope: u32,
 }
 
 impl<'c, 's, 'e> Body<'c, 's, 'e> {
-    pub fn new(script: &'c mut Checker<'s, 'e>, index: u32) -> Self {
-        let (locals, visible, shadowed, handlers) = Default::default();
-        Self { script, index, locals, visible, shadowed, scope_start: 0, loops: 0, handlers }
+    pub fn new(script: &'c mut Checker<'s, 'e>, origin: Origin) -> Self {
+        let (locals, visible, shadowed, scopes, loops, handlers, has_try, is_constant) = Default::default();
+        Self { script, origin, locals, visible, shadowed, scopes, loops, handlers, has_try, is_constant }
+    }
+
+    /// What a name means here, and where it is declared.
+    pub fn item(&mut self, name: &'s str) -> Option<(Item, Span)> {
+        match self.visible.get(name) {
+            Some(binding) => Some((binding.item, binding.declared)),
+            None if self.origin == Origin::Script => self.script.names.get(name).copied(),
+            None => Some((self.script.library_item(name)?, Span::default())),
+        }
     }
 
     pub fn procedure(mut self, written: tree::Procedure<'s>) -> Procedure<'s> {
         self.locals = self.signature().parameters.clone();
-        self.visible = self.locals.iter().map(|local| local.name.text).zip(0..).collect();
+        for (Variable { name, .. }, index) in self.locals.iter().zip(0..) {
+            self.visible.insert(name.text, Binding { item: Item::Local(index), declared: name.span, scope: 0 });
+        }
         let (parameters, result) = (self.locals.len(), self.signature().result);
         let (body, leaves) = written.body.map_or((&[][..], true), |body| self.block(body));
         if let Some(span) = self.signature().result_span.filter(|_| !leaves) {
@@ -40,32 +61,50 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
             let error = self.script.errors.error(written.end, message).context(span, "it has this result");
             error.help("every path must return or raise: an `if` needs both arms, and a loop never counts");
         }
-        Procedure { name: written.name, locals: self.locals, parameters, result, body, end: written.end }
+        let Self { locals, has_try, .. } = self;
+        Procedure { name: written.name, locals, parameters, result, body, has_try, end: written.end }
     }
 
     pub fn keep<T>(&self, items: Vec<T>) -> &'s [T] {
         self.script.arena.alloc_slice_fill_iter(items)
     }
 
-    fn signature(&self) -> &Signature<'s> {
-        &self.script.signatures[self.index as usize]
+    pub fn signature(&self) -> &Signature<'s> {
+        &self.script.signatures[self.script.program.procedures.len()]
     }
 
     /// The block, and whether each path through it returns or raises.
-    fn block(&mut self, written: &[tree::Statement<'s>]) -> (Block<'s>, bool) {
-        let outer = (std::mem::replace(&mut self.scope_start, self.locals.len() as u32), self.shadowed.len());
+    pub fn block(&mut self, written: &[tree::Statement<'s>]) -> (Block<'s>, bool) {
+        let outer = self.open_scope();
         let (mut block, mut leaves) = (Vec::with_capacity(written.len()), false);
         for statement in written {
             leaves |= self.statement(statement, &mut block);
         }
-        for (name, earlier) in self.shadowed.drain(outer.1..).rev() {
+        self.close_scope(outer);
+        (self.keep(block), leaves)
+    }
+
+    fn open_scope(&mut self) -> usize {
+        self.scopes += 1;
+        self.shadowed.len()
+    }
+
+    fn close_scope(&mut self, outer: usize) {
+        for (name, earlier) in self.shadowed.drain(outer..).rev() {
             match earlier {
-                Some(local) => self.visible.insert(name, local),
+                Some(binding) => self.visible.insert(name, binding),
                 None => self.visible.remove(name),
             };
         }
-        self.scope_start = outer.0;
-        (self.keep(block), leaves)
+        self.scopes -= 1;
+    }
+
+    fn bind(&mut self, name: Name<'s>, item: Item, kind: &str) {
+        let earlier = self.visible.insert(name.text, Binding { item, declared: name.span, scope: self.scopes });
+        if let Some(earlier) = earlier.filter(|earlier| earlier.scope == self.scopes) {
+            declared_twice(name, earlier.declared, kind, self.script.errors);
+        }
+        self.shadowed.push((name.text, earlier));
     }
 
     fn statement(&mut self, written: &tree::Statement<'s>, block: &mut Vec<Statement<'s>>) -> bool {
@@ -76,28 +115,23 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
                 self.variables(variables, block);
                 return false;
             }
+            Written::Constants(constants) => {
+                self.constants(constants);
+                return false;
+            }
             Written::Block(inner) => {
                 let (inner, leaves) = self.block(inner);
                 (StatementKind::Block(inner), leaves)
             }
             Written::Assign(target, value) => (self.assignment(target, value), false),
-            Written::Evaluate(value) => (StatementKind::Evaluate(self.expression(value)), false),
+            Written::Update(target, operation) => (self.compound_assignment(target, operation), false),
+            Written::Evaluate(value) => self.evaluation(value),
             Written::If(arms, otherwise) => self.if_statement(arms, *otherwise),
-            Written::While(condition, body) => {
-                let condition = self.condition(condition);
-                self.loops += 1;
-                let (body, _) = self.block(body);
-                self.loops -= 1;
-                (StatementKind::While(condition, body), false)
-            }
+            Written::For(written) => (self.for_statement(written, span), false),
             Written::Break => (self.jump(StatementKind::Break, "break", span), false),
             Written::Continue => (self.jump(StatementKind::Continue, "continue", span), false),
             Written::Return(value) => (StatementKind::Return(self.result(value.as_ref(), span)), true),
-            Written::Raise(name) => {
-                let exception = self.script.exception(*name);
-                exception.into_iter().for_each(|exception| self.raise(exception, span.to(name.span)));
-                (StatementKind::Raise(exception.unwrap_or(0)), true)
-            }
+            Written::Raise(name) => (self.raise_statement(*name, span), true),
             Written::Try(body, handlers) => self.try_statement(body, handlers),
         };
         block.push(Statement { kind, span });
@@ -106,40 +140,87 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
 
     #[inline(never)]
     fn variables(&mut self, written: &tree::Variables<'s>, block: &mut Vec<Statement<'s>>) {
-        let ty = self.script.resolve(&written.ty);
+        let ty = self.resolve(&written.ty);
         for &(name, ref value) in written.values {
             let value = self.first_value(value, ty, written.ty.span);
             let local = self.locals.len() as u32;
             self.locals.push(Variable { name, ty, is_addressed: false });
-            let earlier = self.visible.insert(name.text, local);
-            if let Some(earlier) = earlier.filter(|&earlier| earlier >= self.scope_start) {
-                declared_twice(name, self.locals[earlier as usize].name.span, "variable", self.script.errors);
-            }
-            self.shadowed.push((name.text, earlier));
+            self.bind(name, Item::Local(local), "variable");
             block.push(Statement { kind: StatementKind::Declare(local, value), span: name.span });
         }
     }
 
-    /// The value that a variable starts with, where 0 stands for an array or a struct of zeros.
-    pub fn first_value(&mut self, written: &tree::Expression<'s>, ty: Type, declared: Span) -> Expression<'s> {
-        let value = self.expression(written);
-        if self.script.program.types.is_aggregate(ty) && value.ty == Type::INT && value.is_constant(0) {
-            return Expression { ty, ..value };
+    #[inline(never)]
+    fn constants(&mut self, written: &tree::Variables<'s>) {
+        let ty = self.type_of_constants(&written.ty);
+        for &(name, ref value) in written.values {
+            let value = self.value_of_constant(value);
+            let value = self.typed_constant(value, ty, written.ty.span);
+            let item = self.script.add_constant(value);
+            self.bind(name, item, "name");
         }
-        self.fit(value, ty, Some((declared, "it is declared so")))
     }
 
     #[inline(never)]
     fn assignment(&mut self, target: &tree::Expression<'s>, value: &tree::Expression<'s>) -> StatementKind<'s> {
-        let (target, value) = (self.place(target, "assigned"), self.expression(value));
-        let value = self.fit(value, target.ty, Some((target.span, "it goes here")));
-        StatementKind::Assign(target, value)
+        let target = self.place(target, "assigned");
+        StatementKind::Assign(target, self.expecting(value, target.ty, Some((target.span, "it goes here"))))
+    }
+
+    #[inline(never)]
+    fn compound_assignment(
+        &mut self,
+        target: &tree::Expression<'s>,
+        operation: &tree::Operation<'s>,
+    ) -> StatementKind<'s> {
+        let target = self.place(target, "assigned");
+        StatementKind::Update(target, self.update(&target, operation))
+    }
+
+    /// A call of the built-in `exit` leaves the procedure, as a `return` does.
+    #[inline(never)]
+    fn evaluation(&mut self, written: &tree::Expression<'s>) -> (StatementKind<'s>, bool) {
+        let value = self.expression(written);
+        let exit = self.script.program.library.get("exit");
+        let leaves = matches!(value.kind, ExpressionKind::Call(Callee::Procedure(index), _) if exit == Some(&index));
+        (StatementKind::Evaluate(value), leaves)
+    }
+
+    /// A block with the first statement and then the loop.
+    #[inline(never)]
+    fn for_statement(&mut self, written: &tree::For<'s>, span: Span) -> StatementKind<'s> {
+        let (outer, mut block) = (self.open_scope(), Vec::new());
+        let (condition, step) = self.loop_head(written, span, &mut block);
+        self.loops += 1;
+        let (body, _) = self.block(written.body);
+        self.loops -= 1;
+        self.close_scope(outer);
+        let kind = StatementKind::Loop(condition, body, step);
+        if block.is_empty() {
+            return kind;
+        }
+        block.push(Statement { kind, span });
+        StatementKind::Block(self.keep(block))
+    }
+
+    #[inline(never)]
+    fn loop_head(
+        &mut self,
+        written: &tree::For<'s>,
+        span: Span,
+        first: &mut Vec<Statement<'s>>,
+    ) -> (Expression<'s>, Block<'s>) {
+        written.first.iter().for_each(|statement| _ = self.statement(statement, first));
+        let condition = match &written.condition {
+            Some(condition) => self.condition(condition),
+            None => Expression { kind: ExpressionKind::Constant(1), ty: Type::BOOL, span },
+        };
+        (condition, self.block(written.step.as_slice()).0)
     }
 
     #[inline(never)]
     fn condition(&mut self, written: &tree::Expression<'s>) -> Expression<'s> {
-        let condition = self.expression(written);
-        self.fit(condition, Type::BOOL, None)
+        self.expecting(written, Type::BOOL, None)
     }
 
     #[inline(never)]
@@ -185,55 +266,5 @@ impl<'c, 's, 'e> Body<'c, 's, 'e> {
             }
         }
         None
-    }
-
-    #[inline(never)]
-    fn try_statement(
-        &mut self,
-        body: &[tree::Statement<'s>],
-        written: &[(Name<'s>, tree::Block<'s>)],
-    ) -> (StatementKind<'s>, bool) {
-        let mut seen = HashMap::new();
-        let caught: Vec<_> = written.iter().map(|&(name, _)| self.open_handler(name, &mut seen)).collect();
-        let (body, mut all_leave) = self.block(body);
-        for (&(name, _), exception) in written.iter().zip(&caught) {
-            if exception.and_then(|exception| self.handlers.get_mut(&exception)?.pop()) == Some(false) {
-                let error = self.script.errors.error(name.span, "nothing can reach this handler");
-                error.label(format!("the `try` never raises `{}`", name.text));
-            }
-        }
-        let mut handlers = Vec::new();
-        for ((_, block), exception) in written.iter().zip(caught) {
-            let (block, leaves) = self.block(block);
-            handlers.push((exception.unwrap_or(0), block));
-            all_leave &= leaves;
-        }
-        (StatementKind::Try(body, self.keep(handlers)), all_leave)
-    }
-
-    fn open_handler(&mut self, name: Name<'s>, seen: &mut HashMap<&'s str, Span>) -> Option<u32> {
-        if let Some(first) = seen.insert(name.text, name.span) {
-            let error = self.script.errors.error(name.span, format!("`{}` is handled twice", name.text));
-            error.context(first, "first here");
-            return None;
-        }
-        let exception = self.script.exception(name)?;
-        self.handlers.entry(exception).or_default().push(false);
-        Some(exception)
-    }
-
-    /// Notes that what stands at `span` can raise an exception.
-    pub fn raise(&mut self, exception: u32, span: Span) {
-        if let Some(is_reached) = self.handlers.get_mut(&exception).and_then(|handlers| handlers.last_mut()) {
-            *is_reached = true;
-        } else if self.signature().raises.binary_search(&exception).is_err() {
-            let (name, procedure) = (self.script.program.exceptions[exception as usize], self.signature().name.text);
-            let mut help = format!("catch it with `try {{ … }} except {name} {{ … }}`");
-            if procedure != "main" {
-                help += &format!(", or add `raises {name}` to `{procedure}`");
-            }
-            let error = self.script.errors.error(span, format!("the exception `{name}` is not caught"));
-            error.label("this can raise it").help(help);
-        }
     }
 }

@@ -6,7 +6,8 @@
 
 use hashbrown::HashMap;
 
-use super::declare;
+use super::statements::Body;
+use super::{Origin, declare};
 use crate::bx::diagnostics::Diagnostics;
 use crate::bx::source::Span;
 use crate::bx::syntax::tree::{self, Name, TypeKind};
@@ -18,8 +19,40 @@ const MOST_FIELDS: usize = 5000;
 /// The type of each alias, and where it is declared.
 pub type Aliases<'s> = HashMap<&'s str, (Type, Span)>;
 
-/// The type that `written` stands for. `add` makes one that has parts.
-pub fn resolve<'s>(
+/// The types whose names are not reserved, so that an alias may take their place.
+const UNRESERVED: [(&str, Type); 2] = [("float", Type::FLOAT), ("string", Type::STRING)];
+
+impl<'s> Body<'_, 's, '_> {
+    pub fn resolve(&mut self, written: &tree::Type<'s>) -> Type {
+        self.measure(written);
+        let script = &mut *self.script;
+        let aliases = if self.origin == Origin::Script { &script.aliases } else { &script.linker.aliases };
+        let (types, mut largest) = (&mut script.program.types, Type::INT);
+        let ty = resolve(written, aliases, script.errors, &mut |shape| {
+            let ty = types.intern(shape);
+            largest = std::cmp::max_by_key(largest, ty, |&ty| types.size(ty));
+            ty
+        });
+        script.program.has_strings |= matches!(ty, Type::STRING | Type::BYTES);
+        if check_size(types, largest, written.span, script.errors) { ty } else { Type::UNKNOWN }
+    }
+
+    /// Works out the length of each array in a type.
+    pub fn measure(&mut self, written: &tree::Type<'s>) {
+        match written.kind {
+            TypeKind::Pointer(target) => self.measure(target),
+            TypeKind::Array(element, length) => {
+                self.measure(element);
+                length.value.set(self.length_of_array(&length.written, written.span));
+            }
+            TypeKind::Struct(fields) => fields.iter().for_each(|(_, ty)| self.measure(ty)),
+            _ => {}
+        }
+    }
+}
+
+/// The type that `written` stands for, once it has been measured. `add` makes one that has parts.
+fn resolve<'s>(
     written: &tree::Type<'s>,
     aliases: &Aliases<'s>,
     errors: &mut Diagnostics,
@@ -33,20 +66,22 @@ pub fn resolve<'s>(
             return Type::UNKNOWN;
         }
         TypeKind::Named(name) => {
-            return aliases.get(name).map(|&(ty, _)| ty).unwrap_or_else(|| {
-                let meant = errors.closest(name, aliases.keys().copied().chain(["int", "bool"]));
+            let built_in = || UNRESERVED.iter().find(|(own, _)| own == name).map(|&(_, ty)| ty);
+            return aliases.get(name).map(|&(ty, _)| ty).or_else(built_in).unwrap_or_else(|| {
+                let meant = match *name {
+                    "double" | "real" => Some("float"),
+                    "str" | "text" => Some("string"),
+                    "char" | "byte" | "long" | "integer" => Some("int"),
+                    _ => None,
+                };
+                let meant =
+                    errors.closest(name, aliases.keys().copied().chain(["int", "bool", "float", "string"])).or(meant);
                 errors.error(written.span, format!("there is no type named `{name}`")).suggest(meant);
                 Type::UNKNOWN
             });
         }
         TypeKind::Pointer(target) => Shape::Pointer(resolve(target, aliases, errors, add)),
-        TypeKind::Array(element, length) => {
-            let length = u32::try_from(*length).unwrap_or(u32::MAX);
-            if length == 0 {
-                errors.error(written.span, "an array has at least one element");
-            }
-            Shape::Array(resolve(element, aliases, errors, add), length)
-        }
+        TypeKind::Array(element, length) => Shape::Array(resolve(element, aliases, errors, add), length.value.get()),
         TypeKind::Struct(fields) => {
             if fields.len() > MOST_FIELDS {
                 errors.error(written.span, format!("this struct has more than the limit of {MOST_FIELDS} fields"));

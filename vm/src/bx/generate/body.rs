@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 use wasm_encoder::{Function, InstructionSink, ValType};
 
-use super::Generator;
 use super::layout::Layout;
 use super::places::Home;
+use super::{Generator, MOST_BODY_BYTES, MOST_LOCALS};
 use crate::bx::source::Span;
 
 pub struct Body<'g, 'p, 's> {
@@ -16,6 +16,8 @@ pub struct Body<'g, 'p, 's> {
     pub locals: Vec<ValType>,
     parameters: usize,
     scratch: HashMap<(ValType, Scratch), u32>,
+    /// The locals that were [borrowed](Self::borrow) and have been given back.
+    spare: HashMap<ValType, Vec<u32>>,
     /// The name of each local that has one, in order.
     pub names: Vec<(u32, String)>,
     /// Where each of the procedure's variables is, in the order of their declarations.
@@ -43,9 +45,9 @@ pub struct Finished {
 
 impl<'g, 'p, 's> Body<'g, 'p, 's> {
     pub fn new(module: &'g mut Generator<'p, 's>, parameters: &[ValType]) -> Self {
-        let (bytes, scratch, names, homes, marks) = Default::default();
+        let (bytes, scratch, spare, names, homes, marks) = Default::default();
         let (layout, locals) = (module.layout, parameters.to_vec());
-        Self { module, layout, bytes, locals, parameters: parameters.len(), scratch, names, homes, marks }
+        Self { module, layout, bytes, locals, parameters: parameters.len(), scratch, spare, names, homes, marks }
     }
 
     pub fn code(&mut self) -> InstructionSink<'_> {
@@ -73,6 +75,22 @@ impl<'g, 'p, 's> Body<'g, 'p, 's> {
             self.scratch.insert((ty, role), local);
             local
         })
+    }
+
+    /// A local that keeps its value while expressions are evaluated, until it is given back.
+    pub fn borrow(&mut self, ty: ValType) -> u32 {
+        self.spare.get_mut(&ty).and_then(Vec::pop).unwrap_or_else(|| self.add_local(ty))
+    }
+
+    pub fn give_back(&mut self, local: u32) {
+        self.spare.entry(self.locals[local as usize]).or_default().push(local);
+    }
+
+    /// Whether it is within Wasm's limits, with room for the declarations of its locals and for its last instructions.
+    pub fn fits(&self) -> bool {
+        const BYTES_PER_LOCAL: usize = 5;
+        self.locals.len() <= MOST_LOCALS
+            && self.bytes.len() + BYTES_PER_LOCAL * (self.locals.len() + 4) <= MOST_BODY_BYTES
     }
 
     /// Ends the function. If it has marks, its start is said to come from `span`.

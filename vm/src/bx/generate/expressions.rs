@@ -3,21 +3,26 @@
 use wasm_encoder::{BlockType, ValType};
 
 use super::body::{Body, Scratch};
+use super::faults::{self, LIMIT, VALUE};
 use super::helpers::Helper;
 use super::layout::Form;
-use super::runtime;
 use crate::bx::fault::Cause;
-use crate::bx::program::{Callee, Expression, ExpressionKind};
+use crate::bx::program::{Expression, ExpressionKind, Operation};
 use crate::bx::source::Span;
 use crate::bx::syntax::tree::{BinaryOp, UnaryOp};
 use crate::bx::types::{MOST_VALUES, Type};
 
-impl Body<'_, '_, '_> {
-    /// Leaves an expression's value on the stack. That of an array or a struct is the object itself, not a copy.
-    pub fn value(&mut self, expression: &Expression) {
+impl<'s> Body<'_, '_, 's> {
+    /// Leaves an expression's value on the stack. That of an array or a struct is the object itself, not a copy, and an
+    /// array comes with the position of its first leaf there.
+    pub fn value(&mut self, expression: &Expression<'s>) {
         let &Expression { ref kind, ty, span } = expression;
         match kind {
             ExpressionKind::Constant(value) => self.constant(ty, *value),
+            ExpressionKind::Text(text) => self.text(text),
+            ExpressionKind::Byte(parts) => self.byte(&parts[0], &parts[1], span),
+            ExpressionKind::Length(of) if of.ty == Type::STRING => self.string_length(of),
+            ExpressionKind::Length(of) => self.length(of, span),
             ExpressionKind::Address(place) => self.address(place),
             ExpressionKind::Unary(op, operand) => self.unary(*op, operand),
             ExpressionKind::Binary(first, rest) => self.binary(first, rest),
@@ -30,43 +35,71 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    fn unary(&mut self, op: UnaryOp, operand: &Expression) {
-        if op == UnaryOp::Negate {
+    fn unary(&mut self, op: UnaryOp, operand: &Expression<'s>) {
+        if op == UnaryOp::Negate && operand.ty == Type::INT {
             self.code().i64_const(0);
         }
         self.value(operand);
         match op {
+            UnaryOp::Negate if operand.ty == Type::FLOAT => self.code().f64_neg(),
             UnaryOp::Negate => self.code().i64_sub(),
             UnaryOp::Not => self.code().i32_eqz(),
             UnaryOp::Complement => self.code().i64_const(-1).i64_xor(),
         };
     }
 
-    fn binary(&mut self, first: &Expression, rest: &[(BinaryOp, Span, Expression)]) {
-        const BOOL: BlockType = BlockType::Result(ValType::I32);
+    fn binary(&mut self, first: &Expression<'s>, rest: &[Operation<'s>]) {
         self.value(first);
-        for &(op, span, ref right) in rest {
-            if op == BinaryOp::And {
-                self.code().if_(BOOL);
-                self.value(right);
-                self.code().else_().i32_const(0).end();
-            } else if op == BinaryOp::Or {
-                self.code().if_(BOOL).i32_const(1).else_();
-                self.value(right);
-                self.code().end();
-            } else if right.ty == Type::INT {
-                self.value(right);
-                self.arithmetic(op, span);
-            } else {
-                self.equals_pointer(right);
-                if op == BinaryOp::NotEqual {
-                    self.code().i32_eqz();
-                }
+        for operation in rest {
+            self.operate(operation);
+        }
+    }
+
+    /// Applies an operator to the value on the stack and its right operand.
+    pub fn operate(&mut self, &(op, span, ref right): &Operation<'s>) {
+        const BOOL: BlockType = BlockType::Result(ValType::I32);
+        if op == BinaryOp::And {
+            self.code().if_(BOOL);
+            self.value(right);
+            self.code().else_().i32_const(0).end();
+        } else if op == BinaryOp::Or {
+            self.code().if_(BOOL).i32_const(1).else_();
+            self.value(right);
+            self.code().end();
+        } else if matches!(right.ty, Type::INT | Type::FLOAT | Type::STRING) {
+            self.value(right);
+            match right.ty {
+                Type::INT => self.on_integers(op, span),
+                Type::FLOAT => self.on_floats(op),
+                _ => self.on_strings(op, span),
+            }
+        } else {
+            self.equals_pointer(right);
+            if op == BinaryOp::NotEqual {
+                self.code().i32_eqz();
             }
         }
     }
 
-    fn arithmetic(&mut self, op: BinaryOp, span: Span) {
+    fn on_floats(&mut self, op: BinaryOp) {
+        use BinaryOp::*;
+        let mut code = self.code();
+        match op {
+            Equal => code.f64_eq(),
+            NotEqual => code.f64_ne(),
+            Less => code.f64_lt(),
+            LessOrEqual => code.f64_le(),
+            Greater => code.f64_gt(),
+            GreaterOrEqual => code.f64_ge(),
+            Add => code.f64_add(),
+            Subtract => code.f64_sub(),
+            Multiply => code.f64_mul(),
+            Divide => code.f64_div(),
+            _ => unreachable!("the others do not take floats"),
+        };
+    }
+
+    pub fn on_integers(&mut self, op: BinaryOp, span: Span) {
         use BinaryOp::*;
         let mut code = if matches!(op, Divide | Remainder) { self.at(span) } else { self.code() };
         match op {
@@ -91,7 +124,7 @@ impl Body<'_, '_, '_> {
     }
 
     /// Compares the pointer on the stack with `right`.
-    fn equals_pointer(&mut self, right: &Expression) {
+    fn equals_pointer(&mut self, right: &Expression<'s>) {
         let Some(target) = self.layout.types.target(right.ty) else {
             // Both sides are `null`.
             self.code().i32_const(1);
@@ -107,9 +140,7 @@ impl Body<'_, '_, '_> {
         }
         self.value(right);
         match form {
-            Form::Start | Form::Fat if self.layout.types.is_aggregate(target) => {
-                self.call_helper(Helper::Same(right.ty))
-            }
+            Form::Start | Form::Fat if self.layout.is_object(target) => self.call_helper(Helper::Same(right.ty)),
             Form::Bare | Form::Start => _ = self.code().ref_eq(),
             Form::Fat => {
                 let array = self.scratch(self.layout.reference(self.layout.holder(target), true), Scratch::Reference);
@@ -121,21 +152,8 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    fn call(&mut self, callee: Callee, arguments: &[Expression], span: Span) {
-        for argument in arguments {
-            self.value(argument);
-        }
-        self.at(span).call(match callee {
-            Callee::Procedure(index) => super::FIRST_PROCEDURE + index,
-            Callee::Print if arguments[0].ty == Type::BOOL => runtime::PRINT_BOOL,
-            Callee::Print => runtime::PRINT,
-            Callee::ReadInt => runtime::READINT,
-            Callee::GetTime => runtime::GETTIME,
-        });
-    }
-
     #[inline(never)]
-    fn alloc(&mut self, pointer: Type, count: &Expression, span: Span) {
+    fn alloc(&mut self, pointer: Type, count: &Expression<'s>, span: Span) {
         let ty = self.layout.types.target(pointer).expect("`alloc` gives a pointer");
         let (form, most) = (self.layout.form(ty), (MOST_VALUES / self.layout.types.size(ty)) as i64);
         if count.is_constant(1) {
@@ -154,8 +172,8 @@ impl Body<'_, '_, '_> {
                 .i64_gt_s()
                 .if_(BlockType::Empty);
             code.local_get(count).i64_const(most).i64_le_s().br_if(1).end();
-            code.local_get(count).global_set(runtime::VALUE).i64_const(most).global_set(runtime::LIMIT);
-            runtime::fault(&mut code, Cause::Count);
+            code.local_get(count).global_set(VALUE).i64_const(most).global_set(LIMIT);
+            faults::fault(&mut code, Cause::Count);
             code.end();
             if form != Form::Bare {
                 code.local_get(count).i32_wrap_i64();
@@ -166,7 +184,11 @@ impl Body<'_, '_, '_> {
             self.constant(ty, 0);
             return self.make_box(ty);
         }
-        self.new_elements(ty);
+        let (leaf, leaves) = self.layout.leaf(ty);
+        if leaves > 1 {
+            self.code().i32_const(leaves as i32).i32_mul();
+        }
+        self.new_elements(leaf);
         if form == Form::Fat {
             self.code().i64_const(0);
         }

@@ -1,10 +1,11 @@
 //! Code that makes, copies and compares objects. What takes a loop or grows with a type is a function of its own.
 
-use wasm_encoder::{BlockType, HeapType, InstructionSink, ValType};
+use wasm_encoder::{BlockType, HeapType, Ieee64, InstructionSink, ValType};
 
 use super::body::{Body, Scratch};
 use super::layout::{Layout, Object};
 use super::places::Place;
+use crate::bx::fault::Cause;
 use crate::bx::source::Span;
 use crate::bx::types::{Shape, Type};
 
@@ -19,6 +20,10 @@ pub enum Helper {
     /// Whether two pointers of this type, which refer to arrays, point to the same array or struct. Those arrays may
     /// differ, since one is made each time that a variable's or a field's address is taken.
     Same(Type),
+    /// Gives back an index if it is below a length, and otherwise faults.
+    CheckIndex(Cause),
+    /// Makes the array of the script's literals.
+    Literals,
 }
 
 impl Helper {
@@ -28,18 +33,22 @@ impl Helper {
             Self::NewElements(ty) => ("alloc", ty),
             Self::Copy(ty) => ("copy", ty),
             Self::Same(ty) => ("compare", ty),
+            Self::CheckIndex(_) => return "bx.check_index".into(),
+            Self::Literals => return "bx.literals".into(),
         };
         format!("bx.{verb} {}", layout.types.show(ty))
     }
 
     /// Its parameters and its results.
     pub fn signature(self, layout: &Layout) -> (Vec<ValType>, Vec<ValType>) {
-        let twice = |ty| layout.values(ty).chain(layout.values(ty)).collect();
+        let twice = |ty| layout.values(ty).chain(layout.leaves(ty).map(|_| ValType::I64)).collect::<Vec<_>>().repeat(2);
         match self {
             Self::New(ty) => (Vec::new(), vec![layout.reference(Object::Struct(ty), false)]),
             Self::NewElements(ty) => (vec![ValType::I32], vec![layout.reference(Object::Elements(ty), false)]),
             Self::Copy(ty) => (twice(ty), Vec::new()),
             Self::Same(ty) => (twice(ty), vec![ValType::I32]),
+            Self::CheckIndex(_) => (vec![ValType::I64; 2], vec![ValType::I64]),
+            Self::Literals => (Vec::new(), Vec::new()),
         }
     }
 }
@@ -50,22 +59,24 @@ impl Body<'_, '_, '_> {
         self.code().call(function);
     }
 
-    /// An integer, a boolean, or else the zero of a type.
+    /// An integer, a boolean, a float by its bits, or else the zero of a type. An array is its object alone.
     pub fn constant(&mut self, ty: Type, value: i64) {
         let layout = self.layout;
         match layout.types[ty] {
             Shape::Basic(_) if ty == Type::INT => _ = self.code().i64_const(value),
             Shape::Basic(_) if ty == Type::BOOL => _ = self.code().i32_const(value as i32),
-            Shape::Basic(_) => {}
-            Shape::Pointer(_) => {
+            Shape::Basic(_) if ty == Type::FLOAT => _ = self.code().f64_const(Ieee64::new(value as u64)),
+            Shape::Basic(_) if ty == Type::NULL => {}
+            Shape::Basic(_) | Shape::Pointer(_) => {
                 self.code().ref_null(HeapType::Concrete(layout.index(layout.referent(ty))));
                 if layout.is_fat(ty) {
                     self.code().i64_const(0);
                 }
             }
-            Shape::Array(element, length) => {
-                self.code().i32_const(length as i32);
-                self.new_elements(element);
+            Shape::Array(..) => {
+                let (leaf, count) = layout.leaves(ty).expect("it is an array");
+                self.code().i32_const(count as i32);
+                self.new_elements(leaf);
             }
             Shape::Struct(_) if layout.is_flat(ty) => {
                 _ = self.code().struct_new_default(layout.index(Object::Struct(ty)))
@@ -75,7 +86,7 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    /// An array of as many zeros as the `i32` on the stack says.
+    /// An array of as many zeros as the `i32` on the stack says, of a type that is no row.
     pub fn new_elements(&mut self, ty: Type) {
         let array = self.layout.index(Object::Elements(ty));
         if self.layout.types.is_aggregate(ty) {
@@ -115,6 +126,12 @@ impl Body<'_, '_, '_> {
             Helper::NewElements(ty) => self.new_aggregates(ty),
             Helper::Copy(ty) => self.copy(ty),
             Helper::Same(ty) => self.same(ty),
+            Helper::CheckIndex(cause) => {
+                let index = self.scratch(ValType::I64, Scratch::Index);
+                self.code().local_get(0).local_set(index);
+                self.check_index(cause, |code| _ = code.local_get(1));
+            }
+            Helper::Literals => self.make_literals(),
         }
     }
 
@@ -154,40 +171,42 @@ impl Body<'_, '_, '_> {
         });
     }
 
+    /// An array's parameters are those of a row, so the second starts at local 2.
     fn copy(&mut self, ty: Type) {
-        match self.layout.types[ty] {
-            Shape::Array(element, length) if self.layout.types.is_aggregate(element) => {
+        match self.layout.leaves(ty) {
+            Some((leaf, count)) if self.layout.types.is_aggregate(leaf) => {
                 self.count(
                     0,
-                    |body| _ = body.code().i32_const(length as i32),
+                    |body| _ = body.code().i32_const(count as i32),
                     |body, position| {
-                        body.copy_part(element, |body| {
-                            body.code().local_get(position);
-                            body.element(element)
+                        body.copy_part(leaf, 2, |body, array| {
+                            body.code().local_get(array + 1).local_get(position).i64_extend_i32_u().i64_add();
+                            body.element(leaf)
                         });
                     },
                 );
             }
-            Shape::Array(element, length) => {
-                let index = self.layout.index(Object::Elements(element));
+            Some((leaf, count)) => {
+                let index = self.layout.index(Object::Elements(leaf));
                 let mut code = self.code();
-                code.local_get(0).i32_const(0).local_get(1).i32_const(0).i32_const(length as i32);
-                code.array_copy(index, index);
+                code.local_get(0).local_get(1).i32_wrap_i64().local_get(2).local_get(3).i32_wrap_i64();
+                code.i32_const(count as i32).array_copy(index, index);
             }
-            _ => {
+            None => {
                 for (field, held) in self.layout.fields_of(ty) {
-                    self.copy_part(held, |body| body.field(ty, field, held));
+                    self.copy_part(held, 1, |body, _| body.field(ty, field, held));
                 }
             }
         }
     }
 
-    /// Copies what `part` finds in the second parameter to what it finds in the first.
-    fn copy_part(&mut self, ty: Type, part: impl Fn(&mut Self) -> Place) {
-        let [to, from] = [0, 1].map(|parameter| {
-            self.code().local_get(parameter);
-            part(self)
-        });
+    /// Copies what `part` finds in the object in the local `from` to what it finds in that of local 0.
+    fn copy_part(&mut self, ty: Type, from: u32, part: impl Fn(&mut Self, u32) -> Place) {
+        self.code().local_get(0);
+        let to = part(self, 0);
+        self.as_row(to, ty);
+        self.code().local_get(from);
+        let from = part(self, from);
         self.load(from, ty);
         self.store(to, ty);
     }

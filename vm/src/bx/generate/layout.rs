@@ -1,8 +1,11 @@
 //! How values are held in WebAssembly's types.
 //!
-//! An array or a struct is a GC object, and one inside another is an object of its own that the outer one owns. An
-//! integer, a boolean or a pointer whose address is taken lives in a *box*, an object that holds only it. Each pointer
-//! type gets the thinnest [`Form`] that all its uses in the script allow.
+//! An array or a struct is a GC object. An array of arrays is one object, with its *rows* one after the other, unless a
+//! pointer into a row must know where that ends. Any other array or struct inside another is an object of its own that the
+//! outer one owns. A single value whose address is taken lives in a *box*, an object that holds only it. Each pointer type
+//! gets the thinnest [`Form`] that all its uses in the script allow.
+//!
+//! A string is two values, as a fat pointer is: an array of bytes, which strings share, and its window in that.
 
 use hashbrown::HashMap;
 use wasm_encoder::{
@@ -10,6 +13,7 @@ use wasm_encoder::{
     ValType,
 };
 
+use crate::bx::intrinsics::Slot;
 use crate::bx::program::Program;
 use crate::bx::types::{Shape, Type, Types};
 
@@ -31,11 +35,12 @@ pub enum Form {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Object {
     Struct(Type),
-    /// An array of values of this type, for arrays of any length and for allocations.
+    /// An array of values of this type, for arrays of any length and for allocations. That of rows is that of their leaves.
     Elements(Type),
+    Bytes,
     /// A struct with one value of this type.
     Scalar(Type),
-    /// A fat pointer of this type as one immutable object, since an array's element is a single Wasm value.
+    /// A fat pointer or a string as one immutable object, since an array's element is a single Wasm value.
     Pair(Type),
 }
 
@@ -46,12 +51,20 @@ pub struct Layout<'p, 's> {
     indices: HashMap<Object, u32>,
     /// For each struct, the first Wasm field of each field.
     fields: HashMap<Type, Vec<u32>>,
+    /// For each type of row, its *leaves*, the innermost elements that are not rows, and how many of those it has.
+    rows: HashMap<Type, (Type, u32)>,
+    pub has_strings: bool,
 }
 
 impl<'p, 's> Layout<'p, 's> {
     pub fn new(program: &'p Program<'s>) -> Self {
-        let (objects, indices, fields) = Default::default();
-        let mut layout = Self { program, types: &program.types, objects, indices, fields };
+        let (types, (objects, indices, fields)) = (&program.types, Default::default());
+        let has_strings =
+            program.has_strings || types.all().any(|ty| types[ty].parts().any(|part| part == Type::STRING));
+        let mut layout = Self { program, types, objects, indices, fields, rows: rows(program), has_strings };
+        if has_strings {
+            layout.add(Object::Bytes);
+        }
         for ty in program.types.all() {
             match &program.types[ty] {
                 Shape::Basic(_) => {}
@@ -74,6 +87,7 @@ impl<'p, 's> Layout<'p, 's> {
     }
 
     fn add(&mut self, object: Object) {
+        let object = self.canonical(object);
         if self.indices.try_insert(object, self.objects.len() as u32).is_ok() {
             self.objects.push(object);
         }
@@ -86,29 +100,57 @@ impl<'p, 's> Layout<'p, 's> {
 
     /// The index of an object's type in the module.
     pub fn index(&self, object: Object) -> u32 {
-        self.indices[&object]
+        self.indices[&self.canonical(object)]
+    }
+
+    fn canonical(&self, object: Object) -> Object {
+        if let Object::Elements(ty) = object { Object::Elements(self.leaf(ty).0) } else { object }
+    }
+
+    /// Whether the arrays of this type that are elements of another lie in that one's object.
+    pub fn is_row(&self, ty: Type) -> bool {
+        self.rows.contains_key(&ty)
+    }
+
+    /// What an array's object holds for each element of this type, and how many of those.
+    pub fn leaf(&self, ty: Type) -> (Type, u32) {
+        self.rows.get(&ty).copied().unwrap_or((ty, 1))
+    }
+
+    /// The same for all the elements of an array, if the type is one.
+    pub fn leaves(&self, ty: Type) -> Option<(Type, u32)> {
+        let Shape::Array(element, length) = self.types[ty] else { return None };
+        let (leaf, count) = self.leaf(element);
+        Some((leaf, count * length))
+    }
+
+    /// Whether each value of a type is an object of its own, even as an element.
+    pub fn is_object(&self, ty: Type) -> bool {
+        self.types.is_aggregate(ty) && !self.is_row(ty)
     }
 
     /// The form of the pointers to a type.
     pub fn form(&self, target: Type) -> Form {
         let pointer = self.types.pointer_to(target).and_then(|pointer| self.program.pointers.get(&pointer));
         match pointer.copied().unwrap_or_default() {
-            uses if !uses.into_many || self.types.is_aggregate(target) && !uses.indexed => Form::Bare,
+            uses if !uses.into_many || self.is_object(target) && !uses.indexed => Form::Bare,
             uses if uses.offset => Form::Fat,
             _ => Form::Start,
         }
     }
 
+    /// Whether a value is a reference and an `i64`.
     pub fn is_fat(&self, ty: Type) -> bool {
-        self.types.target(ty).is_some_and(|target| self.form(target) == Form::Fat)
+        ty == Type::STRING || self.types.target(ty).is_some_and(|target| self.form(target) == Form::Fat)
     }
 
-    /// What the reference in a pointer, an array or a struct refers to.
+    /// What the reference in a pointer, a string, an array or a struct refers to.
     pub fn referent(&self, ty: Type) -> Object {
         match self.types[ty] {
             Shape::Pointer(target) => self.holder(target),
             Shape::Array(element, _) => Object::Elements(element),
-            _ => Object::Struct(ty),
+            Shape::Struct(_) => Object::Struct(ty),
+            Shape::Basic(_) => Object::Bytes,
         }
     }
 
@@ -144,9 +186,9 @@ impl<'p, 's> Layout<'p, 's> {
 
     /// Whether an array or a struct is one object, and its zero all default values.
     pub fn is_flat(&self, ty: Type) -> bool {
-        match self.types[ty] {
-            Shape::Array(element, _) => !self.types.is_aggregate(element) && !self.is_fat(element),
-            _ => self.fields_of(ty).all(|(field, _)| !self.is_boxed(ty, field)),
+        match self.leaves(ty) {
+            Some((leaf, _)) => !self.types.is_aggregate(leaf) && !self.is_fat(leaf),
+            None => self.fields_of(ty).all(|(field, _)| !self.is_boxed(ty, field)),
         }
     }
 
@@ -179,10 +221,16 @@ impl<'p, 's> Layout<'p, 's> {
         let first = match ty {
             Type::INT => Some(ValType::I64),
             Type::BOOL => Some(ValType::I32),
+            Type::FLOAT => Some(ValType::F64),
             Type::VOID | Type::NULL => None,
             _ => Some(self.reference(self.referent(ty), true)),
         };
         first.into_iter().chain(self.is_fat(ty).then_some(ValType::I64))
+    }
+
+    pub fn slots(&self, slots: &[Slot]) -> Vec<ValType> {
+        // A `bool` is an `i32` too.
+        slots.iter().flat_map(|&slot| self.values(if let Slot::Of(ty) = slot { ty } else { Type::BOOL })).collect()
     }
 
     /// The types of all objects, which are the module's first, and one recursive group.
@@ -194,6 +242,9 @@ impl<'p, 's> Layout<'p, 's> {
                 Object::Scalar(ty) => record(self.stored(ty, true).collect()),
                 Object::Pair(ty) => record(self.stored(ty, false).collect()),
                 Object::Elements(ty) => CompositeInnerType::Array(ArrayType(self.element(ty))),
+                Object::Bytes => {
+                    CompositeInnerType::Array(ArrayType(FieldType { element_type: StorageType::I8, mutable: true }))
+                }
             };
             let composite_type = CompositeType { inner, shared: false, descriptor: None, describes: None };
             SubType { is_final: true, supertype_idxs: Vec::new(), composite_type }
@@ -226,4 +277,31 @@ impl<'p, 's> Layout<'p, 's> {
         let storage = move |value| if ty == Type::BOOL { StorageType::I8 } else { StorageType::Val(value) };
         self.values(ty).map(move |value| FieldType { element_type: storage(value), mutable })
     }
+}
+
+/// The array types that are elements of an array or of a longer allocation, and whose own elements need no pointers.
+fn rows(program: &Program) -> HashMap<Type, (Type, u32)> {
+    let types = &program.types;
+    let elements = types.all().filter_map(|ty| match types[ty] {
+        Shape::Array(element, _) => Some(element),
+        Shape::Pointer(target) => program.pointers.get(&ty)?.into_many.then_some(target),
+        _ => None,
+    });
+    let mut rows = HashMap::new();
+    for mut ty in elements {
+        // Aliases can make a chain of any length, so this does not recurse.
+        let mut chain = Vec::new();
+        while let Shape::Array(element, length) = types[ty]
+            && !program.addressed_rows.contains(&ty)
+            && !rows.contains_key(&ty)
+        {
+            chain.push((std::mem::replace(&mut ty, element), length));
+        }
+        let (leaf, mut count) = rows.get(&ty).copied().unwrap_or((ty, 1));
+        for (row, length) in chain.into_iter().rev() {
+            count *= length;
+            rows.insert(row, (leaf, count));
+        }
+    }
+    rows
 }

@@ -1,34 +1,34 @@
 //! From a checked program to a module. This file has the sections.
 
 mod body;
+mod calls;
 mod expressions;
+mod faults;
 mod globals;
 mod helpers;
+mod indexing;
 mod layout;
 mod lines;
 mod places;
-mod runtime;
 mod statements;
+mod strings;
 
 use body::{Body, Finished};
 use hashbrown::HashMap;
 use helpers::Helper;
 use layout::Layout;
 use places::Home;
+use strings::Literals;
 use wasm_encoder::{
-    CodeSection, ConstExpr, Encode, EntityType, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
-    ImportSection, IndirectNameMap, MemorySection, MemoryType, Module, NameMap, NameSection, TagKind, TagSection,
-    TagType, TypeSection, ValType,
+    CodeSection, ConstExpr, DataCountSection, DataSection, Encode, EntityType, ExportKind, ExportSection,
+    FunctionSection, GlobalSection, GlobalType, ImportSection, IndirectNameMap, MemorySection, MemoryType, Module,
+    NameMap, NameSection, TagKind, TagSection, TagType, TypeSection, ValType,
 };
 
 use super::diagnostics::Diagnostics;
 use super::fault::AFTER_TRAP;
 use super::program::{Procedure, Program};
-use super::source::{ScriptText, Span};
-
-/// After the runtime come `_start`, the procedures, and the helpers.
-const START: u32 = runtime::END;
-const FIRST_PROCEDURE: u32 = START + 1;
+use super::source::{Sources, Span};
 
 // What engines have agreed to accept.
 const MOST_BODY_BYTES: usize = 7_654_321;
@@ -36,15 +36,17 @@ const MOST_LOCALS: usize = 50_000;
 const MOST_ITEMS: u32 = 1_000_000;
 
 /// The module, unless the program is too large for one.
-pub fn generate(program: &Program, source: &ScriptText, errors: &mut Diagnostics) -> Option<Vec<u8>> {
+///
+/// After the imports come `_start`, the export for a host to call after a trap, the script's procedures, the library's,
+/// and the helpers.
+pub fn generate(program: &Program, sources: &Sources, errors: &mut Diagnostics) -> Option<Vec<u8>> {
     let layout = Layout::new(program);
     let mut generator = Generator::new(program, &layout);
-    for ((name, parameters, results), function) in runtime::functions() {
-        generator.add_function(name, parameters, results, Finished { function, names: Vec::new(), marks: Vec::new() });
-    }
-    generator.add_globals_and_start();
-    program.procedures.iter().for_each(|procedure| generator.add_procedure(procedure, errors));
+    generator.add_globals_and_exports(errors);
+    let (own, library) = program.procedures.split_at(program.own_procedures());
+    own.iter().for_each(|procedure| generator.add_procedure(procedure, false, errors));
     let procedures_end = generator.code.byte_len() as u32;
+    library.iter().for_each(|procedure| generator.add_procedure(procedure, true, errors));
     generator.add_helpers();
     let counts =
         [generator.type_count(), generator.next_function(), generator.globals.len(), program.exceptions.len() as u32];
@@ -52,7 +54,7 @@ pub fn generate(program: &Program, source: &ScriptText, errors: &mut Diagnostics
         let message = format!("the script has more than the limit of {MOST_ITEMS} declarations of one kind");
         errors.error(Span::default(), message);
     }
-    errors.is_empty().then(|| generator.finish(source, procedures_end))
+    errors.is_empty().then(|| generator.finish(sources, procedures_end))
 }
 
 struct Generator<'p, 's> {
@@ -64,6 +66,7 @@ struct Generator<'p, 's> {
     code: CodeSection,
     globals: GlobalSection,
     global_homes: Vec<Home>,
+    literals: Literals<'s>,
     helpers: Vec<Helper>,
     helper_indices: HashMap<Helper, u32>,
     function_names: NameMap,
@@ -79,9 +82,10 @@ impl<'p, 's> Generator<'p, 's> {
         if layout.definitions().len() > 0 {
             types.ty().rec(layout.definitions());
         }
-        let (signatures, functions, code, globals, global_homes, helpers, helper_indices) = Default::default();
+        let (signatures, functions, code, globals, global_homes, literals, helpers, helper_indices) =
+            Default::default();
         let (mut function_names, local_names, global_names, marks): (NameMap, _, _, _) = Default::default();
-        runtime::IMPORTS.iter().zip(0..).for_each(|((name, ..), index)| function_names.append(index, name));
+        program.imports.iter().zip(0..).for_each(|(call, index)| function_names.append(index, call.name));
         Self {
             program,
             layout,
@@ -91,6 +95,7 @@ impl<'p, 's> Generator<'p, 's> {
             code,
             globals,
             global_homes,
+            literals,
             helpers,
             helper_indices,
             function_names,
@@ -105,7 +110,17 @@ impl<'p, 's> Generator<'p, 's> {
     }
 
     fn next_function(&self) -> u32 {
-        runtime::IMPORTS.len() as u32 + self.functions.len()
+        self.start() + self.functions.len()
+    }
+
+    /// The index of `_start`.
+    fn start(&self) -> u32 {
+        self.program.imports.len() as u32
+    }
+
+    /// The index of a procedure's function.
+    fn function_of(&self, procedure: u32) -> u32 {
+        self.start() + 2 + procedure
     }
 
     fn signature(&mut self, parameters: &[ValType], results: &[ValType]) -> u32 {
@@ -118,9 +133,10 @@ impl<'p, 's> Generator<'p, 's> {
 
     /// The index of a helper, which is written after the procedures.
     fn helper(&mut self, helper: Helper) -> u32 {
+        let next = self.function_of((self.program.procedures.len() + self.helpers.len()) as u32);
         *self.helper_indices.entry(helper).or_insert_with(|| {
             self.helpers.push(helper);
-            FIRST_PROCEDURE + (self.program.procedures.len() + self.helpers.len() - 1) as u32
+            next
         })
     }
 
@@ -145,33 +161,46 @@ impl<'p, 's> Generator<'p, 's> {
     }
 
     /// `_start` makes the globals that no constant expression can, runs `main`, and flushes.
-    fn add_globals_and_start(&mut self) {
-        for (name, ty, value) in runtime::GLOBALS {
-            self.add_global(name, ty, true, &globals::constant(ty, value.into()));
+    fn add_globals_and_exports(&mut self, errors: &mut Diagnostics) {
+        for (name, ty) in faults::GLOBALS {
+            self.add_global(name, ty, true, &globals::constant(ty, 0));
         }
         let program = self.program;
         let mut start = Body::new(self, &[]);
+        start.declare_literals();
         for (variable, value) in &program.globals {
-            let home = globals::define(&mut start, variable, *value);
+            let (was_small, home) = (start.fits(), globals::define(&mut start, variable, value));
             start.module.global_homes.push(home);
+            if was_small && !start.fits() {
+                let error = errors.error(variable.name.span, "the first values of the globals are too large");
+                error.help("keep the data in a string or a file");
+            }
         }
-        start.code().call(runtime::BEGIN).call(FIRST_PROCEDURE + program.main).call(runtime::FLUSH);
+        start.call_procedure(program.main);
+        start.flush();
         let start = start.finish(None);
         self.add_function("_start", &[], &[], start);
+
+        let mut after_trap = Body::new(self, &[]);
+        after_trap.after_trap();
+        let after_trap = after_trap.finish(None);
+        self.add_function("bx.after_trap", &[], &[ValType::I32, ValType::I64, ValType::I64], after_trap);
     }
 
-    fn add_procedure(&mut self, procedure: &Procedure, errors: &mut Diagnostics) {
+    /// The library's have no lines, so a backtrace leaves them out.
+    fn add_procedure(&mut self, procedure: &Procedure<'s>, is_library: bool, errors: &mut Diagnostics) {
         let layout = self.layout;
         let parameters = procedure.locals[..procedure.parameters].iter().flat_map(|local| layout.values(local.ty));
         let (parameters, results): (Vec<_>, Vec<_>) = (parameters.collect(), layout.values(procedure.result).collect());
         let mut body = Body::new(self, &parameters);
-        statements::procedure(&mut body, procedure);
-        let (locals, body) = (body.locals.len(), body.finish(Some(procedure.name.span)));
-        if locals > MOST_LOCALS || body.function.byte_len() > MOST_BODY_BYTES {
+        statements::procedure(&mut body, procedure, is_library);
+        if !body.fits() {
             let error = errors.error(procedure.name.span, format!("`{}` is too large: split it", procedure.name.text));
             error.help(format!("a Wasm function has at most {MOST_BODY_BYTES} bytes and {MOST_LOCALS} locals"));
         }
-        self.add_function(procedure.name.text, &parameters, &results, body);
+        let body = body.finish((!is_library).then_some(procedure.name.span));
+        let prefix = if is_library { "bx." } else { "" };
+        self.add_function(&[prefix, procedure.name.text].concat(), &parameters, &results, body);
     }
 
     /// One may ask for further ones.
@@ -187,27 +216,26 @@ impl<'p, 's> Generator<'p, 's> {
         }
     }
 
-    fn finish(mut self, source: &ScriptText, procedures_end: u32) -> Vec<u8> {
+    fn finish(mut self, sources: &Sources, procedures_end: u32) -> Vec<u8> {
         let mut imports = ImportSection::new();
-        for (name, parameters, results) in runtime::IMPORTS {
-            imports.import("wasi_snapshot_preview1", name, EntityType::Function(self.signature(parameters, results)));
+        for call in &self.program.imports {
+            let [parameters, results] = [call.parameters, &[call.result]].map(|slots| self.layout.slots(slots));
+            imports.import(
+                "wasi_snapshot_preview1",
+                call.name,
+                EntityType::Function(self.signature(&parameters, &results)),
+            );
         }
         let mut memories = MemorySection::new();
-        memories.memory(MemoryType {
-            minimum: 1,
-            maximum: Some(1),
-            memory64: false,
-            shared: false,
-            page_size_log2: None,
-        });
+        memories.memory(MemoryType { minimum: 1, maximum: None, memory64: false, shared: false, page_size_log2: None });
         let (mut tags, mut tag_names) = (TagSection::new(), NameMap::new());
         for name in &self.program.exceptions {
             tag_names.append(tags.len(), name);
             tags.tag(TagType { kind: TagKind::Exception, func_type_idx: self.signature(&[], &[]) });
         }
         let mut exports = ExportSection::new();
-        exports.export("memory", ExportKind::Memory, 0).export("_start", ExportKind::Func, START);
-        exports.export(AFTER_TRAP, ExportKind::Func, runtime::AFTER_TRAP);
+        exports.export("memory", ExportKind::Memory, 0).export("_start", ExportKind::Func, self.start());
+        exports.export(AFTER_TRAP, ExportKind::Func, self.start() + 1);
         let mut names = NameSection::new();
         names.functions(&self.function_names);
         names.locals(&self.local_names);
@@ -219,13 +247,20 @@ impl<'p, 's> Generator<'p, 's> {
         if !tags.is_empty() {
             module.section(&tags);
         }
-        module.section(&self.globals).section(&exports).section(&self.code).section(&names);
+        module.section(&self.globals).section(&exports);
+        if self.layout.has_strings {
+            module.section(&DataCountSection { count: 1 }).section(&self.code);
+            module.section(DataSection::new().passive(self.literals.bytes));
+        } else {
+            module.section(&self.code);
+        }
+        module.section(&names);
 
         // The code section's contents start with the number of bodies.
         let mut count = Vec::new();
         self.code.len().encode(&mut count);
         self.marks.iter_mut().for_each(|(offset, _)| *offset += count.len() as u32);
-        lines::write(&mut module, source, &self.marks, procedures_end + count.len() as u32);
+        lines::write(&mut module, sources, &self.marks, procedures_end + count.len() as u32);
         module.finish()
     }
 }

@@ -1,19 +1,15 @@
 //! Code that finds, reads and writes places, and takes their addresses.
 
-use wasm_encoder::{BlockType, ValType};
+use wasm_encoder::ValType;
 
 use super::body::{Body, Scratch};
 use super::helpers::Helper;
 use super::layout::{Form, Object};
-use super::runtime;
 use crate::bx::program::{Expression, ExpressionKind};
 use crate::bx::source::Span;
 use crate::bx::types::Type;
 
-/// Past this many bytes of a function, an index is checked by a call. That keeps a huge procedure within Wasm's limit.
-const LONG_BODY: usize = 1 << 20;
-
-/// Where a value is. A fat pointer also takes the next local, global or field.
+/// Where a value is. A fat pointer or a string also takes the next local, global or field.
 #[derive(Clone, Copy)]
 pub enum Place {
     Local(u32),
@@ -24,6 +20,8 @@ pub enum Place {
     Element,
     /// The array or the struct on the stack.
     Object,
+    /// A row of the array on the stack, whose first leaf is at the `i64` above that.
+    Row,
 }
 
 /// Where a variable is.
@@ -37,10 +35,10 @@ pub enum Home {
     Spilled(u32, u32),
 }
 
-impl Body<'_, '_, '_> {
+impl<'s> Body<'_, '_, 's> {
     /// Evaluates what a place depends on. Where `is_used_next`, nothing that has effects comes before the access, so that
     /// can be left to find a null pointer.
-    pub fn place(&mut self, place: &Expression, is_used_next: bool) -> Place {
+    pub fn place(&mut self, place: &Expression<'s>, is_used_next: bool) -> Place {
         match &place.kind {
             ExpressionKind::Local(local) => self.home(self.homes[*local as usize], place.ty),
             ExpressionKind::Global(global) => self.home(self.module.global_homes[*global as usize], place.ty),
@@ -54,7 +52,8 @@ impl Body<'_, '_, '_> {
                 self.field(base.ty, *field, place.ty)
             }
             ExpressionKind::Index(parts) => self.indexed(&parts[0], &parts[1], place),
-            _ => unreachable!("arrays and structs are always places"),
+            ExpressionKind::Array(elements) => self.array_literal(place.ty, elements),
+            _ => unreachable!("any other array or struct is a place"),
         }
     }
 
@@ -73,7 +72,7 @@ impl Body<'_, '_, '_> {
     }
 
     /// The value in the box on the stack.
-    fn contents(&mut self, ty: Type) -> Place {
+    pub fn contents(&mut self, ty: Type) -> Place {
         match self.layout.box_of(ty) {
             _ if self.layout.types.is_aggregate(ty) => Place::Object,
             scalar @ Object::Scalar(_) => Place::Field(self.layout.index(scalar), 0),
@@ -94,8 +93,12 @@ impl Body<'_, '_, '_> {
         self.contents(held)
     }
 
-    /// The element of the array on the stack, at the `i32` above it.
+    /// The element of the array on the stack whose first leaf is at the `i64` above that.
     pub fn element(&mut self, ty: Type) -> Place {
+        if self.layout.is_row(ty) {
+            return Place::Row;
+        }
+        self.code().i32_wrap_i64();
         if !self.layout.types.is_aggregate(ty) {
             return Place::Element;
         }
@@ -112,8 +115,8 @@ impl Body<'_, '_, '_> {
         }
         match self.layout.form(ty) {
             Form::Bare => return self.contents(ty),
-            Form::Start => _ = self.code().i32_const(0),
-            Form::Fat => _ = self.code().i32_wrap_i64(),
+            Form::Start => _ = self.code().i64_const(0),
+            Form::Fat => self.scale(ty),
         }
         self.element(ty)
     }
@@ -128,47 +131,7 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    fn indexed(&mut self, base: &Expression, index: &Expression, place: &Expression) -> Place {
-        if self.layout.types.is_aggregate(base.ty) || self.layout.form(place.ty) != Form::Bare {
-            self.array_and_position(base, index, place);
-            self.code().i32_wrap_i64();
-            return self.element(place.ty);
-        }
-        self.value(base);
-        self.value(index);
-        let index = self.scratch(ValType::I64, Scratch::Index);
-        let mut code = self.at(place.span);
-        code.local_set(index).ref_as_non_null().local_get(index).i64_const(0).i64_ne().if_(BlockType::Empty);
-        code.local_get(index).global_set(runtime::VALUE).i64_const(1).global_set(runtime::LIMIT).unreachable().end();
-        self.contents(place.ty)
-    }
-
-    /// Leaves an array and an `i64` that is inside it.
-    fn array_and_position(&mut self, base: &Expression, index: &Expression, place: &Expression) {
-        if self.layout.types.is_aggregate(base.ty) {
-            self.place(base, index.is_trivial());
-        } else {
-            self.value(base);
-        }
-        self.value(index);
-        self.at(place.span);
-        if self.layout.is_fat(base.ty) {
-            self.code().i64_add();
-        }
-        let array = self.scratch(self.layout.reference(Object::Elements(place.ty), true), Scratch::Object);
-        let (index, is_long) = (self.scratch(ValType::I64, Scratch::Index), self.bytes.len() > LONG_BODY);
-        let mut code = self.code();
-        code.local_set(index).local_tee(array).local_get(index).local_get(array).array_len();
-        if is_long {
-            code.call(runtime::CHECK_INDEX);
-            return;
-        }
-        code.i64_extend_i32_u().i64_ge_u().if_(BlockType::Empty).local_get(index).global_set(runtime::VALUE);
-        code.local_get(array).array_len().i64_extend_i32_u().global_set(runtime::LIMIT).unreachable().end();
-        code.local_get(index);
-    }
-
-    pub fn address(&mut self, place: &Expression) {
+    pub fn address(&mut self, place: &Expression<'s>) {
         let (ty, form) = (place.ty, self.layout.form(place.ty));
         match &place.kind {
             _ if form == Form::Bare => _ = self.place(place, false),
@@ -178,7 +141,8 @@ impl Body<'_, '_, '_> {
                 self.check_null(ty);
             }
             ExpressionKind::Index(parts) => {
-                self.array_and_position(&parts[0], &parts[1], place);
+                let whole = self.array_and_position(&parts[0], &parts[1], place);
+                assert!(matches!(whole, Place::Object), "no pointer leads into a row");
                 if form == Form::Start {
                     self.code().drop();
                 }
@@ -187,9 +151,10 @@ impl Body<'_, '_, '_> {
                 // A box is an array already, which comes with the index 0.
                 let elements = self.layout.index(Object::Elements(ty));
                 match self.place(place, false) {
-                    Place::Object => self.code().ref_as_non_null().array_new_fixed(elements, 1),
-                    _ => self.code().drop(),
-                };
+                    Place::Object if self.layout.is_row(ty) => {}
+                    Place::Object => _ = self.code().ref_as_non_null().array_new_fixed(elements, 1),
+                    _ => _ = self.code().drop(),
+                }
                 if form == Form::Fat {
                     self.code().i64_const(0);
                 }
@@ -197,11 +162,42 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    /// Replaces what a place has on the stack by its value.
+    /// Evaluates `value`, and puts it in a place. A fault in that is said to be at `span`.
+    pub fn assign(&mut self, place: Place, value: &Expression<'s>, span: Span) {
+        self.as_row(place, value.ty);
+        self.value(value);
+        self.at(span);
+        self.store(place, value.ty);
+    }
+
+    /// If the place is a whole array, makes it look like a row.
+    pub fn as_row(&mut self, place: Place, ty: Type) {
+        if matches!(place, Place::Object) && self.layout.leaves(ty).is_some() {
+            self.code().i64_const(0);
+        }
+    }
+
+    /// Repeats what the place of a single value has on the stack.
+    pub fn repeat(&mut self, place: Place, ty: Type) {
+        match place {
+            Place::Field(object, _) => {
+                let kept = self.scratch(self.layout.nullable(object), Scratch::Object);
+                self.code().local_tee(kept).local_get(kept);
+            }
+            Place::Element => {
+                let array = self.scratch(self.layout.reference(Object::Elements(ty), true), Scratch::Object);
+                let index = self.scratch(ValType::I32, Scratch::Index);
+                self.code().local_set(index).local_tee(array).local_get(index).local_get(array).local_get(index);
+            }
+            _ => {}
+        }
+    }
+
+    /// Replaces what a place has on the stack by its value. That of an array is as a [`Place::Row`].
     pub fn load(&mut self, place: Place, ty: Type) {
         let is_fat = self.layout.is_fat(ty);
         match place {
-            Place::Object => {}
+            Place::Object | Place::Row => self.as_row(place, ty),
             Place::Local(first) => (first..=first + u32::from(is_fat)).for_each(|it| _ = self.code().local_get(it)),
             Place::Global(first) => (first..=first + u32::from(is_fat)).for_each(|it| _ = self.code().global_get(it)),
             Place::Field(object, field) if ty == Type::BOOL => _ = self.code().struct_get_u(object, field),
@@ -221,12 +217,12 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    /// Takes a value from the stack, and what its place has below that.
+    /// Takes a value from the stack, and what its place has below that. An array's must be [as a row](Self::as_row).
     pub fn store(&mut self, place: Place, ty: Type) {
         let is_fat = self.layout.is_fat(ty);
         let with_next = |first| (first..=first + u32::from(is_fat)).rev();
         match place {
-            Place::Object => self.call_helper(Helper::Copy(ty)),
+            Place::Object | Place::Row => self.call_helper(Helper::Copy(ty)),
             Place::Local(first) => with_next(first).for_each(|local| _ = self.code().local_set(local)),
             Place::Global(first) => with_next(first).for_each(|global| _ = self.code().global_set(global)),
             Place::Field(object, field) if is_fat => {

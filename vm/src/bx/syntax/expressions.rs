@@ -2,7 +2,7 @@
 
 use super::lexer::Token;
 use super::parser::{Parsed, Parser, Reported};
-use super::tree::{BinaryOp, Expression, ExpressionKind, UnaryOp};
+use super::tree::{BinaryOp, Expression, ExpressionKind, TypeKind, UnaryOp};
 use crate::bx::source::Span;
 
 impl<'s> Parser<'s, '_> {
@@ -19,7 +19,7 @@ impl<'s> Parser<'s, '_> {
         while let Token::Operator(op) = self.peek()
             && op.precedence() >= lowest
         {
-            self.check_operator(op, rest.last().map(|&(op, span, _)| (op, span)))?;
+            self.check_operator(op, first.span, rest.last().map(|&(op, span, _)| (op, span)))?;
             self.depth = outer + 1;
             rest.push((op, self.advance(), self.binary(op.precedence() + 1)?));
         }
@@ -33,7 +33,7 @@ impl<'s> Parser<'s, '_> {
     }
 
     #[inline(never)]
-    fn check_operator(&mut self, op: BinaryOp, earlier: Option<(BinaryOp, Span)>) -> Parsed<()> {
+    fn check_operator(&mut self, op: BinaryOp, left: Span, earlier: Option<(BinaryOp, Span)>) -> Parsed<()> {
         let (span, text) = (self.span(), self.spelling());
         let ends_at = |position| matches!(self.ahead(position), Token::Semicolon | Token::CloseParen);
         match (self.ahead(1), earlier) {
@@ -41,11 +41,14 @@ impl<'s> Parser<'s, '_> {
                 let error = self.errors.error(span, "comparisons cannot be chained");
                 error.context(first, "the first is here").help("join two comparisons with `&&`")
             }
-            (Token::Assign, _) if !op.compares() => {
-                self.errors.error(span, format!("BX has no `{text}=`")).help(format!("write `x = x {text} y;`"))
-            }
             (Token::Operator(next), _) if next == op && matches!(text, "+" | "-") && ends_at(2) => {
-                self.errors.error(span, format!("BX has no `{text}{text}`")).help(format!("write `x = x {text} 1;`"))
+                let place = if earlier.is_none() { self.source.at(left) } else { "x" };
+                self.errors.error(span, format!("BX has no `{text}{text}`")).help(format!("write `{place} {text}= 1`"))
+            }
+            (Token::Operator(next), _)
+                if next == op && text == "*" && matches!(self.ahead(2), Token::Number | Token::Float) =>
+            {
+                self.errors.error(span, "BX has no `**`").help("write `pow(x, y)` for floats, or `x * x`")
             }
             _ => return Ok(()),
         };
@@ -98,6 +101,7 @@ impl<'s> Parser<'s, '_> {
                 inner.kind
             }
             Token::Name if self.ahead(1) == Token::OpenParen => self.call()?,
+            Token::OpenBracket => self.array()?,
             Token::Alloc => self.alloc()?,
             _ => self.atom()?,
         };
@@ -110,24 +114,37 @@ impl<'s> Parser<'s, '_> {
         self.advance();
         let arguments = if self.peek() == Token::CloseParen { &[] } else { self.list(Self::expression)? };
         if !self.eat(Token::CloseParen) {
-            return Err(self.expected_with("`,` or `)`", |error| match name.text {
-                "for" => error.help("BX has no `for`: use `while`"),
-                _ => error,
-            }));
+            return Err(self.expected("`,` or `)`"));
         }
         Ok(ExpressionKind::Call(name, arguments))
     }
 
     #[inline(never)]
+    fn array(&mut self) -> Parsed<ExpressionKind<'s>> {
+        self.advance();
+        if self.peek() == Token::CloseBracket {
+            return Err(
+                self.expected_with("an element", |error| error.help("an array of zeros is declared with `= 0`"))
+            );
+        }
+        let mut elements = Vec::new();
+        while !self.eat(Token::CloseBracket) {
+            elements.push(self.expression()?);
+            if !self.eat(Token::Comma) && self.peek() != Token::CloseBracket {
+                return Err(self.expected("`,` or `]`"));
+            }
+        }
+        Ok(ExpressionKind::Array(self.keep(elements)))
+    }
+
+    #[inline(never)]
     fn alloc(&mut self) -> Parsed<ExpressionKind<'s>> {
         self.advance();
-        let ty = self.type_before_count(true)?;
-        if !self.eat(Token::OpenBracket) {
+        let ty = self.type_with_suffixes(true)?;
+        if !matches!(ty.kind, TypeKind::Array(..)) {
             return Err(self.expected_with("`[`", |error| error.help("`alloc` takes a count, as in `alloc int[1]`")));
         }
-        let count = self.expression()?;
-        self.expect(Token::CloseBracket)?;
-        Ok(ExpressionKind::Alloc(self.arena.alloc((ty, count))))
+        Ok(ExpressionKind::Alloc(self.arena.alloc(ty)))
     }
 
     #[inline(never)]
@@ -135,11 +152,22 @@ impl<'s> Parser<'s, '_> {
         let is_negative = self.eat(Token::Operator(BinaryOp::Subtract));
         let kind = match self.peek() {
             Token::Number => return Ok(ExpressionKind::Number(self.number(is_negative))),
+            Token::Character => return Ok(ExpressionKind::Number(self.character())),
+            Token::Float => return Ok(ExpressionKind::Float(self.float())),
+            Token::Text => return Ok(ExpressionKind::Text(self.text())),
             Token::True => ExpressionKind::Bool(true),
             Token::False => ExpressionKind::Bool(false),
             Token::Null => ExpressionKind::Null,
             Token::Name => ExpressionKind::Name(self.spelling()),
-            _ => return Err(self.expected("an expression")),
+            found => {
+                let help = match (found, self.ahead(1)) {
+                    (Token::Int, Token::OpenParen | Token::CloseParen) => Some("convert with `toint(x)`"),
+                    (Token::OpenBrace, _) => Some("an array's elements stand in brackets, as in `[1, 2, 3]`"),
+                    (Token::Operator(BinaryOp::Add), Token::Operator(BinaryOp::Add)) => Some("write `x += 1`"),
+                    _ => None,
+                };
+                return Err(self.expected_with("an expression", |error| error.help_if(help)));
+            }
         };
         self.advance();
         Ok(kind)

@@ -2,17 +2,19 @@
 
 mod expressions;
 mod lexer;
+mod literals;
 mod parser;
 mod statements;
 pub mod tree;
+mod types;
 
 use bumpalo::Bump;
 
 use super::diagnostics::Diagnostics;
+use super::source::Text;
 
-/// Reports each mistake and goes on after it. There is no tree if a declaration was lost, since every use of its name
-/// would then be an error too.
-pub fn parse<'s>(text: &'s str, arena: &'s Bump, errors: &mut Diagnostics) -> Option<tree::Script<'s>> {
+/// Adds the declarations in `text` to `script`, and says whether none was lost. Reports each mistake and goes on after it.
+pub fn parse<'s>(text: Text<'s>, script: &mut tree::Script<'s>, arena: &'s Bump, errors: &mut Diagnostics) -> bool {
     let tokens = lexer::tokens(text, errors);
-    parser::Parser::new(text, arena, tokens, errors).script()
+    parser::Parser::new(text, arena, tokens, errors).script(script)
 }

@@ -1,11 +1,11 @@
-//! The parser's state and its recovery from mistakes; declarations and types.
+//! The parser's state and its recovery from mistakes, and declarations.
 
 use bumpalo::Bump;
 
 use super::lexer::{RESERVED, Token};
-use super::tree::{BinaryOp, Name, Procedure, Script, Type, TypeKind, Variables};
+use super::tree::{Name, Procedure, Script, Variables};
 use crate::bx::diagnostics::{Diagnostic, Diagnostics};
-use crate::bx::source::Span;
+use crate::bx::source::{Span, Text};
 
 /// How deep blocks, expressions and types may nest, together. Every later stage recurses over the tree.
 pub const DEEPEST: u32 = 1000;
@@ -18,7 +18,7 @@ pub struct Reported;
 pub type Parsed<T> = Result<T, Reported>;
 
 pub struct Parser<'s, 'e> {
-    text: &'s str,
+    pub source: Text<'s>,
     pub arena: &'s Bump,
     tokens: Vec<(Token, Span)>,
     pub position: usize,
@@ -31,20 +31,20 @@ pub struct Parser<'s, 'e> {
 }
 
 impl<'s, 'e> Parser<'s, 'e> {
-    pub fn new(text: &'s str, arena: &'s Bump, tokens: Vec<(Token, Span)>, errors: &'e mut Diagnostics) -> Self {
-        Self { text, arena, tokens, position: 0, depth: 0, lost_statement: false, gave_up: false, errors }
+    pub fn new(source: Text<'s>, arena: &'s Bump, tokens: Vec<(Token, Span)>, errors: &'e mut Diagnostics) -> Self {
+        Self { source, arena, tokens, position: 0, depth: 0, lost_statement: false, gave_up: false, errors }
     }
 
-    pub fn script(mut self) -> Option<Script<'s>> {
-        let (mut script, mut is_whole) = (Script::default(), true);
+    pub fn script(mut self, script: &mut Script<'s>) -> bool {
+        let mut is_whole = true;
         while self.peek() != Token::End {
             let start = self.position;
-            if self.declaration(&mut script).is_err() {
+            if self.declaration(script).is_err() {
                 is_whole = false;
                 self.skip_declaration(start);
             }
         }
-        (is_whole && !self.gave_up).then_some(script)
+        is_whole && !self.gave_up
     }
 
     fn declaration(&mut self, script: &mut Script<'s>) -> Parsed<()> {
@@ -64,27 +64,39 @@ impl<'s, 'e> Parser<'s, 'e> {
                 script.exceptions.push(self.name()?);
                 self.semicolon()?;
             }
+            Token::Name if self.spelling() == "const" => script.constants.push(self.variables()?),
+            Token::Name if self.spelling() == "import" => {
+                self.advance();
+                if self.peek() != Token::Text {
+                    return Err(self.expected_with("a path", |error| error.help("write `import \"file.bx\";`")));
+                }
+                script.imports.push(Name { span: self.span(), text: self.text() });
+                self.semicolon()?;
+            }
             _ => {
-                let meant = self.errors.closest(self.spelling(), ["def", "var", "type", "exception"].into_iter());
-                let is_comment = self.text[self.span().start as usize..].starts_with("/*");
+                let words = ["def", "var", "const", "type", "exception", "import"];
+                let meant = self.errors.closest(self.spelling(), words.into_iter());
+                let is_comment = self.source.after(self.span().start).starts_with("/*");
                 let help = if is_comment {
                     COMMENTS
                 } else {
                     "statements belong in a procedure, such as `def main() { … }`"
                 };
-                return Err(
-                    self.expected_with("`def`, `var`, `type` or `exception`", |error| error.help(help).suggest(meant))
-                );
+                let wanted = "`def`, `var`, `const`, `type`, `exception` or `import`";
+                return Err(self.expected_with(wanted, |error| error.help(help).suggest(meant)));
             }
         }
         Ok(())
     }
 
-    /// Goes to the next word that starts a declaration. Only at the start of a line is a `var` taken for one.
+    /// Goes to the next word that starts a declaration. Only at the start of a line is a `var`, a `const` or an
+    /// `import` taken for one.
     fn skip_declaration(&mut self, start: usize) {
         self.position = (start + 1).max(self.position).min(self.tokens.len() - 1);
         while !matches!(self.peek(), Token::Def | Token::Type | Token::Exception | Token::End) {
-            if self.peek() == Token::Var && self.text[..self.span().start as usize].ends_with('\n') {
+            if matches!(self.spelling(), "var" | "const" | "import")
+                && self.source.before(self.span().start).ends_with('\n')
+            {
                 return;
             }
             self.advance();
@@ -110,82 +122,27 @@ impl<'s, 'e> Parser<'s, 'e> {
     }
 
     pub fn variables(&mut self) -> Parsed<Variables<'s>> {
-        const FORM: &str = "a variable is declared with a value and then a type, as in `var count = 0 : int;`";
+        let form = match self.peek() {
+            Token::Var => "a variable is declared with a value and then a type, as in `var count = 0 : int;`",
+            _ => "a constant is declared with a value and then a type, as in `const SIZE = 10 : int;`",
+        };
         self.advance();
         let values = self.list(|parser| {
+            if matches!(parser.peek(), Token::Int | Token::Bool) && parser.ahead(1) == Token::Name {
+                return Err(parser.expected_with("a name", |error| error.help(form)));
+            }
             let name = parser.name()?;
             if !parser.eat(Token::Assign) {
-                return Err(parser.expected_with("`=`", |error| error.help(FORM)));
+                return Err(parser.expected_with("`=`", |error| error.help(form)));
             }
             Ok((name, parser.expression()?))
         })?;
         if !self.eat(Token::Colon) {
-            return Err(self.expected_with("`:` and a type", |error| error.help(FORM)));
+            return Err(self.expected_with("`:` and a type", |error| error.help(form)));
         }
         let ty = self.ty()?;
         self.semicolon()?;
         Ok(Variables { values, ty })
-    }
-
-    fn ty(&mut self) -> Parsed<Type<'s>> {
-        self.type_before_count(false)
-    }
-
-    /// A type. If a count follows, as in `alloc`, the last bracket is left for it.
-    pub fn type_before_count(&mut self, is_counted: bool) -> Parsed<Type<'s>> {
-        let (outer, start) = (self.depth, self.span());
-        let mut ty = Type { kind: self.base_type()?, span: start.to(self.previous()) };
-        loop {
-            let is_length = self.ahead(1) == Token::Number
-                && self.ahead(2) == Token::CloseBracket
-                && matches!(self.ahead(3), Token::OpenBracket | Token::Operator(BinaryOp::Multiply));
-            let kind = if self.eat(Token::Operator(BinaryOp::Multiply)) {
-                TypeKind::Pointer(self.arena.alloc(ty))
-            } else if (is_length || !is_counted) && self.eat(Token::OpenBracket) {
-                if self.peek() != Token::Number {
-                    let help = "for a length that is computed, use a pointer and `alloc`";
-                    return Err(self.expected_with("a number", |error| error.help(help)));
-                }
-                let length = self.number(false);
-                self.expect(Token::CloseBracket)?;
-                TypeKind::Array(self.arena.alloc(ty), length)
-            } else {
-                self.depth = outer;
-                return Ok(ty);
-            };
-            self.descend()?;
-            ty = Type { kind, span: start.to(self.previous()) };
-        }
-    }
-
-    fn base_type(&mut self) -> Parsed<TypeKind<'s>> {
-        self.descend()?;
-        if self.eat(Token::Struct) {
-            return self.fields().map(TypeKind::Struct);
-        }
-        let kind = match self.peek() {
-            Token::Int => TypeKind::Int,
-            Token::Bool => TypeKind::Bool,
-            Token::Void => TypeKind::Void,
-            Token::Name => TypeKind::Named(self.spelling()),
-            _ => return Err(self.expected("a type")),
-        };
-        self.advance();
-        Ok(kind)
-    }
-
-    fn fields(&mut self) -> Parsed<&'s [(Name<'s>, Type<'s>)]> {
-        self.expect(Token::OpenBrace)?;
-        let mut fields = Vec::new();
-        while !self.eat(Token::CloseBrace) {
-            let name = self.name()?;
-            self.expect(Token::Colon)?;
-            fields.push((name, self.ty()?));
-            if !self.eat(Token::Comma) && self.peek() != Token::CloseBrace {
-                return Err(self.expected("`,` or `}`"));
-            }
-        }
-        Ok(self.keep(fields))
     }
 
     /// One or more items with commas between them.
@@ -212,29 +169,12 @@ impl<'s, 'e> Parser<'s, 'e> {
         }
     }
 
-    /// One that is written after a minus may be the lowest integer. One that is wrong is reported, and read as 1.
-    pub fn number(&mut self, is_negative: bool) -> i64 {
-        let (digits, span) = (self.spelling(), self.advance());
-        let sign = if is_negative { -1 } else { 1 };
-        if let Some(value) = digits.parse::<i128>().ok().and_then(|value| i64::try_from(sign * value).ok()) {
-            return value;
-        }
-        if digits.bytes().all(|byte| byte.is_ascii_digit()) {
-            let range = format!("an `int` is between {} and {}", i64::MIN, i64::MAX);
-            self.errors.error(span, "this number is too large").help(range);
-        } else {
-            let help = "numbers are decimal, and a name does not start with a digit";
-            self.errors.error(span, "this is neither a number nor a name").help(help);
-        }
-        1
-    }
-
     /// A semicolon that is missing at the end of a line or a block is reported, and then taken as read.
     pub fn semicolon(&mut self) -> Parsed<()> {
         if self.eat(Token::Semicolon) {
             return Ok(());
         }
-        let ends_line = self.text[self.previous().end as usize..self.span().start as usize].contains('\n');
+        let ends_line = self.source.at(Span { start: self.previous().end, end: self.span().start }).contains('\n');
         if self.gave_up || !(ends_line || matches!(self.peek(), Token::CloseBrace | Token::End)) {
             return Err(self.expected("`;`"));
         }
@@ -257,9 +197,11 @@ impl<'s, 'e> Parser<'s, 'e> {
         if self.eat(token) {
             return Ok(());
         }
-        let found = self.peek();
+        let (found, word) = (self.peek(), self.spelling());
         Err(self.expected_with(&format!("`{}`", token.spelling()), |error| match (token, found) {
             (Token::CloseParen, Token::Assign) => error.help("to compare, write `==`"),
+            (Token::CloseBracket, Token::Colon) => error.help("a part of a string is `slice(s, from, to)`"),
+            (Token::CloseParen, Token::Name) if ["and", "or"].contains(&word) => error.help("write `&&` or `||`"),
             (Token::OpenBrace, Token::Arrow) => error.help("a result's type follows a `:`"),
             (Token::OpenBrace, _) => error.help("braces are required, even around one statement"),
             _ => error,
@@ -312,6 +254,6 @@ impl<'s, 'e> Parser<'s, 'e> {
     }
 
     pub fn spelling(&self) -> &'s str {
-        &self.text[self.span().range()]
+        self.source.at(self.span())
     }
 }

@@ -2,7 +2,9 @@
 
 use super::lexer::{RESERVED, Token};
 use super::parser::{COMMENTS, Parsed, Parser};
-use super::tree::{BinaryOp, Block, Expression, Statement, StatementKind};
+use super::tree::{BinaryOp, Block, Expression, For, Statement, StatementKind};
+
+const FOR: &str = "a loop is written `for (var i = 0 : int; i < n; i += 1) { … }`";
 
 impl<'s> Parser<'s, '_> {
     pub fn block(&mut self) -> Parsed<Block<'s>> {
@@ -46,7 +48,7 @@ impl<'s> Parser<'s, '_> {
             }
             self.advance();
             let ends = token == Token::CloseBrace || token == Token::Semicolon && parentheses <= 0;
-            let goes_on = matches!(self.peek(), Token::Else | Token::Except | Token::Semicolon);
+            let goes_on = matches!(self.peek(), Token::Else | Token::Except | Token::Semicolon | Token::Colon);
             if ends && braces == 0 && !goes_on && self.position > mistake {
                 return;
             }
@@ -58,7 +60,13 @@ impl<'s> Parser<'s, '_> {
             Token::OpenBrace => self.block().map(StatementKind::Block),
             Token::If => self.if_statement(),
             Token::Try => self.try_statement(),
-            Token::While => Ok(StatementKind::While(self.condition()?, self.block()?)),
+            Token::While => self.loop_statement(),
+            Token::Name if self.starts_for() => self.loop_statement(),
+            Token::Name
+                if self.spelling() == "const" && matches!(self.ahead(1), Token::Name | Token::Int | Token::Bool) =>
+            {
+                self.variables().map(StatementKind::Constants)
+            }
             Token::Var => self.variables().map(StatementKind::Variables),
             _ => self.simple_statement(),
         }
@@ -76,20 +84,77 @@ impl<'s> Parser<'s, '_> {
             let has_value = !matches!(self.peek(), Token::Semicolon | Token::CloseBrace);
             StatementKind::Return(has_value.then(|| self.expression()).transpose()?)
         } else {
-            return self.assignment();
+            self.assignment(Token::Semicolon)?
         };
         self.semicolon()?;
         Ok(kind)
     }
 
-    /// An assignment or an expression, which is also what habits from other languages start like.
-    fn assignment(&mut self) -> Parsed<StatementKind<'s>> {
+    /// `for` is also a name, and `for(…);` a call. A loop has a `;` in its parentheses, or else a block after them.
+    fn starts_for(&self) -> bool {
+        if self.spelling() != "for" || self.ahead(1) != Token::OpenParen {
+            return false;
+        }
+        let mut open = 0;
+        let end = (1..).find(|&count| {
+            let token = self.ahead(count);
+            open += i32::from(token == Token::OpenParen) - i32::from(token == Token::CloseParen);
+            let opens_block = token == Token::OpenBrace && self.ahead(count - 1) != Token::Struct;
+            open == 0 || opens_block || matches!(token, Token::Semicolon | Token::End)
+        });
+        end.is_some_and(|end| open > 0 || self.ahead(end + 1) == Token::OpenBrace)
+    }
+
+    #[inline(never)]
+    fn loop_statement(&mut self) -> Parsed<StatementKind<'s>> {
+        let head = self.loop_head()?;
+        head.body = self.block()?;
+        Ok(StatementKind::For(head))
+    }
+
+    #[inline(never)]
+    fn loop_head(&mut self) -> Parsed<&'s mut For<'s>> {
+        let head = self.arena.alloc(For { first: None, condition: None, step: None, body: &[] });
+        if self.peek() == Token::While {
+            head.condition = Some(self.condition()?);
+            return Ok(head);
+        }
+        self.position += 2;
+        head.first = match (self.peek(), self.ahead(1)) {
+            (Token::Int, _) | (Token::Name, Token::Name | Token::Colon) => {
+                return Err(self.expected_with("`var` or an assignment", |error| error.help(FOR)));
+            }
+            (Token::Var, _) => Some(Statement { span: self.span(), kind: StatementKind::Variables(self.variables()?) }),
+            _ => self.clause(Token::Semicolon)?,
+        };
+        head.condition = (self.peek() != Token::Semicolon).then(|| self.expression()).transpose()?;
+        self.expect(Token::Semicolon)?;
+        head.step = self.clause(Token::CloseParen)?;
+        Ok(head)
+    }
+
+    /// The first or the last part of a `for`, which may be empty, and its `end`.
+    fn clause(&mut self, end: Token) -> Parsed<Option<Statement<'s>>> {
+        let span = self.span();
+        let kind = (self.peek() != end).then(|| self.assignment(end)).transpose()?;
+        if !self.eat(end) {
+            return Err(self.expected_with(&format!("`{}`", end.spelling()), |error| error.help(FOR)));
+        }
+        Ok(kind.map(|kind| Statement { kind, span }))
+    }
+
+    /// An assignment or an expression before `end`, which is also what habits from other languages start like.
+    fn assignment(&mut self, end: Token) -> Parsed<StatementKind<'s>> {
+        const VARIABLE: &str = "a variable is declared as in `var count = 0 : int;`";
         let (first, word, position) = (self.peek(), self.spelling(), self.position);
         let habit = match (first, self.ahead(1), self.ahead(2)) {
-            (Token::Name, Token::OpenParen, Token::Var | Token::Int) if word == "for" => {
-                Some("BX has no `for`: use `while`")
+            (Token::Name, Token::Name, _) if word == "for" => Some(FOR),
+            (Token::Name, Token::Name, _) if ["float", "double", "string", "char", "long"].contains(&word) => {
+                Some(VARIABLE)
             }
-            (Token::Int | Token::Bool, ..) => Some("a variable is declared as in `var count = 0 : int;`"),
+            (Token::Name, Token::Text, _) if word == "import" => Some("files are imported outside procedures"),
+            (Token::Name, Token::Text, _) if word == "print" => Some("a call has parentheses: `print(…);`"),
+            (Token::Int | Token::Bool, ..) => Some(VARIABLE),
             (Token::Type | Token::Exception, ..) => Some("types and exceptions are declared outside procedures"),
             (Token::Operator(BinaryOp::Divide), Token::Operator(BinaryOp::Multiply), _) => Some(COMMENTS),
             _ => None,
@@ -98,23 +163,24 @@ impl<'s> Parser<'s, '_> {
             return Err(self.expected_with("a statement", |error| error.help(help)));
         }
         let target = self.expression()?;
-        let kind = match self.peek() {
+        Ok(match self.peek() {
+            Token::Update(op) => {
+                StatementKind::Update(target, self.arena.alloc((op, self.advance(), self.expression()?)))
+            }
             Token::Assign => {
                 self.advance();
                 StatementKind::Assign(target, self.expression()?)
             }
-            Token::Semicolon => StatementKind::Evaluate(target),
+            next if next == end => StatementKind::Evaluate(target),
             next if first == Token::Name && (next == Token::OpenBrace || self.position == position + 1) => {
-                let meant = self.errors.closest(word, RESERVED.iter().copied());
+                let meant = self.errors.closest(word, RESERVED.iter().copied().chain(["for", "const"]));
                 return Err(self.expected_with("`=` or `;`", |error| match meant {
                     Some(meant) => error.help(format!("did you mean `{meant}` in place of `{word}`?")),
                     None => error,
                 }));
             }
             _ => StatementKind::Evaluate(target),
-        };
-        self.semicolon()?;
-        Ok(kind)
+        })
     }
 
     fn if_statement(&mut self) -> Parsed<StatementKind<'s>> {

@@ -3,10 +3,15 @@
 //! Runs of `else if` and of binary operators are lists, so the tree is only as deep as the script's nesting. It lives in an
 //! arena, since freeing it piece by piece would take as long as parsing.
 
+use std::cell::Cell;
+
 use crate::bx::source::Span;
 
 #[derive(Default)]
 pub struct Script<'s> {
+    /// The paths that have not been followed yet.
+    pub imports: Vec<Name<'s>>,
+    pub constants: Vec<Variables<'s>>,
     pub globals: Vec<Variables<'s>>,
     pub procedures: Vec<Procedure<'s>>,
     pub aliases: Vec<(Name<'s>, Type<'s>)>,
@@ -19,7 +24,7 @@ pub struct Name<'s> {
     pub span: Span,
 }
 
-/// `var a = 1, b = 2 : int;`
+/// `var a = 1, b = 2 : int;`, or the same with `const`.
 pub struct Variables<'s> {
     pub values: &'s [(Name<'s>, Expression<'s>)],
     pub ty: Type<'s>,
@@ -47,8 +52,17 @@ pub enum TypeKind<'s> {
     Void,
     Named(&'s str),
     Pointer(&'s Type<'s>),
-    Array(&'s Type<'s>, i64),
+    Array(&'s Type<'s>, &'s Length<'s>),
     Struct(&'s [(Name<'s>, Type<'s>)]),
+}
+
+/// What stands in the brackets of a type.
+pub struct Length<'s> {
+    pub written: Expression<'s>,
+    /// Whether that is a number and nothing else.
+    pub is_number: bool,
+    /// The checker works it out before it resolves the type.
+    pub value: Cell<u32>,
 }
 
 pub type Block<'s> = &'s [Statement<'s>];
@@ -61,11 +75,15 @@ pub struct Statement<'s> {
 
 pub enum StatementKind<'s> {
     Variables(Variables<'s>),
+    Constants(Variables<'s>),
     Block(Block<'s>),
     Assign(Expression<'s>, Expression<'s>),
+    /// `place += value`, and its kin.
+    Update(Expression<'s>, &'s Operation<'s>),
     Evaluate(Expression<'s>),
     If(&'s [(Expression<'s>, Block<'s>)], Option<Block<'s>>),
-    While(Expression<'s>, Block<'s>),
+    /// A `while` is a `for` with only its condition.
+    For(&'s For<'s>),
     Break,
     Continue,
     Return(Option<Expression<'s>>),
@@ -73,13 +91,27 @@ pub enum StatementKind<'s> {
     Try(Block<'s>, &'s [(Name<'s>, Block<'s>)]),
 }
 
+pub struct For<'s> {
+    pub first: Option<Statement<'s>>,
+    pub condition: Option<Expression<'s>>,
+    pub step: Option<Statement<'s>>,
+    pub body: Block<'s>,
+}
+
 pub struct Expression<'s> {
     pub kind: ExpressionKind<'s>,
     pub span: Span,
 }
 
+/// An operator, where it stands, and its right operand.
+pub type Operation<'s> = (BinaryOp, Span, Expression<'s>);
+
 pub enum ExpressionKind<'s> {
+    /// A character is one too.
     Number(i64),
+    Float(f64),
+    Text(&'s str),
+    Array(&'s [Expression<'s>]),
     Bool(bool),
     Null,
     Name(&'s str),
@@ -87,12 +119,13 @@ pub enum ExpressionKind<'s> {
     Dereference(&'s Expression<'s>),
     Address(&'s Expression<'s>),
     /// Each operator takes the result so far as its left operand.
-    Binary(&'s Expression<'s>, &'s [(BinaryOp, Span, Expression<'s>)]),
+    Binary(&'s Expression<'s>, &'s [Operation<'s>]),
     Index(&'s [Expression<'s>; 2]),
     Field(&'s Expression<'s>, Name<'s>),
     Arrow(&'s Expression<'s>, Name<'s>),
     Call(Name<'s>, &'s [Expression<'s>]),
-    Alloc(&'s (Type<'s>, Expression<'s>)),
+    /// With all the brackets that follow, as if they were a type's. Only names can tell which of them is the count.
+    Alloc(&'s Type<'s>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
