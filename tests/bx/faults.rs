@@ -72,6 +72,33 @@ def main() {{
     }
 }
 
+/// The checks of a column are made before an unrolled loop. With a step of a third of 2^64, the fourth index is in bounds again.
+#[test]
+fn a_column_that_leaves_its_array_stops_at_the_first_index_outside() {
+    let cases: [(i64, i64, i64, i64); 6] = [
+        (10, 10, 100, 1000),
+        (989, -10, 100, -1),
+        (-10, 10, 100, -10),
+        (1000, -1, 8, 1000),
+        (0, 6148914691236517206, 4, 6148914691236517206),
+        (0, 1 << 32, 100, 1 << 32),
+    ];
+    for (first, step, count, outside) in cases {
+        let script = format!(
+            "def column(cells : int*, first, step, count : int) : int {{ var sum = 0 : int;
+               for (var k = 0 : int; k < count; k += 1) {{ sum += cells[first + k * step]; }} return sum; }}
+             def main() {{ var cells = alloc int[1000] : int*;
+               for (var round = 0 : int; round < 50; round += 1) {{ column(cells, round, 9, 100); }}
+               column(cells, {first}, {step}, {count}); }}"
+        );
+        // The first turn is peeled, so the loop is tried with and without a whole number of rounds left.
+        for (mode, more) in Mode::main().into_iter().flat_map(|mode| [(mode.clone(), "count"), (mode, "count + 1")]) {
+            let found = run(&mode.flags(), script.replace("k < count", &format!("k < {more}")));
+            found.assert_fails(134, &[&format!("{outside} is outside an array of 1000 elements")]);
+        }
+    }
+}
+
 /// However a `try` is left, its handler no longer counts.
 #[test]
 fn a_built_in_exception_that_nothing_catches_has_its_cause() {

@@ -69,6 +69,8 @@ intrinsics! {
     StringOf = string_of(BYTES, INT) -> STRING;
     BytesOf = bytes_of(STRING) -> BYTES;
     StartOf = start_of(STRING) -> INT;
+    /// It needs the library's `refuse_slice`.
+    Slice = checked_slice(STRING, INT, INT) -> STRING;
 
     SquareRoot = square_root(FLOAT) -> FLOAT;
     RoundDown = round_down(FLOAT) -> FLOAT;

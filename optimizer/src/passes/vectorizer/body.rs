@@ -21,6 +21,7 @@ const MOST_CHARGED: u64 = 1 << 14;
 const MOST_OPERANDS: usize = 64;
 
 const UNCOUNTED: Reason = "its turns cannot be counted beforehand";
+const UNEVEN: Reason = "an address does not move by a constant step";
 const OTHER_OBJECTS: Reason = "it reaches another object in each turn";
 
 /// What a reading takes for granted about the loop's stores.
@@ -100,6 +101,8 @@ impl Body {
 pub enum Condition {
     /// A test of a counter against an invariant.
     Counted(BinaryOp, Linear, Term),
+    /// An index that has a [stride](Terms::stride) is below an invariant, without signs. Only the unroller takes these.
+    Strided(Term, Term),
     /// An invariant is not zero, or if this is false, it is.
     Fixed(Term, bool),
     /// Tests of the bytes that it goes through.
@@ -165,7 +168,8 @@ pub fn read(
         }
     }
     reader.find_accumulators();
-    let is_counted = reader.body.exits.iter().any(|exit| !matches!(exit.stay, Condition::Fixed(..)));
+    let is_counted =
+        reader.body.exits.iter().any(|exit| !matches!(exit.stay, Condition::Fixed(..) | Condition::Strided(..)));
     is_counted.then_some((reader.body, reader.terms)).ok_or(UNCOUNTED)
 }
 
@@ -322,7 +326,7 @@ impl Reader<'_, '_> {
             _ if stored.is_some_and(|term| self.terms[term].ty == Type::Ref) => {
                 return self.obstruct("it stores references");
             }
-            (_, None) => return self.obstruct("an address does not move by a constant step"),
+            (_, None) => return self.obstruct(UNEVEN),
             (Some(_), Some(index)) if let Some(address) = index.checked_times(width.into()) => address,
             (Some(_), Some(_)) => return self.obstruct("it reaches too far into an array"),
             (None, Some(address)) => address.offset(offset.into()),
@@ -347,7 +351,15 @@ impl Reader<'_, '_> {
         let (test, counter, bound) =
             if self.terms[right].varies { (test.swapped()?, right, left) } else { (test, left, right) };
         let is_counted = !self.terms[bound].varies && !matches!(test, I32Eq | I64Eq);
-        Some(Condition::Counted(test, self.terms.linear(counter).filter(|_| is_counted)?, bound))
+        match self.terms.linear(counter) {
+            _ if !is_counted => None,
+            Some(counter) => Some(Condition::Counted(test, counter, bound)),
+            None if matches!(test, I32LtU | I64LtU) && self.terms.stride(counter).is_some() => {
+                self.obstruct(UNEVEN);
+                Some(Condition::Strided(counter, bound))
+            }
+            None => None,
+        }
     }
 
     fn find_accumulators(&mut self) {

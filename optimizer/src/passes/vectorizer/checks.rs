@@ -50,7 +50,11 @@ impl Builder<'_, '_> {
         let (mut fewest, mut streams) = (None, Vec::new());
         for (index, preparation) in body.preparations.iter().enumerate() {
             let exit = match preparation {
-                Preparation::Exit(exit) if matches!(body.exits[*exit].stay, Condition::Searched(_)) => continue,
+                Preparation::Exit(exit)
+                    if matches!(body.exits[*exit].stay, Condition::Searched(_) | Condition::Strided(..)) =>
+                {
+                    continue;
+                }
                 Preparation::Exit(exit) => &body.exits[*exit],
                 Preparation::Load { term, op, args } => {
                     streams.extend(self.load_invariant(*term, *op, args));
@@ -137,7 +141,7 @@ impl Builder<'_, '_> {
                 let (counter, bound) = (self.at_turn(counter, turn), self.invariant(bound));
                 self.binary(test, counter, bound)
             }
-            Condition::Searched(_) => unreachable!("no formula says what a turn will find"),
+            Condition::Searched(_) | Condition::Strided(..) => unreachable!("these are checked in their own ways"),
         }
     }
 

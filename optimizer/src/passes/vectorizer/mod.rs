@@ -13,6 +13,7 @@
 //! | [`widen`], [`lanes`] | write the vector loops, by a [`recipe`] for each operation |
 //! | [`search`] | counts the turns of a loop that ends at some byte, by looking ahead |
 //! | [`unroll`] | takes a short loop for which there is no plan |
+//! | [`strides`] | checks beforehand, for such a loop, an index whose step is not constant |
 //!
 //! A `v128` is an element like any other, so a loop that has them gets two to a register.
 //!
@@ -54,6 +55,7 @@ mod lanes;
 mod plan;
 mod recipe;
 mod search;
+mod strides;
 mod terms;
 mod unroll;
 mod widen;

@@ -6,7 +6,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::body::{Body, Carrier, Role, Way};
+use super::body::{Body, Carrier, Condition, Role, Way};
 use super::builder::Builder;
 use super::terms::Terms;
 use crate::ir::{Function, Inst, Op, Value};
@@ -35,6 +35,7 @@ pub fn unroll(function: &mut Function, body: &Body, terms: &Terms, trips: f32) {
     let mut code = Builder::new(function, terms, body);
     let (turns, _) = code.prepare(false);
     let turns = code.require_rounds(turns, COPIES);
+    code.check_strides(turns);
 
     // After the phis come a second accumulator for each reduction, and the turns that are left.
     let mut carried: Vec<Value> = body.phis.iter().map(|phi| phi.first).collect();
@@ -48,11 +49,11 @@ pub fn unroll(function: &mut Function, body: &Body, terms: &Terms, trips: f32) {
     carried.push(turns);
     let mut carried = code.enter(&carried);
     body.deadline.into_iter().for_each(|position| code.perform_at(Op::CheckDeadline, None, &[], position));
-    let mut firsts = HashMap::new();
+    let (mut firsts, mut latest) = (HashMap::new(), HashMap::new());
     for turn in 0..COPIES {
-        let names = copy_turn(&mut code, &mut carried, turn, &firsts);
+        latest = copy_turn(&mut code, &mut carried, turn, &firsts, &latest);
         if turn == 0 {
-            firsts = names;
+            firsts.clone_from(&latest);
         }
         reductions.iter().for_each(|&(_, first, second)| carried.swap(first, second));
     }
@@ -81,12 +82,13 @@ fn drop_unused(code: &mut Builder, carried: &[Value]) {
 }
 
 /// Writes a turn without its exits and its look at the deadline, and replaces the values of the phis by their next ones. Gives the
-/// name of each value in it, as `firsts` has those of the first turn.
+/// name of each value in it, as `firsts` has those of the first turn and `latest` those of the one before.
 fn copy_turn(
     code: &mut Builder,
     phis: &mut [Value],
     turn: u32,
     firsts: &HashMap<Value, Value>,
+    latest: &HashMap<Value, Value>,
 ) -> HashMap<Value, Value> {
     let body = code.body;
     let mut names: HashMap<Value, Value> = body.phis.iter().map(|phi| phi.dest).zip(phis.iter().copied()).collect();
@@ -107,6 +109,16 @@ fn copy_turn(
             });
             if let Some((dest, first, distance)) = sum {
                 names.insert(dest, code.with_constant(I32Add, first, distance));
+                continue;
+            }
+            let is_strided = |dest: &Value| {
+                body.exits
+                    .iter()
+                    .any(|exit| matches!(exit.stay, Condition::Strided(index, _) if index == body.values[dest]))
+            };
+            if let Some((&dest, &before)) = inst.dest.filter(is_strided).and_then(|dest| latest.get_key_value(&dest)) {
+                let step = code.start(&code.terms.stride(body.values[&dest]).expect("the index has a stride"));
+                names.insert(dest, code.integer(I32Add, before, step));
                 continue;
             }
             let mut copy = code.function.inst(inst.op, inst.dest, inst.args, inst.position);

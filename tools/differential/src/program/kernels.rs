@@ -226,6 +226,15 @@ impl Writer<'_> {
     }
 
     fn list_element(&mut self) -> String {
-        format!("({}.get $list) {}", if self.one_in(3) { "global" } else { "local" }, self.position())
+        let mut index = self.position();
+        if self.one_in(4) {
+            // A step that no pass can know. The last two wrap, and come back into the array every second or third turn.
+            let step = format!(
+                "(i32.add (local.get $near) (i32.const {}))",
+                [0, 1, 2, -1, i32::MIN, 0x5555_5556][self.below(6)]
+            );
+            index = format!("(i32.add (i32.mul {index} {step}) (i32.const {}))", [0, 3, 80][self.below(3)]);
+        }
+        format!("({}.get $list) {index}", if self.one_in(3) { "global" } else { "local" })
     }
 }

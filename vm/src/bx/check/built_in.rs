@@ -42,7 +42,7 @@ pub const BUILT_IN: &[(&str, &[Form])] = &[
     ("gettime", &[(&[], "gettime")]),
     ("exit", &[(&[INT], "exit")]),
     ("len", &[(&[STRING], "")]),
-    ("slice", &[(&[STRING, INT, INT], "slice")]),
+    ("slice", &[(&[STRING, INT, INT], "checked_slice")]),
     ("find", &[(&[STRING, STRING], "find"), (&[STRING, STRING, INT], "find_from")]),
     ("chr", &[(&[INT], "chr")]),
     ("str", &[(&[INT], "int_text"), (&[BOOL], "bool_text"), (&[FLOAT], "float_text"), (&[STRING], SAME)]),
@@ -112,6 +112,9 @@ impl<'s> Body<'_, 's, '_> {
         };
         let Some((parameters, target)) = form else { return UNKNOWN };
         let arguments: Vec<_> = arguments.into_iter().zip(parameters).map(|(it, &ty)| self.fit(it, ty, None)).collect();
+        if name == "slice" {
+            self.script.library_procedure("refuse_slice");
+        }
         let (callee, result) = match Intrinsic::named(target) {
             Some(intrinsic) => (Callee::Intrinsic(intrinsic), intrinsic.signature().1.ty()),
             // A conversion in a constant is done by the compiler, which goes by the types.

@@ -33,6 +33,7 @@ pub enum Scratch {
     Reference,
     Index,
     Position,
+    End,
 }
 
 /// A function that has been written.

@@ -112,6 +112,7 @@ impl<'s> Body<'_, '_, 's> {
             LeadingZeros => code.i64_clz(),
             Handled => code.global_get(HANDLED),
             Fault => code.global_set(LIMIT).global_set(VALUE).global_set(CAUSE).unreachable(),
+            Slice => return self.slice(),
             StringOf | Same => &mut code,
         };
     }

@@ -1,7 +1,7 @@
 //! Code for strings. `library/strings.bx` has how they are laid out, and most of what is done with them.
 
 use hashbrown::HashMap;
-use wasm_encoder::{InstructionSink, ValType};
+use wasm_encoder::{BlockType, InstructionSink, ValType};
 
 use super::body::{Body, Scratch};
 use super::globals;
@@ -78,6 +78,21 @@ impl<'s> Body<'_, '_, 's> {
         self.check_index(Cause::StringIndex, |code| window_length(code.local_get(window)));
         let bytes = self.layout.index(Object::Bytes);
         self.code().i64_add().i32_wrap_i64().array_get_u(bytes).i64_extend_i32_u();
+    }
+
+    /// Replaces a string, a start and an end by that part of it.
+    pub fn slice(&mut self) {
+        let [window, from, to] =
+            [Scratch::Position, Scratch::Index, Scratch::End].map(|role| self.scratch(ValType::I64, role));
+        let mut code = self.code();
+        code.local_set(to).local_set(from).local_set(window).block(BlockType::Empty).local_get(to).local_get(window);
+        window_length(&mut code);
+        code.i64_le_u().if_(BlockType::Empty).local_get(from).local_get(to).i64_le_u().br_if(1).end();
+        window_length(code.local_get(from).local_get(to).local_get(window));
+        self.call_library("refuse_slice");
+        let mut code = self.code();
+        code.unreachable().end().local_get(window).i64_const(32).i64_shr_u().local_get(from).i64_add();
+        code.i64_const(32).i64_shl().local_get(to).local_get(from).i64_sub().i64_or();
     }
 
     /// Applies an operator to the two strings on the stack.

@@ -231,7 +231,8 @@ impl Runtime {
         // The limiter may have started unwinding.
         let attempt = |space: &mut Space| self.is_catchable().then(|| attempt(space)).flatten();
         let found = attempt(&mut space).or_else(|| {
-            // Empty blocks that were kept for later may be what stands in the way.
+            // What was kept for later may be what stands in the way.
+            space.large.release_spare();
             (!self.heap.is_paused.get()).then(|| space.blocks.sweep(0, false))?;
             attempt(&mut space)
         });
@@ -340,7 +341,7 @@ impl Space {
 
     /// What it has from the system.
     fn footprint(&self) -> u64 {
-        self.blocks.footprint() + self.large.occupied()
+        self.blocks.footprint() + self.large.footprint()
     }
 
     /// The start of the object that has this address within it, or of the host's value that it is.
