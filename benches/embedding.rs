@@ -1,9 +1,10 @@
-//! What a host pays: for a call into Wasm, for a call out of it, for an instance in a new store, and for that
-//! with its first call.
+//! What a host pays: for a call into Wasm, for a call out of it, for an instance in a new store, for that
+//! with its first call, and for an async call.
 //!
 //! With `--features rivals`, the same code runs on Wasmi and on Wasmtime too.
 
 use std::hint::black_box;
+use std::task::{Context, Poll, Waker};
 
 use criterion::{Criterion, Throughput};
 use patchpoint_benches::binary;
@@ -61,15 +62,44 @@ macro_rules! measure {
     }};
 }
 
+/// An async call whose host function is pending once. Wasmi has none.
+macro_rules! measure_async {
+    ($criterion:ident, $library:ident) => {{
+        use $library::{Engine, Func, Instance, Module, Store};
+        let mut store = Store::new(&Engine::default(), ());
+        let module = Module::new(store.engine(), binary(MODULE)).unwrap();
+        let add = Func::wrap_async(&mut store, |_, (a, b): (i32, i32)| {
+            let mut steps = [Poll::Pending, Poll::Ready(a + b)].into_iter();
+            Box::new(std::future::poll_fn(move |_| steps.next().unwrap()))
+        });
+        let instance = finish(Instance::new_async(&mut store, &module, &[add.into()])).unwrap();
+        let calls = instance.get_typed_func::<i32, i32>(&mut store, "calls").unwrap();
+        $criterion.benchmark_group("async call").bench_function(stringify!($library), |bencher| {
+            bencher.iter(|| assert_eq!(finish(calls.call_async(&mut store, black_box(1))).unwrap(), 3))
+        });
+    }};
+}
+
+fn finish<F: Future>(future: F) -> F::Output {
+    let mut future = std::pin::pin!(future);
+    loop {
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return output;
+        }
+    }
+}
+
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     measure!(criterion, patchpoint, instantiate);
+    measure_async!(criterion, patchpoint);
     assert_eq!(ported::run(), ported::EXPECTED);
     #[cfg(feature = "rivals")]
     {
         assert_eq!(original::run(), original::EXPECTED);
         measure!(criterion, wasmi, instantiate_and_start);
         measure!(criterion, wasmtime, instantiate);
+        measure_async!(criterion, wasmtime);
     }
     criterion.final_summary();
 }

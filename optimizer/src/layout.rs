@@ -123,6 +123,11 @@ pub struct Stubs {
     pub report_unseen_edges: u32,
     /// The same when code that [defers inlining](crate::PassOptions::defers_inlining) keeps being called. The two share a countdown.
     pub report_calls: u32,
+    /// Called when the fuel has run out, which the host may remedy. It changes no register, and needs no alignment. It takes
+    /// the red zone off the stack as it returns: to the trap that follows the call, or past that if the code may go on.
+    pub out_of_fuel: u32,
+    /// The same when the deadline has passed.
+    pub past_deadline: u32,
     /// Takes the place of the calling function, as a tail call would, and goes on in tier 0. It needs no alignment. The instruction
     /// after the call names the exit's description: its length in bytes as 16 bits, the number of its
     /// [places](crate::machine::ExitPlace), those of the callee-saves and then of the values, and its frames.

@@ -1,6 +1,6 @@
 //! The collector, and the host's references to what it collects.
 
-use patchpoint::{AnyRef, Caller, Config, Engine, Func, HeapType, Instance, Module, RootScope, Store, Trap, Val};
+use patchpoint::{AnyRef, Caller, Config, Engine, Func, HeapType, I31, Instance, Module, RootScope, Store, Trap, Val};
 use patchpoint_tests::Mode;
 
 const PROGRAM: &str = r#"(module
@@ -78,7 +78,7 @@ fn the_host_keeps_an_object_until_its_scope_ends() {
         last = call(&mut scope, instance, "node", Val::I32(1000)).unwrap();
         assert_eq!(call(&mut scope, instance, "length", last).unwrap().i32(), Some(1000));
     }
-    store.gc();
+    store.gc(None).unwrap();
     assert_eq!(call(&mut store, instance, "length", kept).unwrap().i32(), Some(7));
     call(&mut store, instance, "node", Val::I32(9)).unwrap();
     assert!(call(&mut store, instance, "length", last).unwrap_err().to_string().contains("RootScope"));
@@ -90,8 +90,8 @@ fn the_host_keeps_an_object_until_its_scope_ends() {
 #[test]
 fn a_reference_of_the_wrong_type_is_refused() {
     let (mut store, instance) = start(Config::new());
-    let number = AnyRef::from_i31(&mut store, -3);
-    assert_eq!(number.as_i31(&store).unwrap(), Some(-3));
+    let number = AnyRef::from_i31(&mut store, I31::wrapping_i32(-3));
+    assert_eq!(number.as_i31(&store).unwrap(), I31::new_i32(-3));
     for wrong in [Val::AnyRef(Some(number)), Val::AnyRef(None), Val::ExternRef(None), Val::I64(8)] {
         let error = call(&mut store, instance, "length", wrong).unwrap_err();
         assert!(error.to_string().starts_with("type mismatch: expected (ref (struct"), "{error}");

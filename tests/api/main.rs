@@ -2,11 +2,14 @@
 
 #[cfg(target_os = "linux")]
 mod ahead;
+mod asynchronous;
 mod backtraces;
 mod baseline;
 mod cache;
 mod compiling;
+mod determinism;
 mod edges;
+mod errors;
 mod exits;
 mod externals;
 #[cfg(target_os = "linux")]
@@ -26,8 +29,10 @@ mod leaks;
 mod limits;
 mod linking;
 mod modules;
+mod objects;
 #[cfg(all(feature = "jit", target_arch = "x86_64", target_os = "linux"))]
 mod pages;
+mod pauses;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod process_limits;
 mod profiles;

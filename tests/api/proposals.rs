@@ -85,3 +85,37 @@ fn a_proposal_that_is_missing_is_named_as_unsupported() {
         assert!(refusal("(module (memory 2 1 shared))".into()).is::<InvalidModule>());
     }
 }
+
+#[test]
+fn a_proposal_that_is_switched_off_is_refused_even_in_a_body_that_never_runs() {
+    let uses = [
+        ("bulk-memory", "(memory 1) (func (memory.fill (i32.const 0) (i32.const 0) (i32.const 0)))"),
+        ("multi-value", "(func (result i32 i32) unreachable)"),
+        ("multi-memory", "(memory 1) (memory 1)"),
+        ("memory64", "(memory i64 1)"),
+        ("reference-types", "(func (drop (ref.null extern)))"),
+        ("function-references", "(func unreachable ref.as_non_null drop)"),
+        ("gc", "(func (drop (ref.i31 (i32.const 0))))"),
+        ("simd", "(func (drop (v128.const i64x2 0 0)))"),
+        ("relaxed-simd", "(func unreachable f32x4.relaxed_min drop)"),
+        ("tail-call", "(func (return_call 0))"),
+        ("threads", "(func atomic.fence)"),
+        ("extended-const", "(global i32 (i32.add (i32.const 1) (i32.const 2)))"),
+        ("exceptions", "(func (try_table))"),
+        ("legacy-exceptions", "(func try end)"),
+        ("wide-arithmetic", "(func unreachable i64.add128 drop drop)"),
+        ("custom-page-sizes", "(memory 1 (pagesize 1))"),
+        ("compact-imports", r#"(import "a" (item "b" (func)) (item "c" (func)))"#),
+    ];
+    assert_eq!(
+        uses.map(|(name, _)| name).to_vec(),
+        Config::PROPOSALS.iter().map(|(name, _)| *name).collect::<Vec<_>>()
+    );
+    for ((name, switch), (_, fields)) in Config::PROPOSALS.iter().zip(uses) {
+        for (is_on, is_lazy) in [(true, false), (false, false), (false, true)] {
+            let engine = Engine::new(switch(Config::new().lazy_validation(is_lazy), is_on)).unwrap();
+            assert_eq!(Module::new(&engine, format!("(module {fields})")).is_ok(), is_on, "{name}");
+            Module::new(&engine, "(module (memory 1) (func (result i32) (i32.load (i32.const 0))))").unwrap();
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use patchpoint::{Caller, Engine, ExternRef, Func, RootScope, Store, Val};
+use patchpoint::{AsContextMut, Caller, Engine, ExternRef, Func, RootScope, Store, Val};
 use patchpoint_tests::Mode;
 
 use crate::{in_every_mode, instantiate};
@@ -110,7 +110,7 @@ fn the_hosts_values_are_dropped_once_nothing_holds_them() {
         assert!(first.data(&scope).unwrap().unwrap().is::<Arc<()>>());
         drop(scope);
         assert!(first.data(&store).is_err());
-        store.gc();
+        store.gc(None).unwrap();
         assert_eq!(Arc::strong_count(&token), 2, "{mode}");
         drop(store);
         assert_eq!(Arc::strong_count(&token), 1);
@@ -131,8 +131,9 @@ fn exceptions_that_the_host_has_seen_are_collected() {
         let value = [Val::ExternRef(Some(ExternRef::new(&mut scope, token.clone()).unwrap()))];
         catch.call(&mut scope, &value, &mut [Val::I32(0)]).unwrap();
         throw.call(&mut scope, &value, &mut []).unwrap_err();
+        assert!(scope.as_context_mut().take_pending_exception().is_some());
         drop(scope);
-        store.gc();
+        store.gc(None).unwrap();
         assert_eq!(Arc::strong_count(&token), 1);
     });
 }

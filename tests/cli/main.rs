@@ -19,6 +19,7 @@ mod running;
 mod scripts;
 mod tiers;
 mod timeouts;
+mod wasmtime_lines;
 
 /// The path of one of the modules in `programs/`.
 fn program(name: &str) -> String {

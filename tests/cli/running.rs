@@ -116,7 +116,7 @@ fn a_wrong_command_line_is_status_2() {
         (&["-W", "timeout=soon"], "300ms"),
         (&["-W", "exceptions,fuel=-1"], "number of instructions"),
         (&["--wasm", "max-wasm-stack=lots"], "number of bytes"),
-        (&["-W", "tail-call=n"], "cannot be switched off"),
+        (&["-W", "tail-call=perhaps"], "tail-call"),
         (&["-W", "colour"], "unknown-imports-trap"),
     ];
     for (options, part) in cases {

@@ -32,7 +32,7 @@
 // Each of these imports only from those before it, as `docs/architecture.md` shows and `tests/layers.rs` checks.
 mod sys;
 
-mod error;
+pub mod error;
 
 mod config;
 
@@ -70,17 +70,25 @@ pub mod bx;
 pub mod wasi;
 
 pub use api::{
-    AnyRef, AsContext, AsContextMut, Caller, ExnRef, ExportType, Extern, ExternRef, Func, FunctionStats, Global,
-    ImportType, Instance, IntoFunc, Linker, Memory, Module, Precompiled, Ref, RootScope, Store, StoreContext,
-    StoreContextMut, StoreLimits, StoreLimitsBuilder, Table, Tag, TypedFunc, V128, Val, VariableCounts, WasmParams,
-    WasmResults, WasmRet, WasmTy, clear_cache,
+    AnyRef, ArrayRef, ArrayRefPre, AsContext, AsContextMut, Caller, EqRef, ExnRef, ExnRefPre, Export, ExportType,
+    Extern, ExternRef, Func, FunctionStats, GcRef, Global, I31, ImportType, Instance, InstancePre, IntoFunc, Linker,
+    Memory, Module, OwnedRooted, Precompiled, Ref, ResumableCall, ResumableCallHostTrap, ResumableCallOutOfFuel,
+    RootScope, Rooted, Store, StoreContext, StoreContextMut, StoreLimits, StoreLimitsBuilder, StructRef, StructRefPre,
+    Table, Tag, TypedFunc, TypedResumableCall, TypedResumableCallHostTrap, TypedResumableCallOutOfFuel, V128, Val,
+    VariableCounts, WasmParams, WasmResults, WasmRet, WasmTy, clear_cache,
 };
-pub use config::{BaselineUse, Config, PassInfo, ProfilingStrategy, Tier, passes};
+pub use config::{
+    BaselineUse, Cache, CacheConfig, Config, InstanceAllocationStrategy, OptLevel, PassInfo, PoolingAllocationConfig,
+    ProfilingStrategy, Strategy, Tier, WasmBacktraceDetails, passes,
+};
 pub use engine::Engine;
-pub use error::{Error, InvalidModule, Result, ThrownException, Trap, UnknownImportError, Unsupported};
+pub use error::{
+    Error, GcHeapOutOfMemory, InvalidModule, Result, ThrownException, ToWasmtimeResult, Trap, UnknownImportError,
+    Unsupported,
+};
 pub use execute::{FrameInfo, WasmBacktrace};
-pub use runtime::ResourceLimiter;
+pub use runtime::{ResourceLimiter, UpdateDeadline};
 pub use types::{
-    DefinedType, ExternType, FuncType, GlobalType, HeapType, MemoryType, MemoryTypeBuilder, Mutability, RefType,
-    TableType, TagType, ValType,
+    ArrayType, DefinedType, ExnType, ExternType, FieldType, Finality, FuncType, GlobalType, HeapType, MemoryType,
+    MemoryTypeBuilder, Mutability, RefType, StorageType, StructType, TableType, TagType, ValType,
 };

@@ -136,6 +136,7 @@ pub(super) fn build<'a>(arena: &'a Bump, job: &Job, task: Task) -> Result<(Funct
 
 impl<'a> Builder<'a, '_> {
     fn add(&mut self, instruction: Instruction) -> Result<(), Error> {
+        let filter = self.module.has_canonical_nans.then(|| instruction.may_make_nan()).flatten();
         match instruction {
             Instruction::Nop => {}
             Instruction::Unreachable => self.leave(Op::Trap(TrapCode::Unreachable), 0),
@@ -215,6 +216,7 @@ impl<'a> Builder<'a, '_> {
             Instruction::Builtin(builtin) => self.any_builtin(builtin),
             Instruction::Unsupported => return Err(Error::Broken(format!("unknown operator at {:#x}", self.offset))),
         }
+        filter.into_iter().for_each(|filter| self.filter_nan(filter));
         Ok(())
     }
 
@@ -387,7 +389,7 @@ impl<'a> Builder<'a, '_> {
         self.function.values.constant(ty, bits)
     }
 
-    fn push_constant(&mut self, ty: Type, bits: u64) {
+    pub fn push_constant(&mut self, ty: Type, bits: u64) {
         let constant = self.constant(ty, bits);
         self.stack.push(constant);
     }

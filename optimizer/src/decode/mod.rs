@@ -8,6 +8,7 @@ mod exits;
 mod int128;
 mod limits;
 mod memory;
+mod nans;
 mod objects;
 mod patchpoints;
 mod prologue;

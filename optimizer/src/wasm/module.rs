@@ -130,6 +130,8 @@ pub struct ModuleInfo {
     pub counts_fuel: bool,
     /// Whether its code stops when a deadline has passed.
     pub has_deadline: bool,
+    /// Whether each NaN that its arithmetic makes is replaced by the canonical one.
+    pub has_canonical_nans: bool,
     /// The words in `globals` that always hold one struct or array, in order, each with its length if that is known.
     pub object_globals: Vec<(u32, Option<u32>)>,
     /// The type of each tag, imports first.

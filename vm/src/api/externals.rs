@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use super::store::runtime_mut;
+use super::store::{runtime_mut, runtime_to_change};
 use super::stored::Stored;
 use crate::error::bail;
 use crate::runtime::{Export, GlobalWords, LinearMemory, Runtime, TableData, TagData};
@@ -16,7 +16,7 @@ use crate::{
 macro_rules! externs {
     ($($(#[$doc:meta])* $kind:ident, $held:ident, $export:ident, $into:ident;)*) => {
         /// Something that a module can import or export.
-        #[derive(Clone, Debug)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Extern {
             $($(#[$doc])* $kind($kind),)*
@@ -77,7 +77,7 @@ fn runtime(store: &impl AsContext) -> &Runtime {
 }
 
 /// A linear memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Memory(Stored<LinearMemory>);
 
 impl Memory {
@@ -113,9 +113,14 @@ impl Memory {
         self.data(&store).len()
     }
 
+    /// The address of its bytes, which growing may change.
+    pub fn data_ptr(&self, store: impl AsContext) -> *mut u8 {
+        self.0.expect(runtime(&store)).bytes().cast()
+    }
+
     /// Adds pages, and gives the old size.
     pub fn grow(&self, mut store: impl AsContextMut, pages: u64) -> Result<u64> {
-        let runtime = runtime_mut(&mut store);
+        let runtime = runtime_to_change(&mut store)?;
         let grown = runtime.grow_memory(self.0.get(runtime)?, pages)?;
         grown.ok_or_else(|| Error::msg(format!("cannot grow the memory by {pages} pages")))
     }
@@ -148,7 +153,7 @@ impl Memory {
 
     /// Writes `bytes` at `offset`.
     pub fn write(&self, mut store: impl AsContextMut, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.0.get(runtime(&store))?;
+        self.0.get(runtime_to_change(&mut store)?)?;
         let place = self.data_mut(&mut store).get_mut(offset..).and_then(|rest| rest.get_mut(..bytes.len()));
         place.ok_or(Trap::MemoryOutOfBounds)?.copy_from_slice(bytes);
         Ok(())
@@ -156,7 +161,7 @@ impl Memory {
 }
 
 /// A table of references.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Table(Stored<TableData>);
 
 impl Table {
@@ -188,7 +193,7 @@ impl Table {
 
     /// Sets the element at `index`.
     pub fn set(&self, mut store: impl AsContextMut, index: u64, element: Ref) -> Result<()> {
-        let runtime = runtime_mut(&mut store);
+        let runtime = runtime_to_change(&mut store)?;
         let table = self.0.get(runtime)?;
         let bits = element.to_bits(runtime, table.ty().element())?;
         Ok(table.write(index, 1, |_| bits)?)
@@ -196,7 +201,7 @@ impl Table {
 
     /// Adds `count` copies of `fill`, and gives the old size.
     pub fn grow(&self, mut store: impl AsContextMut, count: u64, fill: Ref) -> Result<u64> {
-        let runtime = runtime_mut(&mut store);
+        let runtime = runtime_to_change(&mut store)?;
         let table = self.0.get(runtime)?;
         let grown = runtime.grow_table(table, count, fill.to_bits(runtime, table.ty().element())?)?;
         grown.ok_or_else(|| Error::msg(format!("cannot grow the table by {count} elements")))
@@ -204,11 +209,11 @@ impl Table {
 }
 
 /// A global variable.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Global(StoredGlobal);
 
 /// The [`Stored`] form of [`GlobalWords`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct StoredGlobal([Option<Stored<Cell<u64>>>; 2], Stored<GlobalType>);
 
 impl StoredGlobal {
@@ -253,7 +258,7 @@ impl Global {
 
     /// Sets its value, if it is mutable.
     pub fn set(&self, mut store: impl AsContextMut, value: Val) -> Result<()> {
-        let runtime = runtime_mut(&mut store);
+        let runtime = runtime_to_change(&mut store)?;
         let global = self.0.get(runtime)?;
         if global.ty.mutability() == Mutability::Const {
             bail!("an immutable global cannot be set");
@@ -264,8 +269,8 @@ impl Global {
 }
 
 /// A kind of exception.
-#[derive(Clone, Copy, Debug)]
-pub struct Tag(Stored<TagData>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tag(pub(super) Stored<TagData>);
 
 impl Tag {
     /// A new tag, unlike every other.
@@ -278,5 +283,10 @@ impl Tag {
     /// Its type.
     pub fn ty(&self, store: impl AsContext) -> TagType {
         self.0.expect(runtime(&store)).ty.clone()
+    }
+
+    /// Whether two tags of a store are the same.
+    pub fn eq(a: &Self, b: &Self, store: impl AsContext) -> bool {
+        std::ptr::eq(a.0.expect(runtime(&store)), b.0.expect(runtime(&store)))
     }
 }

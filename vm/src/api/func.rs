@@ -7,12 +7,12 @@ use super::stored::Stored;
 use crate::error::bail;
 use crate::runtime::{Body, Context, FunctionReference, HostFunction, Runtime, Words};
 use crate::{
-    AsContext, AsContextMut, Engine, Extern, FuncType, IntoFunc, Result, StoreContext, StoreContextMut, TypedFunc, Val,
-    WasmParams, WasmResults, execute,
+    AsContext, AsContextMut, Engine, Extern, FuncType, GcHeapOutOfMemory, IntoFunc, Result, StoreContext,
+    StoreContextMut, TypedFunc, Val, WasmParams, WasmResults, execute,
 };
 
 /// A function, of a module or of the host.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Func(pub(crate) Stored<FunctionReference>);
 
 impl Func {
@@ -54,7 +54,11 @@ impl Func {
 
     /// Calls it. `results` must have a place for each result.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
-        let runtime = runtime_mut(&mut store);
+        self.call_in(runtime_mut(&mut store), params, results)
+    }
+
+    /// The store must be borrowed exclusively.
+    pub(super) fn call_in(&self, runtime: &Runtime, params: &[Val], results: &mut [Val]) -> Result<()> {
         let function = self.0.get(runtime)?;
         let ty = function.func_type();
         if (params.len(), results.len()) != (ty.params().len(), ty.results().len()) {
@@ -115,6 +119,9 @@ pub struct Caller<'a, T> {
     instance: Option<&'a Context>,
 }
 
+// SAFETY: it is an exclusive borrow of the store, and the instance is a part of that.
+unsafe impl<T: Send> Send for Caller<'_, T> {}
+
 impl<T> Caller<'_, T> {
     /// An export of the calling instance; `None` also if the host itself made the call.
     pub fn get_export(&self, name: &str) -> Option<Extern> {
@@ -139,6 +146,11 @@ impl<T> Caller<'_, T> {
     /// As [`Store::set_fuel`](crate::Store::set_fuel).
     pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
         self.store.set_fuel(fuel)
+    }
+
+    /// As [`Store::gc`](crate::Store::gc).
+    pub fn gc(&mut self, why: Option<&GcHeapOutOfMemory<()>>) -> Result<()> {
+        self.store.gc(why)
     }
 
     /// The store's engine.

@@ -3,20 +3,25 @@
 use super::store::runtime_mut;
 use super::stored::Stored;
 use crate::error::{Printable, bail};
-use crate::runtime::{self, Context};
+use crate::runtime::{self, Context, Runtime};
 use crate::{
-    AsContext, AsContextMut, Engine, Extern, Func, Global, Memory, Module, Result, Table, TypedFunc, WasmParams,
-    WasmResults, execute,
+    AsContext, AsContextMut, Engine, Extern, ExternType, Func, Global, Memory, Module, Result, StoreContext, Table,
+    Tag, TypedFunc, WasmParams, WasmResults, execute,
 };
 
 /// A module with its imports, memory, tables and globals, in a store. Another store finds no exports in it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Instance(pub(super) Stored<Context>);
 
 impl Instance {
     /// Makes an instance with these imports, in the module's order, and runs its start function.
     pub fn new(mut store: impl AsContextMut, module: &Module, imports: &[Extern]) -> Result<Self> {
-        let runtime = runtime_mut(&mut store);
+        Self::new_in(runtime_mut(&mut store), module, imports)
+    }
+
+    /// The store must be borrowed exclusively.
+    pub(super) fn new_in(runtime: &Runtime, module: &Module, imports: &[Extern]) -> Result<Self> {
+        runtime.check_not_paused()?;
         if !Engine::same(&runtime.engine, module.engine()) {
             bail!("the module and the store have different engines");
         }
@@ -33,6 +38,18 @@ impl Instance {
         }
         // SAFETY: the store has just made it.
         Ok(Self(unsafe { Stored::new(runtime, context) }))
+    }
+
+    /// All its exports, in order.
+    ///
+    /// # Panics
+    /// If it belongs to another store.
+    pub fn exports<'a, T: 'a>(&self, store: impl Into<StoreContext<'a, T>>) -> std::vec::IntoIter<Export<'a>> {
+        let context = self.0.expect(store.into().runtime());
+        // SAFETY: an instance's store owns all that it exports.
+        let item = |item| unsafe { Extern::from_export(&context.runtime, context.export(item)) };
+        let exports = context.code.module.exports.iter().map(|(name, own)| Export { name, item: item(*own) });
+        exports.collect::<Vec<_>>().into_iter()
     }
 
     /// The export with this name.
@@ -72,6 +89,46 @@ impl Instance {
     pub fn get_table(&self, store: impl AsContext, name: &str) -> Option<Table> {
         self.get_export(store, name)?.into_table()
     }
+
+    /// The exported tag with this name.
+    pub fn get_tag(&self, store: impl AsContext, name: &str) -> Option<Tag> {
+        self.get_export(store, name)?.into_tag()
+    }
+}
+
+/// One export of an [`Instance`].
+#[derive(Clone, Debug)]
+pub struct Export<'a> {
+    name: &'a str,
+    item: Extern,
+}
+
+macro_rules! kinds {
+    ($($into:ident -> $kind:ident;)*) => {$(
+        #[doc = concat!("The [`", stringify!($kind), "`], if it is one.")]
+        pub fn $into(self) -> Option<$kind> {
+            self.item.$into()
+        }
+    )*};
+}
+
+impl<'a> Export<'a> {
+    /// Its name.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// Its type.
+    pub fn ty(&self, store: impl AsContext) -> ExternType {
+        self.item.ty(store)
+    }
+
+    /// What is exported.
+    pub fn into_extern(self) -> Extern {
+        self.item
+    }
+
+    kinds! { into_func -> Func; into_global -> Global; into_table -> Table; into_memory -> Memory; into_tag -> Tag; }
 }
 
 pub(super) fn export(context: &Context, name: &str) -> Option<Extern> {

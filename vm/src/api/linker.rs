@@ -8,11 +8,11 @@ use hashbrown::HashMap;
 
 use super::func::untyped_host_function;
 use super::store::runtime_mut;
-use crate::error::{Printable, bail};
-use crate::runtime::HostFunction;
+use crate::error::{Printable, bail, format_err};
+use crate::runtime::{HostFunction, Runtime};
 use crate::{
-    AsContext, AsContextMut, Caller, Engine, Error, Extern, ExternType, Func, FuncType, Instance, IntoFunc, Module,
-    Result, UnknownImportError, Val,
+    AsContext, AsContextMut, Caller, Engine, Error, Extern, ExternType, Func, FuncType, Global, ImportType, Instance,
+    IntoFunc, Memory, Module, Result, Table, Tag, UnknownImportError, Val, ValType,
 };
 
 /// Definitions by module and name, for stores whose data is a `T`. Its host functions serve any number of stores.
@@ -20,6 +20,7 @@ pub struct Linker<T> {
     engine: Engine,
     modules: HashMap<Box<str>, HashMap<Box<str>, Definition>>,
     allows_shadowing: bool,
+    pub(super) allows_unknown_exports: bool,
     data: PhantomData<fn(T) -> T>,
 }
 
@@ -29,10 +30,26 @@ enum Definition {
     Stored(Extern),
 }
 
+impl Definition {
+    /// The store must have the linker's engine and type of data.
+    fn in_store(&self, runtime: &Runtime) -> Extern {
+        match self {
+            Self::Host(function) => Func::of_host(runtime, function.clone()).into(),
+            Self::Stored(item) => item.clone(),
+        }
+    }
+}
+
 impl<T> Linker<T> {
     /// A linker that defines nothing.
     pub fn new(engine: &Engine) -> Self {
-        Self { engine: engine.clone(), modules: HashMap::new(), allows_shadowing: false, data: PhantomData }
+        Self {
+            engine: engine.clone(),
+            modules: HashMap::new(),
+            allows_shadowing: false,
+            allows_unknown_exports: false,
+            data: PhantomData,
+        }
     }
 
     /// Its engine.
@@ -66,7 +83,7 @@ impl<T> Linker<T> {
         name: &str,
         closure: impl IntoFunc<T, Params, Results>,
     ) -> Result<&mut Self> {
-        self.insert(module, name, Definition::Host(Arc::new(closure.into_host_function(&self.engine))))
+        self.insert_host(module, name, closure.into_host_function(&self.engine))
     }
 
     /// Defines a host function, as [`Func::new`] makes one.
@@ -80,7 +97,7 @@ impl<T> Linker<T> {
     where
         T: 'static,
     {
-        self.insert(module, name, Definition::Host(Arc::new(untyped_host_function(ty, closure))))
+        self.insert_host(module, name, untyped_host_function(ty, closure))
     }
 
     /// Defines all the exports of an instance, under the name `module`.
@@ -90,12 +107,9 @@ impl<T> Linker<T> {
         module: &str,
         instance: Instance,
     ) -> Result<&mut Self> {
-        let runtime = runtime_mut(&mut store);
-        let context = instance.0.get(runtime)?;
-        for (name, item) in &context.code.module.exports {
-            // SAFETY: an instance's store owns all that it exports.
-            let item = unsafe { Extern::from_export(runtime, context.export(*item)) };
-            self.insert(module, name, Definition::Stored(item))?;
+        instance.0.get(runtime_mut(&mut store))?;
+        for export in instance.exports(&store) {
+            self.insert(module, export.name(), Definition::Stored(export.into_extern()))?;
         }
         Ok(self)
     }
@@ -115,27 +129,121 @@ impl<T> Linker<T> {
         Ok(())
     }
 
-    /// What is defined under these names; `None` also for a store of another engine.
-    pub fn get(&self, mut store: impl AsContextMut<Data = T>, module: &str, name: &str) -> Option<Extern> {
+    /// Defines each import of `module` that is still missing: a function as one that gives zeros, and the rest as full of zeros.
+    pub fn define_unknown_imports_as_default_values(
+        &mut self,
+        mut store: impl AsContextMut<Data = T>,
+        module: &Module,
+    ) -> Result<()>
+    where
+        T: 'static,
+    {
+        for import in module.imports() {
+            let (from, name) = (import.module(), import.name());
+            if self.find(from, name).is_some() {
+                continue;
+            }
+            let zero = |ty: &ValType| {
+                Val::default_for_ty(ty).ok_or_else(|| {
+                    format_err!("{}.{} needs a {ty}, which has no default", Printable(from), Printable(name))
+                })
+            };
+            let item: Extern = match import.ty() {
+                ExternType::Func(ty) => {
+                    ty.results().try_for_each(|ty| zero(&ty).map(drop))?;
+                    // The results are zeros before the closure is called.
+                    self.func_new(from, name, ty, |_, _, _| Ok(()))?;
+                    continue;
+                }
+                ExternType::Global(ty) => Global::new(&mut store, ty.clone(), zero(ty.content())?)?.into(),
+                ExternType::Table(ty) => {
+                    let null = zero(&ty.element().clone().into())?.ref_().expect("it is a reference");
+                    Table::new(&mut store, ty, null)?.into()
+                }
+                ExternType::Memory(ty) => Memory::new(&mut store, ty)?.into(),
+                ExternType::Tag(ty) => Tag::new(&mut store, &ty)?.into(),
+            };
+            self.insert(from, name, Definition::Stored(item))?;
+        }
+        Ok(())
+    }
+
+    /// Defines under other names what these have.
+    pub fn alias(&mut self, module: &str, name: &str, as_module: &str, as_name: &str) -> Result<&mut Self> {
+        self.insert(as_module, as_name, self.require(module, name)?.clone())
+    }
+
+    /// The same for all that a module has.
+    pub fn alias_module(&mut self, module: &str, as_module: &str) -> Result<()> {
+        let definitions = self.modules.get(module).cloned().unwrap_or_default();
+        definitions.into_iter().try_for_each(|(name, definition)| self.insert(as_module, &name, definition).map(drop))
+    }
+
+    /// What is defined under these names.
+    pub fn get(&self, mut store: impl AsContextMut<Data = T>, module: &str, name: &str) -> Result<Extern> {
         let runtime = runtime_mut(&mut store);
-        Some(match self.find(module, name).filter(|_| Engine::same(&self.engine, &runtime.engine))? {
-            Definition::Host(function) => Func::of_host(runtime, function.clone()).into(),
-            Definition::Stored(item) => item.clone(),
-        })
+        self.check_engine(runtime).and_then(|()| Ok(self.require(module, name)?.in_store(runtime)))
+    }
+
+    /// The same under the names of an import.
+    pub fn get_by_import(&self, store: impl AsContextMut<Data = T>, import: &ImportType) -> Option<Extern> {
+        self.get(store, import.module(), import.name()).ok()
+    }
+
+    fn require(&self, module: &str, name: &str) -> Result<&Definition> {
+        self.find(module, name).ok_or_else(|| format_err!("{}.{} is not defined", Printable(module), Printable(name)))
+    }
+
+    fn check_engine(&self, runtime: &Runtime) -> Result<()> {
+        if !Engine::same(&self.engine, &runtime.engine) {
+            bail!("the linker and the store have different engines");
+        }
+        Ok(())
     }
 
     /// Makes an instance with the imports that are defined here, and runs its start function.
     pub fn instantiate(&self, mut store: impl AsContextMut<Data = T>, module: &Module) -> Result<Instance> {
-        if !Engine::same(&self.engine, store.as_context().engine()) {
-            bail!("the linker and the store have different engines");
+        self.instantiate_in(runtime_mut(&mut store), module)
+    }
+
+    /// The store must be one of `T`, and borrowed exclusively.
+    pub(super) fn instantiate_in(&self, runtime: &Runtime, module: &Module) -> Result<Instance> {
+        self.check_engine(runtime)?;
+        let imports = self.resolve(module).map(|definition| Ok(definition?.in_store(runtime)));
+        Instance::new_in(runtime, module, &imports.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Finds a module's imports once, for any number of instances. It checks the types of the linker's own host functions.
+    pub fn instantiate_pre(&self, module: &Module) -> Result<InstancePre<T>> {
+        if !Engine::same(&self.engine, module.engine()) {
+            bail!("the linker and the module have different engines");
         }
-        let imports = module.decoded().imports.iter().map(|import| {
+        let imports: Arc<[_]> = self.resolve(module).map(Result::<&_>::cloned).collect::<Result<_>>()?;
+        for (definition, import) in imports.iter().zip(module.imports()) {
+            if let Definition::Host(function) = definition
+                && !import.ty().func().is_some_and(|wanted| function.ty.matches(wanted))
+            {
+                let (from, name) = (Printable(import.module()), Printable(import.name()));
+                bail!("incompatible import type for {from}.{name}: expected {}, found {}", import.ty(), function.ty);
+            }
+        }
+        Ok(InstancePre { module: module.clone(), imports, data: PhantomData })
+    }
+
+    fn resolve(&self, module: &Module) -> impl Iterator<Item = Result<&Definition>> {
+        module.decoded().imports.iter().map(|import| {
             let (module, name, offset) = (&*import.module, &*import.name, import.offset);
-            let unknown = || UnknownImportError { module: module.into(), name: name.into(), offset };
-            self.get(&mut store, module, name).ok_or_else(unknown)
-        });
-        let imports = imports.collect::<Result<Vec<_>, _>>()?;
-        Instance::new(store, module, &imports)
+            Ok(self.find(module, name).ok_or_else(|| UnknownImportError {
+                module: module.into(),
+                name: name.into(),
+                offset,
+            })?)
+        })
+    }
+
+    /// The function must have been made for this engine and for stores of `T`.
+    pub(super) fn insert_host(&mut self, module: &str, name: &str, function: HostFunction) -> Result<&mut Self> {
+        self.insert(module, name, Definition::Host(Arc::new(function)))
     }
 
     fn find(&self, module: &str, name: &str) -> Option<&Definition> {
@@ -160,5 +268,36 @@ impl<T> Clone for Linker<T> {
 impl<T> fmt::Debug for Linker<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Linker").field("modules", &self.modules.keys()).finish_non_exhaustive()
+    }
+}
+
+/// A module with its imports, ready to be instantiated in stores whose data is a `T`. Clones are cheap.
+pub struct InstancePre<T> {
+    module: Module,
+    imports: Arc<[Definition]>,
+    data: PhantomData<fn(T) -> T>,
+}
+
+impl<T> InstancePre<T> {
+    /// Its module.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// Makes an instance, and runs its start function.
+    pub fn instantiate(&self, mut store: impl AsContextMut<Data = T>) -> Result<Instance> {
+        self.instantiate_in(runtime_mut(&mut store))
+    }
+
+    /// The store must be one of `T`, and borrowed exclusively.
+    pub(super) fn instantiate_in(&self, runtime: &Runtime) -> Result<Instance> {
+        let imports: Vec<_> = self.imports.iter().map(|definition| definition.in_store(runtime)).collect();
+        Instance::new_in(runtime, &self.module, &imports)
+    }
+}
+
+impl<T> Clone for InstancePre<T> {
+    fn clone(&self) -> Self {
+        Self { module: self.module.clone(), imports: self.imports.clone(), data: PhantomData }
     }
 }

@@ -20,6 +20,15 @@ struct Shared {
     tierings: [Once<Arc<Tiering>>; 2],
 }
 
+impl Drop for Shared {
+    /// A cache that cannot be written costs only speed.
+    fn drop(&mut self) {
+        if let Some(tiering) = self.tierings[1].get().filter(|_| self.engine.config().saves_to_cache) {
+            let _ = tiering.save_to_cache();
+        }
+    }
+}
+
 impl Module {
     /// Loads a module in the binary format, or in the text format if the `wat` feature is on. It refuses an
     /// [image](Module::deserialize).
@@ -69,6 +78,16 @@ impl Module {
     /// What it exports, in order.
     pub fn exports(&self) -> impl ExactSizeIterator<Item = ExportType<'_>> {
         self.decoded().exports.iter().map(|(name, item)| ExportType { module: self.decoded(), name, item: *item })
+    }
+
+    /// The type of the export with this name.
+    pub fn get_export(&self, name: &str) -> Option<ExternType> {
+        Some(self.decoded().type_of(self.decoded().export(name)?))
+    }
+
+    /// Its name in its name section.
+    pub fn name(&self) -> Option<&str> {
+        self.decoded().own_name()
     }
 
     /// Whether it has a function that runs as part of making an instance.

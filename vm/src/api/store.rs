@@ -3,11 +3,12 @@
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroU64;
 use std::ptr::NonNull;
 
 use crate::error::bail;
 use crate::runtime::Runtime;
-use crate::{Engine, ResourceLimiter, Result};
+use crate::{Engine, GcHeapOutOfMemory, ResourceLimiter, Result, UpdateDeadline};
 
 /// Owns instances and all that they use, until it is dropped, beside some data of the host's.
 pub struct Store<T>(NonNull<Contents<T>>, PhantomData<T>);
@@ -20,7 +21,7 @@ struct Contents<T> {
 }
 
 // SAFETY: all that the runtime points to is owned by it, or is a module, a host function or an external value, each of
-// which is `Send` and `Sync`. It remembers nothing of a thread between calls.
+// which is `Send` and `Sync`. It remembers nothing of a thread between calls, nor while one is suspended.
 unsafe impl<T: Send> Send for Store<T> {}
 
 impl<T> Store<T> {
@@ -48,6 +49,7 @@ impl<T> Store<T> {
 
     /// Drops the store and gives the host's data back.
     pub fn into_data(self) -> T {
+        self.as_context().runtime().end_resumables();
         let store = std::mem::ManuallyDrop::new(self);
         // SAFETY: `new` leaked this box, and the store will not free it again.
         unsafe { Box::from_raw(store.0.as_ptr()) }.data.into_inner()
@@ -59,8 +61,10 @@ impl<T> Store<T> {
     }
 
     /// Frees the structs, arrays, exceptions and external values that cannot be reached, now. That also happens by itself.
-    pub fn gc(&mut self) {
-        runtime_mut(self).collect_for_host();
+    ///
+    /// The argument is the error that led to this, if one did. It changes nothing, since the heap grows by itself.
+    pub fn gc(&mut self, why: Option<&GcHeapOutOfMemory<()>>) -> Result<()> {
+        self.as_context_mut().gc(why)
     }
 
     /// Gives it this much fuel, in place of what it had. It starts with none. Code that needs more traps with
@@ -72,6 +76,11 @@ impl<T> Store<T> {
     /// The fuel that it has left.
     pub fn get_fuel(&self) -> Result<u64> {
         self.as_context().get_fuel()
+    }
+
+    /// Makes an async call let its executor run others after each so much fuel; or never, as by default.
+    pub fn fuel_async_yield_interval(&mut self, interval: Option<u64>) -> Result<()> {
+        self.as_context_mut().fuel_async_yield_interval(interval)
     }
 
     /// Has it ask a part of its data before it makes an instance, or makes or grows a memory or a table.
@@ -92,10 +101,38 @@ impl<T> Store<T> {
     pub fn set_epoch_deadline(&mut self, ticks: u64) {
         self.as_context_mut().set_epoch_deadline(ticks);
     }
+
+    /// Makes the deadline end its code, as it does by default.
+    pub fn epoch_deadline_trap(&mut self) {
+        runtime_mut(self).pauses.set_callback(None);
+    }
+
+    /// Lets a callback decide what happens at the deadline. If that fails, so does the call. A WASI call that waits no longer
+    /// looks at the deadline.
+    ///
+    /// The code is paused in the middle of a function. The callback can read all of the store, and change its data, its fuel and
+    /// its deadline. To call into the store, or to grow or set anything there, is an error. What it writes through
+    /// [`Memory::data_mut`](crate::Memory::data_mut), the paused function may not see.
+    pub fn epoch_deadline_callback(
+        &mut self,
+        mut callback: impl FnMut(StoreContextMut<'_, T>) -> Result<UpdateDeadline> + Send + Sync + 'static,
+    ) where
+        T: 'static,
+    {
+        // SAFETY: only this store has the closure, and its code runs only while it is borrowed exclusively.
+        let callback = move |runtime: &Runtime| callback(unsafe { StoreContextMut::from_runtime(runtime) });
+        runtime_mut(self).pauses.set_callback(Some(Box::new(callback)));
+    }
+
+    /// Makes an async call let its executor run others at the deadline, and then have `ticks` more.
+    pub fn epoch_deadline_async_yield_and_update(&mut self, ticks: u64) {
+        runtime_mut(self).pauses.set_callback(Some(Box::new(move |_| Ok(UpdateDeadline::Yield(ticks)))));
+    }
 }
 
 impl<T> Drop for Store<T> {
     fn drop(&mut self) {
+        runtime_mut(self).end_resumables();
         // SAFETY: `new` leaked this box.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });
     }
@@ -119,6 +156,9 @@ pub struct StoreContext<'a, T>(NonNull<Contents<T>>, PhantomData<&'a T>);
 /// An exclusive borrow of a [`Store`].
 pub struct StoreContextMut<'a, T>(NonNull<Contents<T>>, PhantomData<&'a mut T>);
 
+// SAFETY: it is as good as a `&mut Store<T>`.
+unsafe impl<T: Send> Send for StoreContextMut<'_, T> {}
+
 impl<'a, T> StoreContext<'a, T> {
     /// The host's data.
     pub fn data(&self) -> &'a T {
@@ -136,13 +176,13 @@ impl<'a, T> StoreContext<'a, T> {
         if !self.engine().config().consume_fuel {
             bail!("the engine does not consume fuel: see `Config::consume_fuel`");
         }
-        Ok(self.runtime().fuel.get().cast_signed().max(0) as u64)
+        Ok(self.runtime().fuel_balance().max(0).cast_unsigned())
     }
 
-    /// The [epoch](Engine::current_epoch) at which its code is interrupted, if the engine has interruption. A host
-    /// function that waits can stop by then too.
+    /// The [epoch](Engine::current_epoch) at which its code is interrupted, if the engine has interruption and
+    /// no callback decides. A host function that waits can stop by then too.
     pub fn epoch_deadline(&self) -> Option<u64> {
-        self.engine().config().epoch_interruption.then(|| self.runtime().deadline())
+        self.runtime().traps_at_deadline().then(|| self.runtime().deadline())
     }
 
     pub(crate) fn runtime(&self) -> &'a Runtime {
@@ -176,8 +216,30 @@ impl<'a, T> StoreContextMut<'a, T> {
     /// As [`Store::set_fuel`].
     pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
         self.as_context().get_fuel()?;
-        runtime_mut(self).fuel.set(fuel.min(i64::MAX as u64));
+        runtime_mut(self).set_fuel_balance(fuel.min(i64::MAX as u64).cast_signed());
         Ok(())
+    }
+
+    /// As [`Store::get_fuel`].
+    pub fn get_fuel(&self) -> Result<u64> {
+        self.as_context().get_fuel()
+    }
+
+    /// As [`Store::fuel_async_yield_interval`].
+    pub fn fuel_async_yield_interval(&mut self, interval: Option<u64>) -> Result<()> {
+        self.get_fuel()?;
+        if interval == Some(0) {
+            bail!("the interval between yields must be at least 1");
+        }
+        runtime_mut(self).set_yield_interval(interval.and_then(NonZeroU64::new));
+        Ok(())
+    }
+
+    /// As [`Store::gc`].
+    pub fn gc(&mut self, _why: Option<&GcHeapOutOfMemory<()>>) -> Result<()> {
+        let runtime = runtime_mut(self);
+        runtime.end_dropped_resumables();
+        runtime.check_not_paused().map(|()| runtime.collect_for_host())
     }
 
     /// As [`Store::set_epoch_deadline`].
@@ -272,4 +334,10 @@ impl<'a, S: AsContextMut> From<&'a mut S> for StoreContextMut<'a, S::Data> {
 /// would not prove that: a type of the user's might lend one store by each trait.
 pub(crate) fn runtime_mut(store: &mut impl AsContextMut) -> &Runtime {
     StoreContext(store.as_context_mut().0, PhantomData).runtime()
+}
+
+/// The same, for a change that [paused](Store::epoch_deadline_callback) code would not expect.
+pub(crate) fn runtime_to_change(store: &mut impl AsContextMut) -> Result<&Runtime> {
+    let runtime = runtime_mut(store);
+    runtime.check_not_paused().map(|()| runtime)
 }

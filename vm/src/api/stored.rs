@@ -1,6 +1,7 @@
 //! What the host holds of a store. It may outlive that store or meet another, so it carries the store's id.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ptr::NonNull;
 
 use crate::Result;
@@ -40,17 +41,23 @@ impl<T> Stored<T> {
 
 /// A reference that a store's collector knows the host to have.
 #[derive(Clone, Copy)]
-pub(crate) struct Rooted {
+pub struct Root {
     store: StoreId,
     held: Held,
 }
 
-impl Rooted {
-    pub fn new(runtime: &Runtime, held: Held) -> Self {
+impl Root {
+    pub(crate) fn new(runtime: &Runtime, held: Held) -> Self {
         Self { store: runtime.id, held }
     }
 
-    pub fn bits(&self, runtime: &Runtime) -> Result<u64> {
+    /// Keeps a reference of this store until the innermost scope closes.
+    pub(crate) fn hold(runtime: &Runtime, bits: u64) -> Self {
+        let is_i31 = bits & 1 == 1;
+        Self::new(runtime, if is_i31 { Held::Unboxed(bits) } else { runtime.roots.hold(bits) })
+    }
+
+    pub(crate) fn bits(&self, runtime: &Runtime) -> Result<u64> {
         check(self.store, runtime).and_then(|()| runtime.roots.get(self.held))
     }
 }
@@ -71,13 +78,27 @@ impl<T> Clone for Stored<T> {
 
 impl<T> Copy for Stored<T> {}
 
+impl<T> PartialEq for Stored<T> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.store, self.part) == (other.store, other.part)
+    }
+}
+
+impl<T> Eq for Stored<T> {}
+
+impl<T> Hash for Stored<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.part.hash(state);
+    }
+}
+
 impl<T> fmt::Debug for Stored<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.store.fmt(f)
     }
 }
 
-impl fmt::Debug for Rooted {
+impl fmt::Debug for Root {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.store.fmt(f)
     }

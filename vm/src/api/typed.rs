@@ -5,12 +5,15 @@ use std::marker::PhantomData;
 
 use patchpoint_optimizer::wasm::Type;
 
-use super::func::body_for;
+use super::exceptions::ExnRef;
+use super::func::{Func, body_for};
+use super::objects::{ArrayRef, StructRef};
+use super::references::{AnyRef, EqRef, ExternRef};
 use super::store::runtime_mut;
 use crate::error::bail;
 use crate::execute::TypedSignature;
 use crate::runtime::{HostFunction, Runtime, Words};
-use crate::{AnyRef, AsContextMut, Caller, Engine, ExternRef, Func, FuncType, Result, Val, ValType, execute};
+use crate::{AsContextMut, Caller, Engine, FuncType, HeapType, RefType, Result, Val, ValType, execute};
 
 /// A [`Func`] that is known to take `Params` and give `Results`.
 pub struct TypedFunc<Params, Results> {
@@ -20,7 +23,12 @@ pub struct TypedFunc<Params, Results> {
 
 impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     pub(super) fn checked(func: Func, ty: &FuncType, engine: &Engine) -> Result<Self> {
-        if ty.param_types() != Params::TYPES || ty.result_types() != Results::TYPES {
+        // An argument may turn out to have a more exact type than Rust's, so each call checks those that are references.
+        let may_pass = |(own, wanted): (&ValType, &ValType)| own.matches(wanted) || wanted.matches(own);
+        if (ty.params().len(), ty.results().len()) != (Params::TYPES.len(), Results::TYPES.len())
+            || !Params::TYPES.iter().zip(ty.param_types()).all(may_pass)
+            || !ty.result_types().iter().zip(Results::TYPES).all(|(given, own)| given.matches(own))
+        {
             bail!("type mismatch: the function is {ty}, not {}", func_type::<Params, Results>(engine));
         }
         Ok(Self { func, ty: PhantomData })
@@ -29,10 +37,17 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     /// Calls it.
     #[inline]
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
-        let runtime = runtime_mut(&mut store);
+        self.call_in(runtime_mut(&mut store), params)
+    }
+
+    /// The store must be borrowed exclusively.
+    #[inline]
+    pub(super) fn call_in(&self, runtime: &Runtime, params: Params) -> Result<Results> {
         let function = self.func.0.get(runtime)?;
-        let write = |words| params.write(Owner(runtime), words);
-        // SAFETY: it was checked to have these parameters and results, and `write` checks the store of each reference.
+        let has_references = const { has_references(Params::WORDS) };
+        let types = if has_references { function.func_type().param_types() } else { Params::TYPES };
+        let write = |words| params.write(Owner(runtime), types, words);
+        // SAFETY: it was checked to have such parameters and results, and `write` checks the store and the type of each reference.
         unsafe { execute::call_from_host(runtime, function, write, |words| Results::read(Owner(runtime), words)) }
     }
 
@@ -40,6 +55,10 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     pub fn func(&self) -> &Func {
         &self.func
     }
+}
+
+const fn has_references(words: &[Type]) -> bool {
+    matches!(words, [first, rest @ ..] if matches!(first, Type::Ref) || has_references(rest))
 }
 
 impl<Params, Results> Clone for TypedFunc<Params, Results> {
@@ -56,8 +75,8 @@ impl<Params, Results> fmt::Debug for TypedFunc<Params, Results> {
     }
 }
 
-/// A Rust type that stands for a Wasm type: `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, `Option<Func>`,
-/// `Option<ExternRef>` or `Option<AnyRef>`.
+/// A Rust type that stands for a Wasm type: `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, a [`Func`] or a
+/// [`GcRef`](crate::GcRef), or an `Option` of one of those two.
 pub trait WasmTy: sealed::Value {}
 
 /// The parameters of a function: one [`WasmTy`], or a tuple of up to 16.
@@ -81,20 +100,21 @@ mod sealed {
     #[derive(Clone, Copy)]
     pub struct Owner<'s>(pub(super) &'s Runtime);
 
-    pub trait Value: Sized {
+    pub trait Value: Copy + Send + 'static {
         const TYPE: ValType;
         const WORD: Type;
         fn into_val(self) -> Val;
         fn from_val(value: Val) -> Option<Self>;
     }
 
-    pub trait List: Sized {
+    pub trait List: Copy + Send + 'static {
         const TYPES: &[ValType];
         const WORDS: &[Type];
         /// # Safety
         /// The words must hold such values, of this store.
         unsafe fn read(store: Owner, words: Words) -> Self;
-        fn write(self, store: Owner, words: Words) -> Result<()>;
+        /// Fails unless the values have these types, each of which is held as its Rust type's is.
+        fn write(self, store: Owner, types: &[ValType], words: Words) -> Result<()>;
     }
 
     pub trait Outcome {
@@ -147,9 +167,35 @@ values! {
     u64: I64, I64, u64::cast_signed, i64::cast_unsigned;
     f32: F32, F32, f32::to_bits, f32::from_bits;
     f64: F64, F64, f64::to_bits, f64::from_bits;
-    Option<Func>: FUNCREF, FuncRef, Option::from, Option::from;
-    Option<AnyRef>: ANYREF, AnyRef, Option::from, Option::from;
-    Option<ExternRef>: EXTERNREF, ExternRef, Option::from, Option::from;
+}
+
+macro_rules! references {
+    ($($rust:ident: $heap_type:ident, $variant:ident;)*) => {$(
+        references!(@one $rust, false, $heap_type, $variant, |inner| inner.map(|reference| $rust(reference.0)));
+        references!(@one Option<$rust>, true, $heap_type, $variant, |inner| Some(inner.map(|reference| $rust(reference.0))));
+    )*};
+    (@one $rust:ty, $is_nullable:literal, $heap_type:ident, $variant:ident, |$inner:ident| $from:expr) => {
+        impl Value for $rust {
+            const TYPE: ValType = ValType::Ref(RefType::new($is_nullable, HeapType::$heap_type));
+            const WORD: Type = Type::Ref;
+            fn into_val(self) -> Val {
+                self.into()
+            }
+            fn from_val(value: Val) -> Option<Self> {
+                if let Val::$variant($inner) = value { $from } else { None }
+            }
+        }
+    };
+}
+
+references! {
+    Func: Func, FuncRef;
+    ExternRef: Extern, ExternRef;
+    ExnRef: Exn, ExnRef;
+    AnyRef: Any, AnyRef;
+    EqRef: Eq, AnyRef;
+    StructRef: Struct, AnyRef;
+    ArrayRef: Array, AnyRef;
 }
 
 impl<V: Value> List for V {
@@ -164,8 +210,9 @@ impl<V: Value> List for V {
     }
 
     #[inline]
-    fn write(self, store: Owner, words: Words) -> Result<()> {
-        words.set(0, self.into_val().to_bits(store.0, &Self::TYPES[0])? as u64);
+    fn write(self, store: Owner, types: &[ValType], words: Words) -> Result<()> {
+        let types = if V::WORD == Type::Ref { types } else { Self::TYPES };
+        words.set(0, self.into_val().to_bits(store.0, &types[0])? as u64);
         Ok(())
     }
 }
@@ -184,6 +231,21 @@ impl<L: List> Outcome for Result<L> {
     }
 }
 
+/// A host function that takes its arguments as one list.
+#[inline]
+pub(super) fn host_function<T: 'static, Params: List, Results: List>(
+    engine: &Engine,
+    closure: impl Fn(&Runtime, Caller<'_, T>, Params) -> Result<Results> + Send + Sync + 'static,
+) -> HostFunction {
+    let body = body_for(move |runtime: &Runtime, caller: Caller<'_, T>, words| {
+        // SAFETY: its arguments are there.
+        let params = unsafe { Params::read(Owner(runtime), words) };
+        closure(runtime, caller, params)?.write(Owner(runtime), Results::TYPES, words)
+    });
+    // SAFETY: the type is made of the same lists as the signature, and the body reads and writes just those.
+    unsafe { execute::typed_host_function::<TypedFunc<Params, Results>, _>(func_type::<Params, Results>(engine), body) }
+}
+
 macro_rules! tuples {
     ([$($name:ident $index:tt)*]) => {
         #[allow(unused_variables, clippy::unused_unit)]
@@ -198,8 +260,8 @@ macro_rules! tuples {
             }
 
             #[inline]
-            fn write(self, store: Owner, words: Words) -> Result<()> {
-                $(self.$index.write(store, words.skip($index))?;)*
+            fn write(self, store: Owner, types: &[ValType], words: Words) -> Result<()> {
+                $(self.$index.write(store, &types[$index..], words.skip($index))?;)*
                 Ok(())
             }
         }
@@ -210,15 +272,7 @@ macro_rules! tuples {
             Body: Fn(Caller<'_, T>, $($name),*) -> Ret + Send + Sync + 'static,
         {
             fn into_host_function(self, engine: &Engine) -> HostFunction {
-                let body = body_for(move |runtime: &Runtime, caller: Caller<'_, T>, words| {
-                    let store = Owner(runtime);
-                    // SAFETY: its arguments are there.
-                    let params = unsafe { <($($name,)*)>::read(store, words) };
-                    self(caller, $(params.$index),*).into_result()?.write(store, words)
-                });
-                let ty = func_type::<($($name,)*), Ret::Results>(engine);
-                // SAFETY: the type is made of the same lists as the signature, and the body reads and writes just those.
-                unsafe { execute::typed_host_function::<TypedFunc<($($name,)*), Ret::Results>, _>(ty, body) }
+                host_function(engine, move |_, caller, params: ($($name,)*)| self(caller, $(params.$index),*).into_result())
             }
         }
 

@@ -3,7 +3,7 @@
 use super::Func;
 use crate::error::bail;
 use crate::runtime::{Runtime, Words};
-use crate::{AnyRef, ExnRef, ExternRef, Ref, Result, ValType};
+use crate::{AnyRef, ArrayRef, AsContext, EqRef, ExnRef, ExternRef, HeapType, Ref, Result, StructRef, ValType};
 
 /// A value.
 #[derive(Clone, Copy, Debug)]
@@ -59,24 +59,37 @@ impl Val {
         })
     }
 
-    /// The integer, if it is an `i32`.
-    pub fn i32(&self) -> Option<i32> {
-        if let Self::I32(value) = *self { Some(value) } else { None }
+    /// Its most exact type.
+    pub fn ty(&self, store: impl AsContext) -> Result<ValType> {
+        Ok(match self {
+            Self::I32(_) => ValType::I32,
+            Self::I64(_) => ValType::I64,
+            Self::F32(_) => ValType::F32,
+            Self::F64(_) => ValType::F64,
+            Self::V128(_) => ValType::V128,
+            _ => self.ref_().expect("the rest are references").ty(store)?.into(),
+        })
     }
 
-    /// The integer, if it is an `i64`.
-    pub fn i64(&self) -> Option<i64> {
-        if let Self::I64(value) = *self { Some(value) } else { None }
+    /// Whether it has a type, or a subtype.
+    pub fn matches_ty(&self, store: impl AsContext, ty: &ValType) -> Result<bool> {
+        Ok(self.ty(store)?.matches(ty))
     }
 
-    /// The float, if it is an `f32`.
-    pub fn f32(&self) -> Option<f32> {
-        if let Self::F32(bits) = *self { Some(f32::from_bits(bits)) } else { None }
+    /// The reference, if it is one.
+    pub fn ref_(self) -> Option<Ref> {
+        match self {
+            Self::FuncRef(func) => Some(Ref::Func(func)),
+            Self::ExternRef(value) => Some(Ref::Extern(value)),
+            Self::ExnRef(exception) => Some(Ref::Exn(exception)),
+            Self::AnyRef(value) => Some(Ref::Any(value)),
+            _ => None,
+        }
     }
 
-    /// The float, if it is an `f64`.
-    pub fn f64(&self) -> Option<f64> {
-        if let Self::F64(bits) = *self { Some(f64::from_bits(bits)) } else { None }
+    /// The null reference of a type.
+    pub fn null_ref(ty: &HeapType) -> Self {
+        Ref::null(ty).into()
     }
 
     /// Its bits, if it has this type and belongs in this store.
@@ -165,9 +178,6 @@ conversions! {
     f32 => |value: f32| Val::F32(value.to_bits());
     f64 => |value: f64| Val::F64(value.to_bits());
     V128 => Val::V128;
-    Option<Func> => Val::FuncRef;
-    Option<ExternRef> => Val::ExternRef;
-    Option<AnyRef> => Val::AnyRef;
     Ref => |reference| match reference {
         Ref::Func(func) => Val::FuncRef(func),
         Ref::Extern(value) => Val::ExternRef(value),
@@ -175,3 +185,61 @@ conversions! {
         Ref::Any(value) => Val::AnyRef(value),
     };
 }
+
+macro_rules! accessors {
+    ($holder:ident: $($variant:ident($inner:ident) -> $ty:ty = $value:expr, $get:ident, $unwrap:ident;)*) => {
+        impl $holder {$(
+            #[doc = concat!("What it holds, if it is a [`", stringify!($holder), "::", stringify!($variant), "`].")]
+            pub fn $get(&self) -> Option<$ty> {
+                if let Self::$variant($inner) = self { Some($value) } else { None }
+            }
+
+            /// The same, or a panic.
+            pub fn $unwrap(&self) -> $ty {
+                self.$get().expect(concat!("expected ", stringify!($variant)))
+            }
+        )*}
+    };
+}
+
+accessors! { Val:
+    I32(value) -> i32 = *value, i32, unwrap_i32;
+    I64(value) -> i64 = *value, i64, unwrap_i64;
+    F32(bits) -> f32 = f32::from_bits(*bits), f32, unwrap_f32;
+    F64(bits) -> f64 = f64::from_bits(*bits), f64, unwrap_f64;
+    V128(value) -> V128 = *value, v128, unwrap_v128;
+    FuncRef(value) -> Option<&Func> = value.as_ref(), funcref, unwrap_funcref;
+    ExternRef(value) -> Option<&ExternRef> = value.as_ref(), externref, unwrap_externref;
+    ExnRef(value) -> Option<&ExnRef> = value.as_ref(), exnref, unwrap_exnref;
+    AnyRef(value) -> Option<&AnyRef> = value.as_ref(), anyref, unwrap_anyref;
+}
+
+accessors! { Ref:
+    Func(value) -> Option<&Func> = value.as_ref(), as_func, unwrap_func;
+    Extern(value) -> Option<&ExternRef> = value.as_ref(), as_extern, unwrap_extern;
+    Exn(value) -> Option<&ExnRef> = value.as_ref(), as_exn, unwrap_exn;
+    Any(value) -> Option<&AnyRef> = value.as_ref(), as_any, unwrap_any;
+}
+
+macro_rules! references {
+    ($($ty:ident: $variant:ident;)*) => {$(
+        impl From<Option<$ty>> for Ref {
+            fn from(reference: Option<$ty>) -> Self {
+                Self::$variant(reference.map(Into::into))
+            }
+        }
+
+        impl From<$ty> for Ref {
+            fn from(reference: $ty) -> Self {
+                Some(reference).into()
+            }
+        }
+
+        conversions! {
+            $ty => |reference| Ref::from(reference).into();
+            Option<$ty> => |reference| Ref::from(reference).into();
+        }
+    )*};
+}
+
+references! { Func: Func; ExternRef: Extern; ExnRef: Exn; AnyRef: Any; EqRef: Any; StructRef: Any; ArrayRef: Any; }

@@ -98,6 +98,11 @@ impl FrameInfo {
         self.module.function_name(self.function)
     }
 
+    /// The offset of the instruction that was running from the start of its function's body.
+    pub fn func_offset(&self) -> Option<usize> {
+        Some((self.offset - self.module.body(self.function).1) as usize)
+    }
+
     /// The offset in the binary module of the instruction that was running.
     pub fn module_offset(&self) -> Option<usize> {
         Some(self.offset as usize)

@@ -25,7 +25,7 @@ pub(crate) use {
 use self::entrance::{Called, Entrance};
 use crate::code::{Code, CodeSpace};
 use crate::module::Decoded;
-use crate::runtime::{Body, Executor, HostFunction, Runtime};
+use crate::runtime::{Body, Executor, HostFunction, Task};
 use crate::{Config, FuncType};
 
 /// The code of a module that has not run yet.
@@ -40,12 +40,12 @@ pub(crate) fn executor() -> Executor {
 }
 
 /// # Safety
-/// The store must have no task, or one that is in the runtime or in a host function.
-unsafe fn scan_stacks(runtime: &Runtime, visit: &mut dyn FnMut(u64)) {
+/// The task must not have started, or be in the runtime or in a host function.
+unsafe fn scan_stacks(task: &Task, visit: &mut dyn FnMut(u64)) {
     // SAFETY: code tells the task where it is before it calls either.
     unsafe {
-        interpreter::scan_frames(&runtime.task, visit);
-        native::scan_frames(&runtime.task, visit);
+        interpreter::scan_frames(task, visit);
+        native::scan_frames(task, visit);
     }
 }
 

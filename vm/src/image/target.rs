@@ -18,7 +18,11 @@ pub(crate) struct Target {
 impl Target {
     /// That of the code which this process compiles; `None` if it compiles none, or if its build cannot be told from others.
     pub fn of(config: &Config) -> Option<Self> {
-        let settings = [("fuel", config.consume_fuel), ("deadline", config.epoch_interruption)];
+        let settings = [
+            ("fuel", config.consume_fuel),
+            ("deadline", config.epoch_interruption),
+            ("canonical NaNs", config.canonical_nans),
+        ];
         Some(Self {
             build: sys::build_id().filter(|_| sys::runs_native_code())?.into(),
             processor: sys::PROCESSOR_FEATURES.iter().map(|&name| name.into()).collect(),
@@ -32,7 +36,9 @@ impl Target {
             None => Some("this build runs no stored code on this processor"),
             Some(own) if own.build != self.build => Some("it was made by another build"),
             Some(own) if own.processor != self.processor => Some("it was made for another processor"),
-            Some(own) if own.settings != self.settings => Some("it was made with other settings for fuel or deadlines"),
+            Some(own) if own.settings != self.settings => {
+                Some("it was made with other settings for fuel, deadlines or NaNs")
+            }
             Some(_) => None,
         }
     }

@@ -4,15 +4,9 @@ use wasmparser::{Parser, Payload, TypeRef, WasmFeatures};
 
 use super::IMAGE_MAGIC;
 use super::validation::validate_module;
+use crate::config::FEATURES;
 use crate::error::Printable;
 use crate::{Error, InvalidModule, Result, Unsupported};
-
-/// The features that every tier has. Of threads that is only the atomic instructions: [`screen`] refuses a shared memory.
-pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM3
-    .union(WasmFeatures::LEGACY_EXCEPTIONS)
-    .union(WasmFeatures::WIDE_ARITHMETIC)
-    .union(WasmFeatures::CUSTOM_PAGE_SIZES)
-    .union(WasmFeatures::COMPACT_IMPORTS);
 
 /// Every other proposal for core modules that the validator knows.
 const MISSING: [(WasmFeatures, &str); 6] = [
@@ -123,6 +117,15 @@ pub(super) fn check_repeated_names(section: &Payload) -> Result<(), Refusal> {
         room = room.checked_sub(import.module.len() as u64).ok_or(Refusal::RepeatedNames(offset))?;
     }
     Ok(())
+}
+
+/// Refuses a module that is valid only with proposals which the engine has switched off.
+pub(super) fn check_switches(bytes: &[u8], features: WasmFeatures) -> Result<()> {
+    let Err(error) = validate_module(bytes, features) else { return Ok(()) };
+    validate_module(bytes, FEATURES).map_err(|error| explain_module(error, bytes))?;
+    let (cause, offset) = (Printable(error.message()), error.offset());
+    Err(InvalidModule(format!("the module uses a proposal that is switched off: {cause} (at offset {offset:#x})"))
+        .into())
 }
 
 pub(super) fn explain_module(error: wasmparser::Error, bytes: &[u8]) -> Error {

@@ -21,8 +21,8 @@ use wasmparser::{
     WasmFeatures,
 };
 
+pub(crate) use crate::config::FEATURES;
 pub(crate) use checksums::{Checksum, PIECE, check_pieces, checksums_of, damaged, pieces_of};
-pub(crate) use features::FEATURES;
 pub(crate) use features::{MOST_OPERANDS, OPERAND_LIMIT, past_limit};
 pub(crate) use source::{IMAGE_MAGIC, Source, into_binary, read_file};
 
@@ -167,7 +167,12 @@ impl Decoded {
         let read = features::check_header(&source)
             .and_then(|()| sections::read(engine, &source, self).map_err(|refusal| refusal.explain(&source)));
         self.source = source;
-        read
+        read?;
+        if engine.config().features == FEATURES {
+            return Ok(());
+        }
+        self.source.check(0..self.source.len())?;
+        features::check_switches(&self.source, engine.config().features)
     }
 
     /// Validates every body, unless that was done before.

@@ -21,6 +21,12 @@ pub(super) fn read(module: &Decoded) -> HashMap<u32, Box<str>> {
     names
 }
 
+impl Decoded {
+    pub fn own_name(&self) -> Option<&str> {
+        parts(self).find_map(|part| if let Name::Module { name, .. } = part { Some(name) } else { None })
+    }
+}
+
 /// The names of a function's locals, and those of the globals.
 #[cfg(feature = "inspect")]
 pub(crate) fn variables(module: &Decoded, function: u32) -> [HashMap<u32, &str>; 2] {

@@ -53,6 +53,7 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
     }
     module.info.counts_fuel = engine.config().consume_fuel;
     module.info.has_deadline = engine.config().epoch_interruption;
+    module.info.has_canonical_nans = engine.config().canonical_nans;
     Ok(())
 }
 

@@ -47,7 +47,10 @@ pub(super) unsafe fn charge(
     let units = if does_work { length } else { 0 };
     let fuel = &context.runtime.fuel;
     fuel.set(fuel.get().wrapping_sub(units));
-    if fuel.get().cast_signed() < 0 { Err(Trap::OutOfFuel) } else { Ok(units) }
+    if fuel.get().cast_signed() < 0 {
+        context.runtime.refuel()?;
+    }
+    Ok(units)
 }
 
 /// Gives back what was charged for growth that the host's limiter or the system then refused.

@@ -111,14 +111,14 @@ impl HostFunction {
     /// Calls it with the arguments in `words`, where it leaves its results. Those words are free meanwhile.
     #[inline]
     pub(crate) fn call(&self, runtime: &Runtime, caller: Option<&Context>, words: Words) -> Result<(), Unwind> {
-        runtime.task.with_top(words, || runtime.run_host(|| (self.body)(runtime, caller, words)))
+        runtime.task.with_top(words, || runtime.run_host(self, words, || (self.body)(runtime, caller, words)))
     }
 }
 
 impl Runtime {
-    /// Runs a host function's body, in a scope of its own for references.
+    /// Runs a host function's body, in a scope of its own for references. Its results go in `words`.
     #[inline(always)]
-    pub fn run_host(&self, body: impl FnOnce() -> Result<()>) -> Result<(), Unwind> {
+    pub fn run_host(&self, host: &HostFunction, words: Words, body: impl FnOnce() -> Result<()>) -> Result<(), Unwind> {
         let scope = self.roots.open_scope();
         let outcome = self.task.in_host_mode(|| panic::catch_unwind(AssertUnwindSafe(body)));
         self.roots.close_scope(scope);
@@ -128,7 +128,7 @@ impl Runtime {
                 self.task.thrown.set(0);
                 Ok(())
             }
-            Ok(Err(error)) => Err(self.fail(error)),
+            Ok(Err(error)) => self.recover(error, &host.ty, words),
             Err(payload) => Err(self.panic(payload)),
         }
     }

@@ -140,10 +140,19 @@ impl Runtime {
             bail!("a table of {} elements exceeds the store's limits", ty.minimum());
         }
         TableData::check_size(ty)?;
+        self.check_table_size(ty.minimum())?;
         let table = self.objects.keep(self.limiter.take_elements(ty.minimum(), || TableData::new(ty, fill))?);
         // SAFETY: this store has just taken it.
         self.roots.add_table(unsafe { Handle::to(table) });
         Ok(table)
+    }
+
+    fn check_table_size(&self, elements: u64) -> Result<()> {
+        let most = self.engine.config().max_table_elements;
+        if elements > most {
+            bail!("a table of {elements} elements exceeds the limit of {most} (max-table-elements)");
+        }
+        Ok(())
     }
 
     /// A global of the host's, with these bits.
@@ -181,7 +190,8 @@ impl Runtime {
             return Ok(None);
         }
         let refusal = || Error::msg(format!("a table of {} elements cannot grow by {count}", table.length.get()));
-        let growth = self.limiter.take_elements(count, || table.grow(count, fill).ok_or_else(refusal));
+        let growth = (self.check_table_size(table.length.get().saturating_add(count)))
+            .and_then(|()| self.limiter.take_elements(count, || table.grow(count, fill).ok_or_else(refusal)));
         self.limiter.report(growth, |limiter, cause| limiter.table_grow_failed(cause))
     }
 

@@ -9,6 +9,7 @@ mod builtins;
 mod constants;
 mod context;
 mod export;
+mod fiber;
 mod flat_table;
 mod fuel;
 mod functions;
@@ -18,7 +19,9 @@ mod instantiate;
 mod limiter;
 mod memory;
 mod native_fields;
+mod pauses;
 mod resource_limiter;
+mod resumables;
 mod segments;
 mod stacks;
 mod table;
@@ -28,21 +31,27 @@ mod words;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use hashbrown::HashSet;
 
 pub(crate) use arrays::copy_elements;
 pub(crate) use builtins::run_builtin;
 pub(crate) use context::Context;
 pub(crate) use export::{Export, GlobalWords};
+pub(crate) use fiber::{Fiber, Resumption, Step, Suspension};
 pub(crate) use functions::{Body, FunctionReference, HostFunction, Target};
 pub(crate) use handle::{Handle, Objects, address_of, part_at};
-pub(crate) use heap::{Held, HostValue, descriptor_of, passes_cast};
+pub(crate) use heap::{Held, HostValue, Object, descriptor_of, passes_cast};
 pub(crate) use instantiate::instantiate;
 pub(crate) use memory::LinearMemory;
 pub(crate) use native_fields::{StubAddresses, native_layout};
+pub use pauses::UpdateDeadline;
 pub(crate) use resource_limiter::DEFAULT_COUNT;
 pub use resource_limiter::ResourceLimiter;
+pub(crate) use resumables::Ticket;
 pub(crate) use table::TableData;
 pub(crate) use tag::TagData;
 pub(crate) use task::NativeFrames;
@@ -53,10 +62,12 @@ pub(crate) use words::Words;
 
 use self::heap::{Heap, Roots};
 use self::limiter::Limiter;
+use self::pauses::Pauses;
+use self::resumables::Resumables;
 use self::task::Failure;
 use self::words::MOST_WORDS;
 use crate::code::{Code, Place};
-use crate::{Engine, Error, ThrownException, Trap};
+use crate::{DefinedType, Engine, Error, ThrownException, Trap};
 
 /// The part of a store that does not depend on the host's data.
 #[repr(C)]
@@ -74,14 +85,20 @@ pub(crate) struct Runtime {
     /// The epoch at which code stops. Each instance has a copy.
     deadline: Cell<u64>,
     pub heap: Heap,
+    pub pauses: Pauses,
+    /// The tasks besides `task`, which are suspended or wait for one that they resumed. Each belongs to a [`Fiber`].
+    parked: RefCell<Vec<NonNull<Task>>>,
+    resumables: Resumables,
+    /// The types of the objects that the host makes, which may be in no instance.
+    pub host_types: RefCell<HashSet<DefinedType>>,
     executor: Executor,
 }
 
 /// What the runtime needs of the layer that runs code.
 pub(crate) struct Executor {
-    /// Shows its visitor every word in which the running code of a store may hold a reference. It is called only when that
+    /// Shows its visitor every word in which the code of a task may hold a reference. It is called only when that
     /// code is in the runtime or in a host function.
-    pub scan_stacks: unsafe fn(&Runtime, &mut dyn FnMut(u64)),
+    pub scan_stacks: unsafe fn(&Task, &mut dyn FnMut(u64)),
     pub stubs: StubAddresses,
 }
 
@@ -98,7 +115,7 @@ pub(crate) struct Unwind;
 impl Runtime {
     pub fn new(engine: &Engine, executor: Executor) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let task = Task::new(engine.config());
+        let task = Task::new(stacks::StackSizes::of(engine.config()));
         Self {
             id: StoreId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             engine: engine.clone(),
@@ -109,6 +126,10 @@ impl Runtime {
             fuel: Cell::new(0),
             deadline: Cell::new(0),
             heap: Heap::new(engine.config()),
+            pauses: Pauses::default(),
+            parked: RefCell::default(),
+            resumables: Resumables::default(),
+            host_types: RefCell::default(),
             executor,
             task,
         }
@@ -163,10 +184,15 @@ impl Runtime {
         self.roots.each_instance(|instance| instance.native.deadline.set(epoch));
     }
 
-    /// Whether the store's deadline, if it has one, is still ahead.
+    /// Whether the store's deadline, if it has one that ends its code, is still ahead.
     #[inline]
     pub fn has_time(&self) -> bool {
-        self.engine.current_epoch() < self.deadline.get() || !self.engine.config().epoch_interruption
+        self.engine.current_epoch() < self.deadline.get() || !self.traps_at_deadline()
+    }
+
+    /// The exception that last left a call for the host, or that the host is throwing; 0 if there is none.
+    pub fn pending_exception(&self) -> &Cell<u64> {
+        &self.task.thrown
     }
 
     /// Ends the unwinding in a landing block, and gives the exception.
@@ -175,14 +201,18 @@ impl Runtime {
         self.task.thrown.take()
     }
 
+    /// Why frames are being unwound, if not for an exception; or the limiter's error for the host's own request. A panic goes on.
+    pub fn take_failure(&self) -> Option<Error> {
+        self.task.failure.take().map(|failure| match failure {
+            Failure::Error(error) => error,
+            Failure::Panic(payload) => std::panic::resume_unwind(payload),
+        })
+    }
+
     /// Ends the unwinding in the host. It gives the cause, and the frames that were unwound.
     #[cold]
     pub fn take_error(&self, _: Unwind) -> (Error, Vec<(Arc<Code>, Place)>) {
         let trace = self.task.trace.take().into_iter().map(|(context, place)| (context.code.clone(), place)).collect();
-        match self.task.failure.take() {
-            None => (Error::new(ThrownException), trace),
-            Some(Failure::Error(error)) => (error, trace),
-            Some(Failure::Panic(payload)) => std::panic::resume_unwind(payload),
-        }
+        (self.take_failure().unwrap_or_else(|| ThrownException.into()), trace)
     }
 }

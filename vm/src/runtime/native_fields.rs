@@ -56,6 +56,8 @@ pub(crate) struct StubAddresses {
     pub exit: usize,
     pub call_counted: usize,
     pub baseline: usize,
+    pub out_of_fuel: usize,
+    pub past_deadline: usize,
 }
 
 const _: () = assert!(offset_of!(Function, native) == 0);
@@ -134,6 +136,8 @@ pub(crate) fn native_layout(module: &Decoded) -> Layout {
             throw: at!(Context, native.stubs.throw),
             report_unseen_edges: at!(Context, native.stubs.report_unseen_edges),
             report_calls: at!(Context, native.stubs.report_calls),
+            out_of_fuel: at!(Context, native.stubs.out_of_fuel),
+            past_deadline: at!(Context, native.stubs.past_deadline),
             exit: at!(Context, native.stubs.exit),
             call_counted: at!(Context, native.stubs.call_counted),
             baseline: at!(Context, native.stubs.baseline),

@@ -12,6 +12,16 @@ pub(crate) struct TagData {
 }
 
 impl TagData {
+    /// The tag of the exceptions with this descriptor.
+    ///
+    /// # Safety
+    /// It must be an exception's, of the store at hand.
+    pub unsafe fn of(descriptor: &Descriptor) -> &Self {
+        let address = std::ptr::from_ref(descriptor).addr() - std::mem::offset_of!(Self, descriptor);
+        // SAFETY: only a tag has such a descriptor, and its store keeps it in place.
+        unsafe { &*std::ptr::with_exposed_provenance(address) }
+    }
+
     pub fn new(ty: TagType) -> Self {
         let words = ty.ty().signature().params;
         let fields = (0..).zip(&words).map(|(index, &ty)| Field::payload(index, ty)).collect();

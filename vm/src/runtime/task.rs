@@ -3,23 +3,27 @@
 //! It runs on [stacks](super::stacks) of its own, in the standard floating-point mode, so nothing about the caller's
 //! thread matters. Host functions run on the task's native stack, in the host's mode. If one calls back from some other
 //! stack, such as a coroutine's, the task goes on on a further native stack, since it cannot know where the last one's
-//! frames end.
+//! frames end. A store has one running task, and parks the others: see [`super::fiber`].
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ptr;
 
+use super::fiber::Suspender;
 use super::stacks::{StackSizes, Stacks};
 use super::{Context, Handle, MOST_WORDS, Runtime, Words};
 use crate::code::Place;
 use crate::error::bail;
-use crate::sys::{FloatMode, stack_pointer};
-use crate::{Config, Error, Result, Trap};
+use crate::sys::{FloatMode, NativeStack, stack_pointer};
+use crate::{Error, Result, Trap};
 
 /// The most native stacks that one task may have.
 const MOST_SWITCHES: u32 = 1000;
 
-/// A store's running task. All but its sizes mean nothing while it has none.
+/// The least that the interpreters of a task within another get, if any task may have that much.
+const LEAST_NESTED: usize = 64 << 10;
+
+/// A task's state. All but its sizes mean nothing before it starts.
 #[repr(C)]
 pub(crate) struct Task {
     /// No frame of bytecode reaches past this, and from here on every call runs in tier 0.
@@ -40,15 +44,22 @@ pub(crate) struct Task {
     pub activation: Cell<*const u64>,
     /// Without tail calls, where on the native stack that activation keeps its place in the code, and its frame.
     pub interpreter_state: Cell<[usize; 2]>,
-    host_mode: Cell<FloatMode>,
+    pub(super) host_mode: Cell<FloatMode>,
+    /// How many native stacks the tasks that wait for this one have.
+    pub(super) nesting: Cell<u32>,
+    /// What can suspend the innermost call from the host, and what the next such call will have for that.
+    pub(super) suspender: Cell<*const Suspender>,
+    pub(super) next_suspender: Cell<*const Suspender>,
     /// Whether it has filled a part of its stacks.
     pub is_deep: Cell<bool>,
     /// Why frames are being unwound, if not for an exception.
     pub(super) failure: RefCell<Option<Failure>>,
-    /// The exception being thrown, or the last that reached a host function; 0 if there is none.
+    /// The exception being thrown, or the last that reached the host; 0 if there is none.
     pub(super) thrown: Cell<u64>,
     /// The frames unwound so far.
     pub(super) trace: RefCell<Vec<(Handle<Context>, Place)>>,
+    /// Its position among the parked tasks, if it is one of those.
+    pub(super) place: Cell<usize>,
     /// Where the interpreter stopped.
     #[cfg_attr(not(tail_calls), allow(dead_code))]
     pub stopped: Cell<Option<SavedRegisters>>,
@@ -110,32 +121,80 @@ pub(crate) struct HostCall<'r> {
     runtime: &'r Runtime,
     /// Unless it is made on the task's native stack: the stacks that it brought, and the bounds that held before.
     switch: Option<(Box<Stacks>, NativeBounds)>,
+    outer_suspender: *const Suspender,
 }
 
 impl Runtime {
     /// Starts a task, or goes on with the one whose host function is calling.
     #[inline]
     pub fn begin_call(&self) -> Result<HostCall<'_>> {
+        self.check_not_paused()?;
         let (task, here) = (&self.task, stack_pointer());
         let outer = task.native.get();
+        let call = |switch| HostCall {
+            runtime: self,
+            switch,
+            outer_suspender: task.suspender.replace(task.next_suspender.replace(ptr::null())),
+        };
         if (outer.bottom..outer.top).contains(&here) {
-            return if here > outer.floor { Ok(HostCall { runtime: self, switch: None }) } else { task.overflow() };
+            return if here > outer.floor { Ok(call(None)) } else { task.overflow() };
         }
-        if outer.count == MOST_SWITCHES {
+        let switches = task.native_stacks();
+        if switches >= MOST_SWITCHES {
             return task.overflow();
         }
         let stacks = Stacks::take(task.sizes).or_else(no_stacks)?;
         let (addresses, (for_native_code, for_host_calls)) =
-            (stacks.native.addresses(), task.sizes.native_parts(outer.count));
+            (stacks.native.addresses(), task.sizes.native_parts(switches));
         let (bottom, top, limit) = (addresses.start, addresses.end, addresses.end - for_native_code);
         task.native.set(NativeBounds { bottom, floor: limit - for_host_calls, limit, top, count: outer.count + 1 });
         if outer.count == 0 {
+            // Like the native parts, these are halved for each task further out.
+            let part = |bytes: usize| bytes.unbounded_shr(switches).max(bytes.min(LEAST_NESTED));
             task.start.set(stacks.interpreters.start());
             task.top.set(task.first_frame());
-            task.end.set(task.top.get().wrapping_byte_add(task.sizes.tier_0 + task.sizes.optimized));
-            task.limit.set(task.top.get().wrapping_byte_add(task.sizes.tier_0));
+            task.limit.set(task.top.get().wrapping_byte_add(part(task.sizes.tier_0)));
+            task.end.set(task.limit.get().wrapping_byte_add(part(task.sizes.optimized)));
+            task.thrown.set(0);
         }
-        Ok(HostCall { runtime: self, switch: Some((stacks, outer)) })
+        Ok(call(Some((stacks, outer))))
+    }
+
+    /// Exchanges the running task with a parked one.
+    pub(super) fn swap_task(&self, other: &Task) {
+        macro_rules! swap {
+            ($($field:ident),*) => {
+                let Task { sizes: _, place: _, $($field),* } = &self.task;
+                $($field.swap(&other.$field);)*
+            };
+        }
+        swap!(
+            limit,
+            end,
+            top,
+            start,
+            native,
+            native_frames,
+            running_frame,
+            activation,
+            interpreter_state,
+            host_mode,
+            nesting,
+            suspender,
+            next_suspender,
+            is_deep,
+            failure,
+            thrown,
+            trace,
+            stopped
+        );
+        // Native code keeps copies of these in its instance, and any instance may have frames in the task.
+        if !self.task.native_frames.get().is_null() {
+            self.roots.each_instance(|instance| {
+                instance.native.stack_limit.set(self.task.native_limit());
+                instance.native.buffer.set(self.task.buffer().pointer());
+            });
+        }
     }
 }
 
@@ -145,6 +204,11 @@ fn no_stacks<T>(error: std::io::Error) -> Result<T> {
 }
 
 impl HostCall<'_> {
+    /// The native stack that it brought, if it did.
+    pub(super) fn stack(&mut self) -> Option<&mut NativeStack> {
+        self.switch.as_mut().map(|(stacks, _)| &mut stacks.native)
+    }
+
     /// Runs Wasm code, on the task's native stack and in the standard floating-point mode.
     #[inline]
     pub fn run<R>(&mut self, code: impl FnOnce() -> R) -> R {
@@ -163,6 +227,7 @@ impl HostCall<'_> {
 impl Drop for HostCall<'_> {
     #[inline]
     fn drop(&mut self) {
+        self.runtime.task.suspender.set(self.outer_suspender);
         let (Some((mut stacks, outer)), task) = (self.switch.take(), &self.runtime.task) else { return };
         task.native.set(outer);
         if task.is_deep.get() {
@@ -170,7 +235,6 @@ impl Drop for HostCall<'_> {
         }
         if outer.count == 0 {
             task.start.set(ptr::null_mut());
-            task.thrown.set(0);
             task.is_deep.set(false);
         } else {
             // Native code keeps a copy of the limit in its instance, and any instance may have frames further out.
@@ -181,26 +245,36 @@ impl Drop for HostCall<'_> {
 }
 
 impl Task {
-    pub(super) fn new(config: &Config) -> Self {
+    pub(super) fn new(sizes: StackSizes) -> Self {
         let null = || Cell::new(ptr::null_mut());
         Self {
             limit: null(),
             end: null(),
             top: null(),
             start: null(),
-            sizes: StackSizes::of(config),
+            sizes,
             native: Cell::default(),
             native_frames: Cell::new(ptr::null()),
             running_frame: Cell::new(None),
             activation: Cell::new(ptr::null()),
             interpreter_state: Cell::default(),
             host_mode: Cell::default(),
+            nesting: Cell::new(0),
+            suspender: Cell::new(ptr::null()),
+            next_suspender: Cell::new(ptr::null()),
+            place: Cell::new(0),
             is_deep: Cell::new(false),
             failure: RefCell::new(None),
             thrown: Cell::new(0),
             trace: RefCell::default(),
             stopped: Cell::default(),
         }
+    }
+
+    /// How many it has, with the tasks that wait for it.
+    #[inline]
+    pub(super) fn native_stacks(&self) -> u32 {
+        self.native.get().count + self.nesting.get()
     }
 
     #[cold]

@@ -58,7 +58,7 @@ pub(crate) use allocation::{allocate, allocate_zeroed, can_spare};
 pub(crate) use file::{FileContents, read_range};
 pub(crate) use float_mode::{FloatMode, in_standard_float_mode};
 pub(crate) use os::{ZeroedWords, discard, prefer_huge_pages};
-pub(crate) use stack::{NativeStack, stack_pointer};
+pub(crate) use stack::{Coroutine, CoroutineResult, NativeStack, Yielder, stack_pointer};
 pub(crate) use sync::{Guard, Once, lock};
 
 /// How the handler of faults finds an instance's memory, and where it sends a thread that has trapped.

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use corosensei::stack::{DefaultStack, Stack};
+pub(crate) use corosensei::{CoroutineResult, Yielder};
 
 use super::os;
 
@@ -34,6 +35,22 @@ impl NativeStack {
         let Range { start, end } = self.addresses();
         // SAFETY: the range is this stack's, and nothing runs on it while it is borrowed here.
         unsafe { os::discard(start..end.saturating_sub(kept).max(start)) };
+    }
+}
+
+/// Work on a [`NativeStack`] that can stop in the middle and give an `Out`, and go on later with an `In`.
+pub(crate) type Coroutine<'a, In, Out, R> = corosensei::Coroutine<In, Out, R, &'a mut DefaultStack>;
+
+impl NativeStack {
+    /// # Safety
+    /// The stack, and all that `work` borrows, must last until the coroutine has ended or will never be resumed. Nothing else may
+    /// run on the stack meanwhile.
+    pub unsafe fn coroutine<'a, In, Out, R>(
+        &mut self,
+        work: impl FnOnce(&Yielder<In, Out>, In) -> R,
+    ) -> Coroutine<'a, In, Out, R> {
+        // SAFETY: the caller's.
+        unsafe { Coroutine::with_stack_unchecked(&mut *std::ptr::from_mut(&mut self.0), work) }
     }
 }
 

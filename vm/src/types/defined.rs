@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use hashbrown::HashMap;
 use patchpoint_optimizer::wasm::{Shape, Storage};
 
-use super::{Descriptor, Kind, ValType};
+use super::{Descriptor, HeapType, Kind, RefType, ValType};
 use crate::sys::{Guard, Once, fork, lock};
 
 /// The type of a function, a struct or an array, as a module defines it. Clones are cheap.
@@ -47,7 +47,7 @@ pub(crate) enum Member {
     },
 }
 
-struct Group {
+pub(super) struct Group {
     /// `None` only as it is dropped.
     definitions: Option<Arc<[Definition]>>,
     descriptors: Vec<Descriptor>,
@@ -72,11 +72,31 @@ impl DefinedType {
         let mut registry = lock_registry();
         let entry = registry.groups.entry(definitions.clone()).or_default();
         let group = entry.upgrade().unwrap_or_else(|| {
-            let group = Arc::new(Group { descriptors: describe(&definitions), definitions: Some(definitions.clone()) });
+            let group = Arc::new_cyclic(|group| Group {
+                descriptors: describe(&definitions, group),
+                definitions: Some(definitions.clone()),
+            });
             *entry = Arc::downgrade(&group);
             group
         });
         (0..definitions.len() as u32).map(move |index| Self { group: group.clone(), index })
+    }
+
+    /// The type that has this descriptor, if a module or the host defined it.
+    pub(crate) fn of(descriptor: &Descriptor) -> Option<Self> {
+        let (group, index) = descriptor.origin.as_ref()?;
+        Some(Self { group: group.upgrade()?, index: *index })
+    }
+
+    /// The type of a value that a member of its definition holds, or an `i32` for a packed one.
+    pub(crate) fn value_type(&self, member: &Member) -> ValType {
+        match *member {
+            Member::Value(ref ty) => ty.clone(),
+            Member::Sibling { is_nullable, index } => {
+                ValType::Ref(RefType::new(is_nullable, HeapType::Concrete(self.sibling(index))))
+            }
+            Member::Packed(_) => ValType::I32,
+        }
     }
 
     pub(crate) fn descriptor(&self) -> &Descriptor {
@@ -123,10 +143,11 @@ impl Member {
 }
 
 /// The descriptors hold each other's addresses, so the list never grows once it is made.
-fn describe(definitions: &[Definition]) -> Vec<Descriptor> {
+fn describe(definitions: &[Definition], group: &Weak<Group>) -> Vec<Descriptor> {
     let mut descriptors: Vec<_> = definitions.iter().map(|ty| Descriptor::new(ty.kind, &ty.layout())).collect();
     for (index, definition) in definitions.iter().enumerate() {
         let (earlier, rest) = descriptors.split_at_mut(index);
+        rest[0].origin = Some((group.clone(), index as u32));
         rest[0].descend_from(definition.supertype.as_ref().map(|supertype| match supertype {
             Link::Sibling(index) => &earlier[*index as usize],
             Link::Earlier(ty) => ty.descriptor(),

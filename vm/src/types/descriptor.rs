@@ -1,8 +1,11 @@
 //! What a type looks like at run time, to casts and to the collector.
 
 use std::mem::offset_of;
+use std::sync::Weak;
 
 use patchpoint_optimizer::wasm::{Field, HEADER, LISTED_ANCESTORS, MOST_ANCESTORS, Shape, Storage};
+
+use super::defined::Group;
 
 /// What a reference can refer to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +39,8 @@ pub(crate) struct Descriptor {
     pub has_reference_elements: bool,
     /// The offsets of the fields that are references.
     pub references: Vec<u32>,
+    /// The group that defines it, and its position there.
+    pub(super) origin: Option<(Weak<Group>, u32)>,
 }
 
 const _: () = assert!(offset_of!(Descriptor, kind_bits) == Field::KIND.offset as usize);
@@ -87,6 +92,7 @@ impl Descriptor {
             element_size: 0,
             has_reference_elements: false,
             references: Vec::new(),
+            origin: None,
         }
     }
 

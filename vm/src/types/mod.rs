@@ -3,6 +3,7 @@
 mod defined;
 mod descriptor;
 mod memory;
+mod objects;
 mod value;
 
 use std::fmt;
@@ -14,6 +15,7 @@ pub use defined::DefinedType;
 pub(crate) use defined::{Definition, Link, Member};
 pub(crate) use descriptor::{Descriptor, HOST, Header, Kind, NOTHING};
 pub use memory::{MemoryType, MemoryTypeBuilder};
+pub use objects::{ArrayType, ExnType, FieldType, Finality, StorageType, StructType};
 pub use value::{HeapType, RefType, ValType};
 
 use crate::Engine;
@@ -46,13 +48,7 @@ impl FuncType {
     /// The function type that `defined` is, if it is one.
     pub(crate) fn of(defined: &DefinedType) -> Option<Self> {
         let Definition { kind: Kind::Function, members, .. } = defined.definition() else { return None };
-        let value_type = |(member, _): &(Member, bool)| match *member {
-            Member::Value(ref ty) => ty.clone(),
-            Member::Sibling { is_nullable, index } => {
-                ValType::Ref(RefType::new(is_nullable, HeapType::Concrete(defined.sibling(index))))
-            }
-            Member::Packed(_) => unreachable!("only a field is packed"),
-        };
+        let value_type = |(member, _): &(Member, bool)| defined.value_type(member);
         let params = members.partition_point(|&(_, is_param)| is_param);
         Some(Self { types: members.iter().map(value_type).collect(), params, defined: defined.clone() })
     }
@@ -65,6 +61,21 @@ impl FuncType {
     /// Its results.
     pub fn results(&self) -> impl ExactSizeIterator<Item = ValType> + '_ {
         self.result_types().iter().cloned()
+    }
+
+    /// The parameter at this position.
+    pub fn param(&self, index: usize) -> Option<ValType> {
+        self.param_types().get(index).cloned()
+    }
+
+    /// The result at this position.
+    pub fn result(&self, index: usize) -> Option<ValType> {
+        self.result_types().get(index).cloned()
+    }
+
+    /// Whether it is `other` or a subtype.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.descriptor().is_subtype_of(other.descriptor())
     }
 
     pub(crate) fn param_types(&self) -> &[ValType] {
@@ -208,6 +219,36 @@ pub enum ExternType {
     Memory(MemoryType),
     /// A tag.
     Tag(TagType),
+}
+
+macro_rules! accessors {
+    ($($variant:ident($ty:ident): $get:ident, $unwrap:ident;)*) => {$(
+        impl ExternType {
+            #[doc = concat!("The [`", stringify!($ty), "`], if it is one.")]
+            pub fn $get(&self) -> Option<&$ty> {
+                if let Self::$variant(ty) = self { Some(ty) } else { None }
+            }
+
+            /// The same, or a panic.
+            pub fn $unwrap(&self) -> &$ty {
+                self.$get().expect(concat!("expected a ", stringify!($get)))
+            }
+        }
+
+        impl From<$ty> for ExternType {
+            fn from(ty: $ty) -> Self {
+                Self::$variant(ty)
+            }
+        }
+    )*};
+}
+
+accessors! {
+    Func(FuncType): func, unwrap_func;
+    Global(GlobalType): global, unwrap_global;
+    Table(TableType): table, unwrap_table;
+    Memory(MemoryType): memory, unwrap_memory;
+    Tag(TagType): tag, unwrap_tag;
 }
 
 impl ExternType {

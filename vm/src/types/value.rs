@@ -34,6 +34,20 @@ impl ValType {
     /// `anyref`.
     pub const ANYREF: Self = Self::Ref(RefType::ANYREF);
 
+    /// `eqref`.
+    pub const EQREF: Self = Self::Ref(RefType::new(true, HeapType::Eq));
+    /// `i31ref`.
+    pub const I31REF: Self = Self::Ref(RefType::new(true, HeapType::I31));
+    /// `structref`.
+    pub const STRUCTREF: Self = Self::Ref(RefType::new(true, HeapType::Struct));
+    /// `arrayref`.
+    pub const ARRAYREF: Self = Self::Ref(RefType::new(true, HeapType::Array));
+
+    /// The type of reference, if it is one.
+    pub fn as_ref(&self) -> Option<&RefType> {
+        if let Self::Ref(ty) = self { Some(ty) } else { None }
+    }
+
     /// Whether a value of this type may be used where `other` is wanted.
     pub fn matches(&self, other: &Self) -> bool {
         match (self, other) {
@@ -51,6 +65,25 @@ impl ValType {
             Self::V128 => Type::V128,
             Self::Ref(_) => Type::Ref,
         }
+    }
+}
+
+macro_rules! tests {
+    ($($test:ident: $ty:ident;)*) => {
+        impl ValType {$(
+            #[doc = concat!("Whether it is [`ValType::", stringify!($ty), "`].")]
+            pub fn $test(&self) -> bool {
+                *self == Self::$ty
+            }
+        )*}
+    };
+}
+
+tests! { is_i32: I32; is_i64: I64; is_f32: F32; is_f64: F64; is_v128: V128; is_funcref: FUNCREF; is_externref: EXTERNREF; is_anyref: ANYREF; }
+
+impl From<RefType> for ValType {
+    fn from(ty: RefType) -> Self {
+        Self::Ref(ty)
     }
 }
 

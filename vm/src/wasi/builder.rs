@@ -6,8 +6,8 @@ use std::mem;
 use std::path::Path;
 use std::sync::Mutex;
 
-use super::host::{Directory, Stream};
-use super::{FsPerms, WasiP1Ctx};
+use super::host::{Directory, Sources, Stream};
+use super::{FsPerms, HostMonotonicClock, HostWallClock, WasiP1Ctx};
 use crate::{Error, Result};
 
 /// Collects what a program may see.
@@ -19,6 +19,7 @@ pub struct WasiCtxBuilder {
     environment: Vec<(OsString, OsString)>,
     streams: [Stream; 3],
     directories: Vec<(Directory, OsString)>,
+    sources: Sources,
 }
 
 impl WasiCtxBuilder {
@@ -43,6 +44,57 @@ impl WasiCtxBuilder {
     pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
         self.environment.retain(|(earlier, _)| earlier != name.as_ref());
         self.environment.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets several.
+    pub fn envs(&mut self, variables: &[(impl AsRef<OsStr>, impl AsRef<OsStr>)]) -> &mut Self {
+        variables.iter().fold(self, |builder, (name, value)| builder.env(name, value))
+    }
+
+    /// Sets all of this process's variables.
+    pub fn inherit_env(&mut self) -> &mut Self {
+        std::env::vars_os().fold(self, |builder, (name, value)| builder.env(name, value))
+    }
+
+    /// Appends this process's arguments, its name first.
+    pub fn inherit_args(&mut self) -> &mut Self {
+        self.args(std::env::args_os())
+    }
+
+    /// Gives the program this clock in place of the system's. Its waits still take real time.
+    pub fn wall_clock(&mut self, clock: impl HostWallClock + 'static) -> &mut Self {
+        self.sources.wall = Some(Mutex::new(Box::new(clock)));
+        self
+    }
+
+    /// The same for the monotonic clock, and for those of processor time.
+    pub fn monotonic_clock(&mut self, clock: impl HostMonotonicClock + 'static) -> &mut Self {
+        self.sources.monotonic = Some(Mutex::new(Box::new(clock)));
+        self
+    }
+
+    /// Gives the program its random bytes from here, in place of the system's.
+    pub fn secure_random(&mut self, random: impl rand_core::Rng + Send + 'static) -> &mut Self {
+        self.sources.random = Some(Mutex::new(Box::new(random)));
+        self
+    }
+
+    /// Gives the program this process's standard input.
+    pub fn inherit_stdin(&mut self) -> &mut Self {
+        self.streams[0] = Stream::Inherited;
+        self
+    }
+
+    /// Gives the program this process's standard output.
+    pub fn inherit_stdout(&mut self) -> &mut Self {
+        self.streams[1] = Stream::Inherited;
+        self
+    }
+
+    /// Gives the program this process's standard error.
+    pub fn inherit_stderr(&mut self) -> &mut Self {
+        self.streams[2] = Stream::Inherited;
         self
     }
 
@@ -104,7 +156,7 @@ impl WasiCtxBuilder {
 
     /// Makes the context, and leaves the builder as new.
     pub fn build_p1(&mut self) -> WasiP1Ctx {
-        let Self { arguments, environment, streams, directories } = mem::take(self);
-        WasiP1Ctx::new(&arguments, &environment, streams, directories)
+        let Self { arguments, environment, streams, directories, sources } = mem::take(self);
+        WasiP1Ctx::new(&arguments, &environment, streams, directories, sources)
     }
 }

@@ -34,6 +34,6 @@ mod pipes;
 mod preview1;
 
 pub use builder::WasiCtxBuilder;
-pub use host::FsPerms;
+pub use host::{FsPerms, HostMonotonicClock, HostWallClock};
 pub use pipes::{MemoryInputPipe, MemoryOutputPipe};
 pub use preview1::{I32Exit, WasiP1Ctx, add_to_linker, add_unstable_to_linker};

@@ -25,6 +25,7 @@ mod assembler;
 mod baseline;
 mod emit;
 mod instruction;
+mod pauses;
 mod register;
 pub mod rules;
 mod select;

@@ -13,25 +13,40 @@
    0  push rbp
    1  mov rbp, rsp
    4  sub r13, 1
-   8  jl short 0x2c
+   8  jl short 0x58
    a  sub r13, 4
-   e  jl short 0x2e
+   e  jl short 0x4d
   10  sub r13, 3
-  14  jl short 0x30
+  14  jl short 0x42
   16  mov edi, [r14+rdi]  ; MemoryOutOfBounds
   1a  test edi, edi
   1c  jne short 0xa
   1e  sub r13, 1
-  22  jl short 0x32
+  22  jl short 0x37
   24  sub r13, 1
-  28  jl short 0x34
+  28  jl short 0x2c
   2a  pop rbp
   2b  ret
-  2c  ud2  ; OutOfFuel
-  2e  ud2  ; OutOfFuel
-  30  ud2  ; OutOfFuel
-  32  ud2  ; OutOfFuel
-  34  ud2  ; OutOfFuel
+  2c  add rsp, 0xffffffffffffff80
+  30  call qword ptr [r15]
+  33  ud2  ; OutOfFuel
+  35  jmp short 0x2a
+  37  add rsp, 0xffffffffffffff80
+  3b  call qword ptr [r15]
+  3e  ud2  ; OutOfFuel
+  40  jmp short 0x24
+  42  add rsp, 0xffffffffffffff80
+  46  call qword ptr [r15]
+  49  ud2  ; OutOfFuel
+  4b  jmp short 0x16
+  4d  add rsp, 0xffffffffffffff80
+  51  call qword ptr [r15]
+  54  ud2  ; OutOfFuel
+  56  jmp short 0x10
+  58  add rsp, 0xffffffffffffff80
+  5c  call qword ptr [r15]
+  5f  ud2  ; OutOfFuel
+  61  jmp short 0xa
 
 ;; with-deadline
    0  push rbp
@@ -39,16 +54,22 @@
    4  mov rax, [r15+0x38]
    8  mov rax, [rax]
    b  cmp rax, [r15+0x48]
-   f  jae short 0x28
+   f  jae short 0x33
   11  mov rax, [r15+0x38]
   15  mov rax, [rax]
   18  cmp rax, [r15+0x48]
-  1c  jae short 0x2a
+  1c  jae short 0x28
   1e  mov edi, [r14+rdi]  ; MemoryOutOfBounds
   22  test edi, edi
   24  jne short 0x11
   26  pop rbp
   27  ret
-  28  ud2  ; Interrupt
-  2a  ud2  ; Interrupt
+  28  add rsp, 0xffffffffffffff80
+  2c  call qword ptr [r15]
+  2f  ud2  ; Interrupt
+  31  jmp short 0x1e
+  33  add rsp, 0xffffffffffffff80
+  37  call qword ptr [r15]
+  3a  ud2  ; Interrupt
+  3c  jmp short 0x11
 ;)

@@ -15,10 +15,8 @@ pub enum Action {
     Clear,
 }
 
-/// By the XDG Base Directory Specification, which has a relative path ignored.
 pub fn directory() -> Option<PathBuf> {
-    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache"))).map(|base| base.join("patchpoint"))
+    patchpoint::Cache::from_file(None).ok().map(|cache| cache.directory().clone())
 }
 
 pub fn run(action: &Action) -> Result<(), Failure> {

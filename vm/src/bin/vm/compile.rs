@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use patchpoint::Config;
 
 use crate::cache;
 use crate::engine_options::EngineOptions;
@@ -12,7 +11,7 @@ use crate::failure::Failure;
 use crate::input_file::InputFile;
 use crate::output::{self, Outputs, cannot_write};
 use crate::progress::ProgressLine;
-use crate::wasm_options::{Limits, WasmOption};
+use crate::settings::SettingOptions;
 
 #[derive(Args)]
 pub struct CompileOptions {
@@ -23,26 +22,28 @@ pub struct CompileOptions {
     #[arg(short, long, value_name = "IMAGE", value_parser = output::path())]
     output: Option<PathBuf>,
 
-    /// As for `run`. Give fuel=N or timeout=TIME, with any value, if the runs will have them
-    #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = WasmOption::parse)]
-    wasm: Vec<WasmOption>,
+    // The code has checks for fuel, a timeout or NaNs only if those are given here too, with any value.
+    #[command(flatten)]
+    settings: SettingOptions,
 
     #[command(flatten)]
     engine: EngineOptions,
 }
 
 /// Writes nothing unless the whole module is valid.
-pub fn run(CompileOptions { file, output, wasm, engine: options }: &CompileOptions) -> Result<(), Failure> {
+pub fn run(CompileOptions { file, output, settings, engine: options }: &CompileOptions) -> Result<(), Failure> {
     if options.stats.is_some() {
         return Err(Failure::usage("--stats tells of a run, and `vm compile` runs nothing"));
     }
     let output = output.clone().or_else(|| Some(file.path()?.with_extension("cwasm")));
     let output = output.ok_or_else(|| Failure::usage("standard input has no name: give -o IMAGE"))?;
-    let target = (output.as_os_str() != "-").then(|| Outputs::beside([file.path()]).prepare(&output)).transpose()?;
+    let target = (output.as_os_str() != "-")
+        .then(|| Outputs::beside([file.path()].into_iter().chain(settings.file().map(Some))).prepare(&output))
+        .transpose()?;
 
-    let (mut config, limits) = (Config::new(), Limits::of(wasm));
-    config.lazy_validation(true).consume_fuel(limits.fuel.is_some()).epoch_interruption(limits.timeout.is_some());
-    config.cache_directory(cache::directory().filter(|_| !options.no_cache));
+    let settings = settings.settings();
+    let mut config = settings.config();
+    config.cache_directory(cache::directory().filter(|_| !options.no_cache && !settings.no_cache));
     let module = file.module(&options.engine(config)?)?;
     let mut progress = ProgressLine::new(format!("compiling {file}"));
     let image = module.serialize_with_progress(|done, total| progress.show(done, total));

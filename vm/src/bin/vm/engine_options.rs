@@ -8,6 +8,7 @@ use patchpoint::{BaselineUse, Config, Engine, Tier};
 
 use crate::failure::Failure;
 use crate::profile::Profiling;
+use crate::settings::{Group, Setting};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Engine options")]
@@ -36,9 +37,12 @@ pub struct EngineOptions {
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     compile_threads: Option<u16>,
 
-    /// How much to optimize, from -O0 to -O6; `vm passes` shows what each level adds [default: 6]
-    #[arg(short = 'O', value_name = "LEVEL", value_parser = value_parser!(u8).range(0..=6))]
-    level: Option<u8>,
+    /// How much to optimize, from -O0 to -O6; `vm passes` shows what each level adds [default: 6]. Wasmtime's KEY=VALUE is accepted
+    #[arg(short = 'O', long, value_name = "LEVEL", value_delimiter = ',', value_parser = parse_level)]
+    optimize: Vec<Level>,
+
+    #[arg(long, hide = true, value_parser = check_target)]
+    target: Option<String>,
 
     /// Leave out a pass; repeatable
     #[arg(long, value_name = "NAME")]
@@ -72,6 +76,10 @@ pub struct EngineOptions {
     #[arg(long, value_name = "FORMAT", value_parser = Profiling::parse)]
     pub profile: Option<Profiling>,
 }
+
+/// `None` for a key of Wasmtime's.
+#[derive(Clone, Copy)]
+struct Level(Option<u8>);
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Baseline {
@@ -128,7 +136,7 @@ impl EngineOptions {
         if let Some(count) = self.compile_threads {
             config.compile_threads(count.into());
         }
-        if let Some(level) = self.level {
+        if let Some(level) = self.optimize.iter().rev().find_map(|level| level.0) {
             config.optimization_level(level);
         }
         for pass in &self.disable_pass {
@@ -156,6 +164,17 @@ pub fn parse_tier(text: &str) -> Result<Tier, &'static str> {
         "2" => Ok(Tier::Native),
         _ => Err("the tiers are 0, 1 and 2"),
     }
+}
+
+fn parse_level(text: &str) -> Result<Level, String> {
+    if text.starts_with(char::is_alphabetic) && text.len() > 1 {
+        return Setting::parse(Group::Optimize, text).map(|_| Level(None));
+    }
+    text.parse().ok().filter(|&level| level <= 6).map(|level| Level(Some(level))).ok_or("the levels are 0..=6".into())
+}
+
+fn check_target(text: &str) -> Result<String, String> {
+    Config::new().target(text).map(|_| text.into()).map_err(|error| error.to_string())
 }
 
 fn parse_range(text: &str) -> Result<Range<u32>, &'static str> {

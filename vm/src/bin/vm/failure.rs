@@ -132,7 +132,7 @@ fn exceeded_limit(error: &Error) -> &'static str {
 fn remedy(import: &UnknownImportError) -> String {
     match import.module() {
         "wasi_snapshot_preview1" | "wasi_unstable" => {
-            "WASI has no such call; -W unknown-imports-trap runs without it".into()
+            "WASI has no such call, or -S has switched it off; -W unknown-imports-trap runs without it".into()
         }
         module => {
             format!("give it with --preload {module}=FILE or --plugin, or run without it with -W unknown-imports-trap")

@@ -22,12 +22,12 @@ mod progress;
 mod replay;
 mod report;
 mod run;
+mod settings;
 mod source;
 mod stats;
 mod terminal;
 mod validate;
 mod view;
-mod wasm_options;
 mod wast;
 mod watchdog;
 mod words;
@@ -93,7 +93,8 @@ fn main() {
     // SAFETY: no handler is installed, and nothing else in the process has a use for this signal.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let CommandLine { command, run } = CommandLine::parse();
-    let outcome = start_logging().and_then(|()| match command.unwrap_or(Command::Run(run)) {
+    let outcome = start_logging().and_then(|()| command.as_ref().map_or_else(|| check_spelling(&run), |_| Ok(())));
+    let outcome = outcome.and_then(|()| match command.unwrap_or(Command::Run(run)) {
         Command::Run(options) => run::run(options),
         Command::Report(options) => report::run(&options),
         Command::Explain(options) => explain::run(&options),
@@ -106,6 +107,24 @@ fn main() {
         Command::Completions { shell } => complete(shell),
     });
     std::process::exit(outcome.map_or_else(Failure::report, |()| 0));
+}
+
+/// With no command, the first word is a file, unless there is none and it looks like a command.
+fn check_spelling(run: &run::RunOptions) -> Result<(), Failure> {
+    const ONLY_IN_WASMTIME: [&str; 7] = ["serve", "config", "explore", "settings", "objdump", "wizer", "hot-blocks"];
+    let file = run.file();
+    let Some(word) = file.path().filter(|path| path.symlink_metadata().is_err()).and_then(|path| path.to_str()) else {
+        return Ok(());
+    };
+    let line = CommandLine::command();
+    let commands = line.get_subcommands().map(clap::Command::get_name).chain(["help"]);
+    let advice = match words::closest(word, commands).filter(|_| !word.contains(['.', '/'])) {
+        _ if ONLY_IN_WASMTIME.contains(&word) => "`vm --help` lists the commands".into(),
+        Some(meant) if meant == word => format!("a command comes before all options, as in `vm {word} …`"),
+        Some(meant) => format!("did you mean `vm {meant}`?"),
+        None => return Ok(()),
+    };
+    Err(Failure::usage(format!("there is no command or file `{word}`: {advice}")))
 }
 
 /// A program goes on after a panic in the optimizer, and may have a thousand functions that meet the same one.

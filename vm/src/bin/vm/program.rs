@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use patchpoint::wasi::{self, I32Exit, WasiCtxBuilder, WasiP1Ctx};
-use patchpoint::{Config, Engine, Error, Instance, Linker, Module, Store, Val, bx};
+use patchpoint::{Config, Engine, Error, Instance, Linker, Module, Store, StoreLimits, Val, bx};
 use rustix::process::{Resource, getrlimit};
 
 use crate::engine_options::EngineOptions;
@@ -14,8 +14,8 @@ use crate::failure::Failure;
 use crate::grant::{Grant, split_once};
 use crate::input_file::InputFile;
 use crate::output::Outputs;
+use crate::settings::{SettingOptions, Settings};
 use crate::stats::Stats;
-use crate::wasm_options::{Limits, WasmOption};
 use crate::{emscripten, invoke, plugin, terminal, watchdog};
 
 /// The stack that the host needs beside WebAssembly's: for this program, for WASI, and for compiling on the spot.
@@ -47,9 +47,8 @@ pub struct ProgramOptions {
     #[arg(long, value_name = "LIBRARY")]
     plugin: Vec<PathBuf>,
 
-    /// timeout=TIME, fuel=N, max-store-size=BYTES, max-memory-size=BYTES, max-heap-size=BYTES, max-total-table-elements=N, max-wasm-stack=BYTES, unknown-imports-trap, or a proposal's name
-    #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = WasmOption::parse)]
-    wasm: Vec<WasmOption>,
+    #[command(flatten)]
+    settings: SettingOptions,
 
     /// A BX script, a module as binary or text, or `-` for standard input. All that follows it belongs to the program
     #[arg(value_names = ["FILE", "ARG"], num_args = 1.., required = true, trailing_var_arg = true)]
@@ -69,21 +68,7 @@ impl ProgramOptions {
     }
 
     pub fn config(&self) -> Config {
-        let mut config = Config::new();
-        let limits = self.limits();
-        config.lazy_validation(true).consume_fuel(limits.fuel.is_some()).epoch_interruption(limits.timeout.is_some());
-        if let Some(bytes) = limits.max_heap_size {
-            config.max_heap_size(bytes);
-        }
-        if let Some(elements) = limits.max_total_table_elements {
-            config.max_total_table_elements(elements);
-        }
-        config.max_store_size(limits.max_store_size.unwrap_or(u64::MAX));
-        config.max_memory_size(limits.max_memory_size.unwrap_or(u64::MAX));
-        if let Some(bytes) = limits.max_wasm_stack {
-            config.max_wasm_stack(bytes);
-        }
-        self.engine.apply(config)
+        self.engine.apply(self.settings().config())
     }
 
     /// Whether it has host functions whose calls cannot be recorded.
@@ -100,7 +85,7 @@ impl ProgramOptions {
     pub fn outputs(&self) -> Outputs<'_> {
         let arguments = if self.dir.is_empty() { &[] } else { self.arguments() };
         let named = self.program[..1].iter().chain(arguments).map(Path::new).filter(|path| *path != "-");
-        let named = named.chain(self.plugin.iter().map(PathBuf::as_path)).map(Some);
+        let named = named.chain(self.plugin.iter().map(PathBuf::as_path)).chain(self.settings.file()).map(Some);
         Outputs::beside(named.chain(self.preload.iter().map(|(_, file)| file.path())).chain([None]))
     }
 
@@ -111,7 +96,7 @@ impl ProgramOptions {
         work: impl FnOnce(&mut Stats) -> Result<(), Failure> + Send,
     ) -> Result<(), Failure> {
         let output = outputs.optional(&self.engine.stats)?;
-        with_stack_for(self.limits().max_wasm_stack, || Stats::collect(output, work))
+        with_stack_for(self.settings().max_wasm_stack, || Stats::collect(output, work))
     }
 
     /// Loads FILE into an engine with these settings.
@@ -126,8 +111,8 @@ impl ProgramOptions {
         if self.accepts_images { unsafe { file.module_or_image(engine) } } else { file.module(engine) }
     }
 
-    fn limits(&self) -> Limits {
-        Limits::of(&self.wasm)
+    pub fn settings(&self) -> Settings {
+        self.settings.settings()
     }
 }
 
@@ -142,13 +127,19 @@ fn with_stack_for(wasm_stack: Option<usize>, work: impl FnOnce() -> Result<(), F
     })
 }
 
+pub struct Host {
+    wasi: WasiP1Ctx,
+    limits: StoreLimits,
+}
+
 /// The modules of one run, which share a store and one WASI context.
 pub struct Program<'a> {
     options: &'a ProgramOptions,
     module: Module,
     preloaded: Vec<Module>,
-    store: Store<WasiP1Ctx>,
-    linker: Linker<WasiP1Ctx>,
+    settings: Settings,
+    store: Store<Host>,
+    linker: Linker<Host>,
     /// Whether a module with nothing to run is an error.
     must_run: bool,
 }
@@ -160,20 +151,30 @@ impl<'a> Program<'a> {
     }
 
     pub fn with_context(options: &'a ProgramOptions, module: &Module, context: WasiP1Ctx) -> Result<Self, Failure> {
-        let mut store = Store::new(module.engine(), context);
+        let settings = options.settings();
+        let limits = settings.store_limits();
+        let mut store = Store::new(module.engine(), Host { wasi: context, limits: limits.clone().unwrap_or_default() });
+        if limits.is_some() {
+            store.limiter(|host| &mut host.limits);
+        }
         store.set_epoch_deadline(1);
-        if let Some(fuel) = options.limits().fuel {
+        if let Some(fuel) = settings.fuel {
             store.set_fuel(fuel).map_err(Failure::usage)?;
         }
-        let mut linker = Linker::new(module.engine());
-        wasi::add_to_linker(&mut linker, |context| context).map_err(Failure::input)?;
-        if !options.preload.is_empty() || module.imports().any(|import| import.module() == "wasi_unstable") {
-            wasi::add_unstable_to_linker(&mut linker, |context| context).map_err(Failure::input)?;
+        let mut linker = Linker::<Host>::new(module.engine());
+        linker.allow_unknown_exports(settings.unknown_exports_allow);
+        if !settings.no_wasi {
+            wasi::add_to_linker(&mut linker, |host| &mut host.wasi).map_err(Failure::input)?;
+            let may_need =
+                !options.preload.is_empty() || module.imports().any(|import| import.module() == "wasi_unstable");
+            if may_need && !settings.no_unstable_wasi {
+                wasi::add_unstable_to_linker(&mut linker, |host| &mut host.wasi).map_err(Failure::input)?;
+            }
         }
         // A plug-in or a preloaded module may stand in for a part of WASI.
         linker.allow_shadowing(true);
         options.plugin.iter().try_for_each(|path| plugin::load(&mut linker, path))?;
-        Ok(Self { options, module: module.clone(), preloaded: Vec::new(), store, linker, must_run: true })
+        Ok(Self { options, module: module.clone(), preloaded: Vec::new(), settings, store, linker, must_run: true })
     }
 
     /// Lets the module have nothing to run.
@@ -182,10 +183,10 @@ impl<'a> Program<'a> {
     }
 
     pub fn context(&mut self) -> &mut WasiP1Ctx {
-        self.store.data_mut()
+        &mut self.store.data_mut().wasi
     }
 
-    pub fn store(&self) -> &Store<WasiP1Ctx> {
+    pub fn store(&self) -> &Store<Host> {
         &self.store
     }
 
@@ -209,7 +210,7 @@ impl<'a> Program<'a> {
     /// Runs it within its time.
     pub fn run_silently(&mut self, stats: &mut Stats) -> Result<Vec<Val>, Failure> {
         let engine = self.module.engine().clone();
-        watchdog::guard(&engine, self.options.limits().timeout, || self.start(stats))
+        watchdog::guard(&engine, self.settings.timeout, || self.start(stats))
     }
 
     fn start(&mut self, stats: &mut Stats) -> Result<Vec<Val>, Failure> {
@@ -222,8 +223,9 @@ impl<'a> Program<'a> {
             let module = options.module(file, module.engine())?;
             stats.watch(Some(name), &module);
             self.preloaded.push(module.clone());
-            let instance = self.instantiate(file, &module, true)?;
-            self.linker.instance(&mut self.store, name, instance).map_err(|error| Failure::of_program(file, &error))?;
+            let linked =
+                self.supply(&module).and_then(|()| self.linker.module(&mut self.store, name, &module).map(drop));
+            linked.map_err(|error| Failure::of_program(file, &error))?;
         }
         let initialize = entry.as_ref().is_none_or(|entry| entry.name != INITIALIZE);
         let instance = self.instantiate(&file, &module, initialize)?;
@@ -236,13 +238,21 @@ impl<'a> Program<'a> {
         Ok(Vec::new())
     }
 
-    fn instantiate(&mut self, file: &InputFile, module: &Module, initialize: bool) -> Result<Instance, Failure> {
-        let failure = |error| Failure::of_program(file, &error);
-        emscripten::define(&mut self.linker, &mut self.store, module).map_err(failure)?;
-        if self.options.limits().unknown_imports_trap {
-            self.linker.define_unknown_imports_as_traps(module).map_err(failure)?;
+    /// Defines what the settings have for the imports that are still missing.
+    fn supply(&mut self, module: &Module) -> Result<(), Error> {
+        emscripten::define(&mut self.linker, &mut self.store, module)?;
+        if self.settings.unknown_imports_trap {
+            self.linker.define_unknown_imports_as_traps(module)?;
         }
-        let instance = self.linker.instantiate(&mut self.store, module).map_err(failure)?;
+        if self.settings.unknown_imports_default {
+            self.linker.define_unknown_imports_as_default_values(&mut self.store, module)?;
+        }
+        Ok(())
+    }
+
+    fn instantiate(&mut self, file: &InputFile, module: &Module, initialize: bool) -> Result<Instance, Failure> {
+        let instance = self.supply(module).and_then(|()| self.linker.instantiate(&mut self.store, module));
+        let instance = instance.map_err(|error| Failure::of_program(file, &error))?;
         if initialize {
             self.call(file, instance, INITIALIZE, &[])?;
         }
@@ -284,7 +294,15 @@ fn wasi_context(options: &ProgramOptions) -> Result<WasiP1Ctx, Failure> {
     // Without its directory, which would tell the program about files that it was not given.
     let name = options.argv0.as_deref().or(Path::new(file).file_name()).unwrap_or(file);
     let mut builder = WasiCtxBuilder::new();
-    builder.inherit_stdio().arg(name).args(options.arguments());
+    builder.arg(name).args(options.arguments());
+    let settings = options.settings();
+    let streams = [WasiCtxBuilder::inherit_stdin, WasiCtxBuilder::inherit_stdout, WasiCtxBuilder::inherit_stderr];
+    for (inherit, _) in streams.into_iter().zip(settings.hidden_streams).filter(|&(_, is_hidden)| !is_hidden) {
+        inherit(&mut builder);
+    }
+    if settings.inherit_env {
+        builder.inherit_env();
+    }
 
     for variable in &options.env {
         match split_once(variable, "=") {

@@ -4,6 +4,7 @@ use clap::Args;
 
 use crate::cache;
 use crate::failure::Failure;
+use crate::input_file::InputFile;
 use crate::profile::Profiling;
 use crate::program::{Program, ProgramOptions};
 
@@ -17,6 +18,12 @@ pub struct RunOptions {
     program: ProgramOptions,
 }
 
+impl RunOptions {
+    pub fn file(&self) -> InputFile {
+        self.program.file()
+    }
+}
+
 pub fn run(RunOptions { allow_precompiled, mut program }: RunOptions) -> Result<(), Failure> {
     program.accepts_images = allow_precompiled;
     let options = &program;
@@ -24,7 +31,7 @@ pub fn run(RunOptions { allow_precompiled, mut program }: RunOptions) -> Result<
     let guest = guest.map(|guest| outputs.prepare(&guest.file).map(|output| (guest, output))).transpose()?;
     options.run_with_stats(outputs, |stats| {
         let mut config = options.config();
-        config.cache_directory(cache::directory().filter(|_| !options.engine.no_cache));
+        config.cache_directory(cache::directory().filter(|_| !options.engine.no_cache && !options.settings().no_cache));
         let mut program = Program::new(options, &options.load(&config, stats)?)?;
         let outcome = match guest {
             Some((guest, output)) => guest.run(&options.file().to_string(), &mut program, stats, output),

@@ -70,3 +70,9 @@ pub fn distinct(functions: &[(u32, &str)], width: usize) -> Vec<String> {
     };
     short.iter().zip(functions).map(choose).collect()
 }
+
+/// The candidate that `word` is most likely a misspelling of, if any is near.
+pub fn closest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let distances = candidates.map(|candidate| (strsim::osa_distance(word, candidate), candidate));
+    distances.min().filter(|&(distance, _)| distance <= word.len().div_ceil(4)).map(|(_, found)| found)
+}

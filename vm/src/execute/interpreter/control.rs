@@ -5,7 +5,6 @@ use patchpoint_optimizer::wasm::Type;
 use super::instructions::{self, meanings};
 use super::machine::{Flow, Machine, Stop};
 use super::operands;
-use crate::Trap;
 
 meanings! {
     // SAFETY: none has a result. Each stops, goes to one of its targets, or is followed by another instruction.
@@ -47,11 +46,18 @@ meanings! {
             let runtime = &*m.context().runtime;
             let left = &runtime.fuel;
             left.set(left.get().wrapping_sub(fuel.get().into()));
-            if left.get().cast_signed() < 0 { Err(Trap::OutOfFuel.into()) } else { Ok(Flow::Next) }
+            if left.get().cast_signed() < 0 {
+                runtime.refuel()?;
+            }
+            Ok(Flow::Next)
         }
 
         CheckDeadline(m) {
-            if m.context().runtime.has_time() { Ok(Flow::Next) } else { Err(Trap::Interrupt.into()) }
+            let runtime = &*m.context().runtime;
+            if runtime.engine.current_epoch() >= runtime.deadline() {
+                runtime.pass_deadline()?;
+            }
+            Ok(Flow::Next)
         }
 
         CountChoice<From: Variable, Profile: Counts>(_, condition, counts) {

@@ -265,6 +265,15 @@ pub(super) extern "sysv64" fn report_calls(context: &Context, pc: usize) {
     context.native.unseen_edge_countdown.set(context.tiering.report_calls(&native) - 1);
 }
 
+/// These two say whether the code may go on.
+pub(super) extern "sysv64" fn out_of_fuel(context: &Context) -> bool {
+    context.runtime.refuel().is_ok()
+}
+
+pub(super) extern "sysv64" fn past_deadline(context: &Context) -> bool {
+    context.runtime.pass_deadline().is_ok()
+}
+
 /// An indirect call found this reference, which is null or has another type.
 pub(super) extern "sysv64" fn wrong_reference(context: &Context, reference: u64) {
     context.runtime.fail(if reference == 0 { Trap::IndirectCallToNull } else { Trap::BadSignature });

@@ -68,7 +68,7 @@ impl<B: Body, S: TypedSignature> Way for Typed<B, S> {
         // SAFETY: the body is a `B`, and touches only the words of its arguments and results.
         let (body, words) = unsafe { (&*std::ptr::from_ref(host.body()).cast::<B>(), Words::new(values.as_mut_ptr())) };
         registers.take(S::PARAMS, Passing::Arguments, runtime.task.buffer(), words);
-        runtime.run_host(|| body(runtime, Some(context), words))?;
+        runtime.run_host(host, words, || body(runtime, Some(context), words))?;
         registers.give(S::RESULTS, Passing::Results, runtime.task.buffer(), words);
         Ok(S::RESULTS)
     }

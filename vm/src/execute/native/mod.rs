@@ -45,6 +45,8 @@ pub(super) fn stub_addresses() -> StubAddresses {
         throw: address(stubs::throw),
         report_unseen_edges: address(stubs::report_unseen_edges),
         report_calls: address(stubs::report_calls),
+        out_of_fuel: address(stubs::out_of_fuel),
+        past_deadline: address(stubs::past_deadline),
         exit: address(stubs::exit),
         call_counted: address(stubs::call_counted),
         baseline: address(stubs::baseline),

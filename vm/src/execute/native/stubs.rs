@@ -153,6 +153,8 @@ labels! {
     fn throw();
     fn report_unseen_edges();
     fn report_calls();
+    fn out_of_fuel();
+    fn past_deadline();
     fn exit();
     fn call_counted();
     fn baseline();
@@ -302,6 +304,29 @@ global_asm!(
     "lea rsp, [rbp - 72]",
     ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n pop \\r\n .endr",
     "pop rbp; ret",
+    // These two come in the middle of any code, where a loop may be using the upper halves of the vector registers.
+    place!(out_of_fuel),
+    "push rbp; mov rbp, rsp; push rax; lea rax, [rip + {out_of_fuel}]; jmp 2f",
+    place!(past_deadline),
+    "push rbp; mov rbp, rsp; push rax; lea rax, [rip + {past_deadline}]",
+    "2:",
+    ".irp r, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n push \\r\n .endr",
+    "and rsp, -32; sub rsp, 512",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovaps [rsp + 32 * \\n], ymm\\n\n .endr",
+    move_fuel!(to_store, "rdi"),
+    "vzeroupper; mov rdi, r15; call rax",
+    move_fuel!(from_store, "rdi"),
+    // If the code may go on, it returns past the two bytes of the trap.
+    "movzx eax, al; add eax, eax; add [rbp + 8], rax",
+    // Code that had clean upper halves does not expect to clean them.
+    "vpxor xmm0, xmm0, xmm0",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vpor xmm0, xmm0, [rsp + 32 * \\n + 16]\n .endr",
+    "vptest xmm0, xmm0",
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n vmovaps ymm\\n, [rsp + 32 * \\n]\n .endr",
+    "jnz 3f; vzeroupper",
+    "3: lea rsp, [rbp - 72]",
+    ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n pop \\r\n .endr",
+    "pop rbp; ret 128",
     // The registers are saved by their numbers, and the two pointers have places that nothing reads.
     place!(exit),
     "push rbp; mov rbp, rsp; and rsp, -16; sub rsp, 128",
@@ -360,6 +385,8 @@ global_asm!(
     memory_fill = sym adapters::memory_fill,
     report_unseen_edges = sym adapters::report_unseen_edges,
     report_calls = sym adapters::report_calls,
+    out_of_fuel = sym adapters::out_of_fuel,
+    past_deadline = sym adapters::past_deadline,
     capture = sym exits::capture,
     resume = sym exits::resume,
     wrong_reference = sym adapters::wrong_reference,

@@ -31,6 +31,13 @@ impl HostValue {
         unsafe { &*std::ptr::with_exposed_provenance(reference as usize) }
     }
 
+    /// # Safety
+    /// The same, and nothing else may reach the value during `'a`.
+    pub unsafe fn value_mut<'a>(reference: u64) -> &'a mut (dyn Any + Send + Sync) {
+        // SAFETY: the caller's.
+        unsafe { &mut *(*std::ptr::with_exposed_provenance_mut::<Self>(reference as usize)).value }
+    }
+
     pub(super) fn mark(&self) {
         self.is_marked.set(true);
     }

@@ -102,7 +102,7 @@ impl Heap {
         self.runs[(size.min(LARGEST_INLINE) / HEADER) as usize].take(size as usize)
     }
 
-    pub(super) fn cards(&self) -> Cards {
+    pub fn cards(&self) -> Cards {
         self.space.borrow().cards()
     }
 
@@ -276,13 +276,16 @@ impl Runtime {
             space.blocks.give_back(class, run.start.take()..run.end.take());
         }
         // The marks tell objects from free cells, so the stacks are read before those change.
-        let (mut on_stacks, mut words) = (vec![self.task.thrown.get()], 0);
+        let (mut on_stacks, mut words) = (Vec::new(), 0);
         let mut look_at = |word: u64| {
             on_stacks.extend(usize::try_from(word).ok().and_then(|word| space.find(word)).map(|start| start as u64));
             words += 1;
         };
-        // SAFETY: this is the runtime.
-        unsafe { (self.executor.scan_stacks)(self, &mut look_at) };
+        self.each_task(|task| {
+            look_at(task.thrown.get());
+            // SAFETY: this is the runtime. A task that stopped anywhere but in a host function has paused the heap.
+            unsafe { (self.executor.scan_stacks)(task, &mut look_at) };
+        });
         // A missing barrier shows only in a minor collection.
         let first = (space.is_stressed && extent == Extent::Full).then_some(Extent::Minor);
         let mut dead = Vec::new();

@@ -153,6 +153,22 @@ impl Object {
         unsafe { ptr::copy_nonoverlapping(bits.to_le_bytes().as_ptr(), self.at(field.offset as usize), width) };
     }
 
+    /// The bytes of a field, if the object has it.
+    pub fn field(self, field: Field) -> *mut [u8] {
+        ptr::slice_from_raw_parts_mut(self.at(field.offset as usize), field.storage.width() as usize)
+    }
+
+    /// The bits in a field.
+    ///
+    /// # Safety
+    /// The object must have that field.
+    pub unsafe fn get(self, field: Field) -> u128 {
+        let (mut bytes, width) = ([0; 16], field.storage.width() as usize);
+        // SAFETY: the caller's.
+        unsafe { ptr::copy_nonoverlapping(self.at(field.offset as usize), bytes.as_mut_ptr(), width) };
+        u128::from_le_bytes(bytes)
+    }
+
     /// The bytes of `count` elements of an array.
     #[inline(always)]
     pub fn elements(self, start: u32, count: u32) -> Result<*mut [u8], Trap> {

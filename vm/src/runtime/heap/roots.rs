@@ -1,6 +1,9 @@
 //! The references that the collector starts from, besides those on the stacks.
 
 use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Weak};
+
+use hashbrown::HashMap;
 
 use crate::error::bail;
 use crate::runtime::{Context, Handle, TableData};
@@ -17,6 +20,9 @@ pub(crate) struct Roots {
     /// How many of those still count.
     held: Cell<usize>,
     serial: Cell<u32>,
+    /// What the host keeps beyond any scope, by a number that is used once, for as long as it holds the token.
+    owned: RefCell<HashMap<u64, (u64, Weak<()>)>>,
+    next_owned: Cell<u64>,
 }
 
 /// A reference in the host's hands.
@@ -28,6 +34,7 @@ pub(crate) enum Held {
         index: usize,
         serial: u32,
     },
+    Owned(u64),
 }
 
 impl Roots {
@@ -60,9 +67,27 @@ impl Roots {
         Held::Scoped { index: scoped.len() - 1, serial }
     }
 
+    /// Keeps an object until all clones of the token are dropped.
+    pub fn own(&self, reference: u64) -> (Held, Arc<()>) {
+        let (mut owned, token) = (self.owned.borrow_mut(), Arc::new(()));
+        if owned.len() == owned.capacity() {
+            owned.retain(|_, (_, token)| token.strong_count() > 0);
+            // The next look is then as many additions away as this one took steps.
+            let kept = owned.len();
+            owned.reserve(kept);
+        }
+        let number = self.next_owned.replace(self.next_owned.get() + 1);
+        owned.insert(number, (reference, Arc::downgrade(&token)));
+        (Held::Owned(number), token)
+    }
+
     pub fn get(&self, held: Held) -> Result<u64> {
         match held {
             Held::Unboxed(reference) => Ok(reference),
+            Held::Owned(number) => match self.owned.borrow().get(&number) {
+                Some((reference, token)) if token.strong_count() > 0 => Ok(*reference),
+                _ => bail!("a reference was used after the `OwnedRooted` that kept it was dropped"),
+            },
             Held::Scoped { index, serial } => match self.scoped.borrow()[..self.held.get()].get(index) {
                 Some(&(reference, own)) if own == serial => Ok(reference),
                 _ => bail!("a reference was used after the end of the `RootScope` or the host function that got it"),
@@ -86,5 +111,8 @@ impl Roots {
         self.tables.borrow().iter().for_each(|table| table.each_element(&mut visit));
         self.globals.borrow().iter().for_each(|global| visit(global.get()));
         self.scoped.borrow()[..self.held.get()].iter().for_each(|&(reference, _)| visit(reference));
+        let mut owned = self.owned.borrow_mut();
+        owned.retain(|_, (_, token)| token.strong_count() > 0);
+        owned.values().for_each(|&(reference, _)| visit(reference));
     }
 }

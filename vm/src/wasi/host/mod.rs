@@ -12,7 +12,7 @@ mod location;
 mod metadata;
 mod open;
 mod poll;
-mod random;
+mod sources;
 mod transfer;
 
 pub use clocks::{Clock, Nanoseconds};
@@ -23,4 +23,4 @@ pub use error::{Error, Result, SystemError};
 pub use metadata::{FileType, Metadata, NewTime, NewTimes};
 pub use open::OpenOptions;
 pub use poll::{Condition, Direction, Waiter};
-pub use random::fill_randomly;
+pub use sources::{HostMonotonicClock, HostWallClock, Sources};

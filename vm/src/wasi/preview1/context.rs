@@ -8,7 +8,7 @@ use super::descriptors::Descriptors;
 use super::journal::Journal;
 use super::process::Strings;
 use crate::wasi::WasiCtxBuilder;
-use crate::wasi::host::{Deadline, Directory, Stream};
+use crate::wasi::host::{Deadline, Directory, Sources, Stream};
 use crate::{Error, Result};
 
 /// The WASI state of one program: its arguments, its variables and its open files. Made by [`WasiCtxBuilder`].
@@ -16,6 +16,7 @@ pub struct WasiP1Ctx {
     pub(super) arguments: Strings,
     pub(super) environment: Strings,
     pub(super) descriptors: Descriptors,
+    pub(super) sources: Sources,
     pub(super) journal: Journal,
     /// That of the call which is being made.
     pub(super) deadline: Deadline,
@@ -27,6 +28,7 @@ impl WasiP1Ctx {
         environment: &[(OsString, OsString)],
         streams: [Stream; 3],
         directories: Vec<(Directory, OsString)>,
+        sources: Sources,
     ) -> Self {
         Self {
             arguments: Strings::new(arguments.iter().map(|argument| [argument.as_bytes()])),
@@ -34,6 +36,7 @@ impl WasiP1Ctx {
                 environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()]),
             ),
             descriptors: Descriptors::new(streams, directories),
+            sources,
             journal: Journal::Off,
             deadline: Deadline::default(),
         }

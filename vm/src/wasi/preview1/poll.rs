@@ -2,11 +2,10 @@
 
 use super::WasiP1Ctx;
 use super::clocks::decode_clock;
-use super::descriptors::Descriptors;
 use super::failure::{Errno, Outcome};
 use super::guest_memory::{GuestMemory, Structure};
 use super::rights::Rights;
-use crate::wasi::host::{Clock, Condition, Direction, Nanoseconds, Waiter};
+use crate::wasi::host::{Clock, Condition, Direction, Nanoseconds, Sources, Waiter};
 
 // WASI's `eventtype`.
 pub(super) const CLOCK: u8 = 0;
@@ -47,7 +46,7 @@ pub(super) fn poll<const SIZE: usize>(
     let mut waiter = Waiter::new();
     let subscriptions = memory
         .structures(subscriptions, count)?
-        .map(|subscription| Subscription::decode(&convert(subscription), &wasi.descriptors, &mut waiter))
+        .map(|subscription| Subscription::decode(&convert(subscription), wasi, &mut waiter))
         .collect::<Result<Vec<_>, _>>()?;
     loop {
         waiter.wait(&wasi.deadline)?;
@@ -60,11 +59,11 @@ pub(super) fn poll<const SIZE: usize>(
 }
 
 impl<'a> Subscription<'a> {
-    fn decode(encoded: &Structure<48>, descriptors: &'a Descriptors, waiter: &mut Waiter<'a>) -> Result<Self, Errno> {
-        let descriptor = |access| descriptors.get(encoded.u32_at(16), access | Rights::POLL_FD_READWRITE);
+    fn decode(encoded: &Structure<48>, wasi: &'a WasiP1Ctx, waiter: &mut Waiter<'a>) -> Result<Self, Errno> {
+        let descriptor = |access| wasi.descriptors.get(encoded.u32_at(16), access | Rights::POLL_FD_READWRITE);
         let event_type = encoded.0[8];
         let condition = match event_type {
-            CLOCK => time_left(encoded).map(|left| waiter.after(left)),
+            CLOCK => time_left(encoded, &wasi.sources).map(|left| waiter.after(left)),
             FD_READ => descriptor(Rights::FD_READ).map(|descriptor| waiter.ready(descriptor, Direction::Read)),
             FD_WRITE => descriptor(Rights::FD_WRITE).map(|descriptor| waiter.ready(descriptor, Direction::Write)),
             _ => return Err(Errno::INVAL),
@@ -89,7 +88,7 @@ impl<'a> Subscription<'a> {
 }
 
 /// The time until a clock subscription is due.
-fn time_left(subscription: &Structure<48>) -> Result<Nanoseconds, Errno> {
+fn time_left(subscription: &Structure<48>, sources: &Sources) -> Result<Nanoseconds, Errno> {
     let clock = decode_clock(subscription.u32_at(16))?;
     if !matches!(clock, Clock::Realtime | Clock::Monotonic) {
         // Processor time stands still while the program waits.
@@ -98,7 +97,7 @@ fn time_left(subscription: &Structure<48>) -> Result<Nanoseconds, Errno> {
     let timeout = subscription.u64_at(24);
     match subscription.u16_at(40) {
         0 => Ok(timeout),
-        1 => Ok(timeout.saturating_sub(clock.now())),
+        1 => Ok(timeout.saturating_sub(sources.now(clock))),
         _ => Err(Errno::INVAL),
     }
 }

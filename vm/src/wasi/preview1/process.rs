@@ -3,7 +3,6 @@
 use super::WasiP1Ctx;
 use super::failure::{Errno, Outcome};
 use super::guest_memory::GuestMemory;
-use crate::wasi::host;
 
 /// A list of strings in the form that the guest receives: end to end, each followed by a zero byte.
 #[derive(Default)]
@@ -64,7 +63,7 @@ pub(super) fn proc_raise(_: &mut WasiP1Ctx, _: &mut GuestMemory, _signal: u32) -
 }
 
 pub(super) fn random_get(wasi: &mut WasiP1Ctx, memory: &mut GuestMemory, buffer: u32, len: u32) -> Outcome {
-    memory.fill(buffer, len, |bytes| Ok(host::fill_randomly(bytes, &wasi.deadline)?))
+    memory.fill(buffer, len, |bytes| Ok(wasi.sources.fill_randomly(bytes, &wasi.deadline)?))
 }
 
 pub(super) fn sched_yield(_: &mut WasiP1Ctx, _: &mut GuestMemory) -> Outcome {

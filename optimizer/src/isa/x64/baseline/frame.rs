@@ -7,6 +7,7 @@
 use super::stack::slot;
 use super::{COUNTS, Compiler, in_context, is_number, unit};
 use crate::isa::x64::assembler::{AluOp, BitwiseOp, Condition, Label, Rm, Size};
+use crate::isa::x64::pauses::pause;
 use crate::isa::x64::register::{
     Encoded, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP, SCRATCH, argument_registers, processor, xmm,
 };
@@ -28,6 +29,10 @@ const NO_ADDRESS: u64 = 1 << 63;
 /// Code that seldom runs.
 pub(super) enum Aside {
     Trap(TrapCode),
+    Pause {
+        code: TrapCode,
+        back: Label,
+    },
     SampleCall {
         back: Label,
     },
@@ -170,6 +175,7 @@ impl Compiler<'_> {
             self.asm.position.offset = *offset;
             match *aside {
                 Aside::Trap(code) => self.asm.trap(code),
+                Aside::Pause { code, back } => pause(&mut self.asm, &self.layout.stubs, code, back),
                 Aside::SampleCall { back } => {
                     self.asm.mov_immediate(RDI, self.job.function.into());
                     self.request(BaselineRequest::SampleCall);

@@ -1,5 +1,6 @@
 //! Fuel and deadlines, which are looked at just where tier 0 does.
 
+use super::frame::Aside;
 use super::{Compiler, in_context};
 use crate::isa::x64::assembler::{AluOp, Condition, Rm, Size};
 use crate::isa::x64::register::{FUEL, RAX};
@@ -17,8 +18,15 @@ impl Compiler<'_> {
             (length, has_ended) = (length + 1, rest.read().ok()??.1.ends_stretch());
         }
         self.asm.alu_immediate(AluOp::Sub, Size::Qword, FUEL, length);
-        self.trap_if(Condition::Less, TrapCode::OutOfFuel);
+        self.pause_if(Condition::Less, TrapCode::OutOfFuel);
         Some(())
+    }
+
+    fn pause_if(&mut self, condition: Condition, code: TrapCode) {
+        let back = self.asm.label();
+        let pause = self.aside(Aside::Pause { code, back });
+        self.asm.jump_if(condition, pause);
+        self.asm.bind(back);
     }
 
     pub(super) fn check_deadline(&mut self) {
@@ -26,7 +34,7 @@ impl Compiler<'_> {
             self.asm.mov(Size::Qword, RAX, in_context(self.layout.epoch));
             self.asm.mov(Size::Qword, RAX, Rm::at(RAX, 0));
             self.asm.alu(AluOp::Cmp, Size::Qword, RAX, in_context(self.layout.deadline));
-            self.trap_if(Condition::AboveOrEqual, TrapCode::Interrupt);
+            self.pause_if(Condition::AboveOrEqual, TrapCode::Interrupt);
         }
     }
 }

@@ -78,6 +78,9 @@ pub fn compile_baseline(job: BaselineJob, layout: &Layout) -> Option<BaselineCod
             }
             is_paid = !instruction.ends_stretch();
         }
+        if job.module.has_canonical_nans && instruction.may_make_nan().is_some() {
+            return None;
+        }
         compiler.add(instruction)?;
     }
     Some(compiler.finish())

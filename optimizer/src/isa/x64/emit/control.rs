@@ -4,12 +4,10 @@ use super::Emitter;
 use crate::ir::{Block, EnteredAt};
 use crate::isa::x64::assembler::{AluOp, Condition, Label, Rm, Size};
 use crate::isa::x64::instruction::{CallTarget, Op, SourceOperand};
+use crate::isa::x64::pauses::{RED_ZONE, pause};
 use crate::isa::x64::register::{CONTEXT, FUEL, R10, RAX, RBP, RSP};
 use crate::machine::{Piece, PieceKind};
 use crate::wasm::TrapCode;
-
-/// The bytes below `rsp` that a signal leaves alone, and that a function with no calls may therefore use.
-pub(super) const RED_ZONE: u32 = 128;
 
 /// A frame up to this size is made before it is checked: there is room for it below the limit.
 const LARGEST_UNCHECKED: u32 = 4096;
@@ -74,7 +72,16 @@ impl Emitter<'_> {
             let units = self.source(units);
             self.asm.alu(AluOp::Sub, Size::Qword, FUEL, units);
         }
-        self.trap_if(Condition::Less, TrapCode::OutOfFuel);
+        self.pause_if(Condition::Less, TrapCode::OutOfFuel);
+    }
+
+    /// A trap for fuel or the deadline, from which the host may let the code go on.
+    pub(super) fn pause_if(&mut self, condition: Condition, code: TrapCode) {
+        let back = self.asm.label();
+        let pause = self.out_of_line(move |this| pause(&mut this.asm, &this.layout.stubs, code, back));
+        self.asm.jump_if(condition, pause);
+        self.asm.bind(back);
+        self.flags = None;
     }
 
     /// Counts an event, and calls a stub for the last of each period.

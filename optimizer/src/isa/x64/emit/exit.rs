@@ -1,9 +1,10 @@
 //! An exit is a call of a stub, which finds in a description among the constants where each value is.
 
 use super::Emitter;
-use super::control::{RED_ZONE, in_context};
+use super::control::in_context;
 use crate::ir::{ExitFrame, Id, write_number};
 use crate::isa::x64::assembler::{AluOp, Size};
+use crate::isa::x64::pauses::RED_ZONE;
 use crate::isa::x64::register::{RAX, RSP};
 use crate::layout::WORD;
 use crate::machine::{ExitPlace, Place};

@@ -235,7 +235,10 @@ impl<'e> Emitter<'e> {
             }
             Op::TrapIf { test, code } => {
                 self.test(test);
-                self.trap_if(test.condition, code);
+                match code {
+                    TrapCode::Interrupt => self.pause_if(test.condition, code),
+                    _ => self.trap_if(test.condition, code),
+                }
             }
             Op::Charge(units) => self.charge(units),
             Op::ReadFuel(dest) => self.asm.mov(Size::Qword, self.reg(dest), FUEL),

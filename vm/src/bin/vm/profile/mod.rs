@@ -12,9 +12,9 @@ use patchpoint::inspect::{Engaged, Profiler};
 use crate::failure::Failure;
 use crate::output::Output;
 use crate::program::Program;
+use crate::settings::parse_time;
 use crate::stats::Stats;
 use crate::terminal;
-use crate::wasm_options::parse_time;
 
 const DEFAULT_FILE: &str = "vm-guest-profile.json";
 const DEFAULT_INTERVAL: Duration = Duration::from_millis(4);

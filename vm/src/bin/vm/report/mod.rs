@@ -24,9 +24,9 @@ use crate::against::Against;
 use crate::failure::Failure;
 use crate::program::{self, Program};
 use crate::replay::Replay;
+use crate::settings::parse_time;
 use crate::source::Sources;
 use crate::terminal::{self, paragraph};
-use crate::wasm_options::parse_time;
 use crate::{output, view};
 
 /// A function is reported once it has this many calls and loop turns, unless the options say otherwise.

@@ -4,8 +4,8 @@ use patchpoint_optimizer::bytecode::{Counters, HEADER_SLOTS};
 use patchpoint_optimizer::ir::Position;
 use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::{
-    self, Access, AtomicOp, BinaryOp, Builtin, BuiltinKind, Instruction, Int128Op, LoadOp, ModuleInfo, Signature,
-    Storage, StoreOp, TrapCode, UnaryOp, VectorOp,
+    self, Access, AtomicOp, BinaryOp, Builtin, BuiltinKind, Instruction, Int128Op, LoadOp, ModuleInfo, NanFilter,
+    Signature, Storage, StoreOp, TrapCode, UnaryOp, VectorInstruction, VectorOp,
 };
 use wasmparser::Result;
 
@@ -16,7 +16,7 @@ use crate::execute::interpreter::instructions as i;
 use crate::execute::interpreter::machine::{Handler, Step, handler, handler_units};
 use crate::execute::interpreter::operands::{
     Callee, Consecutive, Defined, Immediate, Import, Imported, InMemory, Indirect, Many, Off, Own, Plain, Reference,
-    Stack, ToStack, Top,
+    Slot, Stack, ToStack, Top,
 };
 
 /// The constant 0, as an argument.
@@ -117,6 +117,7 @@ impl<'m> Emitter<'m> {
         if self.module.counts_fuel && self.is_reachable {
             self.charge_fuel(instruction.ends_stretch());
         }
+        let filter = instruction.may_make_nan().filter(|_| self.module.has_canonical_nans && self.is_reachable);
         match instruction {
             Instruction::Else => self.open_else(),
             Instruction::Catch(tag) => self.open_catch(tag, offset),
@@ -208,7 +209,31 @@ impl<'m> Emitter<'m> {
             Instruction::Vector(instruction) => self.vector(instruction),
             Instruction::Unsupported => unreachable!("validation refuses this operator"),
         }
+        if let Some(filter) = filter {
+            self.filter_nan(filter);
+        }
         Ok(())
+    }
+
+    #[cold]
+    fn filter_nan(&mut self, filter: NanFilter) {
+        match filter {
+            NanFilter::Scalar(_, equals, nan) => {
+                let result = self.slot(self.height - 1);
+                self.push::<i::Push<Immediate>, _>([nan as u32, (nan >> 32) as u32]);
+                (0..2).for_each(|_| self.push::<i::Push<Slot>, _>([result]));
+                self.binary(equals);
+                self.emit::<i::Select<Stack, (Stack, Stack), ToStack>, _>([]);
+                self.height -= 2;
+            }
+            NanFilter::Lanes(equals, nans) => {
+                let result = self.slot(self.height - 2);
+                self.vector(VectorInstruction::Constant([nans; 2]));
+                (0..2).for_each(|_| self.get_vector(result));
+                self.vector_operation(equals, 0);
+                self.vector_operation(VectorOp::V128Bitselect, 0);
+            }
+        }
     }
 
     #[inline(always)]

@@ -1,98 +1,8 @@
-//! Errors, and the causes that the virtual machine itself gives them.
+//! The causes that the virtual machine itself gives its errors.
 
-use std::any::Any;
-use std::fmt::{self, Debug, Display};
+use std::fmt::{self, Display};
 
 use patchpoint_optimizer::wasm::TrapCode;
-
-/// A result whose error is an [`Error`].
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// Any failure. It holds a cause, which [`Error::downcast_ref`] gives back intact, and a [`WasmBacktrace`](crate::WasmBacktrace) if it passed
-/// through Wasm code. It displays as its cause alone.
-pub struct Error(Box<Parts>);
-
-struct Parts {
-    cause: Box<dyn Cause>,
-    backtrace: Option<Box<dyn Cause>>,
-}
-
-trait Cause: Any + Display + Send + Sync {}
-
-impl<T: Any + Display + Send + Sync> Cause for T {}
-
-impl Error {
-    /// An error with this cause.
-    pub fn new(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self::msg(cause)
-    }
-
-    /// An error that is only a message.
-    pub fn msg(message: impl Display + Send + Sync + 'static) -> Self {
-        Self(Box::new(Parts { cause: Box::new(message), backtrace: None }))
-    }
-
-    /// The cause if it is an `E`, or the backtrace if `E` is [`WasmBacktrace`](crate::WasmBacktrace).
-    pub fn downcast_ref<E: Any>(&self) -> Option<&E> {
-        let cause: &dyn Any = &*self.0.cause;
-        cause.downcast_ref().or_else(|| (self.0.backtrace.as_deref()? as &dyn Any).downcast_ref())
-    }
-
-    /// Whether [`Error::downcast_ref`] finds an `E`.
-    pub fn is<E: Any>(&self) -> bool {
-        self.downcast_ref::<E>().is_some()
-    }
-
-    /// Its backtrace, which is made by `new` at first. The type is a higher layer's, and always the same.
-    pub(crate) fn backtrace_mut<B: Any + Display + Send + Sync>(&mut self, new: fn() -> B) -> &mut B {
-        let backtrace: &mut dyn Any = &mut **self.0.backtrace.get_or_insert_with(|| Box::new(new()));
-        backtrace.downcast_mut().expect("there is one type of backtrace")
-    }
-}
-
-impl<E: std::error::Error + Send + Sync + 'static> From<E> for Error {
-    fn from(cause: E) -> Self {
-        Self::new(cause)
-    }
-}
-
-impl From<Error> for Box<dyn std::error::Error + Send + Sync> {
-    fn from(error: Error) -> Self {
-        Box::new(Standard(error))
-    }
-}
-
-impl From<Error> for Box<dyn std::error::Error> {
-    fn from(error: Error) -> Self {
-        Box::new(Standard(error))
-    }
-}
-
-/// [`Error`] cannot itself be a standard error, since every standard error converts to it.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Standard(Error);
-
-impl Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.cause.fmt(f)
-    }
-}
-
-impl Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self}")?;
-        self.0.backtrace.iter().try_for_each(|backtrace| write!(f, "\n{backtrace}"))
-    }
-}
-
-/// Returns an error with a formatted message.
-macro_rules! bail {
-    ($($message:tt)*) => {
-        return Err($crate::Error::msg(format!($($message)*)))
-    };
-}
-pub(crate) use bail;
 
 /// Why Wasm code stopped. Each displays in the words of the specification.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
@@ -179,6 +89,31 @@ impl Trap {
 #[error("uncaught exception")]
 #[non_exhaustive]
 pub struct ThrownException;
+
+/// An object that the host asked for does not fit in the [heap](crate::Config::max_heap_size), even after a collection.
+///
+/// It gives back the `T` that was to go in the object.
+#[derive(thiserror::Error)]
+#[error("{}", Trap::AllocationTooLarge)]
+pub struct GcHeapOutOfMemory<T>(pub(crate) T);
+
+impl<T> GcHeapOutOfMemory<T> {
+    /// That value.
+    pub fn into_inner(self) -> T {
+        self.0
+    }
+
+    /// That value, and the error without it.
+    pub fn take_inner(self) -> (T, GcHeapOutOfMemory<()>) {
+        (self.0, GcHeapOutOfMemory(()))
+    }
+}
+
+impl<T> fmt::Debug for GcHeapOutOfMemory<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
 
 /// A module is malformed or does not validate. The message says where.
 #[derive(Clone, Debug, thiserror::Error)]

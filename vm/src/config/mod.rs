@@ -1,9 +1,17 @@
 //! The settings of an engine.
 
+mod compatibility;
+mod proposals;
+
 use std::ops::Range;
 use std::path::PathBuf;
 
+pub use compatibility::{
+    Cache, CacheConfig, InstanceAllocationStrategy, OptLevel, PoolingAllocationConfig, Strategy, WasmBacktraceDetails,
+};
 use patchpoint_optimizer::{PassOptions, passes};
+pub(crate) use proposals::FEATURES;
+use wasmparser::WasmFeatures;
 
 use crate::Result;
 use crate::error::{Printable, bail};
@@ -75,6 +83,11 @@ pub struct Config {
     pub(crate) cache_directory: Option<PathBuf>,
     pub(crate) consume_fuel: bool,
     pub(crate) epoch_interruption: bool,
+    pub(crate) canonical_nans: bool,
+    pub(crate) features: WasmFeatures,
+    pub(crate) max_table_elements: u64,
+    /// Whether a module writes to the cache when it is dropped.
+    pub(crate) saves_to_cache: bool,
 }
 
 impl Default for Config {
@@ -99,6 +112,10 @@ impl Default for Config {
             cache_directory: None,
             consume_fuel: false,
             epoch_interruption: false,
+            canonical_nans: false,
+            features: FEATURES,
+            max_table_elements: u64::MAX,
+            saves_to_cache: false,
         }
     }
 }
@@ -226,6 +243,12 @@ impl Config {
         self
     }
 
+    /// The most elements that one table may have. Past that, making one is an error and growing one fails.
+    pub fn max_table_elements(&mut self, elements: u64) -> &mut Self {
+        self.max_table_elements = elements;
+        self
+    }
+
     /// The most bytes that a store may take in all: its memories, tables, heap, instances and stacks. The stacks get at most
     /// an eighth, which may lower [`Config::max_wasm_stack`]. By default there is no such limit.
     pub fn max_store_size(&mut self, bytes: u64) -> &mut Self {
@@ -260,6 +283,13 @@ impl Config {
     /// Whether code checks its store's [deadline](crate::Store::set_epoch_deadline) as it calls and loops.
     pub fn epoch_interruption(&mut self, enable: bool) -> &mut Self {
         self.epoch_interruption = enable;
+        self
+    }
+
+    /// Whether each NaN that arithmetic makes is the positive one with no payload. Then a run gives the same bits in every tier
+    /// and on every processor. It costs a comparison and a choice after each float operation.
+    pub fn cranelift_nan_canonicalization(&mut self, enable: bool) -> &mut Self {
+        self.canonical_nans = enable;
         self
     }
 

@@ -1,0 +1,166 @@
+//! What each key does. One that changes what a program can see or do takes effect, or is refused. One that only tunes
+//! Wasmtime's insides, or only concerns components, is accepted.
+
+use patchpoint::{Config, StoreLimitsBuilder};
+
+use super::Settings;
+use super::values::{parse_number, parse_switch, parse_time};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Group {
+    Wasm,
+    Wasi,
+    Optimize,
+    Codegen,
+    Debug,
+    Record,
+}
+
+impl Group {
+    /// With the names of their tables in a file.
+    pub const ALL: [(&str, Self); 6] = [
+        ("wasm", Self::Wasm),
+        ("wasi", Self::Wasi),
+        ("optimize", Self::Optimize),
+        ("codegen", Self::Codegen),
+        ("debug", Self::Debug),
+        ("record", Self::Record),
+    ];
+}
+
+/// The keys of a group, apart by spaces. One that ends in `-` stands for all that start so.
+struct Keys {
+    /// Those that [`Settings::set`] knows.
+    effective: &'static str,
+    accepted: &'static str,
+    /// Switches for what we do not have, which may only be off.
+    missing: &'static str,
+    refused: &'static str,
+}
+
+fn keys(group: Group) -> Keys {
+    let (effective, accepted, missing, refused) = match group {
+        Group::Wasm => (
+            "timeout fuel max-store-size max-memory-size max-heap-size max-table-elements max-total-table-elements max-wasm-stack \
+             max-instances max-tables max-memories trap-on-grow-failure unknown-imports-trap unknown-imports-default \
+             unknown-exports-allow nan-canonicalization gc-support all-proposals",
+            // A module that needs shared memory or the component model is refused by that name.
+            "epoch-interruption async-stack-size async-stack-zeroing relaxed-simd-deterministic branch-hinting shared-memory \
+             concurrency-support component-model component-model-",
+            "wmemcheck shared-everything-threads stack-switching",
+            "",
+        ),
+        Group::Wasi => (
+            "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0",
+            // Preview 1 has no working directory, and cannot open a socket.
+            "cwd preview2 p3 cli-exit-with-code inherit-network allow-ip-name-lookup tcp udp network-error-code hostcall-fuel \
+             max-component-handles max-http-fields-size http-outgoing-",
+            "nn threads http config keyvalue listenfd tls",
+            "tcplisten nn-graph config-var keyvalue-in-memory-data max-resources max-random-size",
+        ),
+        Group::Optimize => (
+            "",
+            "opt-level regalloc-algorithm memory-may-move memory-reservation memory-reservation-for-growth memory-guard-size \
+             memory-init-cow memory-guaranteed-dense-image-size guard-before-linear-memory table-lazy-init signals-based-traps \
+             gc-zeal-alloc-counter gc-heap- pooling- static-memory- dynamic-memory-",
+            "",
+            "pooling-max-memory-size pooling-table-elements",
+        ),
+        Group::Codegen => (
+            "cache parallel-compilation",
+            "compiler collector cache-config native-unwind-info inlining metadata-for- cranelift-",
+            "",
+            "cranelift-enable_nan_canonicalization",
+        ),
+        Group::Debug => (
+            "",
+            "debug-info address-map logging log-to-files max-backtrace symbols inherit-stdin inherit-stdout inherit-stderr",
+            "guest-debug",
+            "coredump debugger arg",
+        ),
+        Group::Record => ("", "validation-metadata event-window-size", "", "path"),
+    };
+    Keys { effective, accepted, missing, refused }
+}
+
+impl Settings {
+    pub(super) fn set(&mut self, group: Group, key: &str, value: Option<&str>) -> Result<(), String> {
+        let number = |unit, example: u64| {
+            value.and_then(parse_number).ok_or_else(|| format!("expected a number of {unit}, as in {key}={example}"))
+        };
+        let count = |unit| number(unit, 100).map(|count| usize::try_from(count).unwrap_or(usize::MAX));
+        let (bytes, is_on) = (|| number("bytes", 64 << 20), || parse_switch(value));
+        match (group, key) {
+            (Group::Wasm, "max-wasm-stack") => {
+                match value.and_then(parse_number).and_then(|bytes| bytes.try_into().ok()) {
+                    Some(bytes @ 1..) => self.max_wasm_stack = Some(bytes),
+                    _ => return Err("expected a number of bytes, as in max-wasm-stack=8388608".into()),
+                }
+            }
+            (Group::Wasm, "max-memory-size") => _ = self.config.max_memory_size(bytes()?),
+            (Group::Wasm, "max-heap-size") => _ = self.config.max_heap_size(bytes()?),
+            (Group::Wasm, "max-store-size") => _ = self.config.max_store_size(bytes()?),
+            (Group::Wasm, "max-table-elements") => _ = self.config.max_table_elements(number("elements", 100_000)?),
+            (Group::Wasm, "max-total-table-elements") => {
+                _ = self.config.max_total_table_elements(number("elements", 100_000)?)
+            }
+            (Group::Wasm, "max-instances") => self.limit(StoreLimitsBuilder::instances, count("instances")?),
+            (Group::Wasm, "max-tables") => self.limit(StoreLimitsBuilder::tables, count("tables")?),
+            (Group::Wasm, "max-memories") => self.limit(StoreLimitsBuilder::memories, count("memories")?),
+            (Group::Wasm, "trap-on-grow-failure") => self.limit(StoreLimitsBuilder::trap_on_grow_failure, is_on()?),
+            (Group::Wasm, "fuel") => self.fuel = Some(number("instructions", 1_000_000)?),
+            (Group::Wasm, "timeout") => {
+                self.timeout = Some(value.and_then(parse_time).ok_or("expected a time, such as 2, 1.5s or 300ms")?);
+            }
+            (Group::Wasm, "unknown-imports-trap") => self.unknown_imports_trap = is_on()?,
+            (Group::Wasm, "unknown-imports-default") => self.unknown_imports_default = is_on()?,
+            (Group::Wasm, "unknown-exports-allow") => self.unknown_exports_allow = is_on()?,
+            (Group::Wasm, "nan-canonicalization") => _ = self.config.cranelift_nan_canonicalization(is_on()?),
+            (Group::Wasm, "all-proposals") => self.all_proposals = Some(is_on()?),
+            (Group::Wasm, "gc-support") => self.proposals.push((Config::gc_support, is_on()?)),
+            (Group::Wasm, _) if let Some(&(_, switch)) = Config::PROPOSALS.iter().find(|(name, _)| *name == key) => {
+                self.proposals.push((switch, is_on()?));
+            }
+            (Group::Wasi, "inherit-env") => self.inherit_env = is_on()?,
+            (Group::Wasi, "inherit-stdin") => self.hidden_streams[0] = !is_on()?,
+            (Group::Wasi, "inherit-stdout") => self.hidden_streams[1] = !is_on()?,
+            (Group::Wasi, "inherit-stderr") => self.hidden_streams[2] = !is_on()?,
+            (Group::Wasi, "cli" | "common") => self.no_wasi = !is_on()?,
+            (Group::Wasi, "preview0") => self.no_unstable_wasi = !is_on()?,
+            (Group::Codegen, "cache") => self.no_cache = !is_on()?,
+            (Group::Codegen, "parallel-compilation") => _ = self.config.parallel_compilation(is_on()?),
+            _ => return without_effect(group, key, value),
+        }
+        Ok(())
+    }
+
+    fn limit<T>(&mut self, set: fn(StoreLimitsBuilder, T) -> StoreLimitsBuilder, value: T) {
+        self.store_limits = Some(set(self.store_limits.take().unwrap_or_default(), value));
+    }
+}
+
+fn without_effect(group: Group, key: &str, value: Option<&str>) -> Result<(), String> {
+    let Keys { effective, accepted, missing, refused } = keys(group);
+    let has = |list: &str| list.split_whitespace().any(|own| own == key || own.ends_with('-') && key.starts_with(own));
+    if has(refused) || has(missing) && parse_switch(value)? {
+        let instead = match key {
+            "pooling-max-memory-size" => ": use -W max-memory-size",
+            "pooling-table-elements" => ": use -W max-table-elements",
+            "cranelift-enable_nan_canonicalization" => ": use -W nan-canonicalization",
+            _ => "",
+        };
+        return Err(format!("{key} is not supported{instead}"));
+    }
+    if has(accepted) || has(missing) {
+        return Ok(());
+    }
+    let proposals = Config::PROPOSALS.iter().filter(|_| group == Group::Wasm).map(|&(name, _)| name);
+    let own: Vec<_> = effective.split_whitespace().chain(proposals).collect();
+    let others = [accepted, missing, refused].into_iter().flat_map(str::split_whitespace);
+    let listed =
+        if own.is_empty() { "there is no such key".into() } else { format!("the keys are {}", own.join(", ")) };
+    Err(match crate::words::closest(key, own.iter().copied().chain(others)) {
+        Some(meant) => format!("did you mean {meant}? {listed}"),
+        None => listed,
+    })
+}
