@@ -23,8 +23,24 @@ const OPTIMIZER: &[&str] = &[
     "isa",
 ];
 const VM: &[&str] = &[
-    "sys", "error", "config", "engine", "types", "text", "module", "code", "runtime", "execute", "image", "cache",
-    "tiering", "api", "inspect", "bx", "wasi",
+    "sys",
+    "error",
+    "config",
+    "engine",
+    "types",
+    "text",
+    "module",
+    "code",
+    "runtime",
+    "execute",
+    "image",
+    "cache",
+    "tiering",
+    "api",
+    "component",
+    "inspect",
+    "bx",
+    "wasi",
 ];
 
 /// The places in `vm/src` that may call the operating system. WASI is a system interface itself.

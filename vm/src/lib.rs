@@ -29,6 +29,10 @@
 // A build without native code swaps a few modules for empty twins, which leaves parts of the others without a user.
 #![cfg_attr(not(native), allow(dead_code, unused_imports))]
 
+// The macros for components name the crate so.
+#[cfg(feature = "component")]
+extern crate self as patchpoint;
+
 // Each of these imports only from those before it, as `docs/architecture.md` shows and `tests/layers.rs` checks.
 mod sys;
 
@@ -59,6 +63,9 @@ mod cache;
 mod tiering;
 
 mod api;
+
+#[cfg(feature = "component")]
+pub mod component;
 
 #[cfg(feature = "inspect")]
 pub mod inspect;

@@ -22,7 +22,7 @@ use crate::{
 type Boxed<'a, R> = Box<dyn Future<Output = R> + Send + 'a>;
 
 /// Work in a store of `T`, which is borrowed exclusively for `'a`.
-struct Call<'a, T, R>(Fiber<'a, Result<R>>, PhantomData<&'a mut T>);
+pub(crate) struct Call<'a, T, R>(Fiber<'a, Result<R>>, PhantomData<&'a mut T>);
 
 // SAFETY: it stands for the store and for its work, which is `Send`. Of the host's, only futures that are `Send` are on a suspended stack.
 unsafe impl<T: Send, R: Send> Send for Call<'_, T, R> {}
@@ -30,7 +30,7 @@ unsafe impl<T: Send, R: Send> Send for Call<'_, T, R> {}
 impl<T, R> Unpin for Call<'_, T, R> {}
 
 impl<'a, T, R> Call<'a, T, R> {
-    fn new(
+    pub fn new(
         store: &'a mut impl AsContextMut<Data = T>,
         work: impl FnOnce(&Runtime) -> Result<R> + Send + 'a,
     ) -> Result<Self> {

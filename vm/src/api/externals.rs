@@ -78,7 +78,7 @@ fn runtime(store: &impl AsContext) -> &Runtime {
 
 /// A linear memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Memory(Stored<LinearMemory>);
+pub struct Memory(pub(crate) Stored<LinearMemory>);
 
 impl Memory {
     /// A new memory, full of zeros.

@@ -39,7 +39,7 @@ impl Func {
     }
 
     /// `function` must have been made for this store's engine and type of data.
-    pub(super) fn of_host(runtime: &Runtime, function: Arc<HostFunction>) -> Self {
+    pub(crate) fn of_host(runtime: &Runtime, function: Arc<HostFunction>) -> Self {
         // SAFETY: the store has just taken the reference.
         Self(unsafe { Stored::new(runtime, FunctionReference::to_host(runtime, function)) })
     }
@@ -58,7 +58,7 @@ impl Func {
     }
 
     /// The store must be borrowed exclusively.
-    pub(super) fn call_in(&self, runtime: &Runtime, params: &[Val], results: &mut [Val]) -> Result<()> {
+    pub(crate) fn call_in(&self, runtime: &Runtime, params: &[Val], results: &mut [Val]) -> Result<()> {
         let function = self.0.get(runtime)?;
         let ty = function.func_type();
         if (params.len(), results.len()) != (ty.params().len(), ty.results().len()) {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use crate::cache::CacheClient;
 use crate::code::StoredProfile;
-use crate::image::{Image, Section, is_image};
-use crate::module::{Decoded, IMAGE_MAGIC};
+use crate::image::{Image, Section};
+use crate::module::{COMPONENT_IMAGE_MAGIC, Decoded, IMAGE_MAGIC};
 use crate::sys::FileContents;
 use crate::tiering::{Tiering, precompile};
 use crate::{Engine, Module, Result, Tier};
@@ -19,6 +19,8 @@ use crate::{Engine, Module, Result, Tier};
 pub enum Precompiled {
     /// A module, for [`Module::deserialize`].
     Module,
+    /// A component, for `Component::deserialize`.
+    Component,
 }
 
 impl Engine {
@@ -29,7 +31,8 @@ impl Engine {
 
     /// What these bytes are an image of, if they start as one. That does not make them safe to load.
     pub fn detect_precompiled(bytes: &[u8]) -> Option<Precompiled> {
-        is_image(bytes).then_some(Precompiled::Module)
+        let kinds = [(IMAGE_MAGIC, Precompiled::Module), (COMPONENT_IMAGE_MAGIC, Precompiled::Component)];
+        kinds.into_iter().find(|(magic, _)| bytes.starts_with(*magic)).map(|(_, kind)| kind)
     }
 
     /// [`Engine::detect_precompiled`] for a file.
@@ -91,7 +94,7 @@ impl Module {
 
     /// # Safety
     /// Some build must have written the image's header.
-    unsafe fn from_image(engine: &Engine, image: Image) -> Result<Self> {
+    pub(crate) unsafe fn from_image(engine: &Engine, image: Image) -> Result<Self> {
         let _span = tracing::debug_span!("load image").entered();
         let (config, source) = (engine.config(), image.module()?);
         let profile: StoredProfile = image.profile()?;

@@ -20,7 +20,7 @@ impl Instance {
     }
 
     /// The store must be borrowed exclusively.
-    pub(super) fn new_in(runtime: &Runtime, module: &Module, imports: &[Extern]) -> Result<Self> {
+    pub(crate) fn new_in(runtime: &Runtime, module: &Module, imports: &[Extern]) -> Result<Self> {
         runtime.check_not_paused()?;
         if !Engine::same(&runtime.engine, module.engine()) {
             bail!("the module and the store have different engines");
@@ -54,7 +54,11 @@ impl Instance {
 
     /// The export with this name.
     pub fn get_export(&self, store: impl AsContext, name: &str) -> Option<Extern> {
-        export(self.0.get(store.as_context().runtime()).ok()?, name)
+        self.export_in(store.as_context().runtime(), name)
+    }
+
+    pub(crate) fn export_in(&self, runtime: &Runtime, name: &str) -> Option<Extern> {
+        export(self.0.get(runtime).ok()?, name)
     }
 
     /// The exported function with this name.

@@ -39,3 +39,5 @@ pub use stats::{FunctionStats, VariableCounts};
 pub use store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
 pub use typed::{IntoFunc, TypedFunc, WasmParams, WasmResults, WasmRet, WasmTy};
 pub use values::{V128, Val};
+#[cfg(feature = "component")]
+pub(crate) use {asynchronous::Call, store::runtime_mut, stored::Stored};

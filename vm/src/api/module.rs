@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::module::{Decoded, Import, Item, into_binary, read_file};
+use crate::module::{Decoded, Import, Item, Source, into_binary, read_file};
 use crate::sys::{FileContents, Once};
 use crate::tiering::Tiering;
 use crate::{Engine, ExternType, FunctionStats, Result};
@@ -51,7 +51,8 @@ impl Module {
         Decoded::new(engine, into_binary(FileContents::Read(bytes.to_vec()))?, false).map(drop)
     }
 
-    fn load(engine: &Engine, binary: FileContents) -> Result<Self> {
+    pub(crate) fn load(engine: &Engine, binary: impl Into<Source>) -> Result<Self> {
+        let binary = binary.into();
         let _span = tracing::debug_span!("load", bytes = binary.len()).entered();
         let decoded = Arc::new(Decoded::new(engine, binary, engine.config().lazy_validation)?);
         Ok(Self(Arc::new(Shared { engine: engine.clone(), decoded, tierings: Default::default() })))

@@ -88,6 +88,7 @@ pub struct Config {
     pub(crate) max_table_elements: u64,
     /// Whether a module writes to the cache when it is dropped.
     pub(crate) saves_to_cache: bool,
+    pub(crate) component_model: bool,
 }
 
 impl Default for Config {
@@ -116,6 +117,7 @@ impl Default for Config {
             features: FEATURES,
             max_table_elements: u64::MAX,
             saves_to_cache: false,
+            component_model: true,
         }
     }
 }

@@ -12,6 +12,12 @@ pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM3
     .union(WasmFeatures::COMPACT_IMPORTS);
 
 impl Config {
+    /// Whether components load, as they do by default.
+    pub fn wasm_component_model(&mut self, enable: bool) -> &mut Self {
+        self.component_model = enable;
+        self
+    }
+
     /// Whether modules may have any references but those to functions, as they may by default.
     pub fn gc_support(&mut self, enable: bool) -> &mut Self {
         self.features.set(WasmFeatures::GC_TYPES, enable);

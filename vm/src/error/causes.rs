@@ -127,7 +127,10 @@ pub struct Unsupported(pub(crate) String);
 
 impl Unsupported {
     pub(crate) fn component() -> Self {
-        Self("this is a component, and only core modules run: build for WASI preview 1 (wasm32-wasip1)".into())
+        Self(
+            "this is a component, where only a core module will do; in the library, `component::Component` loads it"
+                .into(),
+        )
     }
 }
 

@@ -98,6 +98,13 @@ impl Error {
         Box::new(Standard(self))
     }
 
+    /// Another error with the same backtrace.
+    #[cfg(feature = "component")]
+    pub(crate) fn with_cause(mut self, cause: impl StandardError + Send + Sync + 'static) -> Self {
+        self.0.chain = cause.into();
+        self
+    }
+
     /// Its backtrace, which is made by `new` at first. The type is a higher layer's, and always the same.
     pub(crate) fn backtrace_mut<B: Any + Display + Send + Sync>(&mut self, new: fn() -> B) -> &mut B {
         let backtrace: &mut dyn Any = &mut **self.0.backtrace.get_or_insert_with(|| Box::new(new()));

@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 
 use super::Target;
 use crate::code::{StoredProfile, encode};
-use crate::module::{Checksum, IMAGE_MAGIC, PIECE, Source, check_pieces, checksums_of, damaged, pieces_of};
+use crate::module::{
+    COMPONENT_IMAGE_MAGIC, Checksum, IMAGE_MAGIC, PIECE, Source, check_pieces, checksums_of, damaged, pieces_of,
+};
 use crate::sys::{self, FileContents};
 use crate::{Error, InvalidModule, Result};
 
@@ -48,9 +50,17 @@ pub(crate) enum Section {
 
 const SECTIONS: usize = Section::Records as usize + 1;
 
-/// Whether these bytes start as an image does.
-pub(crate) fn is_image(bytes: &[u8]) -> bool {
-    bytes.starts_with(IMAGE_MAGIC)
+/// The header of an image of either kind, which has these fields.
+pub(crate) fn header(magic: &[u8; 8], fields: &[u8]) -> Vec<u8> {
+    let (version, length) = (VERSION.to_le_bytes(), ((PREFIX + fields.len()) as u32).to_le_bytes());
+    [&magic[..], &version, &length, blake3::hash(fields).as_bytes(), fields].concat()
+}
+
+/// The reverse.
+pub(crate) fn checked_fields(header: &[u8]) -> Result<&[u8]> {
+    let parts =
+        header.split_at_checked(PREFIX).filter(|(prefix, fields)| prefix.ends_with(blake3::hash(fields).as_bytes()));
+    parts.map(|(_, fields)| fields).ok_or_else(|| damaged("its header is wrong"))
 }
 
 /// An image that is being put together.
@@ -84,8 +94,7 @@ impl<'m> Draft<'m> {
         let lengths: Vec<u64> = self.sections().map(|section| section.len() as u64).collect();
         let mut rest = encode(&(&self.target, lengths));
         self.sections().flat_map(checksums_of).for_each(|checksum| rest.extend_from_slice(&checksum));
-        let (version, length) = (VERSION.to_le_bytes(), ((PREFIX + rest.len()) as u32).to_le_bytes());
-        [&IMAGE_MAGIC[..], &version, &length, blake3::hash(&rest).as_bytes(), &rest].concat()
+        header(IMAGE_MAGIC, &rest)
     }
 
     pub fn write_sections(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -123,9 +132,15 @@ fn stamp(file: &File) -> io::Result<Stamp> {
 
 impl Image {
     pub fn from_contents(contents: FileContents) -> Result<Self> {
-        let contents = Arc::new(contents);
-        let header = &contents[..header_length(&contents, contents.len() as u64)?];
-        Self::new(header, contents.len() as u64, Storage::Memory(contents.clone()))
+        let whole = 0..contents.len();
+        Self::within(Arc::new(contents), whole)
+    }
+
+    /// One that takes up a range of some bytes.
+    pub fn within(contents: Arc<FileContents>, range: Range<usize>) -> Result<Self> {
+        let bytes = &contents[range.clone()];
+        let header = &bytes[..header_length(IMAGE_MAGIC, bytes, bytes.len() as u64)?];
+        Self::new(header, range.start as u64..range.end as u64, Storage::Memory(contents.clone()))
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -134,24 +149,20 @@ impl Image {
         if !metadata.is_file() || metadata.len() < WORTH_KEEPING_OPEN {
             return Self::from_contents(FileContents::of(&file, LARGEST_STREAM)?);
         }
-        let length = header_length(&sys::read_range(&file, 0, PREFIX)?, metadata.len())?;
+        let length = header_length(IMAGE_MAGIC, &sys::read_range(&file, 0, PREFIX)?, metadata.len())?;
         Self::with_header(&sys::read_range(&file, 0, length)?, file)
     }
 
     /// A file that starts with `header`, which is not read from it again.
     pub fn with_header(header: &[u8], file: File) -> Result<Self> {
         let stamp = stamp(&file)?;
-        Self::new(header, stamp.0, Storage::File(file, stamp))
+        Self::new(header, 0..stamp.0, Storage::File(file, stamp))
     }
 
-    fn new(header: &[u8], size: u64, storage: Storage) -> Result<Self> {
-        let wrong = || damaged("its header is wrong");
-        let (prefix, rest) = header.split_at_checked(PREFIX).ok_or_else(wrong)?;
-        if !prefix.ends_with(blake3::hash(rest).as_bytes()) {
-            return Err(wrong());
-        }
+    fn new(header: &[u8], Range { start, end: size }: Range<u64>, storage: Storage) -> Result<Self> {
+        let (wrong, rest) = (|| damaged("its header is wrong"), checked_fields(header)?);
         let ((target, lengths), checksums) = postcard::take_from_bytes::<(_, Vec<u64>)>(rest).map_err(|_| wrong())?;
-        let (mut sections, mut end, mut pieces) = (Vec::new(), header.len() as u64, 0);
+        let (mut sections, mut end, mut pieces) = (Vec::new(), start + header.len() as u64, 0);
         for length in lengths {
             let start = end;
             end = start.checked_add(length).filter(|&end| end <= size).ok_or_else(|| damaged("it is cut short"))?;
@@ -230,8 +241,13 @@ impl Image {
 }
 
 /// The length of the header of an image that starts with these bytes, and has `size` in all.
-fn header_length(start: &[u8], size: u64) -> Result<usize> {
-    let Some(rest) = start.strip_prefix(IMAGE_MAGIC) else {
+pub(crate) fn header_length(magic: &[u8; 8], start: &[u8], size: u64) -> Result<usize> {
+    let Some(rest) = start.strip_prefix(magic) else {
+        if start.starts_with(IMAGE_MAGIC) || start.starts_with(COMPONENT_IMAGE_MAGIC) {
+            return Err(invalid(
+                "this image is of the other kind: `Module` loads a module's, and `Component` a component's",
+            ));
+        }
         return Err(invalid(
             "this is not an image: it does not start as those of `vm compile` and `Module::serialize` do",
         ));

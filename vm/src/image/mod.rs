@@ -18,7 +18,9 @@ mod portable;
 mod record;
 mod target;
 
-pub(crate) use format::{Draft, Image, Section, is_image};
+pub(crate) use format::{Draft, Image, Section};
+#[cfg(feature = "component")]
+pub(crate) use format::{checked_fields, header, header_length};
 pub(crate) use linking::{Unlinked, add_block, add_records};
 pub(crate) use loading::ImageLoader;
 pub(crate) use portable::PortableBytecode;

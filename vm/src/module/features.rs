@@ -2,8 +2,8 @@
 
 use wasmparser::{Parser, Payload, TypeRef, WasmFeatures};
 
-use super::IMAGE_MAGIC;
 use super::validation::validate_module;
+use super::{COMPONENT_IMAGE_MAGIC, IMAGE_MAGIC};
 use crate::config::FEATURES;
 use crate::error::Printable;
 use crate::{Error, InvalidModule, Result, Unsupported};
@@ -36,12 +36,18 @@ const LIMITS: [(&str, &str); 7] = [
 const IMAGE_REFUSED: &str = "this is a precompiled image, whose native code no sandbox holds: if you trust where it came from, \
                              load it with `vm run --allow-precompiled` or `Module::deserialize`";
 
+pub(crate) fn check_not_an_image(bytes: &[u8]) -> Result<()> {
+    if bytes.starts_with(IMAGE_MAGIC) || bytes.starts_with(COMPONENT_IMAGE_MAGIC) {
+        return Err(InvalidModule(IMAGE_REFUSED.into()).into());
+    }
+    Ok(())
+}
+
 /// Refuses what is plainly not a core module, in better words than the parser's.
 pub(super) fn check_header(bytes: &[u8]) -> Result<()> {
+    check_not_an_image(bytes)?;
     if bytes.is_empty() {
         Err(InvalidModule("the module is empty (at offset 0x0)".into()).into())
-    } else if bytes.starts_with(IMAGE_MAGIC) {
-        Err(InvalidModule(IMAGE_REFUSED.into()).into())
     } else if !b"\0asm".starts_with(&bytes[..bytes.len().min(4)]) {
         Err(InvalidModule("magic header not detected: this is not a binary module (at offset 0x0)".into()).into())
     } else if Parser::is_component(bytes) {

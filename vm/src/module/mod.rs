@@ -23,8 +23,8 @@ use wasmparser::{
 
 pub(crate) use crate::config::FEATURES;
 pub(crate) use checksums::{Checksum, PIECE, check_pieces, checksums_of, damaged, pieces_of};
-pub(crate) use features::{MOST_OPERANDS, OPERAND_LIMIT, past_limit};
-pub(crate) use source::{IMAGE_MAGIC, Source, into_binary, read_file};
+pub(crate) use features::{MOST_OPERANDS, OPERAND_LIMIT, check_not_an_image, past_limit};
+pub(crate) use source::{COMPONENT_IMAGE_MAGIC, IMAGE_MAGIC, Source, into_binary, read_file};
 
 use self::validation::validate_body;
 use crate::sys::{MemoryImage, Once};

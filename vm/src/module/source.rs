@@ -13,6 +13,7 @@ use crate::sys::FileContents;
 
 /// What every image starts with, whatever its format's version. Like a binary module, it cannot be taken for text.
 pub(crate) const IMAGE_MAGIC: &[u8; 8] = b"\0ppimage";
+pub(crate) const COMPONENT_IMAGE_MAGIC: &[u8; 8] = b"\0ppcompo";
 
 /// A module in the binary format.
 #[derive(Default)]
@@ -24,6 +25,12 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// A range of a component.
+    #[cfg(feature = "component")]
+    pub fn part_of(contents: Arc<FileContents>, range: Range<usize>) -> Self {
+        Self { contents, range, checksums: Vec::new() }
+    }
+
     /// A range of an image. Each part of it must pass [`Source::check`] before anything is made of it.
     pub fn in_image(contents: Arc<FileContents>, range: Range<usize>, checksums: &[Checksum]) -> Self {
         Self { contents, range, checksums: checksums.iter().map(|&sum| (sum, AtomicBool::new(false))).collect() }
@@ -45,7 +52,7 @@ impl Source {
 
     /// Says that what was read so far will hardly be read again, and need not stay in memory.
     pub fn release_pages(&self) {
-        self.contents.release_pages();
+        self.contents.release_pages(self.range.clone());
     }
 }
 

@@ -208,3 +208,29 @@ impl Runtime {
         }
     }
 }
+
+/// A call of a component is several calls of core functions, with our own code between them.
+#[cfg(feature = "component")]
+impl Runtime {
+    /// Runs `work` as the next call from the host, which can be suspended if that is a fiber's own.
+    pub fn as_one_call<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Restore<'r>(&'r Task, *const Suspender);
+
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                self.0.suspender.set(self.1);
+            }
+        }
+
+        let _restore = Restore(&self.task, self.task.suspender.replace(self.task.next_suspender.take()));
+        work()
+    }
+
+    /// Makes one call as a part of the innermost, which it can suspend. All frames of the host's since that began must be `Send`.
+    pub fn within_call<R>(&self, call: impl FnOnce() -> R) -> R {
+        self.task.next_suspender.set(self.task.suspender.get());
+        let result = call();
+        self.task.next_suspender.take();
+        result
+    }
+}

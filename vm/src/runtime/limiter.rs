@@ -98,6 +98,12 @@ impl Limiter {
         Ok(())
     }
 
+    /// Counts bytes that the store keeps until it is dropped.
+    #[cfg(feature = "component")]
+    pub fn count_bytes(&self, bytes: u64) -> Result<()> {
+        self.take_bytes(bytes, || Ok(()))
+    }
+
     /// Counts an instance that takes so many bytes besides its memories and tables.
     pub fn count_instance(&self, bytes: u64) -> Result<()> {
         self.take_bytes(bytes, || self.count(&self.instances, |limiter| limiter.instances(), "instances"))

@@ -91,6 +91,9 @@ pub(crate) struct Runtime {
     resumables: Resumables,
     /// The types of the objects that the host makes, which may be in no instance.
     pub host_types: RefCell<HashSet<DefinedType>>,
+    /// What the layer of components keeps for the whole store.
+    #[cfg(feature = "component")]
+    pub for_components: std::cell::OnceCell<Box<dyn Any + Send>>,
     executor: Executor,
 }
 
@@ -130,6 +133,8 @@ impl Runtime {
             parked: RefCell::default(),
             resumables: Resumables::default(),
             host_types: RefCell::default(),
+            #[cfg(feature = "component")]
+            for_components: Default::default(),
             executor,
             task,
         }

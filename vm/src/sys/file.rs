@@ -36,9 +36,10 @@ impl FileContents {
         Ok(Self::Read(bytes))
     }
 
-    /// Says that what was read so far will hardly be read again, and need not stay in memory.
-    pub fn release_pages(&self) {
-        if let Self::Mapped(mapping) = self {
+    /// Says that what was read of a range so far will hardly be read again, and need not stay in memory. That is not worth a system
+    /// call for a small one.
+    pub fn release_pages(&self, range: std::ops::Range<usize>) {
+        if let (Self::Mapped(mapping), WORTH_MAPPING..) = (self, range.len() as u64) {
             mapping.release_pages();
         }
     }

@@ -26,7 +26,7 @@ pub fn assemble(bytes: &[u8]) -> Result<Vec<u8>> {
         labels::resolve(&mut text)?;
         text.encode()
     });
-    binary.map_err(|error| match is_component(&unfolded.text) {
+    binary.map_err(|error| match !cfg!(feature = "component") && is_component(&unfolded.text) {
         true => Unsupported::component().into(),
         false => invalid(&error.message(), &file, start + unfolded.original_offset(error.span().offset())),
     })

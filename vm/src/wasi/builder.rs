@@ -20,6 +20,10 @@ pub struct WasiCtxBuilder {
     streams: [Stream; 3],
     directories: Vec<(Directory, OsString)>,
     sources: Sources,
+    #[cfg(feature = "wasi-p2")]
+    initial_directory: Option<String>,
+    #[cfg(feature = "wasi-p2")]
+    network: super::host::Network,
 }
 
 impl WasiCtxBuilder {
@@ -156,7 +160,78 @@ impl WasiCtxBuilder {
 
     /// Makes the context, and leaves the builder as new.
     pub fn build_p1(&mut self) -> WasiP1Ctx {
-        let Self { arguments, environment, streams, directories, sources } = mem::take(self);
+        let Self { arguments, environment, streams, directories, sources, .. } = mem::take(self);
         WasiP1Ctx::new(&arguments, &environment, streams, directories, sources)
+    }
+}
+
+/// What only a component can use.
+#[cfg(feature = "wasi-p2")]
+impl WasiCtxBuilder {
+    /// The directory that the program takes to be its current one, by the name that it knows.
+    pub fn initial_cwd(&mut self, path: impl AsRef<str>) -> &mut Self {
+        self.initial_directory = Some(path.as_ref().into());
+        self
+    }
+
+    /// Lets it connect to every address and listen at every one, and make any HTTP request.
+    pub fn inherit_network(&mut self) -> &mut Self {
+        self.network.is_inherited = true;
+        self
+    }
+
+    /// Lets it connect, send datagrams and make HTTP requests to one host. A name may be looked up, and stands for the addresses that it
+    /// then has.
+    pub fn allow_connect(&mut self, endpoint: super::Endpoint) -> &mut Self {
+        self.network.remote.push(endpoint);
+        self
+    }
+
+    /// Lets it listen at one address, and answer whoever comes there.
+    pub fn allow_listen(&mut self, endpoint: super::Endpoint) -> &mut Self {
+        self.network.local.push(endpoint);
+        self
+    }
+
+    /// Whether it may open TCP sockets. By default it may if any address is granted.
+    pub fn allow_tcp(&mut self, allow: bool) -> &mut Self {
+        self.network.protocols[super::host::Protocol::Tcp as usize] = Some(allow);
+        self
+    }
+
+    /// The same for UDP.
+    pub fn allow_udp(&mut self, allow: bool) -> &mut Self {
+        self.network.protocols[super::host::Protocol::Udp as usize] = Some(allow);
+        self
+    }
+
+    /// Whether it may look up any name, and not only those that are granted.
+    pub fn allow_ip_name_lookup(&mut self, allow: bool) -> &mut Self {
+        self.network.looks_up_any_name = allow;
+        self
+    }
+
+    /// Lets it make HTTP requests to any host, or to none. By default it may to those that it may connect to.
+    pub fn allow_http(&mut self, allow: bool) -> &mut Self {
+        self.network.http = Some(allow);
+        self
+    }
+
+    /// Makes the context for WASI 0.2, and leaves the builder as new.
+    pub fn build(&mut self) -> super::WasiCtx {
+        use std::sync::Arc;
+        let Self { arguments, environment, streams, directories, sources, initial_directory, network } =
+            mem::take(self);
+        let streams = super::host::Descriptor::standard_streams(streams).map(Arc::new);
+        let directories = directories.into_iter().map(|(directory, name)| (Arc::new(directory.into()), name)).collect();
+        super::WasiCtx {
+            arguments,
+            environment,
+            initial_directory,
+            streams,
+            directories,
+            sources,
+            network: Arc::new(network),
+        }
     }
 }

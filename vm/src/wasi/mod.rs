@@ -1,4 +1,5 @@
-//! WASI preview 1: the system interface that C, C++, Rust, Go and Zig programs are compiled against.
+//! WASI, the system interface that C, C++, Rust, Go and Zig programs are compiled against: preview 1 for modules, and in `p2`
+//! version 0.2 for components.
 //!
 //! A program sees only the arguments, variables, streams and directories that its [`WasiCtxBuilder`] was given.
 //!
@@ -30,10 +31,18 @@
 
 mod builder;
 mod host;
+#[cfg(feature = "wasi-p2")]
+pub mod p2;
 mod pipes;
 mod preview1;
+mod spool;
 
 pub use builder::WasiCtxBuilder;
 pub use host::{FsPerms, HostMonotonicClock, HostWallClock};
 pub use pipes::{MemoryInputPipe, MemoryOutputPipe};
 pub use preview1::{I32Exit, WasiP1Ctx, add_to_linker, add_unstable_to_linker};
+#[cfg(feature = "wasi-p2")]
+pub use {
+    host::Endpoint,
+    p2::{WasiCtx, WasiCtxView, WasiView},
+};

@@ -4,15 +4,16 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use patchpoint::{Engine, Module};
+use patchpoint::Engine;
 
+use crate::code::Code;
 use crate::failure::Failure;
 use crate::input_file::InputFile;
 use crate::output::{Outputs, cannot_write};
 
 #[derive(Args)]
 pub struct BuildOptions {
-    /// A BX script or a module in the text format; `-` is standard input
+    /// A BX script or a module or a component in the text format; `-` is standard input
     file: InputFile,
 
     /// The module to write; `-` is standard output [default: FILE with the extension .wasm]
@@ -26,7 +27,7 @@ pub fn run(BuildOptions { file, output }: &BuildOptions) -> Result<(), Failure> 
     let output = output.ok_or_else(|| Failure::usage("standard input has no name: give -o OUT.wasm"))?;
     let target = (output.as_os_str() != "-").then(|| Outputs::beside([file.path()]).prepare(&output)).transpose()?;
     let binary = file.binary()?;
-    Module::validate(&Engine::default(), &binary).map_err(|error| file.failure(error))?;
+    Code::from_binary(&Engine::default(), &binary).map_err(|error| file.failure(error))?;
     let is_script = |path: PathBuf| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bx"));
     match target {
         // FILE may have imported it.

@@ -15,7 +15,7 @@ use crate::settings::SettingOptions;
 
 #[derive(Args)]
 pub struct CompileOptions {
-    /// A BX script, a module as binary or text, or `-` for standard input
+    /// A BX script, a module or a component as binary or text, or `-` for standard input
     file: InputFile,
 
     /// The image to write; `-` is standard output [default: FILE with the extension .cwasm]
@@ -44,9 +44,9 @@ pub fn run(CompileOptions { file, output, settings, engine: options }: &CompileO
     let settings = settings.settings();
     let mut config = settings.config();
     config.cache_directory(cache::directory().filter(|_| !options.no_cache && !settings.no_cache));
-    let module = file.module(&options.engine(config)?)?;
+    let code = file.code(&options.engine(config)?)?;
     let mut progress = ProgressLine::new(format!("compiling {file}"));
-    let image = module.serialize_with_progress(|done, total| progress.show(done, total));
+    let image = code.serialize(|done, total| progress.show(done, total));
     drop(progress);
     let image = image.map_err(|error| file.failure(error))?;
     match target {

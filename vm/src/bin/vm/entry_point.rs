@@ -70,8 +70,11 @@ fn signature(module: &Module, name: &str) -> Option<FuncType> {
 
 /// The names of the exported functions, for a message.
 fn list(module: &Module) -> String {
+    listed(functions(module).map(|(name, _)| name.into()).collect())
+}
+
+pub fn listed(names: Vec<String>) -> String {
     const NAMES_SHOWN: usize = 10;
-    let names: Vec<_> = functions(module).map(|(name, _)| name).collect();
     match names.len() {
         0 => "none".into(),
         1..=NAMES_SHOWN => names.join(", "),

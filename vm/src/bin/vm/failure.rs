@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use patchpoint::bx::{Fault, InvalidScript};
+use patchpoint::component::{CanonicalTrap, MissingImport};
 use patchpoint::wasi::I32Exit;
 use patchpoint::{Error, InvalidModule, ThrownException, Trap, UnknownImportError, Unsupported, WasmBacktrace};
 
@@ -64,15 +65,35 @@ impl Failure {
             Self::silent(status)
         } else if error.is::<InvalidModule>() || error.is::<Unsupported>() {
             Self::input(format!("{file}: {error}"))
-        } else if error.is::<Trap>() || error.is::<ThrownException>() || backtrace.is_some() {
-            let mut failure = Self::new(ABORTED, format!("{error}{}", exceeded_limit(error)));
-            failure.lines.extend(backtrace.map(ToString::to_string).unwrap_or_default().lines().map(String::from));
-            Self { is_timeout: is_timeout(error), ..failure }
+        } else if error.is::<Trap>()
+            || error.is::<CanonicalTrap>()
+            || error.is::<ThrownException>()
+            || backtrace.is_some()
+        {
+            Self::of_trap("", error)
         } else if let Some(import) = error.downcast_ref::<UnknownImportError>() {
             Self::input(format!("{file}: {error}: {}", remedy(import)))
+        } else if let Some(import) = error.downcast_ref::<MissingImport>() {
+            let remedy = match import.name().starts_with("wasi:") {
+                true => "vm has WASI 0.2's stable interfaces, unless -S has switched them off",
+                false => "compose it with a component that exports that",
+            };
+            Self::input(format!("{file}: {error}: {remedy}; -W unknown-imports-trap runs without it"))
         } else {
             Self::input(format!("{file}: {error}"))
         }
+    }
+
+    /// An error with its backtrace, after some words on what was being done.
+    pub fn of_trap(lead: &str, error: &Error) -> Self {
+        let mut failure = Self::new(ABORTED, format!("{lead}{error}{}", exceeded_limit(error)));
+        let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
+        failure.lines.extend(backtrace.unwrap_or_default().lines().map(String::from));
+        Self { is_timeout: is_timeout(error), ..failure }
+    }
+
+    pub fn message(&self) -> String {
+        self.lines.join(" ").trim_start_matches("error: ").into()
     }
 
     /// An error from a run that measures.
@@ -111,6 +132,7 @@ impl Failure {
 
     /// Prints the explanation and returns the status.
     pub fn report(self) -> i32 {
+        let _together = std::io::stderr().lock();
         self.lines.iter().for_each(terminal::complain);
         self.status
     }

@@ -6,8 +6,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use patchpoint::text::{self, Language};
-use patchpoint::{Engine, Module, bx};
+use patchpoint::{Engine, bx};
 
+use crate::code::Code;
 use crate::failure::Failure;
 
 /// No more than this is read, since a pipe or a device may have no end.
@@ -39,30 +40,38 @@ impl InputFile {
         check(bytes.len() as u64).map(|_| bytes)
     }
 
-    pub fn module(&self, engine: &Engine) -> Result<Module, Failure> {
-        let module = match self.path().filter(|path| is_binary_file(path)) {
-            Some(path) => Module::from_file(engine, path),
-            None => Module::from_binary(engine, &self.binary()?),
+    pub fn code(&self, engine: &Engine) -> Result<Code, Failure> {
+        let code = match self.as_binary_file() {
+            Some((path, start)) => Code::from_file(engine, path, &start),
+            None => Code::from_binary(engine, &self.binary()?),
         };
-        module.map_err(|error| self.failure(error))
+        code.map_err(|error| self.failure(error))
     }
 
     /// # Safety
-    /// If it is an image, it must be one that [`Module::deserialize`] may be given.
-    pub unsafe fn module_or_image(&self, engine: &Engine) -> Result<Module, Failure> {
-        let module = match self.path().filter(|path| is_binary_file(path)) {
+    /// If it is an image, it must be one that [`Code::deserialize`] may be given.
+    pub unsafe fn code_or_image(&self, engine: &Engine) -> Result<Code, Failure> {
+        let code = match self.as_binary_file() {
             // SAFETY: the caller's.
-            Some(path) if Engine::detect_precompiled_file(path).is_ok_and(|kind| kind.is_some()) => unsafe {
-                Module::deserialize_file(engine, path)
+            Some((path, start)) if let Some(kind) = Engine::detect_precompiled(&start) => unsafe {
+                Code::deserialize_file(engine, path, kind)
             },
-            Some(path) => Module::from_file(engine, path),
+            Some((path, start)) => Code::from_file(engine, path, &start),
             None => match self.binary()? {
                 // SAFETY: the caller's.
-                image if Engine::detect_precompiled(&image).is_some() => unsafe { Module::deserialize(engine, image) },
-                binary => Module::from_binary(engine, &binary),
+                image if Engine::detect_precompiled(&image).is_some() => unsafe { Code::deserialize(engine, &image) },
+                binary => Code::from_binary(engine, &binary),
             },
         };
-        module.map_err(|error| self.failure(error))
+        code.map_err(|error| self.failure(error))
+    }
+
+    /// Its path and its first bytes. The library reads such a file itself, which is faster. A pipe is not opened, since what is read from
+    /// it would be lost.
+    fn as_binary_file(&self) -> Option<(&Path, [u8; 8])> {
+        let (path, mut start) = (self.path().filter(|path| path.is_file())?, [0; 8]);
+        File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
+        (start[0] == 0).then_some((path, start))
     }
 
     /// The binary module that it is, or that it compiles to.
@@ -81,12 +90,6 @@ impl InputFile {
     pub fn failure(&self, error: impl fmt::Display) -> Failure {
         Failure::input(format!("{self}: {error}"))
     }
-}
-
-/// The library reads such a file itself, which is faster. A pipe is not opened, since what is read from it would be lost.
-fn is_binary_file(path: &Path) -> bool {
-    let mut first = [0];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == [0]
 }
 
 impl From<&std::ffi::OsStr> for InputFile {

@@ -3,13 +3,16 @@
 mod against;
 mod build;
 mod cache;
+mod code;
 mod compile;
+mod component_entry;
 mod emscripten;
 mod engine_options;
 mod entry_point;
 mod explain;
 mod failure;
 mod grant;
+mod host;
 mod html;
 mod input_file;
 mod invoke;
@@ -18,10 +21,12 @@ mod passes;
 mod plugin;
 mod profile;
 mod program;
+mod program_options;
 mod progress;
 mod replay;
 mod report;
 mod run;
+mod serve;
 mod settings;
 mod source;
 mod stats;
@@ -45,6 +50,7 @@ const EXAMPLES: &str = "Examples:
   vm fib.bx                                 run a script
   vm run --dir . python.wasm work.py        run a WASI program, which sees only this directory
   vm run --invoke add math.wat 2 3          call one export
+  vm serve --addr 127.0.0.1:8080 app.wasm   answer HTTP requests with a component
   vm run -W timeout=2 untrusted.wasm        end it after two seconds
   vm run --profile guest,flame.svg fib.bx   see where the time goes
   vm report --dir . lua.wasm work.lua       see what SSA saves in each hot function
@@ -63,9 +69,11 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a BX script, or a module given as binary or text
+    /// Run a BX script, or a module or a component given as binary or text
     #[command(after_help = EXAMPLES)]
     Run(run::RunOptions),
+    /// Answer HTTP requests with a component, in a fresh instance for each
+    Serve(serve::ServeOptions),
     /// Compare each function's code size and speed with SSA and without
     Report(report::ReportOptions),
     /// Show what each pass does to one function, and its code
@@ -96,6 +104,7 @@ fn main() {
     let outcome = start_logging().and_then(|()| command.as_ref().map_or_else(|| check_spelling(&run), |_| Ok(())));
     let outcome = outcome.and_then(|()| match command.unwrap_or(Command::Run(run)) {
         Command::Run(options) => run::run(options),
+        Command::Serve(options) => serve::run(options),
         Command::Report(options) => report::run(&options),
         Command::Explain(options) => explain::run(&options),
         Command::Build(options) => build::run(&options),
@@ -111,7 +120,7 @@ fn main() {
 
 /// With no command, the first word is a file, unless there is none and it looks like a command.
 fn check_spelling(run: &run::RunOptions) -> Result<(), Failure> {
-    const ONLY_IN_WASMTIME: [&str; 7] = ["serve", "config", "explore", "settings", "objdump", "wizer", "hot-blocks"];
+    const ONLY_IN_WASMTIME: [&str; 6] = ["config", "explore", "settings", "objdump", "wizer", "hot-blocks"];
     let file = run.file();
     let Some(word) = file.path().filter(|path| path.symlink_metadata().is_err()).and_then(|path| path.to_str()) else {
         return Ok(());

@@ -6,7 +6,8 @@ use crate::cache;
 use crate::failure::Failure;
 use crate::input_file::InputFile;
 use crate::profile::Profiling;
-use crate::program::{Program, ProgramOptions};
+use crate::program::Program;
+use crate::program_options::ProgramOptions;
 
 #[derive(Args)]
 pub struct RunOptions {

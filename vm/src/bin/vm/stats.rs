@@ -3,6 +3,7 @@
 use patchpoint::{FunctionStats, Module};
 use serde_json::{Value, json};
 
+use crate::code::Code;
 use crate::failure::Failure;
 use crate::output::Output;
 
@@ -34,10 +35,12 @@ impl Stats {
         }
     }
 
-    /// Adds a module. A `label` tells its functions from those of the main module, which has none.
-    pub fn watch(&mut self, label: Option<&str>, module: &Module) {
-        if let Some(modules) = &mut self.modules {
-            modules.push((label.map(String::from), module.clone()));
+    /// Adds a module, or those of a component. A `label` tells their functions from those of the main module, which has none.
+    pub fn watch(&mut self, label: Option<&str>, code: &Code) {
+        let Some(modules) = &mut self.modules else { return };
+        for (position, module) in code.modules().iter().enumerate() {
+            let labels = label.map(String::from).into_iter().chain(code.label(position));
+            modules.push((labels.reduce(|outer, own| format!("{outer} {own}")), module.clone()));
         }
     }
 

@@ -8,7 +8,7 @@ use crate::input_file::InputFile;
 
 #[derive(Args)]
 pub struct ValidateOptions {
-    /// BX scripts, or modules as binary or text; `-` is standard input
+    /// BX scripts, or modules or components as binary or text; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<InputFile>,
 }
@@ -18,7 +18,7 @@ pub fn run(options: &ValidateOptions) -> Result<(), Failure> {
     let engine = Engine::default();
     let mut outcome = Ok(());
     for file in &options.files {
-        if let Err(failure) = file.module(&engine) {
+        if let Err(failure) = file.code(&engine) {
             failure.report();
             outcome = Err(Failure::REPORTED);
         }

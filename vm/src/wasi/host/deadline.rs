@@ -24,14 +24,20 @@ impl Deadline {
         self.0.is_some()
     }
 
-    pub(super) fn check(&self) -> Result {
+    /// When it is to be looked at again.
+    #[cfg(feature = "wasi-p2")]
+    pub fn next_check(&self) -> Option<std::time::Instant> {
+        self.is_set().then(|| std::time::Instant::now() + std::time::Duration::from_nanos(CHECK_INTERVAL))
+    }
+
+    pub fn check(&self) -> Result {
         let has_passed = self.0.as_ref().is_some_and(|(engine, epoch)| engine.current_epoch() >= *epoch);
         if has_passed { Err(Error::DeadlinePassed) } else { Ok(()) }
     }
 
     /// Waits until one of `watched` is ready, and tells whether one is. It takes at most `timeout`, and may give up
     /// sooner.
-    pub(super) fn wait(&self, watched: &mut [PollFd<'_>], timeout: Option<Nanoseconds>) -> Result<bool> {
+    pub fn wait(&self, watched: &mut [PollFd<'_>], timeout: Option<Nanoseconds>) -> Result<bool> {
         let timeout = timeout.into_iter().chain(self.is_set().then_some(CHECK_INTERVAL)).min();
         let ready = rustix::event::poll(watched, timeout.map(timespec).as_ref());
         self.check()?;

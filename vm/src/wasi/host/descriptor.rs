@@ -1,10 +1,9 @@
 //! An open file, directory or stream, and all that can be done with it but moving bytes.
 
-use std::cell::OnceCell;
 use std::fmt;
 use std::io::{IsTerminal, Read, SeekFrom, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use io_lifetimes::AsFilelike;
 use rustix::fs::{FallocateFlags, OFlags};
@@ -71,7 +70,7 @@ pub(super) enum Resource {
     /// One of the host's standard streams. Even if it is a directory, no path is resolved from it.
     Inherited {
         fd: BorrowedFd<'static>,
-        file_type: OnceCell<FileType>,
+        file_type: OnceLock<FileType>,
     },
     File {
         fd: OwnedFd,
@@ -92,7 +91,7 @@ impl Descriptor {
         use rustix::stdio::{stderr, stdin, stdout};
         [(input, stdin()), (output, stdout()), (error, stderr())].map(|(stream, fd)| {
             let resource = match stream {
-                Stream::Inherited => Resource::Inherited { fd, file_type: OnceCell::new() },
+                Stream::Inherited => Resource::Inherited { fd, file_type: OnceLock::new() },
                 stream => Resource::Supplied(stream),
             };
             Self { resource, mode: Mode::default() }
@@ -182,7 +181,7 @@ impl Descriptor {
     }
 
     /// The operating system's descriptor, which only a supplied stream lacks.
-    pub(super) fn fd(&self) -> Option<BorrowedFd<'_>> {
+    pub fn fd(&self) -> Option<BorrowedFd<'_>> {
         match &self.resource {
             Resource::Supplied(_) => None,
             Resource::Inherited { fd, .. } => Some(*fd),

@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use cap_std::fs::Dir;
-use rustix::fs::{AtFlags, DirEntry, Mode, OFlags};
+pub use rustix::fs::Dir as Entries;
+use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::location::{Ending, Location};
 use super::{Error, FileType, Metadata, NewTimes, Result, SystemError};
@@ -42,8 +43,13 @@ impl Directory {
     }
 
     /// With `.` and `..`.
-    pub fn entries(&self) -> Result<impl Iterator<Item = Result<DirEntry>>> {
-        Ok(rustix::fs::Dir::read_from(&self.dir)?.map(|entry| Ok(entry?)))
+    pub fn entries(&self) -> Result<Entries> {
+        Ok(Entries::read_from(&self.dir)?)
+    }
+
+    #[cfg(feature = "wasi-p2")]
+    pub fn perms(&self) -> FsPerms {
+        self.perms
     }
 
     pub fn metadata(&self, path: &Path, follow: bool) -> Result<Metadata> {

@@ -16,6 +16,16 @@ pub enum Error {
     DeadlinePassed,
 }
 
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::System(error) => error.fmt(f),
+            Self::NotGranted => f.write_str("that is not granted"),
+            Self::DeadlinePassed => f.write_str("the deadline has passed"),
+        }
+    }
+}
+
 impl From<SystemError> for Error {
     fn from(error: SystemError) -> Self {
         Self::System(error)

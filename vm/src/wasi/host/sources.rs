@@ -1,7 +1,7 @@
 //! Where a program's times and random bytes come from: the system, unless the host supplies its own.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::{Clock, Deadline, Nanoseconds, Result, SystemError};
@@ -33,7 +33,7 @@ pub struct Sources {
 
 /// A source that has panicked stays the source: the system's in its place would give away what the host meant to hide.
 fn supplied<T>(source: &Option<Mutex<T>>) -> Option<MutexGuard<'_, T>> {
-    Some(source.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    source.as_ref().map(super::lock)
 }
 
 fn nanoseconds(time: Duration) -> Nanoseconds {

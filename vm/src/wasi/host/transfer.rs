@@ -3,18 +3,17 @@
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Write};
 use std::os::fd::BorrowedFd;
-use std::sync::PoisonError;
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::retry_on_intr;
 
 use super::descriptor::Resource;
-use super::{Deadline, Descriptor, Error, FileType, Kind, Result, Stream, SystemError};
+use super::{Deadline, Descriptor, Error, FileType, Kind, Result, Stream, SystemError, lock};
 
 impl Descriptor {
     pub fn read(&self, buffers: &mut [IoSliceMut<'_>], deadline: &Deadline) -> Result<usize> {
         if let Resource::Supplied(Stream::Reader(reader)) = &self.resource {
-            let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut reader = lock(reader);
             return retry_supplied(deadline, || reader.read_vectored(buffers));
         }
         let Some(fd) = self.fd().filter(|_| !buffers.is_empty()) else { return Ok(0) };
@@ -47,10 +46,22 @@ impl Descriptor {
                 })
             }
             (_, Resource::Supplied(Stream::Writer(writer))) => {
-                let mut writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut writer = lock(writer);
                 write_all(buffers, |buffers| write_supplied(&mut **writer, buffers, deadline))
             }
             _ => (buffers.iter().fold(0, |total: usize, buffer| total.saturating_add(buffer.len())), Ok(())),
+        }
+    }
+
+    /// Writes at the end of a file, which on Linux no other writer can move meanwhile.
+    #[cfg(feature = "wasi-p2")]
+    pub fn append(&self, buffers: &[IoSlice<'_>]) -> Result<usize> {
+        cfg_select! {
+            target_os = "linux" => {
+                let fd = self.seekable_fd()?;
+                Ok(retry_on_intr(|| rustix::io::pwritev2(fd, buffers, 0, rustix::io::ReadWriteFlags::APPEND))?)
+            }
+            _ => { self.write_at(buffers, self.metadata()?.size) }
         }
     }
 

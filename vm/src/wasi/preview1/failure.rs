@@ -10,6 +10,11 @@ use crate::wasi::host::{self, SystemError};
 #[error("the program exited with status {0}")]
 pub struct I32Exit(pub i32);
 
+impl I32Exit {
+    /// 128 plus the number of `SIGPIPE`.
+    pub(in crate::wasi) const BROKEN_PIPE: Self = Self(141);
+}
+
 pub(super) type Outcome<T = ()> = Result<T, Failure>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use std::io::{self, BufReader, Read};
 
 use super::failure::{Errno, Failure, Outcome};
 use super::guest_memory::{GuestMemory, Structure};
-use super::spool::{Spool, SpoolReader};
+use crate::wasi::spool::{Spool, SpoolReader};
 
 /// In place of the error number of a call that ended the program.
 const ENDED: u16 = u16::MAX;

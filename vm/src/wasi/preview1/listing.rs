@@ -8,7 +8,7 @@ use super::failure::Outcome;
 use super::filestat::encode_file_type;
 use super::guest_memory::{GuestMemory, Structure};
 use super::rights::Rights;
-use crate::wasi::host::Directory;
+use crate::wasi::host::{self, Entries};
 
 pub(super) fn fd_readdir(
     wasi: &mut WasiP1Ctx,
@@ -23,7 +23,7 @@ pub(super) fn fd_readdir(
     let slot = wasi.descriptors.slot_mut(fd)?;
     let listing = match &mut slot.listing {
         Some(listing) if cookie != 0 => listing,
-        listing => listing.insert(Listing::read(slot.descriptor.directory()?)?),
+        listing => listing.insert(Listing::read(slot.descriptor.directory()?.entries()?)?),
     };
     // The last entry may be cut off: only a buffer that is not full tells the program that it has seen the end.
     let written = memory.write_truncated(buffer, len, listing.entries_from(cookie))?;
@@ -38,10 +38,10 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    fn read(directory: &Directory) -> Outcome<Self> {
+    fn read(entries: Entries) -> Outcome<Self> {
         let mut listing = Self::default();
-        for entry in directory.entries()? {
-            let entry = entry?;
+        for entry in entries {
+            let entry = entry.map_err(host::Error::from)?;
             let name = entry.file_name().to_bytes();
             listing.starts.push(listing.entries.len());
             let dirent = Structure::<24>::zeroed()

@@ -19,7 +19,6 @@ mod poll;
 mod process;
 mod rights;
 mod sockets;
-mod spool;
 mod transfer;
 mod unstable;
 

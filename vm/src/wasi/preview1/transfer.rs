@@ -5,9 +5,6 @@ use super::failure::{Errno, Failure, I32Exit, Outcome};
 use super::guest_memory::GuestMemory;
 use super::rights::Rights;
 
-/// 128 plus the number of `SIGPIPE`.
-const CLOSED_PIPE: I32Exit = I32Exit(141);
-
 pub(super) fn fd_read(
     wasi: &mut WasiP1Ctx,
     memory: &mut GuestMemory,
@@ -47,7 +44,7 @@ pub(super) fn fd_write(
     let (written, ending) = descriptor.write(&mut memory.gather(buffers, count)?, &wasi.deadline);
     let outcome = ending.map_err(Failure::from);
     match outcome {
-        Err(Failure::Errno(Errno::PIPE)) => Err(Failure::Exit(CLOSED_PIPE)),
+        Err(Failure::Errno(Errno::PIPE)) => Err(Failure::Exit(I32Exit::BROKEN_PIPE)),
         // The count is stored first, so that whoever runs the program again can go on from there.
         Err(Failure::Interrupted) => memory.write_size(out, written).and(outcome),
         Err(_) if written == 0 => outcome,

@@ -2,7 +2,19 @@
 
 use patchpoint::{Module, inspect};
 
+use crate::code::Code;
 use crate::failure::Failure;
+
+/// Those of some modules that have such a function. If none has, the largest gives the advice.
+pub fn modules_with(code: &Code, mut positions: Vec<usize>, name: &str) -> Result<Vec<usize>, Failure> {
+    let largest = positions
+        .iter()
+        .map(|&position| &code.modules()[position])
+        .max_by_key(|module| inspect::functions(module).count());
+    positions.retain(|&position| find(&code.modules()[position], name).is_ok());
+    largest.filter(|_| positions.is_empty()).map(|module| find(module, name)).transpose()?;
+    Ok(positions)
+}
 
 /// The functions that `name` means, of which there is at least one.
 pub fn find(module: &Module, name: &str) -> Result<Vec<u32>, Failure> {

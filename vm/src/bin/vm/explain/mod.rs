@@ -19,10 +19,12 @@ use patchpoint::inspect::{self, Compilation, Explanation, Scope};
 use patchpoint::{Config, Engine, Module, Tier};
 
 use crate::against::Against;
+use crate::code::ModuleChoice;
 use crate::engine_options::parse_tier;
 use crate::failure::Failure;
-use crate::program::{self, Program};
-use crate::replay::Replay;
+use crate::program::Program;
+use crate::program_options::ProgramOptions;
+use crate::replay::{FirstRun, Replay};
 use crate::source::Sources;
 use crate::view::{Subject, principal};
 use crate::{output, terminal};
@@ -59,13 +61,18 @@ pub struct ExplainOptions {
     html: Option<PathBuf>,
 
     #[command(flatten)]
-    program: program::ProgramOptions,
+    module: ModuleChoice,
+
+    #[command(flatten)]
+    program: ProgramOptions,
 }
 
 /// A function of a program that has run.
 struct Explained<'a> {
     options: &'a ExplainOptions,
     module: Module,
+    /// In a component.
+    module_label: Option<String>,
     index: u32,
     /// `None` if nothing is counted.
     replay: Option<Replay<'a>>,
@@ -78,20 +85,22 @@ pub fn run(options: &ExplainOptions) -> Result<(), Failure> {
     let mut outputs = options.program.outputs();
     let html = outputs.optional(&options.html)?;
     options.program.run_with_stats(outputs, |stats| {
-        let module = options.program.load(&config, stats)?;
-        let candidates = choice::find(&module, &options.function)?;
-        let (ending, replay) = with_output_aside(|| {
-            let mut program = Program::new(&options.program, &module)?;
+        let code = options.program.load(&config, stats)?;
+        let positions = choice::modules_with(&code, options.module.among(&code)?, &options.function)?;
+        let FirstRun { ending, position, replay } = with_output_aside(|| {
+            let mut program = Program::new(&options.program, &code)?;
             // A function can be explained although nothing runs. Arguments show that something was meant to.
             if options.program.arguments().is_empty() {
                 program.allow_library();
             }
-            Replay::record(&options.program, &module, program, stats)
+            Replay::record(&options.program, (&code, positions), program, stats)
         })?;
+        let module = code.modules()[position].clone();
+        let index = choice::likeliest(&module, &choice::find(&module, &options.function)?);
         let shows_counts = html.is_some() || !options.asm && options.pass.is_none();
         // A plug-in's functions would have their effects again.
         let replay = replay.ok().filter(|_| shows_counts && !options.program.has_plugins());
-        let explained = Explained { options, index: choice::likeliest(&module, &candidates), module, replay };
+        let explained = Explained { options, index, module, module_label: code.label(position), replay };
 
         let tier = options.tier.unwrap_or(Tier::Native);
         let is_everything = options.all && options.against.is_none();
@@ -137,7 +146,8 @@ impl ExplainOptions {
 impl Explained<'_> {
     fn title(&self) -> String {
         let (label, plain) = (inspect::label(&self.module, self.index), format!("function {}", self.index));
-        if label == plain { plain } else { format!("{label} ({plain})") }
+        let within = self.module_label.as_ref().map(|module| format!(" of module {module}")).unwrap_or_default();
+        if label == plain { plain + &within } else { format!("{label} ({plain}{within})") }
     }
 
     /// The explanation under a setting, with counts for the code that calls enter.

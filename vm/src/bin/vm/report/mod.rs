@@ -21,9 +21,11 @@ use self::earlier::{Earlier, Threshold};
 use self::figures::{Function, Metric, Table};
 use self::runs::{Extent, Measured};
 use crate::against::Against;
+use crate::code::ModuleChoice;
 use crate::failure::Failure;
-use crate::program::{self, Program};
-use crate::replay::Replay;
+use crate::program::Program;
+use crate::program_options::ProgramOptions;
+use crate::replay::{FirstRun, Replay};
 use crate::settings::parse_time;
 use crate::source::Sources;
 use crate::terminal::{self, paragraph};
@@ -82,7 +84,10 @@ pub struct ReportOptions {
     html: Option<PathBuf>,
 
     #[command(flatten)]
-    program: program::ProgramOptions,
+    module: ModuleChoice,
+
+    #[command(flatten)]
+    program: ProgramOptions,
 }
 
 fn parse_budget(text: &str) -> Result<Duration, &'static str> {
@@ -111,9 +116,9 @@ pub fn run(options: &ReportOptions) -> Result<(), Failure> {
     let (json, html) = (outputs.optional(&options.json)?, outputs.optional(&options.html)?);
 
     options.program.run_with_stats(outputs, |stats| {
-        let module = options.program.load(&configs[0], stats)?;
-        let (ending, replay) =
-            Replay::record(&options.program, &module, Program::new(&options.program, &module)?, stats)?;
+        let code = options.program.load(&configs[0], stats)?;
+        let (modules, program) = ((&code, options.module.among(&code)?), Program::new(&options.program, &code)?);
+        let FirstRun { ending, replay, .. } = Replay::record(&options.program, modules, program, stats)?;
         let (replay, ending) = match (replay, ending) {
             (Ok(replay), ending) => (replay, ending),
             (Err(cause), Err(failure)) if failure.is_timeout() => {
@@ -183,7 +188,7 @@ impl Report {
         }
         measured.time(replay, &configs, options.runs.map_or(Extent::Until(start, options.time), Extent::Runs))?;
         let (functions, looks_optimized) = (measured.functions(&module), inspect::looks_optimized(&module));
-        let (file, finding) = (options.program.file().to_string(), String::new());
+        let (file, finding) = (replay.subject(), String::new());
         let report = Self { module, file, against, configs, measured, functions, by_pass, looks_optimized, finding };
         Ok(Self { finding: finding::finding(&report, &report.table((Metric::Time, usize::MAX))), ..report })
     }

@@ -1,6 +1,7 @@
 //! What each key does. One that changes what a program can see or do takes effect, or is refused. One that only tunes
-//! Wasmtime's insides, or only concerns components, is accepted.
+//! Wasmtime's insides is accepted.
 
+use patchpoint::wasi::{Endpoint, WasiCtxBuilder};
 use patchpoint::{Config, StoreLimitsBuilder};
 
 use super::Settings;
@@ -43,20 +44,20 @@ fn keys(group: Group) -> Keys {
         Group::Wasm => (
             "timeout fuel max-store-size max-memory-size max-heap-size max-table-elements max-total-table-elements max-wasm-stack \
              max-instances max-tables max-memories trap-on-grow-failure unknown-imports-trap unknown-imports-default \
-             unknown-exports-allow nan-canonicalization gc-support all-proposals",
-            // A module that needs shared memory or the component model is refused by that name.
+             unknown-exports-allow nan-canonicalization gc-support all-proposals component-model",
+            // A module that needs shared memory or a proposal for components is refused by that name.
             "epoch-interruption async-stack-size async-stack-zeroing relaxed-simd-deterministic branch-hinting shared-memory \
-             concurrency-support component-model component-model-",
+             concurrency-support component-model-",
             "wmemcheck shared-everything-threads stack-switching",
             "",
         ),
         Group::Wasi => (
-            "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0",
-            // Preview 1 has no working directory, and cannot open a socket.
-            "cwd preview2 p3 cli-exit-with-code inherit-network allow-ip-name-lookup tcp udp network-error-code hostcall-fuel \
-             max-component-handles max-http-fields-size http-outgoing-",
-            "nn threads http config keyvalue listenfd tls",
-            "tcplisten nn-graph config-var keyvalue-in-memory-data max-resources max-random-size",
+            "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0 cwd connect listen inherit-network \
+             allow-ip-name-lookup tcp udp http max-resources hostcall-fuel",
+            // A component that needs WASI 0.3 or an unstable function is refused by that name.
+            "preview2 p3 cli-exit-with-code network-error-code http-outgoing-",
+            "nn threads config keyvalue listenfd tls",
+            "tcplisten nn-graph config-var keyvalue-in-memory-data max-random-size max-component-handles max-http-fields-size",
         ),
         Group::Optimize => (
             "",
@@ -90,6 +91,7 @@ impl Settings {
         };
         let count = |unit| number(unit, 100).map(|count| usize::try_from(count).unwrap_or(usize::MAX));
         let (bytes, is_on) = (|| number("bytes", 64 << 20), || parse_switch(value));
+        let endpoint = || value.unwrap_or_default().parse::<Endpoint>().map_err(|error| error.to_string());
         match (group, key) {
             (Group::Wasm, "max-wasm-stack") => {
                 match value.and_then(parse_number).and_then(|bytes| bytes.try_into().ok()) {
@@ -99,7 +101,7 @@ impl Settings {
             }
             (Group::Wasm, "max-memory-size") => _ = self.config.max_memory_size(bytes()?),
             (Group::Wasm, "max-heap-size") => _ = self.config.max_heap_size(bytes()?),
-            (Group::Wasm, "max-store-size") => _ = self.config.max_store_size(bytes()?),
+            (Group::Wasm, "max-store-size") => self.max_store_size = Some(bytes()?),
             (Group::Wasm, "max-table-elements") => _ = self.config.max_table_elements(number("elements", 100_000)?),
             (Group::Wasm, "max-total-table-elements") => {
                 _ = self.config.max_total_table_elements(number("elements", 100_000)?)
@@ -117,6 +119,7 @@ impl Settings {
             (Group::Wasm, "unknown-exports-allow") => self.unknown_exports_allow = is_on()?,
             (Group::Wasm, "nan-canonicalization") => _ = self.config.cranelift_nan_canonicalization(is_on()?),
             (Group::Wasm, "all-proposals") => self.all_proposals = Some(is_on()?),
+            (Group::Wasm, "component-model") => _ = self.config.wasm_component_model(is_on()?),
             (Group::Wasm, "gc-support") => self.proposals.push((Config::gc_support, is_on()?)),
             (Group::Wasm, _) if let Some(&(_, switch)) = Config::PROPOSALS.iter().find(|(name, _)| *name == key) => {
                 self.proposals.push((switch, is_on()?));
@@ -127,11 +130,36 @@ impl Settings {
             (Group::Wasi, "inherit-stderr") => self.hidden_streams[2] = !is_on()?,
             (Group::Wasi, "cli" | "common") => self.no_wasi = !is_on()?,
             (Group::Wasi, "preview0") => self.no_unstable_wasi = !is_on()?,
+            (Group::Wasi, "cwd") => {
+                self.grant(WasiCtxBuilder::initial_cwd, value.ok_or("expected a directory, as in cwd=/")?.to_owned())
+            }
+            (Group::Wasi, "connect") => self.grant(WasiCtxBuilder::allow_connect, endpoint()?),
+            (Group::Wasi, "listen") => {
+                let address = Some(endpoint()?)
+                    .filter(Endpoint::is_address)
+                    .ok_or("expected an address, as in listen=127.0.0.1:8080")?;
+                self.grant(WasiCtxBuilder::allow_listen, address);
+            }
+            (Group::Wasi, "inherit-network") => self.inherit_network = is_on()?,
+            (Group::Wasi, "allow-ip-name-lookup") => self.grant(WasiCtxBuilder::allow_ip_name_lookup, is_on()?),
+            (Group::Wasi, "tcp") => self.grant(WasiCtxBuilder::allow_tcp, is_on()?),
+            (Group::Wasi, "udp") => self.grant(WasiCtxBuilder::allow_udp, is_on()?),
+            (Group::Wasi, "http") => self.grant(WasiCtxBuilder::allow_http, is_on()?),
+            (Group::Wasi, "max-resources") => self.max_resources = Some(count("resources")?),
+            (Group::Wasi, "hostcall-fuel") => self.hostcall_fuel = Some(count("bytes")?),
             (Group::Codegen, "cache") => self.no_cache = !is_on()?,
             (Group::Codegen, "parallel-compilation") => _ = self.config.parallel_compilation(is_on()?),
             _ => return without_effect(group, key, value),
         }
         Ok(())
+    }
+
+    fn grant<T: Clone + Send + Sync + 'static>(
+        &mut self,
+        give: fn(&mut WasiCtxBuilder, T) -> &mut WasiCtxBuilder,
+        value: T,
+    ) {
+        self.grants.push(Box::new(move |builder| _ = give(builder, value.clone())));
     }
 
     fn limit<T>(&mut self, set: fn(StoreLimitsBuilder, T) -> StoreLimitsBuilder, value: T) {

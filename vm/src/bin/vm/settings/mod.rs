@@ -10,6 +10,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 pub use keys::Group;
+use patchpoint::wasi::WasiCtxBuilder;
 use patchpoint::{Config, StoreLimits, StoreLimitsBuilder};
 pub use values::parse_time;
 
@@ -43,7 +44,7 @@ pub struct SettingOptions {
     #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = Setting::parser(Group::Wasm))]
     wasm: Vec<Setting>,
 
-    /// inherit-env; inherit-stdin=n, and the same for stdout and stderr; cli=n for no WASI at all
+    /// inherit-env; inherit-stdin=n, and the same for stdout and stderr; cli=n for no WASI at all. For a component: connect=HOST[:PORT], listen=ADDRESS[:PORT], http, inherit-network, allow-ip-name-lookup, cwd=DIR
     #[arg(short = 'S', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = Setting::parser(Group::Wasi))]
     wasi: Vec<Setting>,
 
@@ -89,6 +90,7 @@ pub struct Settings {
     /// `None` unless something needs a limiter.
     store_limits: Option<StoreLimitsBuilder>,
     pub max_wasm_stack: Option<usize>,
+    pub max_store_size: Option<u64>,
     pub fuel: Option<u64>,
     pub timeout: Option<Duration>,
     pub unknown_imports_trap: bool,
@@ -98,14 +100,22 @@ pub struct Settings {
     pub no_wasi: bool,
     pub no_unstable_wasi: bool,
     pub inherit_env: bool,
+    pub inherit_network: bool,
     /// Of standard input, output and error.
     pub hidden_streams: [bool; 3],
+    /// What only a component can use: the network, and a current directory.
+    pub grants: Vec<Box<dyn Fn(&mut WasiCtxBuilder) + Send + Sync>>,
+    pub max_resources: Option<usize>,
+    pub hostcall_fuel: Option<usize>,
 }
 
 impl Settings {
     pub fn config(&self) -> Config {
         let mut config = self.config.clone();
         config.lazy_validation(true).consume_fuel(self.fuel.is_some()).epoch_interruption(self.timeout.is_some());
+        if let Some(bytes) = self.max_store_size {
+            config.max_store_size(bytes);
+        }
         if let Some(bytes) = self.max_wasm_stack {
             config.max_wasm_stack(bytes);
         }

@@ -4,6 +4,7 @@
 //! refuses as unsupported, or depends on a module that did.
 
 mod bindings;
+mod components;
 // A script is parsed whole, with its modules, and this is nothing that the library should promise.
 #[path = "../../../text/folded_try.rs"]
 mod folded_try;
@@ -121,8 +122,8 @@ fn run_file(
             Err(Miss::Failed(reason)) => tally.fail(place(offset), reason),
             Err(Miss::Skipped(reason)) => *skips.entry(reason).or_default() += 1,
         }
-        if let Some(module) = script.take_new_module() {
-            stats.watch(Some(&place(offset)), &module);
+        if let Some(code) = script.take_new_code() {
+            stats.watch(Some(&place(offset)), &code);
         }
     }
     for (reason, count) in skips {

@@ -3,18 +3,40 @@
 use std::collections::HashMap;
 
 use patchpoint::{
-    Engine, Error, Instance, InvalidModule, Linker, Module, Store, ThrownException, Trap, UnknownImportError,
-    Unsupported, Val,
+    Engine, Error, InvalidModule, Linker, Store, ThrownException, Trap, UnknownImportError, Unsupported, Val,
+    component, text,
 };
 use wasmparser::{GlobalType, Parser, Payload, TypeRef, Validator, WasmFeatures};
 use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastInvoke};
 
 use super::bindings::{Bindings, Slot};
-use super::{Miss, spectest, values};
+use super::{Miss, components, spectest, values};
+use crate::code::Code;
 
 /// The outer result says whether an action could be tried; the inner one is what the engine made of it.
 type Attempt<T> = Result<Result<T, Error>, Miss>;
+
+#[derive(Clone, Copy)]
+enum Instance {
+    Core(patchpoint::Instance),
+    Component(component::Instance),
+}
+
+impl Instance {
+    fn core(self) -> Result<patchpoint::Instance, Miss> {
+        if let Self::Core(instance) = self {
+            Ok(instance)
+        } else {
+            Err(Miss::Failed("this needs a core instance".into()))
+        }
+    }
+}
+
+enum Results {
+    Core(Vec<Val>),
+    Component(Vec<component::Val>),
+}
 
 /// The state of one script: what it has defined so far.
 pub struct Script<'a> {
@@ -23,11 +45,11 @@ pub struct Script<'a> {
     precompiles: bool,
     store: Store<()>,
     linker: Linker<()>,
-    modules: Bindings<'a, Module>,
+    modules: Bindings<'a, Code>,
     instances: Bindings<'a, Instance>,
     /// The instances that imports name, with those that the linker lacks because they were skipped.
     registered: HashMap<&'a str, Slot>,
-    new_module: Option<Module>,
+    new_code: Option<Code>,
 }
 
 impl<'a> Script<'a> {
@@ -44,13 +66,13 @@ impl<'a> Script<'a> {
             modules: Bindings::new(),
             instances: Bindings::new(),
             registered: HashMap::new(),
-            new_module: None,
+            new_code: None,
         })
     }
 
-    /// The module that the last directive compiled, if it did.
-    pub fn take_new_module(&mut self) -> Option<Module> {
-        self.new_module.take()
+    /// What the last directive compiled, if it did.
+    pub fn take_new_code(&mut self) -> Option<Code> {
+        self.new_code.take()
     }
 
     pub fn run(&mut self, directive: WastDirective<'a>) -> Result<(), Miss> {
@@ -73,10 +95,10 @@ impl<'a> Script<'a> {
             }
             WastDirective::Register { name, module, .. } => self.register(name, module),
             WastDirective::Invoke(call) => succeeded(self.invoke(&call)).map(drop),
-            WastDirective::AssertReturn { exec, results, .. } => {
-                let actual = succeeded(self.execute(exec))?;
-                values::compare(&mut self.store, &actual, &results)
-            }
+            WastDirective::AssertReturn { exec, results, .. } => match succeeded(self.execute(exec))? {
+                Results::Core(actual) => values::compare(&mut self.store, &actual, &results),
+                Results::Component(actual) => components::compare(actual, &results),
+            },
             WastDirective::AssertTrap { exec, message, .. } => expect_trap(self.execute(exec), message),
             WastDirective::AssertExhaustion { call, message, .. } => expect_trap(self.invoke(&call), message),
             WastDirective::AssertException { exec, .. } => {
@@ -94,7 +116,7 @@ impl<'a> Script<'a> {
             WastDirective::AssertUnlinkable { module, message, .. } => {
                 let module = succeeded(self.compile(&mut QuoteWat::Wat(module)))?;
                 let fits = |error: &Error| match message {
-                    "unknown import" => error.is::<UnknownImportError>(),
+                    "unknown import" => error.is::<UnknownImportError>() || error.is::<component::MissingImport>(),
                     _ => error.to_string().contains(message),
                 };
                 expect_error(self.instantiate(&module), &format!("the link error `{message}`"), fits)
@@ -109,21 +131,22 @@ impl<'a> Script<'a> {
         }
     }
 
-    fn compile(&mut self, source: &mut QuoteWat<'_>) -> Attempt<Module> {
-        let module = match source.to_test().map_err(|error| Miss::Failed(error.message()))? {
-            QuoteWatTest::Binary(bytes) => Module::from_binary(&self.engine, &bytes),
-            QuoteWatTest::Text(text) => Module::new(&self.engine, text),
+    fn compile(&mut self, source: &mut QuoteWat<'_>) -> Attempt<Code> {
+        let binary = match source.to_test().map_err(|error| Miss::Failed(error.message()))? {
+            QuoteWatTest::Binary(bytes) => Ok(bytes),
+            QuoteWatTest::Text(source) => text::assemble(&source),
         };
+        let code = binary.and_then(|binary| Code::from_binary(&self.engine, &binary));
         // SAFETY: the image has just been made.
-        let reload = |module: Module| unsafe { Module::deserialize(&self.engine, module.serialize()?) };
-        let module = if self.precompiles { module.and_then(reload) } else { module };
-        self.new_module = module.as_ref().ok().cloned();
-        tried(module)
+        let reload = |code: Code| unsafe { Code::deserialize(&self.engine, &code.serialize(|_, _| ())?) };
+        let code = if self.precompiles { code.and_then(reload) } else { code };
+        self.new_code = code.as_ref().ok().cloned();
+        tried(code)
     }
 
     /// Compiles a module that is about to be instantiated. If it is skipped, the instances that it might have changed
     /// are no longer what the script expects, and are skipped from here on.
-    fn compile_to_run(&mut self, source: &mut QuoteWat<'_>) -> Result<Module, Miss> {
+    fn compile_to_run(&mut self, source: &mut QuoteWat<'_>) -> Result<Code, Miss> {
         let module = succeeded(self.compile(source));
         if let Err(miss @ Miss::Skipped(_)) = &module {
             for name in changeable_imports(&source.encode().unwrap_or_default()) {
@@ -135,41 +158,54 @@ impl<'a> Script<'a> {
         module
     }
 
-    fn instantiate(&mut self, module: &Module) -> Attempt<Instance> {
+    fn instantiate(&mut self, code: &Code) -> Attempt<Instance> {
+        let module = match code {
+            Code::Module(module) => module,
+            Code::Component(it) => {
+                return tried(
+                    component::Linker::new(&self.engine).instantiate(&mut self.store, it).map(Instance::Component),
+                );
+            }
+        };
         for &slot in module.imports().filter_map(|import| self.registered.get(import.module())) {
             self.instances.at(slot)?;
         }
-        tried(self.linker.instantiate(&mut self.store, module))
+        tried(self.linker.instantiate(&mut self.store, module).map(Instance::Core))
     }
 
     fn register(&mut self, name: &'a str, instance: Option<Id<'a>>) -> Result<(), Miss> {
         let slot = self.instances.find(instance)?;
         self.registered.insert(name, slot);
-        succeeded(tried(self.linker.instance(&mut self.store, name, self.instances.at(slot)?))).map(drop)
+        succeeded(tried(self.linker.instance(&mut self.store, name, self.instances.at(slot)?.core()?))).map(drop)
     }
 
-    fn execute(&mut self, action: WastExecute<'a>) -> Attempt<Vec<Val>> {
+    fn execute(&mut self, action: WastExecute<'a>) -> Attempt<Results> {
         match action {
             WastExecute::Invoke(call) => self.invoke(&call),
             WastExecute::Wat(source) => {
                 let module = self.compile_to_run(&mut QuoteWat::Wat(source))?;
-                Ok(self.instantiate(&module)?.map(|_| Vec::new()))
+                Ok(self.instantiate(&module)?.map(|_| Results::Core(Vec::new())))
             }
             WastExecute::Get { module, global: name, .. } => {
-                let global = self.instances.get(module)?.get_global(&mut self.store, name);
+                let global = self.instances.get(module)?.core()?.get_global(&mut self.store, name);
                 let global = global.ok_or_else(|| Miss::Failed(format!("no global is exported as `{name}`")))?;
-                Ok(Ok(vec![global.get(&mut self.store)]))
+                Ok(Ok(Results::Core(vec![global.get(&mut self.store)])))
             }
         }
     }
 
-    fn invoke(&mut self, call: &WastInvoke<'a>) -> Attempt<Vec<Val>> {
-        let function = self.instances.get(call.module)?.get_func(&mut self.store, call.name);
+    fn invoke(&mut self, call: &WastInvoke<'a>) -> Attempt<Results> {
+        let function = match self.instances.get(call.module)? {
+            Instance::Core(instance) => instance.get_func(&mut self.store, call.name),
+            Instance::Component(instance) => {
+                return tried(components::invoke(&mut self.store, instance, call)?.map(Results::Component));
+            }
+        };
         let function = function.ok_or_else(|| Miss::Failed(format!("no function is exported as `{}`", call.name)))?;
         let arguments = call.args.iter().map(|argument| values::argument(&mut self.store, argument));
         let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
         let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
-        tried(function.call(&mut self.store, &arguments, &mut results).map(|()| results))
+        tried(function.call(&mut self.store, &arguments, &mut results).map(|()| Results::Core(results)))
     }
 }
 
@@ -199,7 +235,10 @@ fn expect_trap<T>(attempt: Attempt<T>, message: &str) -> Result<(), Miss> {
     // It may also say what kind of reference was null.
     let wording =
         if wording.starts_with("null ") && wording.ends_with(" reference") { "null reference" } else { wording };
-    let fits = |error: &Error| error.downcast_ref::<Trap>().is_some_and(|trap| trap.to_string().contains(wording));
+    let fits = |error: &Error| match error.downcast_ref() {
+        Some(&trap) => components::is_worded(trap, message),
+        None => error.downcast_ref::<Trap>().is_some_and(|trap| trap.to_string().contains(wording)),
+    };
     expect_error(attempt, &format!("the trap `{message}`"), fits)
 }
 
