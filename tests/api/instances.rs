@@ -127,3 +127,34 @@ fn a_limiters_error_or_panic_reaches_the_host() {
         assert_eq!(call(&mut store, instance, "memory", 0).unwrap(), 1);
     }
 }
+
+/// A memory with much data is used again by later instances, on any thread.
+#[test]
+fn nothing_of_an_instances_memory_reaches_a_later_one() {
+    const PAGE: usize = 65_536;
+    let text = format!(
+        r#"(module (memory (export "memory") 80) (data (i32.const 70000) "{}")
+            (func (export "load") (param i32) (result i32) (i32.load8_u (local.get 0))))"#,
+        "data".repeat(100_000)
+    );
+    let module = Module::new(&Mode::only(Tier::Native).engine(), text).unwrap();
+    let mut first = vec![0; 90 * PAGE];
+    first[70_000..470_000].copy_from_slice("data".repeat(100_000).as_bytes());
+    let round = |seed| {
+        let (mut store, mut random) = (Store::new(module.engine(), ()), fastrand::Rng::with_seed(seed));
+        let instance = Instance::new(&mut store, &module, &[]).unwrap();
+        let (memory, load) = (
+            instance.get_memory(&store, "memory").unwrap(),
+            instance.get_typed_func::<u32, u32>(&store, "load").unwrap(),
+        );
+        assert!(load.call(&mut store, 80 * PAGE as u32).is_err());
+        memory.grow(&mut store, random.u64(..=10)).unwrap();
+        let bytes = memory.data_mut(&mut store);
+        assert!(*bytes == first[..bytes.len()], "seed {seed}");
+        for end in [500_000, bytes.len()].repeat(20) {
+            bytes[random.usize(..end)] = random.u8(1..);
+        }
+        *bytes.last_mut().unwrap() = 1;
+    };
+    std::thread::scope(|scope| [0..15, 15..30].map(|seeds| drop(scope.spawn(|| seeds.for_each(round)))));
+}

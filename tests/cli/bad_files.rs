@@ -48,7 +48,7 @@ fn a_file_cut_off_anywhere() {
 #[test]
 fn a_file_of_another_kind() {
     assert_refused(b"\x7fELF\x02\x01\x01\0\xff\xfe", &[]);
-    assert_refused(b"\0asm\x0d\0\x01\0", &["component"]);
+    assert_refused(b"\0asm\x0d\0\x01\0\x01\x08", &["cut short"]);
 }
 
 #[test]

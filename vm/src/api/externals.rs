@@ -85,7 +85,7 @@ impl Memory {
     pub fn new(mut store: impl AsContextMut, ty: MemoryType) -> Result<Self> {
         let runtime = runtime_mut(&mut store);
         // SAFETY: the store has just made it.
-        Ok(Self(unsafe { Stored::new(runtime, runtime.new_memory(&ty)?) }))
+        Ok(Self(unsafe { Stored::new(runtime, runtime.new_memory(&ty, None)?) }))
     }
 
     /// Its type, with its present size as the minimum.

@@ -12,6 +12,7 @@ mod types;
 mod validation;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use hashbrown::HashMap;
@@ -59,7 +60,7 @@ pub(crate) struct Decoded {
     /// The bytes of each data segment are a range of `source`.
     pub data: Vec<Segment<Range<u32>>>,
     pub has_had_instance: AtomicBool,
-    pub image: Once<Option<MemoryImage>>,
+    pub image: Once<Option<Arc<MemoryImage>>>,
     may_hold_objects: Once<bool>,
     pub start: Option<u32>,
     /// Where in `source` each function that is not imported has its body.

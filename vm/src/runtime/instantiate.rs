@@ -35,7 +35,8 @@ pub(crate) unsafe fn instantiate<'s>(
         }
     }
     for ty in &module.memories[parts.memories.len()..] {
-        parts.memories.push(runtime.new_memory(ty)?);
+        let image = parts.memories.is_empty().then(|| image(module)).flatten();
+        parts.memories.push(runtime.new_memory(ty, image)?);
     }
     for index in parts.tags.len()..module.info.tags.len() {
         parts.tags.push(runtime.objects.keep(TagData::new(module.tag_type(index as u32))));
@@ -101,7 +102,7 @@ fn apply_segments(context: &Context, module: &Decoded) -> Result<(), Trap> {
             context.segments.drop_elements(index);
         }
     }
-    let is_filled = image(module).is_some_and(|image| context.memory(0).start_from(image));
+    let is_filled = module.image.get().is_some_and(Option::is_some) && context.memory(0).has_image();
     for (index, segment) in (0..).zip(&module.data) {
         if let Mode::Active(memory, offset) = &segment.mode {
             if !is_filled {
@@ -135,7 +136,10 @@ fn defer_first_segment(context: &Context, table: u32, start: u64) -> Result<bool
 
 /// The image of a module's data, if all of that goes to known places in its first memory, which is its own. Making one
 /// costs more than copying the data once, so the first instance goes without.
-fn image(module: &Decoded) -> Option<&MemoryImage> {
+///
+/// The memory then has its data before the element segments are applied. If one of those traps, only an imported table could have a
+/// function that would see that.
+fn image(module: &Decoded) -> Option<&Arc<MemoryImage>> {
     if !module.has_had_instance.swap(true, std::sync::atomic::Ordering::Relaxed) {
         return None;
     }
@@ -148,8 +152,9 @@ fn image(module: &Decoded) -> Option<&MemoryImage> {
             }
             _ => None,
         });
-        let is_own = !module.imports.iter().any(|import| matches!(import.item, Item::Memory(_)));
-        MemoryImage::new(&placed.collect::<Option<Vec<_>>>().filter(|_| is_own)?)
+        let imports_table = module.imports.iter().any(|import| matches!(import.item, Item::Table(_)));
+        let placed = placed.collect::<Option<Vec<_>>>().filter(|_| !imports_table)?;
+        MemoryImage::new(&placed, size.try_into().ok()?).map(Arc::new)
     };
     module.image.get_or_init(make).as_ref()
 }

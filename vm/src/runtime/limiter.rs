@@ -2,10 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 
 use super::{GlobalWords, Handle, LinearMemory, Runtime, TableData};
 use crate::error::bail;
-use crate::sys::FloatMode;
+use crate::sys::{FloatMode, MemoryImage};
 use crate::{Config, Error, GlobalType, MemoryType, ResourceLimiter, Result, TableType, Trap, ValType};
 
 /// Lends the limiter in a store's data to an action.
@@ -130,12 +131,12 @@ fn size(number: u64) -> usize {
 }
 
 impl Runtime {
-    pub fn new_memory(&self, ty: &MemoryType) -> Result<&LinearMemory> {
+    pub fn new_memory(&self, ty: &MemoryType, image: Option<&Arc<MemoryImage>>) -> Result<&LinearMemory> {
         self.limiter.count(&self.limiter.memories, |limiter| limiter.memories(), "memories")?;
         if !self.limiter.allows_pages(0, ty.minimum(), ty)? {
             bail!("a memory of {} pages exceeds the store's limits", ty.minimum());
         }
-        let memory = || LinearMemory::new(ty, self.engine.config());
+        let memory = || LinearMemory::new(ty, self.engine.config(), image);
         Ok(self.objects.keep(self.limiter.take_bytes(ty.minimum().saturating_mul(ty.page_size()), memory)?))
     }
 

@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
 use std::ptr;
+use std::sync::Arc;
 
 use super::{Context, Handle};
 use crate::engine::{Request, has_one_core};
@@ -36,7 +37,7 @@ enum Backing {
 }
 
 impl LinearMemory {
-    pub fn new(ty: &MemoryType, config: &Config) -> Result<Self> {
+    pub fn new(ty: &MemoryType, config: &Config, image: Option<&Arc<MemoryImage>>) -> Result<Self> {
         ty.check_limits()?;
         let (page, limit) = (ty.page_size(), config.max_memory_size.min(LARGEST));
         let most_pages = ty.maximum().unwrap_or(ty.addressable_pages()).min(limit / page);
@@ -45,7 +46,7 @@ impl LinearMemory {
             bail!("a memory of {bytes} bytes exceeds the limit on a memory's size, {limit} (max-memory-size)");
         }
         let (base, length, backing) =
-            match Reservation::new((ty.minimum() * page) as usize, (most_pages * page) as usize) {
+            match Reservation::new((ty.minimum() * page) as usize, (most_pages * page) as usize, image) {
                 Some(reservation) => (reservation.start(), ty.minimum() * page, Backing::Guarded(reservation)),
                 None => (ptr::dangling_mut(), 0, Backing::Heap(Cell::new(0))),
             };
@@ -65,9 +66,9 @@ impl LinearMemory {
         !matches!(self.backing, Backing::Heap(_))
     }
 
-    /// Gives a new memory its first contents, and tells whether that could be done.
-    pub(super) fn start_from(&self, image: &MemoryImage) -> bool {
-        matches!(&self.backing, Backing::Guarded(reservation) if reservation.start_from(image))
+    /// Whether it started with the contents of the image that it was made for.
+    pub(super) fn has_image(&self) -> bool {
+        matches!(&self.backing, Backing::Guarded(reservation) if reservation.has_image())
     }
 
     pub fn ty(&self) -> MemoryType {

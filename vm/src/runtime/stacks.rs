@@ -71,10 +71,25 @@ impl StackSizes {
     }
 }
 
+/// Addresses in the native stack that is in use, from the lowest up. All are 0 while there is no task.
+#[derive(Clone, Copy, Default)]
+pub(super) struct NativeBounds {
+    pub bottom: usize,
+    /// No call from a host function starts below this.
+    pub floor: usize,
+    /// No frame of native code lies below this.
+    pub limit: usize,
+    pub top: usize,
+    /// How many stacks the task has, this one included.
+    pub count: u32,
+}
+
 pub(super) struct Stacks {
     sizes: StackSizes,
     pub interpreters: ZeroedWords,
     pub native: NativeStack,
+    /// While a task has them: the bounds that held before.
+    pub outer: NativeBounds,
 }
 
 impl Stacks {
@@ -95,6 +110,7 @@ impl Stacks {
         let (for_native_code, for_host_calls) = sizes.native_parts(0);
         Ok(Box::new(Self {
             sizes,
+            outer: NativeBounds::default(),
             interpreters: ZeroedWords::new(MOST_WORDS + words + SLACK)?,
             native: NativeStack::new((for_native_code + for_host_calls + HOST_RESERVE).next_multiple_of(MARGIN))?,
         }))

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use super::fiber::Suspender;
-use super::stacks::{StackSizes, Stacks};
+use super::stacks::{NativeBounds, StackSizes, Stacks};
 use super::{Context, Handle, MOST_WORDS, Runtime, Words};
 use crate::code::Place;
 use crate::error::bail;
@@ -70,19 +70,6 @@ pub(super) enum Failure {
     Panic(Box<dyn Any + Send>),
 }
 
-/// Addresses in the native stack that is in use, from the lowest up. All are 0 while there is no task.
-#[derive(Clone, Copy, Default)]
-struct NativeBounds {
-    bottom: usize,
-    /// No call from a host function starts below this.
-    floor: usize,
-    /// No frame of native code lies below this.
-    limit: usize,
-    top: usize,
-    /// How many stacks the task has, this one included.
-    count: u32,
-}
-
 /// The frames from where native code was entered to where it last called out. This record lies just outside them.
 pub(crate) struct NativeFrames {
     /// The frame pointer of the stub that called out, below which it saved the callee-saves and the instance.
@@ -119,45 +106,20 @@ pub(crate) struct SavedRegisters {
 /// A call from the host, which lasts until it is dropped.
 pub(crate) struct HostCall<'r> {
     runtime: &'r Runtime,
-    /// Unless it is made on the task's native stack: the stacks that it brought, and the bounds that held before.
-    switch: Option<(Box<Stacks>, NativeBounds)>,
+    /// The stacks that it brought, unless it is made on the task's native stack.
+    stacks: Option<Box<Stacks>>,
     outer_suspender: *const Suspender,
 }
 
 impl Runtime {
     /// Starts a task, or goes on with the one whose host function is calling.
-    #[inline]
+    #[inline(always)]
     pub fn begin_call(&self) -> Result<HostCall<'_>> {
         self.check_not_paused()?;
-        let (task, here) = (&self.task, stack_pointer());
-        let outer = task.native.get();
-        let call = |switch| HostCall {
-            runtime: self,
-            switch,
-            outer_suspender: task.suspender.replace(task.next_suspender.replace(ptr::null())),
-        };
-        if (outer.bottom..outer.top).contains(&here) {
-            return if here > outer.floor { Ok(call(None)) } else { task.overflow() };
-        }
-        let switches = task.native_stacks();
-        if switches >= MOST_SWITCHES {
-            return task.overflow();
-        }
-        let stacks = Stacks::take(task.sizes).or_else(no_stacks)?;
-        let (addresses, (for_native_code, for_host_calls)) =
-            (stacks.native.addresses(), task.sizes.native_parts(switches));
-        let (bottom, top, limit) = (addresses.start, addresses.end, addresses.end - for_native_code);
-        task.native.set(NativeBounds { bottom, floor: limit - for_host_calls, limit, top, count: outer.count + 1 });
-        if outer.count == 0 {
-            // Like the native parts, these are halved for each task further out.
-            let part = |bytes: usize| bytes.unbounded_shr(switches).max(bytes.min(LEAST_NESTED));
-            task.start.set(stacks.interpreters.start());
-            task.top.set(task.first_frame());
-            task.limit.set(task.top.get().wrapping_byte_add(part(task.sizes.tier_0)));
-            task.end.set(task.limit.get().wrapping_byte_add(part(task.sizes.optimized)));
-            task.thrown.set(0);
-        }
-        Ok(call(Some((stacks, outer))))
+        let task = &self.task;
+        let stacks =
+            if task.native_stacks() == 0 { Some(task.take_stacks(NativeBounds::default(), 0)?) } else { task.go_on()? };
+        Ok(HostCall { runtime: self, stacks, outer_suspender: task.suspender.replace(task.next_suspender.take()) })
     }
 
     /// Exchanges the running task with a parked one.
@@ -206,7 +168,7 @@ fn no_stacks<T>(error: std::io::Error) -> Result<T> {
 impl HostCall<'_> {
     /// The native stack that it brought, if it did.
     pub(super) fn stack(&mut self) -> Option<&mut NativeStack> {
-        self.switch.as_mut().map(|(stacks, _)| &mut stacks.native)
+        self.stacks.as_mut().map(|stacks| &mut stacks.native)
     }
 
     /// Runs Wasm code, on the task's native stack and in the standard floating-point mode.
@@ -215,8 +177,8 @@ impl HostCall<'_> {
         let (task, host) = (&self.runtime.task, FloatMode::current());
         let (outer, _restore) = (task.host_mode.replace(host), host.set_on_drop());
         host.standard().set();
-        let result = match &mut self.switch {
-            Some((stacks, _)) => stacks.native.run(code),
+        let result = match &mut self.stacks {
+            Some(stacks) => stacks.native.run(code),
             None => code(),
         };
         task.host_mode.set(outer);
@@ -225,10 +187,11 @@ impl HostCall<'_> {
 }
 
 impl Drop for HostCall<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.runtime.task.suspender.set(self.outer_suspender);
-        let (Some((mut stacks, outer)), task) = (self.switch.take(), &self.runtime.task) else { return };
+        let (Some(mut stacks), task) = (self.stacks.take(), &self.runtime.task) else { return };
+        let outer = stacks.outer;
         task.native.set(outer);
         if task.is_deep.get() {
             stacks.trim();
@@ -269,6 +232,39 @@ impl Task {
             trace: RefCell::default(),
             stopped: Cell::default(),
         }
+    }
+
+    /// For a call from a host function: further stacks, unless it comes from the one that is in use.
+    #[inline(never)]
+    fn go_on(&self) -> Result<Option<Box<Stacks>>> {
+        let (outer, here) = (self.native.get(), stack_pointer());
+        match self.native_stacks() {
+            _ if (outer.floor + 1..outer.top).contains(&here) => Ok(None),
+            switches @ ..MOST_SWITCHES if !(outer.bottom..outer.top).contains(&here) => {
+                self.take_stacks(outer, switches).map(Some)
+            }
+            _ => self.overflow(),
+        }
+    }
+
+    #[inline(always)]
+    fn take_stacks(&self, outer: NativeBounds, switches: u32) -> Result<Box<Stacks>> {
+        let mut stacks = Stacks::take(self.sizes).or_else(no_stacks)?;
+        let (addresses, (for_native_code, for_host_calls)) =
+            (stacks.native.addresses(), self.sizes.native_parts(switches));
+        let (bottom, top, limit) = (addresses.start, addresses.end, addresses.end - for_native_code);
+        self.native.set(NativeBounds { bottom, floor: limit - for_host_calls, limit, top, count: outer.count + 1 });
+        stacks.outer = outer;
+        if outer.count == 0 {
+            // Like the native parts, these are halved for each task further out.
+            let part = |bytes: usize| bytes.unbounded_shr(switches).max(bytes.min(LEAST_NESTED));
+            self.start.set(stacks.interpreters.start());
+            self.top.set(self.first_frame());
+            self.limit.set(self.top.get().wrapping_byte_add(part(self.sizes.tier_0)));
+            self.end.set(self.limit.get().wrapping_byte_add(part(self.sizes.optimized)));
+            self.thrown.set(0);
+        }
+        Ok(stacks)
     }
 
     /// How many it has, with the tasks that wait for it.

@@ -40,7 +40,7 @@ impl CodeMemory {
 }
 
 impl Reservation {
-    pub fn new(_: usize, _: usize) -> Option<Self> {
+    pub fn new(_: usize, _: usize, _: Option<&std::sync::Arc<MemoryImage>>) -> Option<Self> {
         None
     }
 
@@ -60,13 +60,13 @@ impl Reservation {
         match *self {}
     }
 
-    pub fn start_from(&self, _: &MemoryImage) -> bool {
+    pub fn has_image(&self) -> bool {
         match *self {}
     }
 }
 
 impl MemoryImage {
-    pub fn new(_: &[(usize, &[u8])]) -> Option<Self> {
+    pub fn new(_: &[(usize, &[u8])], _: usize) -> Option<Self> {
         None
     }
 }

@@ -3,6 +3,7 @@
 
 mod build_id;
 mod code_memory;
+mod memory_image;
 mod private_file;
 mod reservation;
 mod signals;
@@ -19,7 +20,8 @@ use rustix::process::{Resource, getrlimit};
 pub(crate) use build_id::build_id;
 pub(crate) use code_memory::{CodeMemory, CodeWriter};
 pub(crate) use private_file::{attribute, create_private_folder, open_private_file, set_attribute};
-pub(crate) use reservation::{MemoryImage, Reservation};
+pub(crate) use memory_image::MemoryImage;
+pub(crate) use reservation::Reservation;
 
 /// The instruction set of native code, and the extensions that [`runs_native_code`] asks for.
 pub(crate) const PROCESSOR_FEATURES: &[&str] = &["x86-64", "avx2", "bmi1", "bmi2", "lzcnt", "popcnt"];

@@ -1,13 +1,12 @@
-//! The address space of guarded memories, and the images that fill them.
+//! The address space of guarded memories.
 
 use std::cell::Cell;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
+use super::MemoryImage;
 use crate::sys::linux::{HUGE_PAGE, Mapping};
 use crate::sys::{can_spare, fork, lock, prefer_huge_pages};
 
@@ -23,11 +22,11 @@ const SMALL_PAGES_UNTIL: usize = 4 << 20;
 
 /// Up to this size, zeroing a memory costs less than the system calls that would replace it, and copying its data less
 /// than mapping them.
-const SMALL: usize = 256 << 10;
+pub(super) const SMALL: usize = 256 << 10;
 
 const MOST_SPARE: usize = 16;
 
-const PAGE: usize = 4096;
+pub(super) const PAGE: usize = 4096;
 
 /// Reservations that are all zeros again, each with how many of its bytes are open.
 static SPARE: Mutex<Vec<(Arc<Mapping>, usize)>> = Mutex::new(Vec::new());
@@ -37,12 +36,24 @@ pub(crate) struct Reservation {
     /// A thread that is faulting pages in shares it for a moment.
     mapping: Arc<Mapping>,
     open: Cell<usize>,
+    image: Option<Arc<MemoryImage>>,
 }
 
 impl Reservation {
-    /// Room for a memory of at most `largest` bytes, with the first `length` open.
-    pub fn new(length: usize, largest: usize) -> Option<Self> {
-        let new = |mapping, open| Self { mapping, open: Cell::new(open) };
+    /// Room for a memory of at most `largest` bytes, with the first `length` open. It starts from `image` if it can. All memories
+    /// of one image must have the same sizes.
+    pub fn new(length: usize, largest: usize, image: Option<&Arc<MemoryImage>>) -> Option<Self> {
+        if let Some(mapping) = image.and_then(|image| image.spare(LEAD + largest)) {
+            return Some(Self { mapping, open: Cell::new(length.next_multiple_of(PAGE)), image: image.cloned() });
+        }
+        let mut reservation = Self::of_zeros(length, largest)?;
+        // SAFETY: the image was made for a memory of this length, whose pages are open and not yet in use.
+        reservation.image = image.filter(|image| unsafe { image.map_at(reservation.start(), length) }).cloned();
+        Some(reservation)
+    }
+
+    fn of_zeros(length: usize, largest: usize) -> Option<Self> {
+        let new = |mapping, open| Self { mapping, open: Cell::new(open), image: None };
         let (mut spare, pages) = (lock(&SPARE), length.next_multiple_of(PAGE));
         if let Some(position) = spare.iter().rposition(|(mapping, open)| *open == pages && mapping.len() - LEAD >= largest) {
             return Some(new(spare.remove(position).0, pages));
@@ -96,7 +107,7 @@ let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok
     }
 
     /// Work for another thread, which makes the pages of an open range resident and changes no byte. It stops once the
-    /// reservation is gone. One of this size is never used again.
+    /// mapping is gone, or has closed them.
     pub fn faulting_in(&self, range: Range<usize>) -> impl FnOnce() + Send + use<> {
         assert!(SMALL < range.end && range.end <= self.open.get());
         let mapping = Arc::downgrade(&self.mapping);
@@ -115,19 +126,19 @@ let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok
         }
     }
 
-    /// Gives a memory that is all zeros its first contents, and tells whether that could be done.
-    pub fn start_from(&self, MemoryImage { file, range }: &MemoryImage) -> bool {
-        assert!(range.end <= self.open.get());
-        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
-        // SAFETY: the range is open, stays so, and is only reached through raw pointers.
-        unsafe { mm::mmap(self.start().add(range.start).cast(), range.len(), access, flags, file, 0).is_ok() }
+    /// Whether it started with the contents of the image that it was made for.
+    pub fn has_image(&self) -> bool {
+        self.image.is_some()
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
         let (mapping, open) = (&self.mapping, self.open.get());
-        if open <= SMALL {
+        if let Some(image) = &self.image {
+            // SAFETY: it started from that image, these bytes are open, and its memory has gone.
+            unsafe { image.take_back(mapping, open) };
+        } else if open <= SMALL {
             // SAFETY: these bytes are open.
             unsafe { self.start().write_bytes(0, open) };
             let mut spare = lock(&SPARE);
@@ -138,23 +149,3 @@ impl Drop for Reservation {
     }
 }
 
-/// A memory's first contents, as a file that its instances share until they write.
-pub(crate) struct MemoryImage {
-    file: File,
-    /// The whole pages that have data.
-    range: Range<usize>,
-}
-
-impl MemoryImage {
-    /// The image of segments, each with its address; `None` if they are too few bytes to need one.
-    pub fn new(segments: &[(usize, &[u8])]) -> Option<Self> {
-        let start = segments.iter().map(|&(address, _)| address).min()? / PAGE * PAGE;
-        let end = segments.iter().map(|&(address, bytes)| address + bytes.len()).max()?.next_multiple_of(PAGE);
-        if end - start <= SMALL || segments.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() < (end - start) / 4 {
-            return None;
-        }
-        let file = super::memory_file("patchpoint-data", end - start).ok()?;
-        segments.iter().try_for_each(|&(address, bytes)| file.write_all_at(bytes, (address - start) as u64)).ok()?;
-        Some(Self { file, range: start..end })
-    }
-}

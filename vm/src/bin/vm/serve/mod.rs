@@ -142,7 +142,7 @@ async fn serve(address: &str, server: Arc<Server>) -> std::io::Result<()> {
         (listen(address, server.timeout).await?, GracefulShutdown::new(), http1::Builder::new());
     http.timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIMEOUT)
-        .max_buf_size(LARGEST_HEAD)
+        .max_header_size(LARGEST_HEAD)
         .max_headers(MOST_HEADERS);
     terminal::complain(format_args!("Serving HTTP on http://{}/", listener.local_addr()?));
     loop {
