@@ -162,6 +162,22 @@ fn what_does_not_load_says_why() {
     assert!(refusal(&bomb).to_string().contains("limit"));
 }
 
+/// The first release with components wrote it, of the example `greeter.wat`. Never make it anew.
+const FORMAT_1: &[u8] = include_bytes!("format-1.cwasm");
+
+#[test]
+fn an_image_of_format_1_from_another_build_runs() -> patchpoint::Result<()> {
+    let mut store = Store::<()>::default();
+    // SAFETY: it is our own image.
+    let component = unsafe { Component::deserialize(store.engine(), FORMAT_1) }?;
+    let instance = Linker::new(store.engine()).instantiate(&mut store, &component)?;
+    let greeting = component.get_export_index(None, "example:greeter/greeting@1.0.0");
+    let greet = component.get_export_index(greeting.as_ref(), "greet").unwrap();
+    let greet = instance.get_typed_func::<(&str, &[u32]), ((String, u32),)>(&store, greet)?;
+    assert_eq!(greet.call(&mut store, ("you", &[1, 2]))?, (("you".into(), 3),));
+    Ok(())
+}
+
 #[test]
 fn a_damaged_component_or_image_is_an_error_and_never_a_panic() {
     let engine = Engine::default();

@@ -81,7 +81,8 @@ fn what_the_kernel_cannot_take_yet_is_sent_while_the_program_waits_for_the_answe
     both_ways(|is_async| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut wasi = granted(WasiCtxBuilder::new().allow_connect(endpoint("127.0.0.1")), is_async);
-        let ([socket, input, output], mut written) = (connect(&mut wasi, listener.local_addr().unwrap().port()), 0);
+        let port = listener.local_addr().unwrap().port();
+        let ([socket, input, output], mut written) = (connect(&mut wasi, port), 0);
         while let room @ 1.. = get!(wasi, "output-stream-check-write({output})") {
             gives!(wasi, "output-stream-write-zeroes({output}, {room})", "ok");
             written += room;
@@ -94,6 +95,7 @@ fn what_the_kernel_cannot_take_yet_is_sent_while_the_program_waits_for_the_answe
             write!(peer, "{count}").unwrap();
         });
         assert_eq!(wasi.read_to_end(input), written.to_string().as_bytes());
+        gives!(wasi, "tcp-socket-remote-address({socket})", format!("ok({})", at(port)));
     });
 }
 

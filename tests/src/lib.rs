@@ -9,6 +9,7 @@
 //! | `bx` | BX scripts: results, errors, faults, random scripts, and what the optimizer makes of them |
 //! | `api` | the library's public API, the edges of the sandbox, and damaged input for each parser |
 //! | `wasi` | WASI, call by call and through small programs |
+//! | `components` | the component model, WASI 0.2 and `vm serve`; a package of its own |
 //! | `layers` | that the imports of both crates point one way |
 //! | `cli` | the command line, and the manual's commands |
 
@@ -25,3 +26,7 @@ pub use script::ScriptReport;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/components.md")]
+struct Components;

@@ -14,10 +14,14 @@
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
+pub use patchpoint::component::ResourceTable;
 use patchpoint::{Result, wasi};
-pub use wasi::{FsPerms, HostMonotonicClock, HostWallClock, I32Exit};
+pub use wasi::{Endpoint, FsPerms, HostMonotonicClock, HostWallClock, I32Exit, WasiCtxView, WasiView};
+
+pub mod p2;
 
 /// WASI preview 1. Its calls block the thread, in an async call too.
 pub mod p1 {
@@ -31,16 +35,23 @@ pub mod p0 {
     };
 }
 
-/// Of preview 2, there are only the streams that preview 1 uses too.
-pub mod p2 {
-    /// Streams in memory.
-    pub mod pipe {
-        pub use patchpoint::wasi::{MemoryInputPipe, MemoryOutputPipe};
+/// A [`wasi::WasiCtx`] that leads to this crate's builder. It goes into a [`WasiCtxView`] as it is.
+#[derive(Debug, Default)]
+pub struct WasiCtx(wasi::WasiCtx);
+
+impl Deref for WasiCtx {
+    type Target = wasi::WasiCtx;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 
-/// The way to a builder.
-pub enum WasiCtx {}
+impl DerefMut for WasiCtx {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
 
 impl WasiCtx {
     /// A builder that gives the program nothing.
@@ -86,9 +97,16 @@ impl WasiCtxBuilder {
         inherit_stdout();
         inherit_stderr();
         inherit_stdio();
+        initial_cwd(path: impl AsRef<str>);
+        inherit_network();
+        allow_connect(endpoint: Endpoint);
+        allow_listen(endpoint: Endpoint);
+        allow_tcp(allow: bool);
+        allow_udp(allow: bool);
+        allow_ip_name_lookup(allow: bool);
     }
 
-    /// Accepted, and changes nothing: every call blocks.
+    /// Accepted, and changes nothing: every call on a file blocks.
     pub fn allow_blocking_current_thread(&mut self, _: bool) -> &mut Self {
         self
     }
@@ -104,7 +122,12 @@ impl WasiCtxBuilder {
         Ok(self)
     }
 
-    /// Makes the context, and leaves the builder as new.
+    /// Makes the context for components, and leaves the builder as new.
+    pub fn build(&mut self) -> WasiCtx {
+        WasiCtx(self.0.build())
+    }
+
+    /// The same for modules.
     pub fn build_p1(&mut self) -> p1::WasiP1Ctx {
         self.0.build_p1()
     }

@@ -14,10 +14,13 @@ pub trait Spelled {
 pub struct Declaration {
     pub name: &'static str,
     pub comment: &'static [&'static str],
-    /// The names and the types of its parameters, and its result.
-    pub signature: fn() -> (Vec<(&'static str, String)>, String),
+    pub signature: fn() -> Signature,
     pub place: (&'static str, u32),
 }
+
+/// The names and the types of its parameters, and its result.
+#[cfg(test)]
+type Signature = (Vec<(&'static str, String)>, String);
 
 #[cfg(test)]
 inventory::collect!(Declaration);

@@ -112,7 +112,7 @@ impl Component {
         name: &str,
     ) -> Option<(ComponentItem, ComponentExportIndex)> {
         let index = self.get_export_index(instance, name)?;
-        Some((self.export(&index)?.ty.clone(), index))
+        Some((self.export(index)?.ty.clone(), index))
     }
 
     pub(super) fn export(&self, name: impl ExportLookup) -> Option<&Export> {

@@ -84,6 +84,9 @@ impl<'s> Body<'_, '_, 's> {
         use Intrinsic::*;
         let layout = self.layout;
         let bytes = || layout.index(Object::Bytes);
+        if intrinsic == Slice {
+            self.slice();
+        }
         let mut code = if intrinsic == StartOf { self.window() } else { self.code() };
         match intrinsic {
             Load8 => code.i32_load8_u(AT),
@@ -112,8 +115,7 @@ impl<'s> Body<'_, '_, 's> {
             LeadingZeros => code.i64_clz(),
             Handled => code.global_get(HANDLED),
             Fault => code.global_set(LIMIT).global_set(VALUE).global_set(CAUSE).unreachable(),
-            Slice => return self.slice(),
-            StringOf | Same => &mut code,
+            Slice | StringOf | Same => &mut code,
         };
     }
 }

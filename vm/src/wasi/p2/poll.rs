@@ -31,7 +31,6 @@ pub enum Condition<'a> {
     Time(Option<Instant>),
     Descriptor(BorrowedFd<'a>, Direction),
     /// It is to be asked again once it has used the waker, or at this time.
-    #[cfg_attr(not(any(feature = "sockets", feature = "http")), expect(dead_code))]
     Woken(Option<Instant>),
 }
 

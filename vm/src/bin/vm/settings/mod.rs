@@ -81,6 +81,9 @@ impl SettingOptions {
 
 type Switch = fn(&mut Config, bool) -> &mut Config;
 
+/// What only a component can use: a part of the network, or a current directory.
+type Grant = Box<dyn Fn(&mut WasiCtxBuilder) + Send + Sync>;
+
 #[derive(Default)]
 pub struct Settings {
     /// The engine's limits and switches, but for its proposals.
@@ -103,8 +106,7 @@ pub struct Settings {
     pub inherit_network: bool,
     /// Of standard input, output and error.
     pub hidden_streams: [bool; 3],
-    /// What only a component can use: the network, and a current directory.
-    pub grants: Vec<Box<dyn Fn(&mut WasiCtxBuilder) + Send + Sync>>,
+    pub grants: Vec<Grant>,
     pub max_resources: Option<usize>,
     pub hostcall_fuel: Option<usize>,
 }

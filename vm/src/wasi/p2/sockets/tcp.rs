@@ -37,8 +37,9 @@ enum State {
     Bound,
     StartingToListen,
     Listening,
-    Connecting,
-    Connected(Arc<Reader>, Arc<Writer>),
+    /// The peer's address is kept, as the kernel forgets it when the connection ends, and wasi-libc aborts without it.
+    Connecting(SocketAddr),
+    Connected(SocketAddr, Arc<Reader>, Arc<Writer>),
     Closed,
 }
 
@@ -56,7 +57,7 @@ impl Pollable for TcpSocket {
     fn condition(&self, _: &Waker) -> Condition<'_> {
         match *lock(&self.state) {
             State::Listening => Condition::Descriptor(self.ip.socket.as_fd(), Direction::Read),
-            State::Connecting => Condition::Descriptor(self.ip.socket.as_fd(), Direction::Write),
+            State::Connecting(_) => Condition::Descriptor(self.ip.socket.as_fd(), Direction::Write),
             _ => Condition::Ready,
         }
     }
@@ -75,7 +76,7 @@ impl TcpSocket {
         step: impl FnOnce() -> Outcome<State>,
     ) -> Outcome<()> {
         let mut state = lock(&self.state);
-        let is_busy = matches!(*state, State::Binding | State::StartingToListen | State::Connecting);
+        let is_busy = matches!(*state, State::Binding | State::StartingToListen | State::Connecting(_));
         let is_start = matches!(otherwise, ErrorCode::InvalidState);
         require(fits(&state), if is_busy && is_start { ErrorCode::ConcurrencyConflict } else { otherwise })?;
         *state = step()?;
@@ -123,7 +124,7 @@ impl TcpSocket {
                     .connect(&address.into())
                     .err()
                     .filter(|it| SystemError::from_io_error(it) != Some(SystemError::INPROGRESS));
-                Ok(if failure.is_some() { State::Closed } else { State::Connecting })
+                Ok(if failure.is_some() { State::Closed } else { State::Connecting(address) })
             },
         )?;
         failure.map_or(Ok(()), |error| Err(error.into()))
@@ -148,9 +149,9 @@ impl Host<'_> {
         Ok(access(&self.tcp(handle)?.ip.socket).map_err(host::Error::from)?)
     }
 
-    fn connected(&mut self, socket: &TcpSocket) -> Result<(InputStream, OutputStream)> {
+    fn connected(&mut self, socket: &TcpSocket, peer: SocketAddr) -> Result<(InputStream, OutputStream)> {
         let (reader, writer) = (Arc::new(Reader::new(&socket.ip)), Arc::new(Writer::new(&socket.ip)));
-        *lock(&socket.state) = State::Connected(reader.clone(), writer.clone());
+        *lock(&socket.state) = State::Connected(peer, reader.clone(), writer.clone());
         Ok((self.input(reader)?, self.output(writer)?))
     }
 }
@@ -184,23 +185,23 @@ pub fn add<T: WasiView + 'static>(all: &mut Interfaces<T>) -> Result<()> {
         }
         "[method]tcp-socket.finish-connect"(this: Handle) -> (InputStream, OutputStream), ErrorCode {
             let socket = host.table.get(&this)?.clone();
-            require(matches!(*lock(&socket.state), State::Connecting), ErrorCode::NotInProgress)?;
+            let State::Connecting(peer) = *lock(&socket.state) else { return Err(ErrorCode::NotInProgress.into()) };
             require(host.waiting.is_ready(&*socket)?, ErrorCode::WouldBlock)?;
             *lock(&socket.state) = State::Closed;
             socket.ip.socket.take_error()?.map_or(Ok(()), Err)?;
-            host.connected(&socket)?
+            host.connected(&socket, peer)?
         }
         "[method]tcp-socket.accept"(this: Handle) -> (Handle, InputStream, OutputStream), ErrorCode {
             let listener = host.tcp(&this)?;
             require(matches!(*lock(&listener.state), State::Listening), ErrorCode::InvalidState)?;
-            let (socket, _) = listener.ip.socket.accept()?;
+            let (socket, peer) = listener.ip.socket.accept()?;
             socket.set_nonblocking(true)?;
             let socket = TcpSocket::new(IpSocket { socket, family: listener.ip.family });
-            let (input, output) = host.connected(&socket)?;
+            let (input, output) = host.connected(&socket, peer.as_socket().ok_or(ErrorCode::Unknown)?)?;
             (host.table.push(socket)?, input, output)
         }
         "[method]tcp-socket.shutdown"(this: Handle, how: ShutdownType) -> (), ErrorCode {
-            let State::Connected(reader, writer) = &*lock(&host.tcp(&this)?.state) else { return Err(ErrorCode::InvalidState.into()) };
+            let State::Connected(_, reader, writer) = &*lock(&host.tcp(&this)?.state) else { return Err(ErrorCode::InvalidState.into()) };
             if how != ShutdownType::Send {
                 reader.shut();
             }
@@ -215,13 +216,16 @@ pub fn add<T: WasiView + 'static>(all: &mut Interfaces<T>) -> Result<()> {
             require(!matches!(*lock(&socket.state), State::Unbound | State::Binding | State::Closed), ErrorCode::InvalidState)?;
             socket.ip.own_address()?.into()
         }
-        "[method]tcp-socket.remote-address"(this: Handle) -> IpSocketAddress, ErrorCode { host.tcp(&this)?.ip.peer_address()? }
+        "[method]tcp-socket.remote-address"(this: Handle) -> IpSocketAddress, ErrorCode {
+            let State::Connected(peer, ..) = *lock(&host.tcp(&this)?.state) else { return Err(ErrorCode::InvalidState.into()) };
+            peer.into()
+        }
         "[method]tcp-socket.is-listening"(this: Handle) -> bool { matches!(*lock(&host.tcp(&this)?.state), State::Listening) }
         "[method]tcp-socket.address-family"(this: Handle) -> Family { host.tcp(&this)?.ip.family }
         "[method]tcp-socket.set-listen-backlog-size"(this: Handle, size: u64) -> (), ErrorCode {
             let (socket, size) = (host.tcp(&this)?, positive(size, i32::MAX as u64)? as i32);
             match *lock(&socket.state) {
-                State::Connecting | State::Connected(..) | State::Closed => Err(ErrorCode::InvalidState)?,
+                State::Connecting(_) | State::Connected(..) | State::Closed => Err(ErrorCode::InvalidState)?,
                 State::StartingToListen | State::Listening => socket.ip.socket.listen(size)?,
                 _ => *lock(&socket.backlog) = size,
             }
