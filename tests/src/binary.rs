@@ -7,7 +7,10 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 /// Cargo builds a package's binary only for that package's own tests, so each suite asks for it when first needed.
-static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+static BINARY: LazyLock<PathBuf> = LazyLock::new(|| build("--bin=vm").join("vm"));
+
+/// Builds what an option of cargo's selects, with this suite's profile and features, and gives the folder where that is.
+pub fn build(selection: &str) -> PathBuf {
     // This is TARGET/PROFILE/deps/SUITE-HASH.
     let suite = std::env::current_exe().unwrap();
     let [profile_dir, target_dir] = [2, 3].map(|up| suite.ancestors().nth(up).unwrap());
@@ -18,7 +21,13 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
 
     let mut cargo = Command::new(env!("CARGO"));
     // Naming the workspace and a test selects the features that `cargo test --workspace` did, so nothing is rebuilt.
-    cargo.args(["build", "--workspace", "--bin", "vm", if is_bench { "--bench" } else { "--test" }, suite_name]);
+    cargo.args(["build", "--workspace", selection, if is_bench { "--bench" } else { "--test" }, suite_name]);
+    // Cargo gave these to the suite. A build script that watches them, as ring's does, would run again, and all that needs it be rebuilt.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            cargo.env_remove(name);
+        }
+    }
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
     cargo.arg("--profile").arg(if profile == "debug" { OsStr::new("test") } else { profile });
     cargo.arg("--target-dir").arg(target_dir);
@@ -26,9 +35,9 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         cargo.arg("--no-default-features");
     }
     let output = cargo.output().expect("cannot run cargo");
-    assert!(output.status.success(), "cannot build vm:\n{}", String::from_utf8_lossy(&output.stderr));
-    profile_dir.join("vm")
-});
+    assert!(output.status.success(), "cannot build {selection}:\n{}", String::from_utf8_lossy(&output.stderr));
+    profile_dir.into()
+}
 
 /// One run of `vm`, not yet started.
 pub struct Vm {

@@ -18,7 +18,7 @@ mod fuzz;
 mod mode;
 mod script;
 
-pub use binary::{Finished, Vm};
+pub use binary::{Finished, Vm, build};
 pub use fuzz::{fuzz, seeds};
 pub use mode::Mode;
 pub use script::ScriptReport;

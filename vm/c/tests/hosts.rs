@@ -9,17 +9,7 @@ const PROGRAMS: [(&str, &str); 2] =
 
 /// Cargo builds no library for C before a test, so this asks for it.
 static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
-    let suite = std::env::current_exe().unwrap();
-    let [built, target] = [2, 3].map(|up| suite.ancestors().nth(up).unwrap());
-    let profile = built.file_name().filter(|&name| name != "debug").unwrap_or("test".as_ref());
-    let mut cargo = Command::new(env!("CARGO"));
-    // With the workspace and a test, the features are those that have been built already.
-    cargo
-        .args(["build", "--workspace", "--lib", "--test", "hosts", "--profile"])
-        .arg(profile)
-        .arg("--target-dir")
-        .arg(target);
-    output(cargo.args((!cfg!(feature = "jit")).then_some("--no-default-features")));
+    let built = patchpoint_tests::build("--lib");
     let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("prefix");
     output(Command::new("./install").arg(&prefix).arg(built));
     prefix

@@ -57,8 +57,8 @@ impl Guest<'_> {
         span_size(units, 1)?;
         let as_utf16 = || Cow::Owned(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
         // The bytes; the sizes that are asked for before theirs; and the length as the guest is told it.
-        let (bytes, guesses, length): (Cow<[u8]>, &[usize], fn(_) -> _) = match (self.options.encoding, origin) {
-            (Encoding::Utf8, _) if text.len() == units => (text.as_bytes().into(), &[], |bytes| bytes),
+        let (bytes, guesses, length): (_, &[usize], fn(usize) -> usize) = match (self.options.encoding, origin) {
+            (Encoding::Utf8, _) if text.len() == units => (Cow::from(text.as_bytes()), &[], |bytes| bytes),
             (Encoding::Utf8, Origin::Latin1(_)) => (text.as_bytes().into(), &[units, 2 * units], |bytes| bytes),
             (Encoding::Utf8, _) => (text.as_bytes().into(), &[units, 3 * units], |bytes| bytes),
             (Encoding::Utf16, _) => (as_utf16(), &[2 * units], |bytes| bytes / 2),
