@@ -176,7 +176,9 @@ impl HostCall<'_> {
     pub fn run<R>(&mut self, code: impl FnOnce() -> R) -> R {
         let (task, host) = (&self.runtime.task, FloatMode::current());
         let (outer, _restore) = (task.host_mode.replace(host), host.set_on_drop());
-        host.standard().set();
+        if !host.is_standard() {
+            host.standard().set();
+        }
         let result = match &mut self.stacks {
             Some(stacks) => stacks.native.run(code),
             None => code(),
@@ -283,7 +285,9 @@ impl Task {
     #[inline(always)]
     pub(super) fn in_host_mode<R>(&self, body: impl FnOnce() -> R) -> R {
         let host = self.host_mode.get();
-        host.set();
+        if !host.is_standard() {
+            host.set();
+        }
         let result = body();
         host.standard().set();
         result

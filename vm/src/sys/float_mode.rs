@@ -20,6 +20,12 @@ impl FloatMode {
         Self(self.0 & register::STICKY_FLAGS | register::STANDARD)
     }
 
+    /// A branch on this lets the processor run ahead of a slow [`FloatMode::current`], which setting a mode from it does not.
+    #[inline(always)]
+    pub fn is_standard(self) -> bool {
+        self.0 == self.standard().0
+    }
+
     #[inline(always)]
     pub fn set(self) {
         register::write(self.0);
