@@ -35,13 +35,13 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     }
 
     /// Calls it.
-    #[inline]
+    #[inline(always)]
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
         self.call_in(runtime_mut(&mut store), params)
     }
 
     /// The store must be borrowed exclusively.
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_in(&self, runtime: &Runtime, params: Params) -> Result<Results> {
         let function = self.func.0.get(runtime)?;
         let has_references = const { has_references(Params::WORDS) };

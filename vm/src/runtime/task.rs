@@ -7,6 +7,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::fiber::Suspender;
@@ -107,7 +108,8 @@ pub(crate) struct SavedRegisters {
 pub(crate) struct HostCall<'r> {
     runtime: &'r Runtime,
     /// The stacks that it brought, unless it is made on the task's native stack.
-    stacks: Option<Box<Stacks>>,
+    /// `drop` always takes them. Code that could free them as well would keep it from being inlined.
+    stacks: ManuallyDrop<Option<Box<Stacks>>>,
     outer_suspender: *const Suspender,
 }
 
@@ -119,7 +121,11 @@ impl Runtime {
         let task = &self.task;
         let stacks =
             if task.native_stacks() == 0 { Some(task.take_stacks(NativeBounds::default(), 0)?) } else { task.go_on()? };
-        Ok(HostCall { runtime: self, stacks, outer_suspender: task.suspender.replace(task.next_suspender.take()) })
+        Ok(HostCall {
+            runtime: self,
+            stacks: ManuallyDrop::new(stacks),
+            outer_suspender: task.suspender.replace(task.next_suspender.take()),
+        })
     }
 
     /// Exchanges the running task with a parked one.
@@ -179,7 +185,7 @@ impl HostCall<'_> {
         if !host.is_standard() {
             host.standard().set();
         }
-        let result = match &mut self.stacks {
+        let result = match &mut *self.stacks {
             Some(stacks) => stacks.native.run(code),
             None => code(),
         };

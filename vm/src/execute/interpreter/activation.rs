@@ -17,7 +17,7 @@ use crate::{Result, Tier, Trap};
 ///
 /// # Safety
 /// The function must be the store's, and `write` must give it arguments of its types, or fail.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn call_from_host<R>(
     runtime: &Runtime,
     function: &FunctionReference,
