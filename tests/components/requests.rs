@@ -23,10 +23,11 @@ fn allowed(server: SocketAddr, is_async: bool) -> Relay {
 fn a_request_and_its_response_stream() {
     both_ways(|is_async| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = listener.local_addr().unwrap();
+        let (address, (tell, heard)) = (listener.local_addr().unwrap(), std::sync::mpsc::channel());
         let server = std::thread::spawn(move || {
             let mut peer = BufReader::new(listener.accept().unwrap().0);
-            let lines: Vec<_> = (&mut peer).lines().map(Result::unwrap).take_while(|line| line != "0").collect();
+            let lines = (&mut peer).lines().map(Result::unwrap).inspect(|line| tell.send(line.clone()).unwrap());
+            let lines: Vec<_> = lines.take_while(|line| line != "0").collect();
             let answer =
                 "HTTP/1.1 201 Created\r\ntransfer-encoding: chunked\r\nx-b: 2\r\n\r\n2\r\nok\r\n0\r\nx-t: 3\r\n\r\n";
             peer.get_mut().write_all(answer.as_bytes()).unwrap();
@@ -41,6 +42,7 @@ fn a_request_and_its_response_stream() {
         let output = get!(wasi, "outgoing-body-write({body})");
         gives!(wasi, "future-incoming-response-get({future})", "none");
         gives!(wasi, "output-stream-blocking-write-and-flush({output}, [104, 105])", "ok");
+        assert!(heard.iter().any(|line| line == "hi"));
         gives!(wasi, "outgoing-body-finish({body}, none)", "ok");
 
         wasi.wait("future-incoming-response", future);
