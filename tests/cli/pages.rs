@@ -71,7 +71,7 @@ fn a_line_or_a_value_is_marked_in_every_stage() {
         const everywhere = all(".stages section").every(has);
         const elsewhere = line("bytecode", "call mark").classList.contains("marked");
 
-        const value = line("decode", "call[16]").querySelector("span");
+        const value = line("decode", "= call[").querySelector("span");
         value.click();
         const marked = new Set(texts("span.marked"));
         const stages = all(".stages section").filter((section) => section.querySelector("span.marked")).length;
