@@ -90,6 +90,15 @@ fn read_until(stream: &mut impl Read, end: &str) {
     }
 }
 
+/// That of a whole answer. It comes in chunks if the handler's time slice happened to end before the body did.
+fn body(answer: &str) -> String {
+    let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+    match head.contains(&format!("content-length: {}\r\n", body.len())) {
+        true => body.into(),
+        false => body.strip_suffix("0\r\n\r\n").expect(answer).split("\r\n").skip(1).step_by(2).collect(),
+    }
+}
+
 #[test]
 fn each_request_gets_a_fresh_instance_and_a_trap_harms_no_other() {
     for mode in Mode::tiers() {
@@ -97,16 +106,11 @@ fn each_request_gets_a_fresh_instance_and_a_trap_harms_no_other() {
         let mut waiting = server.converse("/echo");
         for _ in 0..5 {
             let answer = server.get("/hello");
-            assert!(
-                answer.contains("x-note: a\r\n")
-                    && answer.contains("content-length: 8\r\n")
-                    && answer.ends_with("hello 1\n"),
-                "{answer}"
-            );
-            assert_eq!(
-                [server.status("/trap?secret"), server.status("/nothing"), server.status("/broken")],
-                ["500"; 3]
-            );
+            assert!(answer.contains("x-note: a\r\n") && body(&answer) == "hello 1\n", "{answer}");
+            assert_eq!([server.status("/trap?secret"), server.status("/nothing")], ["500"; 2]);
+            // Its head is sent if its time slice ends before it traps.
+            let broken = std::io::read_to_string(server.begin("/broken")).unwrap_or_default();
+            assert!(broken.starts_with("HTTP/1.1 500") || !broken.ends_with("0\r\n\r\n") && !broken.contains("length"));
         }
         waiting.write_all(b"2\r\nab\r\n").unwrap();
         read_until(&mut waiting, "ab\r\n");
@@ -209,7 +213,7 @@ fn a_request_over_tls_needs_its_grant_and_a_certificate_that_is_trusted() {
         [("", trusted, 'd'), (&granted, trusted, 'k'), ("-S http", trusted, 'k'), (&granted, "/dev/null", 'N')]
     {
         let answer = Server::start(command(options).env("SSL_CERT_FILE", roots)).get(&format!("/g/{address}"));
-        assert!(answer.ends_with(&format!("{letter}ello 1\n")), "{options}: {answer}");
+        assert_eq!(body(&answer), format!("{letter}ello 1\n"), "{options}");
     }
 }
 
