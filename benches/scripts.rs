@@ -50,7 +50,8 @@ fn main() {
             };
             run.stdin(File::open(&input).unwrap())
         });
-        let [to_c, to_plain] = *ratios.push_mut([vm / c, optimized / plain]);
+        let [to_c, to_plain] = [vm / c, optimized / plain];
+        ratios.push([to_c, to_plain]);
         println!("{name:10} {c:9.1} {vm:9.1} {to_c:6.2} {plain:9.1} {optimized:9.1} {to_plain:9.2}");
     }
     let mean = |column: usize| ratios.iter().map(|row| row[column]).product::<f64>().powf(1.0 / ratios.len() as f64);

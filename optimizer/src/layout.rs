@@ -123,8 +123,8 @@ pub struct Stubs {
     pub report_unseen_edges: u32,
     /// The same when code that [defers inlining](crate::PassOptions::defers_inlining) keeps being called. The two share a countdown.
     pub report_calls: u32,
-    /// Called when the fuel has run out, which the host may remedy. It changes no register, and needs no alignment. It takes
-    /// the red zone off the stack as it returns: to the trap that follows the call, or past that if the code may go on.
+    /// Called when the fuel has run out, which the host may remedy. It changes no register, and needs no alignment. It returns
+    /// to the trap that follows the call, or past that if the code may go on. On x86-64 it takes the red zone off the stack as it does.
     pub out_of_fuel: u32,
     /// The same when the deadline has passed.
     pub past_deadline: u32,

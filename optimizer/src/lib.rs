@@ -14,7 +14,7 @@
 //! | [`decode`] | from a body to the IR |
 //! | [`passes`] | every transformation of the IR |
 //! | [`bytecode`] | the back end of tier 1 |
-//! | [`machine`] | what any processor's back end needs: the register allocator, block layout, the finished code |
+//! | [`machine`] | what any processor's back end needs: the walks of selection and emission, the register allocator, block layout, the finished code |
 //! | [`isa`] | each processor's registers, selection and encoding |
 //!
 //! This crate serves `patchpoint` alone, which pins its version: its interface may change in any release.

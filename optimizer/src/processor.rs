@@ -28,6 +28,12 @@ pub struct Processor {
     pub wraps_addresses: bool,
     /// What the address of a hot loop should be a multiple of, and that of one that is seldom entered.
     pub loop_alignments: [u8; 2],
+    /// The bytes of a register in a vectorized loop: 16 or 32.
+    pub vector_bytes: u32,
+    /// Whether one instruction reads, changes and writes memory atomically. Otherwise that takes a loop.
+    pub has_atomic_updates: bool,
+    /// The most comparisons that a `br_table` makes before it is left to a jump table.
+    pub switch_comparisons: u32,
 }
 
 impl Processor {

@@ -29,7 +29,11 @@ impl Mode {
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") {
             return Tier::Native;
         }
-        Tier::Bytecode
+        if cfg!(all(feature = "jit", target_arch = "aarch64", target_os = "linux")) {
+            Tier::Native
+        } else {
+            Tier::Bytecode
+        }
     }
 
     /// All code runs in `tier`.

@@ -1,7 +1,7 @@
 //! A WebAssembly virtual machine in three tiers.
 //!
 //! Code starts at once in a stack interpreter. Hot functions go through an SSA optimizer and come back as register
-//! bytecode, even in mid-loop, and the hottest become x86-64. The interface has the shape and the names of Wasmtime's.
+//! bytecode, even in mid-loop, and the hottest become machine code. The interface has the shape and the names of Wasmtime's.
 //!
 //! ```
 //! use patchpoint::{Caller, Engine, Linker, Module, Store};

@@ -67,7 +67,7 @@ fn lower<T>(
 ) -> Result<(T, Statistics), Error> {
     let arena = Bump::new();
     let mut function = decode::decode(&arena, job)?;
-    let statistics = passes::optimize(&mut function, job)?;
+    let statistics = passes::optimize(&mut function, job, None)?;
     let _span = tracing::debug_span!("bytecode").entered();
     job.spend_on(&function)?;
     let selection = select::select(&mut function, job);

@@ -1,5 +1,5 @@
 //! What the vectorizer adds to the IR: operations on pairs of vectors, which only native code has, and its verdict on each
-//! loop. A back end keeps a pair in one register or in two, as its processor allows.
+//! loop. A processor whose [registers](crate::processor::Processor::vector_bytes) have 16 bytes is given no pair.
 
 use std::fmt;
 

@@ -1,15 +1,26 @@
 //! The parts of a native back end that know no opcode, and know the processor only by its [`Processor`].
 //!
-//! A processor's own back end selects instructions, and lists their operands as [`Code`]. [`allocate`] gives those
-//! registers and slots, [`BlockLayout`] puts the blocks in order, and the back end encodes them as [`NativeCode`].
+//! Selection chooses instructions, and lists their operands as [`Code`]. [`allocate`] gives those registers and slots,
+//! [`BlockLayout`] puts the blocks in order, and emission encodes them as [`NativeCode`]. The first and the last step do
+//! here what is the same on every processor, and leave the rest to its back end, through the traits `Select` and `Emit`.
 
 mod allocate;
 mod baseline;
 mod block_layout;
 mod code;
+#[cfg(feature = "native")]
+pub(crate) mod emit;
 mod exit_place;
 mod finished;
+#[cfg(feature = "native")]
+pub(crate) mod operation;
+#[cfg(feature = "native")]
+mod pipeline;
+#[cfg(feature = "native")]
+pub(crate) mod select;
 mod trace;
+#[cfg(feature = "native")]
+pub(crate) mod tracer;
 mod unseen;
 
 pub use allocate::{Allocation, Holder, Move, Place, Roots, Slot, allocate};
@@ -18,6 +29,9 @@ pub use block_layout::{BlockLayout, Piece, PieceData, PieceKind};
 pub use code::{Code, Inst, Kind, Operand, Role};
 pub use exit_place::ExitPlace;
 pub use finished::{CallSite, NativeCode, Relocation, TrapSite};
+
+#[cfg(feature = "native")]
+pub(crate) use pipeline::compile;
 
 use crate::analysis::{Frequencies, Loops};
 use crate::ir::Function;

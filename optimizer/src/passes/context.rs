@@ -10,6 +10,7 @@ use super::{COPIES, Outcome, Pass, SSA, Work, indirect, simplification};
 use crate::analysis::{self, Dominators, Frontiers};
 use crate::ir::{Function, Position};
 use crate::job::{Error, Job, Profile, Statistics};
+use crate::processor::Processor;
 use crate::ssa;
 
 /// The name under which an observer is shown a function that has just left SSA.
@@ -17,6 +18,8 @@ pub(super) const LEAVE_SSA: &str = "leave-ssa";
 
 pub(super) struct Context<'c> {
     pub job: &'c Job<'c>,
+    /// What native code will run on.
+    pub processor: Option<&'c Processor>,
     pub in_ssa: bool,
     pub propagates_copies: bool,
     /// Whether some variable is fixed, and so whether there are live limits to keep.
@@ -33,10 +36,10 @@ pub(super) struct Context<'c> {
 }
 
 impl<'c> Context<'c> {
-    pub fn new(function: &Function, job: &'c Job) -> Result<Self, Error> {
+    pub fn new(function: &Function, job: &'c Job, processor: Option<&'c Processor>) -> Result<Self, Error> {
         let has_phis = function.blocks.iter().any(|block| !block.phis.is_empty());
         let has_fixed = has_phis && function.values.ids().any(|value| function.values[value].variable.is_some());
-        let context = Self { in_ssa: has_phis, has_fixed, ..Self::in_free_ssa(job) };
+        let context = Self { processor, in_ssa: has_phis, has_fixed, ..Self::in_free_ssa(job) };
         context.inspect("decode", function)?;
         Ok(context)
     }
@@ -45,6 +48,7 @@ impl<'c> Context<'c> {
     pub fn in_free_ssa(job: &'c Job) -> Self {
         Self {
             job,
+            processor: None,
             in_ssa: true,
             propagates_copies: COPIES.is_on(job.options),
             has_fixed: false,

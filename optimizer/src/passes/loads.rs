@@ -113,7 +113,8 @@ impl<'m> Loads<'m> {
     fn note_length(&mut self, walk: &mut Walk, inst: &Inst) {
         let value = match inst.op {
             Op::Builtin(new) if new.kind == BuiltinKind::New && self.module.shape(new.first).is_array() => inst.args[0],
-            Op::GlobalGet(word) if let Some(Some(length)) = self.module.object_global(word) => {
+            Op::GlobalGet(word) => {
+                let Some(Some(length)) = self.module.object_global(word) else { return };
                 walk.function.values.constant(Type::I32, length.into())
             }
             _ => return,

@@ -38,7 +38,7 @@ mod vectorizer;
 mod walk;
 mod zeros;
 
-#[cfg(feature = "x64")]
+#[cfg(feature = "native")]
 pub(crate) use algebra::index;
 pub use algebra::rules;
 use context::Context;
@@ -64,9 +64,9 @@ const MOST_BOX_ROUNDS: u32 = 4;
 const HUGE: usize = 50_000;
 
 /// Runs the pipeline. For bytecode the result is out of SSA: it has no phis and no fixed versions. For native code it is
-/// in SSA, but for the variables that handlers read.
-pub fn optimize(function: &mut Function, job: &Job) -> Result<Statistics, Error> {
-    let mut context = Context::new(function, job)?;
+/// in SSA, but for the variables that handlers read. Loops are vectorized only for a `processor`.
+pub fn optimize(function: &mut Function, job: &Job, processor: Option<&Processor>) -> Result<Statistics, Error> {
+    let mut context = Context::new(function, job, processor)?;
     context.run(function, &[PRIVATE, INLINING, THREADING, MERGING, SELECTORS, EXITS, PEELING])?;
     if job.options.ssa && function.size() > HUGE {
         context.run(function, &[COPIES, ALGEBRA, DEAD_CODE, THREADING, MERGING])?;
@@ -115,7 +115,7 @@ pub fn prepare(function: &mut Function, job: &Job, processor: &Processor) -> Res
 /// Runs just the passes with these names, in this order, on a function that may be in SSA already. `leave-ssa` is a
 /// name too.
 pub fn run(function: &mut Function, job: &Job, processor: &Processor, names: &[&str]) -> Result<Statistics, Error> {
-    let mut context = Context::new(function, job)?;
+    let mut context = Context::new(function, job, Some(processor))?;
     for &name in names {
         match all().find(|pass| pass.name == name) {
             Some(pass @ Pass { work: Work::Preparing(_) | Work::Required(_), .. }) => {

@@ -40,7 +40,7 @@ fn private_boxes(job: &Job, offset: u32) -> Result<Vec<RemovedBox>, Error> {
     let (arena, job) =
         (Bump::new(), Job { entry: EnteredAt::Call, target: Target::Native, budget, observer: None, ..*job });
     let mut function = decode::decode_with_patchpoint(&arena, &job, offset)?;
-    let mut context = Context::new(&function, &job)?;
+    let mut context = Context::new(&function, &job, None)?;
     context.run(&mut function, &[INLINING])?;
     for _ in 0..super::MOST_BOX_ROUNDS {
         context.run(&mut function, &[SSA, CONSTANTS, COPIES, RANGES, LOADS, ALGEBRA, PHIS, DEAD_CODE, INDIRECT])?;

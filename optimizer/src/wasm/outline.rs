@@ -321,14 +321,15 @@ impl Cutter {
         if let Some(label) = self.labels.get_mut(next as usize) {
             *label = stretches.len() as u32 + 1;
         }
-        stretches.push_mut(Stretch {
+        stretches.push(Stretch {
             first: std::mem::replace(&mut self.first, last + 1).min(last),
             last,
             is_fork: false,
             successors: starts.0..all.len() as u32,
             accesses: starts.1..accesses.len() as u32,
             handler: self.constructs.last().map_or(NONE, |construct| construct.handler),
-        })
+        });
+        stretches.last_mut().expect("it was just added")
     }
 
     fn finish(mut self) -> Outline {

@@ -110,7 +110,7 @@ fn nothing_is_spilled_unless_the_graph_needs_more_colours() {
         let (module, options, arena) = (shuffle(&mut random, "i32", 5 + round % 7, false), checked(), Bump::new());
         let job = module.job(1, EnteredAt::Call, Target::Native, &options);
         let mut function = decode::decode(&arena, &job).unwrap();
-        passes::optimize(&mut function, &job).unwrap();
+        passes::optimize(&mut function, &job, Some(&patchpoint_optimizer::isa::x64::PROCESSOR)).unwrap();
         let colours = chromatic_number(&interference(&function));
         let spills = compile(&module, &options).spills;
         assert!(spills == 0 || colours > REGISTERS, "round {round}: {spills} spills with {colours} colours");

@@ -1,7 +1,7 @@
 //! Tests of native code: x86-64's as the disassembler sees it, and that of a made-up processor. The checkers run in every
 //! compilation here.
 
-#![cfg(feature = "x64")]
+#![cfg(feature = "native")]
 
 mod allocation;
 #[path = "../passes/expectations.rs"]

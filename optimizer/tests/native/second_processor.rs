@@ -88,7 +88,7 @@ struct Allocated {
 fn allocate(module: &Module, options: &PassOptions) -> Allocated {
     let (arena, job) = (Bump::new(), module.job(module.functions().end - 1, EnteredAt::Call, Target::Native, options));
     let mut function = decode::decode(&arena, &job).unwrap();
-    passes::optimize(&mut function, &job).unwrap();
+    passes::optimize(&mut function, &job, Some(&MADE_UP)).unwrap();
     let (loops, frequencies) = &passes::prepare(&mut function, &job, &MADE_UP).unwrap();
     let code = &select(&mut function);
     let input = Input { processor: &MADE_UP, function: &function, code, loops, frequencies };

@@ -41,7 +41,7 @@ fn optimizing_changes_no_behaviour() {
                     }
                     let mut function = decode::decode(&arena, &job).unwrap();
                     let case = format!("seed {seed}, {target:?}, {options:?}, {allowed} allowed");
-                    let outcome = passes::optimize(&mut function, &job);
+                    let outcome = passes::optimize(&mut function, &job, Some(&crate::processor::MADE_UP));
                     let statistics = outcome.unwrap_or_else(|fault| panic!("{case}: {fault}\n{function}"));
                     rebuilt += usize::from(statistics.ssa_rounds > 1);
                     for _ in 0..6 {

@@ -57,7 +57,7 @@ fn run(path: &Path, input: &str, words: &str) -> String {
         None => decode::decode(&arena, &job).unwrap(),
     };
     let outcome = if names == ["all"] {
-        passes::optimize(&mut function, &job)
+        passes::optimize(&mut function, &job, Some(&MADE_UP))
     } else {
         passes::run(&mut function, &job, &MADE_UP, &names)
     };

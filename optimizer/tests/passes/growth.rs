@@ -14,7 +14,7 @@ const MOST_GROWTH: f64 = 12.0;
 
 const TARGETS: &[Target] = &[
     Target::Bytecode { profiling: true },
-    #[cfg(feature = "x64")]
+    #[cfg(feature = "native")]
     Target::Native,
 ];
 
@@ -71,7 +71,7 @@ fn compile(module: &Module, target: Target) -> (Result<(), Error>, [u64; 2]) {
     let job = Job { budget: job.budget.with_allowances(0, Budget::ALLOWED_PER_PART), ..job };
     let before = ALLOCATED.get();
     let outcome = match target {
-        #[cfg(feature = "x64")]
+        #[cfg(feature = "native")]
         Target::Native => patchpoint_optimizer::isa::x64::compile(&job, &Default::default()).map(drop),
         _ => bytecode::compile(&job, false).map(drop),
     };

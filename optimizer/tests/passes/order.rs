@@ -20,7 +20,7 @@ fn first_runs(target: Target) -> Vec<String> {
     };
     let job = Job { observer: Some(&observer), ..module.job(0, EnteredAt::Call, target, &options) };
     let mut function = decode::decode(&arena, &job).unwrap();
-    passes::optimize(&mut function, &job).unwrap();
+    passes::optimize(&mut function, &job, Some(&MADE_UP)).unwrap();
     if target == Target::Native {
         passes::prepare(&mut function, &job, &MADE_UP).unwrap();
     }

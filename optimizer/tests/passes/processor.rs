@@ -14,4 +14,7 @@ pub const MADE_UP: Processor = Processor {
     adds_while_moving: false,
     wraps_addresses: true,
     loop_alignments: [8, 64],
+    vector_bytes: 32,
+    has_atomic_updates: true,
+    switch_comparisons: 12,
 };

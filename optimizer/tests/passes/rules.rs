@@ -18,9 +18,9 @@ fn every_rule_keeps_values_and_traps() {
 
 #[test]
 fn every_shipped_rule_can_be_read() {
-    #[cfg(feature = "x64")]
+    #[cfg(feature = "native")]
     let selection = [patchpoint_optimizer::isa::x64::rules::SELECTION];
-    #[cfg(not(feature = "x64"))]
+    #[cfg(not(feature = "native"))]
     let selection = [];
     for file in [rules::WRITTEN, rules::FOUND].into_iter().chain(selection) {
         for (number, line) in rules::lines(file.text) {

@@ -89,16 +89,14 @@ pub fn to_c(store: &Store, mut context: impl AsContextMut, reference: Ref) -> Re
 
 pub fn to_wasm(mut context: impl AsContextMut, reference: Option<&Reference<Any>>, ty: &RefType) -> Result<Ref> {
     let Some(reference) = reference else { return Ok(Ref::null(ty.heap_type())) };
-    Ok(match (&reference.item, ty.heap_type().top()) {
-        (Item::Object(object), _) => match &**object {
+    Ok(match (&reference.item, ty.heap_type().top(), reference.as_extern().and_then(|item| item.into_func())) {
+        (Item::Object(object), ..) => match &**object {
             Object::Extern(value) => (**value).into(),
             Object::Any(value) => (**value).into(),
             Object::Exn(value) => (**value).into(),
         },
-        (_, HeapType::Func) if let Some(function) = reference.as_extern().and_then(|item| item.into_func()) => {
-            function.into()
-        }
-        (_, HeapType::Any) => {
+        (_, HeapType::Func, Some(function)) => function.into(),
+        (_, HeapType::Any, _) => {
             let external = ExternRef::new(&mut context, reference.clone())?;
             AnyRef::convert_extern(context, external)?.into()
         }

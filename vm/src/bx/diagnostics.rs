@@ -30,13 +30,8 @@ pub struct Diagnostic {
 
 impl Diagnostics {
     pub fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
-        self.errors.push_mut(Diagnostic {
-            message: message.into(),
-            span,
-            label: String::new(),
-            context: None,
-            help: None,
-        })
+        self.errors.push(Diagnostic { message: message.into(), span, label: String::new(), context: None, help: None });
+        self.errors.last_mut().expect("it was just added")
     }
 
     pub fn is_empty(&self) -> bool {

@@ -102,7 +102,9 @@ impl<'s> Sources<'s> {
             line_starts: line_starts.map(|at| start + at as u32).collect(),
             continuations: continuations.map(|at| start + at as u32).collect(),
         };
-        self.files.push_mut(file).text
+        let text = file.text;
+        self.files.push(file);
+        text
     }
 
     /// The position in `files` of the one that has an offset.

@@ -1,6 +1,6 @@
 //! The memory that holds a module's native code, and the calls between its functions.
 //!
-//! It is one range, so that every call is a 32-bit displacement. A call of a function that has no native code yet goes to a thunk that jumps through the function's
+//! It is one range, so that every call reaches its target directly. A call of a function that has no native code yet goes to a thunk that jumps through the function's
 //! native entry, and is patched to go directly once that code is installed. If the code is withdrawn, its
 //! calls go back to the thunk.
 
@@ -13,6 +13,7 @@ use hashbrown::HashMap;
 use patchpoint_optimizer::EnteredAt;
 use patchpoint_optimizer::machine::NativeCode;
 
+use super::branches::{MOST_CODE, THUNK_JUMP, aim, aimed};
 use super::linked::ImageCode;
 use super::native_function::Traced;
 use super::{Code, Function, LinkedFunction, LinkedTables, NativeFunction, perf};
@@ -33,7 +34,7 @@ pub(crate) struct CodeSpace {
 pub(crate) struct NativeLinkage {
     /// The native entry of a function that has no native code.
     pub interpreter_stub: usize,
-    /// The code that jumps through the native entry of the function with this index. It starts with a jump of five bytes to
+    /// The code that jumps through the native entry of the function with this index. It starts with a jump to
     /// its next instruction.
     pub thunk: fn(u32) -> [u8; THUNK],
     pub traps: TrapRoute,
@@ -98,10 +99,12 @@ impl CodeSpace {
                 installed if addresses.contains(&installed) => installed - addresses.start,
                 _ => space.links.thunk(&mut memory, relocation.function),
             };
-            code.bytes[relocation.at as usize..][..4].copy_from_slice(&displacement(at, target).to_le_bytes());
+            aim(&mut code.bytes[relocation.at as usize..], at, target);
         }
         let traced = Traced::take(&mut code);
         memory.add_first(start, &code.bytes);
+        // From here on any thread may run it.
+        drop(memory);
 
         let (address, length) = (addresses.start + start, code.bytes.len());
         self.announce(owner, index, entry, address, length);
@@ -177,7 +180,7 @@ impl CodeSpace {
                 .thunks
                 .get(&native.index)
                 .into_iter()
-                .for_each(|&thunk| redirect(&mut memory, thunk + 1, target));
+                .for_each(|&thunk| redirect(&mut memory, thunk + THUNK_JUMP, target));
             space.links.redirect_callers(&mut memory, native.index, target);
             self.image.callers(native.index).into_iter().for_each(|at| redirect(&mut memory, at, target));
         }
@@ -190,7 +193,7 @@ impl CodeSpace {
         let Some(mut memory) = memory.writer().ok().filter(|memory| memory.free().len() >= THUNK) else { return false };
         function.native.store(self.linkage.interpreter_stub, Release);
         let thunk = links.thunk(&mut memory, index);
-        redirect(&mut memory, thunk + 1, thunk + 5);
+        redirect(&mut memory, thunk + THUNK_JUMP, thunk + THUNK_JUMP + 4);
         links.redirect_callers(&mut memory, index, thunk);
         self.image.callers(index).into_iter().for_each(|at| redirect(&mut memory, at, thunk));
         true
@@ -217,7 +220,7 @@ pub(crate) const THUNK: usize = 32;
 impl Space {
     fn new(owner: &Code) -> io::Result<Self> {
         // Several versions of every function fit. Pages cost nothing until they are written.
-        let size = owner.module.source.len().saturating_mul(32).clamp(16 << 20, 1 << 30).next_power_of_two();
+        let size = owner.module.source.len().saturating_mul(32).clamp(16 << 20, MOST_CODE).next_power_of_two();
         let linkage = owner.native.linkage;
         Ok(Self {
             memory: CodeMemory::new(size, linkage.traps)?,
@@ -240,10 +243,5 @@ impl Links {
 /// Makes the displacement at `at` lead to `target`, which runs the same function as the old one.
 fn redirect(memory: &mut CodeWriter, at: usize, target: usize) {
     // SAFETY: either target is right for a thread that is running the code.
-    unsafe { memory.patch(at, displacement(at, target)) };
-}
-
-/// What the last four bytes of a jump or a call, which are at `at`, hold to lead to `target`.
-pub(crate) fn displacement(at: usize, target: usize) -> u32 {
-    target.wrapping_sub(at + 4) as u32
+    unsafe { memory.patch(at, |old| aimed(old, at, target)) };
 }

@@ -4,6 +4,7 @@
 //! freed before the module is, since some call may still be running it.
 
 mod baseline;
+mod branches;
 mod bytecode;
 mod code_space;
 mod counts;
@@ -25,8 +26,9 @@ use std::sync::Arc;
 use patchpoint_optimizer::wasm::Signature;
 
 pub(crate) use baseline::Baseline;
+pub(crate) use branches::{PADDING, aim};
 pub(crate) use bytecode::LinkedBytecode;
-pub(crate) use code_space::{CodeSpace, FUNCTION_ALIGNMENT, NativeLinkage, THUNK, displacement};
+pub(crate) use code_space::{CodeSpace, FUNCTION_ALIGNMENT, NativeLinkage, THUNK};
 pub(crate) use directory::Directory;
 pub(crate) use function::{Function, State};
 pub(crate) use hook::{IsWanted, TieringHook};

@@ -16,7 +16,8 @@ use crate::sys::{allows_file_size, lock, monotonic_nanos, show_to_perf};
 
 const DUMP_MAGIC: u32 = 0x4a69_5444;
 const DUMP_HEADER_BYTES: u32 = 40;
-const X86_64: u32 = 62;
+/// The processor's number in ELF.
+const MACHINE: u32 = if cfg!(target_arch = "aarch64") { 183 } else { 62 };
 const CODE_LOAD: u32 = 0;
 
 /// The process has one of each, whatever its engines. The dump comes with the number of its functions.
@@ -34,10 +35,12 @@ pub(super) fn announce(strategy: ProfilingStrategy, module: &Decoded, index: u32
     };
     let (address, length) = (code.as_ptr().addr() as u64, code.len() as u64);
     match strategy {
-        ProfilingStrategy::PerfMap if let Some(map) = &*MAP => {
+        ProfilingStrategy::PerfMap => {
+            let Some(map) = &*MAP else { return };
             append(&lock(map), format!("{address:x} {length:x} {}\n", name()).as_bytes());
         }
-        ProfilingStrategy::JitDump if let Some(dump) = &*DUMP => {
+        ProfilingStrategy::JitDump => {
+            let Some(dump) = &*DUMP else { return };
             let (file, count) = &mut *lock(dump);
             let (name, process) = (name() + "\0", std::process::id());
             let (ids, place) =
@@ -58,7 +61,7 @@ fn start_dump() -> Option<File> {
     // One that an earlier process left may be a link.
     let _ = std::fs::remove_file(&path);
     let file = OpenOptions::new().read(true).append(true).create_new(true).open(path).ok()?;
-    let fields = [DUMP_MAGIC, 1, DUMP_HEADER_BYTES, X86_64, 0, std::process::id()].map(u32::to_ne_bytes);
+    let fields = [DUMP_MAGIC, 1, DUMP_HEADER_BYTES, MACHINE, 0, std::process::id()].map(u32::to_ne_bytes);
     append(&file, &[fields.as_flattened(), [monotonic_nanos(), 0].map(u64::to_ne_bytes).as_flattened()].concat());
     show_to_perf(&file);
     Some(file)

@@ -23,7 +23,7 @@ pub enum Tier {
     Stack = 0,
     /// Tier 1: optimized register bytecode, interpreted.
     Bytecode = 1,
-    /// Tier 2: optimized x86-64.
+    /// Tier 2: optimized machine code.
     Native = 2,
 }
 

@@ -6,14 +6,11 @@ use hashbrown::HashMap;
 
 use super::{Draft, Record, Section};
 use crate::code::{
-    Code, Directory, FUNCTION_ALIGNMENT, LinkedFunction, LinkedIndex, PackedCode, StoredProfile, THUNK, displacement,
+    Code, Directory, FUNCTION_ALIGNMENT, LinkedFunction, LinkedIndex, PADDING, PackedCode, StoredProfile, THUNK, aim,
     encode,
 };
 
-/// What fills the gaps between functions: `int3`.
-const PADDING: u8 = 0xcc;
-
-/// A function's native code for calls, as in a [`PackedCode`]. What its relocations hold does not matter.
+/// A function's native code for calls, as in a [`PackedCode`]. Where its relocations lead does not matter.
 #[derive(Clone, Copy)]
 pub(crate) struct Unlinked<'c> {
     pub function: u32,
@@ -76,7 +73,7 @@ fn bind_calls(block: &mut Vec<u8>, code: &Code, functions: &[Unlinked], places: 
                 block.len() - THUNK
             });
             let at = place.start + relocation.at;
-            block[at as usize..][..4].copy_from_slice(&displacement(at as usize, target).to_le_bytes());
+            aim(&mut block[at as usize..], at as usize, target);
             calls.push((relocation.function, at));
         }
     }

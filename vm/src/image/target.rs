@@ -25,7 +25,7 @@ impl Target {
         ];
         Some(Self {
             build: sys::build_id().filter(|_| sys::runs_native_code())?.into(),
-            processor: sys::PROCESSOR_FEATURES.iter().map(|&name| name.into()).collect(),
+            processor: sys::processor_features().into_iter().map(String::from).collect(),
             settings: settings.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect(),
         })
     }

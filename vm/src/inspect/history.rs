@@ -58,7 +58,7 @@ fn why_no_higher(run: &Policy, function: &Function, tier: Tier, bytes: usize, pr
     } else if next > config.max_tier {
         "the settings allow no higher tier".into()
     } else if next > run.max_tier {
-        "native code needs the JIT, x86-64 Linux with AVX2 and BMI2, and 8 GiB of address space for a memory".into()
+        "native code needs the JIT, Linux on AArch64 or on x86-64 with AVX2 and BMI2, and 8 GiB of address space for a memory".into()
     } else if next > run.ceiling(function) {
         "it is not among the functions that may be optimized".into()
     } else if progress.attempts.iter().any(|attempt| attempt.tier == next) {

@@ -19,7 +19,7 @@ const DEEPEST: usize = 256;
 /// There is room for so many calls in all samples. It takes memory only as it fills.
 const MOST_SIGHTINGS: usize = 16 << 20;
 
-/// Samples the thread that started it, and has the signal `SIGPROF` meanwhile. It needs x86-64 Linux.
+/// Samples the thread that started it, and has the signal `SIGPROF` meanwhile. It needs Linux on x86-64 or AArch64.
 pub struct Profiler {
     /// It borrows the next, and so comes first.
     sampler: Sampler<'static>,

@@ -64,7 +64,7 @@ pub struct Work {
 pub struct Timing {
     /// For how long the thread had a processor.
     pub time: Duration,
-    /// How often it was sampled, about every [`Timing::PERIOD`]. That needs x86-64 Linux.
+    /// How often it was sampled, about every [`Timing::PERIOD`]. That needs Linux on x86-64 or AArch64.
     pub samples: u64,
     /// The samples that were in compiled code. The others were in the host, the runtime or tier 0.
     pub work: Vec<Work>,

@@ -49,16 +49,16 @@ impl FileContents {
 pub(crate) fn read_range(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; length];
     os::prefer_huge_pages(bytes.as_mut_ptr(), length);
-    cfg_select! {
-        unix => { std::os::unix::fs::FileExt::read_exact_at(file, &mut bytes, offset)?; }
-        _ => {
-            use std::io::{Seek, SeekFrom};
-            static POSITION: std::sync::Mutex<()> = std::sync::Mutex::new(());
-            let (_turn, mut file) = (super::lock(&POSITION), file);
-            file.seek(SeekFrom::Start(offset))?;
-            file.read_exact(&mut bytes)?;
-            file.rewind()?;
-        }
+    #[cfg(unix)]
+    std::os::unix::fs::FileExt::read_exact_at(file, &mut bytes, offset)?;
+    #[cfg(not(unix))]
+    {
+        use std::io::{Seek, SeekFrom};
+        static POSITION: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let (_turn, mut file) = (super::lock(&POSITION), file);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut bytes)?;
+        file.rewind()?;
     }
     Ok(bytes)
 }

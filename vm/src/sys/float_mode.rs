@@ -54,66 +54,63 @@ pub(crate) fn in_standard_float_mode<R>(work: impl FnOnce() -> R) -> R {
     std::hint::black_box(Box::new(work) as Box<dyn FnOnce() -> R>)()
 }
 
-cfg_select! {
-    target_arch = "x86_64" => {
-        /// MXCSR.
-        mod register {
-            use std::arch::asm;
+/// MXCSR.
+#[cfg(target_arch = "x86_64")]
+mod register {
+    use std::arch::asm;
 
-            pub const STICKY_FLAGS: u32 = 0x3f;
-            /// Every exception masked, rounding to nearest, subnormals kept.
-            pub const STANDARD: u32 = 0x1f80;
+    pub const STICKY_FLAGS: u32 = 0x3f;
+    /// Every exception masked, rounding to nearest, subnormals kept.
+    pub const STANDARD: u32 = 0x1f80;
 
-            #[inline(always)]
-            pub fn read() -> u32 {
-                let mut bits = 0;
-                // SAFETY: it writes only `bits`.
-                unsafe { asm!("stmxcsr [{}]", in(reg) &mut bits, options(nostack, preserves_flags)) };
-                bits
-            }
+    #[inline(always)]
+    pub fn read() -> u32 {
+        let mut bits = 0;
+        // SAFETY: it writes only `bits`.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &mut bits, options(nostack, preserves_flags)) };
+        bits
+    }
 
-            #[inline(always)]
-            pub fn write(bits: u32) {
-                // SAFETY: no reserved bit is set, and the mode is the standard one or one that the host had chosen.
-                unsafe { asm!("ldmxcsr [{}]", in(reg) &bits, options(nostack)) };
-            }
+    #[inline(always)]
+    pub fn write(bits: u32) {
+        // SAFETY: no reserved bit is set, and the mode is the standard one or one that the host had chosen.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &bits, options(nostack)) };
+    }
+}
+
+/// FPCR. The flags have a register of their own.
+#[cfg(target_arch = "aarch64")]
+mod register {
+    use std::arch::asm;
+
+    pub const STICKY_FLAGS: u32 = 0;
+    pub const STANDARD: u32 = 0;
+
+    #[inline(always)]
+    pub fn read() -> u32 {
+        let bits: u64;
+        // SAFETY: it only reads a register.
+        unsafe { asm!("mrs {}, fpcr", out(reg) bits, options(nostack, preserves_flags)) };
+        bits as u32
+    }
+
+    #[inline(always)]
+    pub fn write(bits: u32) {
+        if bits != read() {
+            // SAFETY: the mode is the standard one or one that the host had chosen.
+            unsafe { asm!("msr fpcr, {}", in(reg) u64::from(bits), options(nostack)) };
         }
     }
-    target_arch = "aarch64" => {
-        /// FPCR. The flags have a register of their own.
-        mod register {
-            use std::arch::asm;
+}
 
-            pub const STICKY_FLAGS: u32 = 0;
-            pub const STANDARD: u32 = 0;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod register {
+    pub const STICKY_FLAGS: u32 = 0;
+    pub const STANDARD: u32 = 0;
 
-            #[inline(always)]
-            pub fn read() -> u32 {
-                let bits: u64;
-                // SAFETY: it only reads a register.
-                unsafe { asm!("mrs {}, fpcr", out(reg) bits, options(nostack, preserves_flags)) };
-                bits as u32
-            }
-
-            #[inline(always)]
-            pub fn write(bits: u32) {
-                if bits != read() {
-                    // SAFETY: the mode is the standard one or one that the host had chosen.
-                    unsafe { asm!("msr fpcr, {}", in(reg) u64::from(bits), options(nostack)) };
-                }
-            }
-        }
+    pub fn read() -> u32 {
+        0
     }
-    _ => {
-        mod register {
-            pub const STICKY_FLAGS: u32 = 0;
-            pub const STANDARD: u32 = 0;
 
-            pub fn read() -> u32 {
-                0
-            }
-
-            pub fn write(_: u32) {}
-        }
-    }
+    pub fn write(_: u32) {}
 }

@@ -11,30 +11,21 @@ pub(crate) mod fork;
 mod stack;
 mod sync;
 
-cfg_select! {
-    target_os = "linux" => {
-        mod linux;
-        use linux as os;
-    }
-    _ => {
-        mod portable;
-        use portable as os;
-    }
-}
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+#[cfg(target_os = "linux")]
+use linux as os;
+#[cfg(not(target_os = "linux"))]
+use portable as os;
 
-cfg_select! {
-    native => {
-        mod jit;
-        pub(crate) use jit::*;
-    }
-    _ => {
-        mod no_jit;
-        pub(crate) use no_jit::*;
-    }
-}
+#[cfg_attr(not(native), path = "no_jit.rs")]
+mod jit;
+pub(crate) use jit::*;
 
 #[cfg(feature = "inspect")]
-#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "no_sampler.rs")]
+#[cfg_attr(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))), path = "no_sampler.rs")]
 mod sampler;
 
 #[cfg(feature = "inspect")]
@@ -47,6 +38,9 @@ pub(crate) struct Interrupted {
     pub pc: usize,
     pub stack_pointer: usize,
     pub frame_pointer: usize,
+    /// The register in which a call leaves its return address.
+    #[cfg(all(native, target_arch = "aarch64"))]
+    pub link: usize,
     /// Where a handler of the interpreter is likely to have its instruction pointer, the likeliest first. That is its first argument, but
     /// may be in a scratch register for a moment.
     pub instruction_pointers: [usize; 8],
@@ -64,10 +58,10 @@ pub(crate) use sync::{Guard, Once, lock};
 /// How the handler of faults finds an instance's memory, and where it sends a thread that has trapped.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct TrapRoute {
-    /// The offset of the memory's address in the structure that native code keeps in `r15`.
+    /// The offset of the memory's address in the structure that native code keeps in its register for the context.
     pub memory_base: usize,
     /// That of its length.
     pub memory_length: usize,
-    /// The code that goes on, with the address of the faulting instruction in `r10` and all other registers as they were.
+    /// The code that goes on, with the address of the faulting instruction in `r10` or `x17`, and all other registers as they were.
     pub stub: usize,
 }

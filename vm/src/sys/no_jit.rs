@@ -36,7 +36,7 @@ impl CodeMemory {
         match *self {}
     }
 
-    pub unsafe fn patch(&mut self, _: usize, _: u32) {}
+    pub unsafe fn patch(&mut self, _: usize, _: impl FnOnce(u32) -> u32) {}
 }
 
 impl Reservation {
@@ -71,7 +71,9 @@ impl MemoryImage {
     }
 }
 
-pub(crate) const PROCESSOR_FEATURES: &[&str] = &[];
+pub(crate) fn processor_features() -> Vec<&'static str> {
+    Vec::new()
+}
 
 pub(crate) fn build_id() -> Option<&'static [u8]> {
     None

@@ -19,6 +19,6 @@ pub(crate) struct Sampler<'s>(PhantomData<&'s ()>);
 
 impl<'s> Sampler<'s> {
     pub unsafe fn start(_: Duration, _: &'s dyn Fn(&Interrupted)) -> io::Result<Self> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "sampling needs x86-64 Linux"))
+        Err(io::Error::new(io::ErrorKind::Unsupported, "sampling needs Linux on x86-64 or AArch64"))
     }
 }

@@ -77,16 +77,34 @@ impl Drop for Sampler<'_> {
 }
 
 unsafe extern "C" fn take_sample(_: c_int, _: *mut libc::siginfo_t, state: *mut c_void) {
-    use libc::*;
     // SAFETY: the kernel passes the thread's registers.
-    let registers = unsafe { &(*state.cast::<ucontext_t>()).uc_mcontext.gregs };
-    let read = |register: c_int| registers[register as usize] as usize;
-    let thread = Interrupted {
+    let thread = interrupted(unsafe { &(*state.cast::<libc::ucontext_t>()).uc_mcontext });
+    LOOK.get().into_iter().for_each(|look| look(&thread));
+}
+
+#[cfg(target_arch = "x86_64")]
+fn interrupted(state: &libc::mcontext_t) -> Interrupted {
+    use libc::*;
+    let read = |register: c_int| state.gregs[register as usize] as usize;
+    Interrupted {
         pc: read(REG_RIP),
         stack_pointer: read(REG_RSP),
         frame_pointer: read(REG_RBP),
         instruction_pointers: [REG_RDI, REG_RAX, REG_R10, REG_R11, REG_RCX, REG_RDX, REG_R8, REG_R9].map(read),
         frames: [REG_RSI, REG_RBX, REG_R12, REG_R13, REG_R14, REG_R15, REG_RBP].map(read),
-    };
-    LOOK.get().into_iter().for_each(|look| look(&thread));
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn interrupted(state: &libc::mcontext_t) -> Interrupted {
+    let read = |register: usize| state.regs[register] as usize;
+    Interrupted {
+        pc: state.pc as usize,
+        stack_pointer: state.sp as usize,
+        frame_pointer: read(29),
+        #[cfg(native)]
+        link: read(30),
+        instruction_pointers: [0, 8, 9, 10, 11, 19, 20, 21].map(read),
+        frames: [1, 19, 20, 21, 22, 23, 24].map(read),
+    }
 }

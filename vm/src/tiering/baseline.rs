@@ -1,7 +1,7 @@
 //! Gives a function that is warm in the interpreter its baseline code, which then takes the place of tier 1.
 //!
 //! That costs a small part of what bytecode does, runs faster, and calls and is called by tier 2 directly. A function that cannot have
-//! it goes through tier 1.
+//! it goes through tier 1, as all do on AArch64.
 
 use patchpoint_optimizer::EnteredAt;
 use patchpoint_optimizer::machine::{BaselineCode, BaselineJob};
@@ -54,6 +54,7 @@ impl Policy {
             BaselineUse::Never => false,
         };
         is_chosen
+            && cfg!(baseline)
             && !self.config().eager
             && self.may_move_to(function, Tier::Native)
             && !function.state().refuses_baseline()
@@ -114,8 +115,8 @@ impl Tiering {
 
 /// Runs this processor's baseline compiler.
 fn compile(_job: BaselineJob, _module: &Decoded) -> Option<BaselineCode> {
-    cfg_select! {
-        native => { patchpoint_optimizer::isa::x64::compile_baseline(_job, &crate::runtime::native_layout(_module)) }
-        _ => { None }
-    }
+    #[cfg(baseline)]
+    return patchpoint_optimizer::isa::x64::compile_baseline(_job, &crate::runtime::native_layout(_module));
+    #[cfg(not(baseline))]
+    None
 }

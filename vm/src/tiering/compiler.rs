@@ -183,10 +183,15 @@ impl Compiler<'_> {
 
 /// Runs this processor's back end.
 pub(crate) fn compile_native(_job: &Job, _module: &Decoded) -> Result<(NativeCode, Statistics), Error> {
-    cfg_select! {
-        native => { patchpoint_optimizer::isa::x64::compile(_job, &crate::runtime::native_layout(_module)) }
-        _ => { unreachable!("this build has no tier 2") }
+    #[cfg(all(native, target_arch = "x86_64"))]
+    return patchpoint_optimizer::isa::x64::compile(_job, &crate::runtime::native_layout(_module));
+    #[cfg(all(native, target_arch = "aarch64"))]
+    {
+        use patchpoint_optimizer::isa::aarch64::{Extensions, compile};
+        compile(_job, &crate::runtime::native_layout(_module), Extensions { lse: crate::sys::has_lse() })
     }
+    #[cfg(not(native))]
+    unreachable!("this build has no tier 2")
 }
 
 /// Runs the optimizer, which folds floats as the thread's mode says. A panic becomes a fault like any other, since the

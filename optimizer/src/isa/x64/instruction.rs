@@ -4,24 +4,9 @@
 
 use super::assembler::packed::Packed;
 use super::assembler::{AluOp, BitOp, Condition, CountOp, Extension, FloatOp, Precision, Rounding, ShiftOp, Size};
-use crate::machine::{Code, Kind};
+use crate::machine::Kind;
+pub use crate::machine::operation::{Arg, CallTarget, GenericOp};
 use crate::wasm::TrapCode;
-
-/// What selection makes of a function.
-#[derive(Default)]
-pub struct Selection {
-    pub code: Code,
-    /// What each of [`Code::insts`] does.
-    pub ops: Vec<Op>,
-    /// The constants of vector instructions.
-    pub vectors: Vec<u128>,
-    /// Whether the function counts how often it is called, if it makes calls itself.
-    pub counts_calls: bool,
-}
-
-/// The position of an operand in its instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Arg(pub u8);
 
 /// `base + (index << scale) + displacement`.
 #[derive(Clone, Copy, Debug)]
@@ -78,19 +63,6 @@ pub enum TestKind {
     Equality(Precision),
 }
 
-/// What a call calls.
-#[derive(Clone, Copy, Debug)]
-pub enum CallTarget {
-    /// A function of this module.
-    Function(u32),
-    /// The stub whose address is at this offset in the context.
-    Stub(u32),
-    /// The function reference in `rax`, which must have this type or a subtype.
-    Reference(u32),
-    /// The same for the entry of the first table whose index is in `rax`, which has a flat copy.
-    Flat(u32),
-}
-
 /// A conversion between a float and an integer.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
@@ -107,7 +79,7 @@ pub enum PackedOperands {
         left: Option<Arg>,
         right: Arg,
     },
-    /// Its last input is this entry of [`Selection::vectors`].
+    /// Its last input is this entry of [`Selection::vectors`](crate::machine::operation::Selection::vectors).
     WithConstant {
         dest: Arg,
         left: Option<Arg>,
@@ -135,8 +107,7 @@ pub enum PackedOperands {
 /// What a machine instruction does. Operands with fixed registers are not named.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
-    /// Nothing: its results are already in their registers, as arguments or as the result of a call.
-    Receive,
+    Generic(GenericOp),
     /// A load, an extension, or a move between the two kinds of register.
     Move {
         extension: Extension,
@@ -162,22 +133,10 @@ pub enum Op {
         length: u8,
         scratch: Arg,
     },
-    /// Takes `size` bytes from the heap, whose free runs are at `runs`. It may call, but then keeps every register.
-    Allocate {
-        dest: Arg,
-        runs: Arg,
-        scratch: Arg,
-        size: u32,
-    },
     /// Sets the card of an address in the heap.
     Barrier {
         address: Address,
         scratch: Arg,
-    },
-    /// [`crate::ir::Op::Header`].
-    Header {
-        dest: Arg,
-        reference: Arg,
     },
     /// Fills `length` bytes of linear memory.
     FillBytes {
@@ -328,24 +287,6 @@ pub enum Op {
     },
     ClearUpperHalves,
 
-    /// The index of the function that a table's entry refers to if that is of this instance, else -1.
-    OwnIndex {
-        dest: Arg,
-        entry: Arg,
-    },
-    /// The same for the entry at an index in the flat table.
-    FlatIndex {
-        dest: Arg,
-        index: Arg,
-    },
-    /// Repeats the write of a table's entry in its flat copy, if it has one.
-    WriteFlat {
-        table: Arg,
-        index: Arg,
-        entry: Arg,
-        scratch: [Arg; 2],
-    },
-
     TrapIf {
         test: Test,
         code: TrapCode,
@@ -353,23 +294,15 @@ pub enum Op {
     /// Takes so much fuel, and traps if there was less.
     Charge(SourceOperand),
     ReadFuel(Arg),
-    Call(CallTarget),
-
-    Jump,
     /// Goes to the first successor if the test holds, else to the second.
     Branch(Test),
-    /// Goes where `selector` says in this entry of [`crate::ir::Function::switches`].
-    Switch {
-        table: u32,
-        selector: Arg,
-        scratch: Arg,
-    },
-    Invoke(CallTarget),
-    Return,
-    TailCall(CallTarget),
-    /// This entry of [`crate::ir::Function::exits`]. Its operands are the callee-saves, and then the values.
-    Exit(u32),
-    Trap(TrapCode),
+}
+
+impl From<GenericOp> for Op {
+    #[inline]
+    fn from(op: GenericOp) -> Self {
+        Self::Generic(op)
+    }
 }
 
 impl Op {
@@ -377,8 +310,7 @@ impl Op {
     #[inline]
     pub fn kind(&self) -> Kind {
         match *self {
-            Self::Call(_) | Self::Invoke(_) => Kind::Call,
-            Self::Allocate { .. } => Kind::Allocation,
+            Self::Generic(op) => op.kind(),
             Self::Move {
                 source: SourceOperand::Memory(Address { base: Base::Variables, displacement, .. }), ..
             } => Kind::ReadsVariable(displacement as u32),

@@ -35,22 +35,9 @@ pub use register::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, PROCESSOR, processor};
 
 use crate::job::{Error, Job, Statistics};
 use crate::layout::Layout;
-use crate::machine::{self, BlockLayout, Input, NativeCode};
-use crate::{decode, ir, passes};
+use crate::machine::{self, NativeCode};
 
 /// Compiles the job's function to machine code.
 pub fn compile(job: &Job, layout: &Layout) -> Result<(NativeCode, Statistics), Error> {
-    let arena = ir::arena();
-    let mut function = decode::decode(&arena, job)?;
-    let statistics = passes::optimize(&mut function, job)?;
-    let processor = processor(job.program.module());
-    let (loops, frequencies) = &passes::prepare(&mut function, job, processor)?;
-    job.spend_on(&function)?;
-    let selection = tracing::debug_span!("selection").in_scope(|| select::select(&mut function, job, layout));
-    let input = Input { processor, function: &function, code: &selection.code, loops, frequencies };
-    let allocation = machine::allocate(input, job)?;
-    job.spend(selection.ops.len())?;
-    let blocks = BlockLayout::new(input, &allocation, &job.program.profile(job.function));
-    let native = emit::emit(input, &selection, &allocation, &blocks, layout, job.options.trace);
-    Ok((native.with_summary(input, &allocation), statistics))
+    machine::compile::<instruction::Op>(job, layout, processor(job.program.module()))
 }

@@ -1,7 +1,8 @@
 //! The registers of x86-64: the general ones have the indices 0 to 15, and the `xmm` registers 16 to 31.
 
+use crate::machine::operation::Convention;
 use crate::processor::{Processor, Reg, RegSet};
-use crate::wasm::{ModuleInfo, Type};
+use crate::wasm::ModuleInfo;
 
 pub const RAX: Reg = Reg::new(0);
 pub const RCX: Reg = Reg::new(1);
@@ -49,6 +50,11 @@ pub const PROCESSOR: Processor = Processor {
     adds_while_moving: true,
     wraps_addresses: true,
     loop_alignments: [16, 32],
+    vector_bytes: 32,
+    has_atomic_updates: true,
+    // Where indirect jumps are predicted badly, as under some defences against speculation, one with several targets costs more than
+    // many comparisons.
+    switch_comparisons: 12,
 };
 
 /// The registers that the code of a module may use.
@@ -65,17 +71,12 @@ pub const fn xmm(number: u8) -> Reg {
     Reg::new(16 + number)
 }
 
-/// Where the first result of a call is.
-pub const fn result_register(ty: Type) -> Reg {
-    if ty.is_float() { xmm(0) } else { RAX }
-}
-
-/// The register of each argument in a list of these types; `None` for one that goes through the buffer.
-pub fn argument_registers(types: impl Iterator<Item = Type>) -> impl Iterator<Item = Option<Reg>> {
-    let mut integers = ARGUMENTS.into_iter();
-    let mut floats = (0..FLOAT_ARGUMENTS as u8).map(xmm);
-    types.map(move |ty| if ty.is_float() { floats.next() } else { integers.next() })
-}
+pub const CONVENTION: Convention = Convention {
+    integer_arguments: ARGUMENTS,
+    float_arguments: [xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)],
+    results: [RAX, xmm(0)],
+    stub_operand: RAX,
+};
 
 /// How instructions name a register.
 pub trait Encoded: Copy {

@@ -22,6 +22,9 @@ const SMALL: Processor = Processor {
     adds_while_moving: true,
     wraps_addresses: false,
     loop_alignments: [0; 2],
+    vector_bytes: 32,
+    has_atomic_updates: true,
+    switch_comparisons: 12,
 };
 const UNUSED: Reg = Reg::new(6);
 

@@ -49,8 +49,9 @@ impl Tree {
         let has_variable = |inst: &Inst| inst.args.iter().chain(&inst.dest).any(|&value| values.is_variable(value));
         let definition = |&value: &Value| insts.iter().position(|inst| inst.dest == Some(value) && !has_variable(inst));
         let made: Option<Vec<usize>> = lanes.iter().map(definition).collect();
-        let node = match made {
-            Some(loads) if accesses.are_loads(&loads, values[lanes[0]].ty) => {
+        let op = made.as_ref().and_then(|made| packed(insts[made[0]].op, self.is_double));
+        let node = match (made, op) {
+            (Some(loads), _) if accesses.are_loads(&loads, values[lanes[0]].ty) => {
                 let highest = loads[loads.len() - 1];
                 let may_go = |&(&load, &lane): &(&usize, &Value)| {
                     is_sole(lane) && (load >= highest || accesses.is_safe(load, load))
@@ -60,9 +61,8 @@ impl Tree {
                 self.gain += (self.removed.len() - before) as i32 - 1;
                 Node::Loaded(loads[0], highest)
             }
-            Some(made)
-                if let Some((op, weight)) = packed(insts[made[0]].op, self.is_double)
-                    && depth < DEEPEST
+            (Some(made), Some((op, weight)))
+                if depth < DEEPEST
                     && made.iter().all(|&index| insts[index].op == insts[made[0]].op)
                     && lanes.iter().all(|&lane| is_sole(lane)) =>
             {

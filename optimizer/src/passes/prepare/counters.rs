@@ -53,12 +53,12 @@ pub fn run(function: &mut Function, Preparation { loops, .. }: &Preparation) {
                 let dominators = dominators.get_or_insert_with(|| Dominators::new(function));
                 dominators.dominates(step.block, block).then_some((position, step))
             });
-            match (late, sum, inst.dest) {
-                (Some((_, step)), Some((op, _, amount)), _) if op == step.op => {
+            match (late, sum, compared, inst.dest) {
+                (Some((_, step)), Some((op, _, amount)), ..) if op == step.op => {
                     let rest = difference(function, step, amount);
                     function.blocks[block].insts[index].args.copy_from_slice(&[step.next, rest]);
                 }
-                (Some((_, step)), ..) if let Some((_, _, bits)) = compared.filter(|test| test.0 == step.op) => {
+                (Some((_, step)), _, Some((op, _, bits)), _) if op == step.op => {
                     let bound = wrapped(function, step, bits.wrapping_add(step.amount));
                     function.blocks[block].insts[index].args.copy_from_slice(&[step.next, bound]);
                 }
@@ -70,7 +70,7 @@ pub fn run(function: &mut Function, Preparation { loops, .. }: &Preparation) {
                     function.blocks[block].insts.insert(index, undo);
                     (index, undone) = (index + 1, undone + 1);
                 }
-                (None, Some((op, base, amount)), Some(next)) => {
+                (None, Some((op, base, amount)), _, Some(next)) => {
                     if let Some((_, around)) = counters[next].filter(|&(counter, _)| counter == base) {
                         steps[base] = Some(found.len() as u32);
                         found.push(Step { op, next, amount, block, around });

@@ -93,9 +93,8 @@ fn origins(function: &Function) -> Option<Origins> {
         origins[dest] = match (inst.op, &*inst.args) {
             (Op::GlobalGet(_), _) => Some(own),
             (Op::Param(slot), _) if function.shadow_frame.is_some_and(|frame| frame.slot == slot) => Some(own),
-            (Op::Binary(op @ (I32Add | I32Sub | I32And)), &[left, right])
-                if let Some((from, bits)) = origins[left].zip(values.bits(right)) =>
-            {
+            (Op::Binary(op @ (I32Add | I32Sub | I32And)), &[left, right]) => {
+                let Some((from, bits)) = origins[left].zip(values.bits(right)) else { continue };
                 match op {
                     I32Add => Some(Origin { shift: from.shift.wrapping_add(bits as u32), ..from }),
                     I32Sub => Some(Origin { shift: from.shift.wrapping_sub(bits as u32), ..from }),
@@ -120,14 +119,15 @@ impl Frame {
         }
         for (block, data) in function.blocks.entries() {
             let may_guard = loops.innermost(block).is_none_or(|id| may_have_guards[id]);
-            let step = |(index, inst): (usize, &Inst)| match self.step(inst, origins)? {
+            let step = |(index, inst): (usize, &Inst)| match (self.step(inst, origins)?, inst.op, function.shadow_frame)
+            {
                 // Nothing may stand between the parameters.
-                Step::Start { .. } if let (Op::Param(_), Some(frame)) = (inst.op, function.shadow_frame) => {
+                (Step::Start { .. }, Op::Param(_), Some(frame)) => {
                     let later = data.insts[index + 1..].iter().take_while(|inst| matches!(inst.op, Op::Param(_)));
                     Some((index + later.count(), Step::Start { reached: self.below(frame.reached, 0) }))
                 }
-                Step::Foreign if !may_guard => Some((index, Step::Forget)),
-                step => Some((index, step)),
+                (Step::Foreign, ..) if !may_guard => Some((index, Step::Forget)),
+                (step, ..) => Some((index, step)),
             };
             self.steps[block] = data.insts.iter().enumerate().filter_map(step).collect();
         }

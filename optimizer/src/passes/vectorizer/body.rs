@@ -327,8 +327,10 @@ impl Reader<'_, '_> {
                 return self.obstruct("it stores references");
             }
             (_, None) => return self.obstruct(UNEVEN),
-            (Some(_), Some(index)) if let Some(address) = index.checked_times(width.into()) => address,
-            (Some(_), Some(_)) => return self.obstruct("it reaches too far into an array"),
+            (Some(_), Some(index)) => match index.checked_times(width.into()) {
+                Some(address) => address,
+                None => return self.obstruct("it reaches too far into an array"),
+            },
             (None, Some(address)) => address.offset(offset.into()),
         };
         let place = Place { array, address: self.terms.sum(address), width };

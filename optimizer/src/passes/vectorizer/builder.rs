@@ -87,14 +87,18 @@ impl<'b, 'a> Builder<'b, 'a> {
     }
 
     pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
-        match (op, self.function.values.bits(left), self.function.values.bits(right)) {
-            (_, Some(left), Some(right)) if let Ok(bits) = op.evaluate(left, right) => {
-                self.function.values.constant(op.result(), bits)
+        let [first, second] = [left, right].map(|value| self.function.values.bits(value));
+        if let Some(Ok(bits)) = first.zip(second).map(|(first, second)| op.evaluate(first, second)) {
+            return self.function.values.constant(op.result(), bits);
+        }
+        if let (Some(_), None, Some(swapped)) = (first, second, op.swapped()) {
+            return self.binary(swapped, right, left);
+        }
+        match (op, second) {
+            (I32Add | I64Add | I32Sub | I64Sub | I32Or, Some(0)) | (I32Mul | I64Mul | I32DivU | I64DivU, Some(1)) => {
+                left
             }
-            (I32Add | I64Add | I32Sub | I64Sub | I32Or, _, Some(0))
-            | (I32Mul | I64Mul | I32DivU | I64DivU, _, Some(1)) => left,
-            (I32Mul | I64Mul, _, Some(0)) => right,
-            (_, Some(_), None) if let Some(swapped) = op.swapped() => self.binary(swapped, right, left),
+            (I32Mul | I64Mul, Some(0)) => right,
             _ => self.compute(Op::Binary(op), op.result(), &[left, right]),
         }
     }

@@ -1,4 +1,5 @@
 //! Computes terms for several elements at once. A vector of 32 bytes is a `V256`, and a shorter one a `V128`.
+//! If the elements fill only half of that, the other half holds anything and is never stored.
 
 use hashbrown::HashMap;
 
@@ -144,7 +145,7 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
         let (size, count, is_descending) = (self.lanes.size(linear.ty), self.lanes.count, self.plan.is_descending);
         let (before, amount) = (self.step * count, linear.step / i64::from(self.plan.copies));
         let offsets = self.constant(self.holding(linear.ty), |index| {
-            let element = before + if is_descending { count - 1 - index / size } else { index / size };
+            let element = before + if is_descending { count - 1 - index / size % count } else { index / size };
             amount.wrapping_mul(element.into()).to_le_bytes()[(index % size) as usize]
         });
         self.each_lane(linear.ty, LaneOp::Add, &[first, offsets])
@@ -197,7 +198,8 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
 
     fn reverse(&mut self, mut vector: Value, size: u32) -> Value {
         if size < 16 {
-            vector = self.shuffle([vector; 2], |index| 16 - size - index / size * size + index % size);
+            let filled = (self.lanes.count * size).min(16);
+            vector = self.shuffle([vector; 2], |index| filled - size - index % filled / size * size + index % size);
         }
         if self.code.ty(vector) == Type::V256 { self.wide(Wide::Swap, Type::V256, &[vector]) } else { vector }
     }
@@ -254,8 +256,9 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
                 let high = self.shift(ty, LaneOp::Shl, first, bits.wrapping_neg());
                 self.shift(ty, LaneOp::ShrS, high, bits.wrapping_neg())
             }
-            Recipe::Extend { signed } => self.wide(Wide::Extend { from: 4, to: 8, signed }, Type::V256, &[first]),
+            Recipe::Extend { signed } => self.wide(Wide::Extend { from: 4, to: 8, signed }, self.holding(ty), &[first]),
             Recipe::Wrap => self.truncate(first, size_of(operand), size_of(ty)),
+            Recipe::Convert(op) if self.holding(Type::F64) == Type::V128 => self.alike(op, &[first]),
             Recipe::Convert(op) => self.wide(Wide::Convert(op), self.holding(ty), &[first]),
             Recipe::Same | Recipe::Compare { .. } | Recipe::IsZero => first,
         }
@@ -289,7 +292,9 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
             }
         };
         match size_of(ty) {
-            own if own < size => self.wide(Wide::Extend { from: 4, to: 8, signed: true }, Type::V256, &[mask]),
+            own if own < size => {
+                self.wide(Wide::Extend { from: 4, to: 8, signed: true }, self.holding(Type::I64), &[mask])
+            }
             own => self.truncate(mask, own, size),
         }
     }
@@ -325,7 +330,8 @@ impl<'v, 'b, 'a> Vectors<'v, 'b, 'a> {
             let [low, high] = self.split(vector);
             vector = self.combine(operator, ty, low, high);
         }
-        for bytes in [8, 4].into_iter().filter(|&bytes| bytes >= size_of(ty)) {
+        let count = self.lanes.count;
+        for bytes in [8, 4].into_iter().filter(|bytes| (size_of(ty)..count * size_of(ty)).contains(bytes)) {
             let moved = self.shuffle([vector; 2], |index| index ^ bytes);
             vector = self.combine(operator, ty, vector, moved);
         }

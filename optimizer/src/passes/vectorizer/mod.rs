@@ -15,7 +15,7 @@
 //! | [`unroll`] | takes a short loop for which there is no plan |
 //! | [`strides`] | checks beforehand, for such a loop, an index whose step is not constant |
 //!
-//! A `v128` is an element like any other, so a loop that has them gets two to a register.
+//! A `v128` is an element like any other, so a loop that has them gets two to a register of 32 bytes.
 //!
 //! # Why it is right
 //!
@@ -36,7 +36,7 @@
 //! for (i = 0; i < n; i++)  c[i] = a[i] + 1;
 //! ```
 //!
-//! The store is to `c + 4 t` in turn `t`, and its value is `load(a + 4 t) + 1`. Eight elements fill a register, so:
+//! The store is to `c + 4 t` in turn `t`, and its value is `load(a + 4 t) + 1`. If eight elements fill a register:
 //!
 //! ```text
 //! done = n & ~7
@@ -109,7 +109,7 @@ enum Change {
 }
 
 pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome, Error> {
-    if context.job.target != Target::Native || !function.has_cycles() {
+    if context.job.target != Target::Native || context.processor.is_none() || !function.has_cycles() {
         return Ok(Outcome::SAME_EDGES);
     }
     let loops = Loops::new(function);
@@ -208,7 +208,8 @@ fn judge(
             None => {}
         }
     }
-    let (change, verdict) = match plan::make(&body, &mut terms) {
+    let register = context.processor.expect("only native code is vectorized").vector_bytes;
+    let (change, verdict) = match plan::make(&body, &mut terms, register) {
         Ok(plan)
             if trips
                 >= FEWEST_TRIPS

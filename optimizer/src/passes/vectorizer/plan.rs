@@ -63,7 +63,8 @@ impl Plan {
     }
 }
 
-pub fn make(body: &Body, terms: &mut Terms) -> Result<Plan, Reason> {
+/// A `register` has so many bytes.
+pub fn make(body: &Body, terms: &mut Terms, register: u32) -> Result<Plan, Reason> {
     let mut reductions = Vec::new();
     for (phi, carrier) in body.phis.iter().enumerate() {
         match &carrier.role {
@@ -96,7 +97,7 @@ pub fn make(body: &Body, terms: &mut Terms) -> Result<Plan, Reason> {
     }
 
     let varying = terms.varying_within(roots(&stores, &reductions));
-    let lanes = choose_lanes(terms, &varying, &stores, &reductions)?;
+    let lanes = choose_lanes(terms, &varying, &stores, &reductions, register)?;
     varying.iter().try_for_each(|&term| recipe::check(terms, term, lanes))?;
     let places = streaming(terms, &stores, &reductions);
     let is_descending = 2 * places.iter().filter(|&&place| terms.address(place).step < 0).count() > places.len();
@@ -173,6 +174,7 @@ fn choose_lanes(
     varying: &[Term],
     stores: &[(Place, Term)],
     reductions: &[Reduction],
+    register: u32,
 ) -> Result<Lanes, Reason> {
     let types = || varying.iter().copied().chain(roots(stores, reductions)).map(|term| terms[term].ty);
     if types().any(|ty| ty == Type::V128) && types().any(|ty| ty != Type::V128) {
@@ -184,9 +186,12 @@ fn choose_lanes(
         && types().all(|ty| ty == Type::I32)
         && varying.iter().all(|&term| recipe::stays_narrow(terms, term, width))
     {
-        return Ok(Lanes { count: 32 / width, narrow: Some(width) });
+        return Ok(Lanes { count: register / width, narrow: Some(width) });
     }
-    Ok(Lanes { count: 32 / types().map(size_of).max().unwrap_or(4), narrow: None })
+    match register / types().map(size_of).max().unwrap_or(4) {
+        1 => Err("its vectors already fill a register"),
+        count => Ok(Lanes { count, narrow: None }),
+    }
 }
 
 /// What makes [`Aliasing::Checked`](super::body::Aliasing) true. Each store is compared with every load that a result

@@ -193,18 +193,22 @@ impl Terms {
                 return self.sum(linear);
             }
             match op {
-                Op::Select if let Some(test) = self.extreme(&args) => {
-                    operator = Operator::Extreme(test);
-                    args.pop();
+                Op::Select => {
+                    if let Some(test) = self.extreme(&args) {
+                        operator = Operator::Extreme(test);
+                        args.pop();
+                    }
                 }
                 Op::Vector(I8x16Shuffle, _) => self.drop_unused_source(&mut args),
-                Op::Vector(op, _) if let Some(load) = self.extended_load(op, args[0]) => {
-                    return self.add(Node::Load(load), ty);
+                Op::Vector(V128Join, _) => {
+                    if let (Node::Constant(low), Node::Constant(high)) = (&self[args[0]].node, &self[args[1]].node) {
+                        return self.add(Node::Constant(high << 64 | low), ty);
+                    }
                 }
-                Op::Vector(V128Join, _)
-                    if let (Node::Constant(low), Node::Constant(high)) = (&self[args[0]].node, &self[args[1]].node) =>
-                {
-                    return self.add(Node::Constant(high << 64 | low), ty);
+                Op::Vector(op, _) => {
+                    if let Some(load) = self.extended_load(op, args[0]) {
+                        return self.add(Node::Load(load), ty);
+                    }
                 }
                 _ => {}
             }

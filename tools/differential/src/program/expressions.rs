@@ -25,7 +25,13 @@ impl Writer<'_> {
             return self.slot(ty);
         }
         let inner = depth.saturating_sub(1);
-        match (self.below(if depth == 0 { 4 } else { 20 }), self.local(ty), self.counters.last().copied()) {
+        let (choice, local) = (self.below(if depth == 0 { 4 } else { 20 }), self.local(ty));
+        if matches!(choice, 11 | 12)
+            && let Some(callee) = self.callee(ty)
+        {
+            return self.call(callee, "call", inner / 2);
+        }
+        match (choice, local, self.counters.last().copied()) {
             (0, _, Some(counter)) if ty == Type::I32 => format!("(local.get $i{counter})"),
             (0..=2, Some(local), _) => format!("(local.get {local})"),
             (0..=3, ..) => self.constant(ty),
@@ -55,7 +61,6 @@ impl Writer<'_> {
             }
             (17 | 18, ..) if self.features.wide_arithmetic && ty == Type::I64 => self.wide_arithmetic(inner),
             (9 | 10, ..) => self.load(ty, inner),
-            (11 | 12, ..) if let Some(callee) = self.callee(ty) => self.call(callee, "call", inner / 2),
             (choice, ..) if ty == Type::V128 || self.features.vectors && choice == 13 => self.vector(ty, inner),
             (14 | 15, ..) => {
                 let rarely = self.one_in(30);

@@ -52,11 +52,11 @@ impl InputFile {
     /// If it is an image, it must be one that [`Code::deserialize`] may be given.
     pub unsafe fn code_or_image(&self, engine: &Engine) -> Result<Code, Failure> {
         let code = match self.as_binary_file() {
-            // SAFETY: the caller's.
-            Some((path, start)) if let Some(kind) = Engine::detect_precompiled(&start) => unsafe {
-                Code::deserialize_file(engine, path, kind)
+            Some((path, start)) => match Engine::detect_precompiled(&start) {
+                // SAFETY: the caller's.
+                Some(kind) => unsafe { Code::deserialize_file(engine, path, kind) },
+                None => Code::from_file(engine, path, &start),
             },
-            Some((path, start)) => Code::from_file(engine, path, &start),
             None => match self.binary()? {
                 // SAFETY: the caller's.
                 image if Engine::detect_precompiled(&image).is_some() => unsafe { Code::deserialize(engine, &image) },

@@ -29,16 +29,17 @@ impl<'s> Body<'_, 's, '_> {
                 let message = format!("`{}` is a {kind}, not a procedure", name.text);
                 self.script.errors.error(name.span, message).context(declared, "it is declared here");
             }
-            None if let Some(&found) = BUILT_IN.iter().find(|(own, _)| *own == name.text) => {
-                return self.built_in(found, arguments, span);
-            }
-            None if let Some((callee, parameters, result)) = self.primitive(name.text) => {
-                assert_eq!(arguments.len(), parameters.len(), "the library miscounts for `{}`", name.text);
-                let arguments = arguments.into_iter().zip(parameters).map(|(it, slot)| self.fit(it, slot.ty(), None));
-                let arguments = arguments.collect();
-                return (ExpressionKind::Call(callee, self.keep(arguments)), result.ty());
-            }
             None => {
+                if let Some(&found) = BUILT_IN.iter().find(|(own, _)| *own == name.text) {
+                    return self.built_in(found, arguments, span);
+                }
+                if let Some((callee, parameters, result)) = self.primitive(name.text) {
+                    assert_eq!(arguments.len(), parameters.len(), "the library miscounts for `{}`", name.text);
+                    let arguments =
+                        arguments.into_iter().zip(parameters).map(|(it, slot)| self.fit(it, slot.ty(), None));
+                    let arguments = arguments.collect();
+                    return (ExpressionKind::Call(callee, self.keep(arguments)), result.ty());
+                }
                 let names = self.script.names.iter();
                 let declared = names.filter(|(_, (item, _))| matches!(item, Item::Procedure(_))).map(|(&own, _)| own);
                 let meant = self.script.errors.closest(name.text, declared.chain(BUILT_IN.iter().map(|&(own, _)| own)));

@@ -33,7 +33,9 @@ impl<'s> Body<'_, 's, '_> {
             if left.ty == Type::NULL && self.is_pointer(right.ty) {
                 (first.ty, left.ty) = (right.ty, right.ty);
             }
-            left.ty = self.operation(&left, rest.push_mut((op, span, right)));
+            let mut operation = (op, span, right);
+            left.ty = self.operation(&left, &mut operation);
+            rest.push(operation);
             // From here on it is no literal, and only its type and its span are read.
             (left.kind, left.span) = (ExpressionKind::Array(&[]), left.span.to(right.span));
         }

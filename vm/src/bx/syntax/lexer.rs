@@ -117,7 +117,7 @@ fn next(rest: &str) -> Option<(Option<Token>, usize)> {
         [b'"', ..] => (Some(Token::Text), quoted(rest.as_bytes())?),
         [b'\'', ..] => (Some(Token::Character), quoted(rest.as_bytes())?),
         [first, ..] if in_word(first) => (Some(Token::of_word(&rest[..run(in_word)])), run(in_word)),
-        [_, _, b'=', ..] if let Some(token) = Token::of_mark(&rest[..3]) => (Some(token), 3),
+        [_, _, b'=', ..] if Token::of_mark(&rest[..3]).is_some() => (Token::of_mark(&rest[..3]), 3),
         _ => [2, 1].into_iter().find_map(|length| Some((Some(Token::of_mark(rest.get(..length)?)?), length)))?,
     })
 }

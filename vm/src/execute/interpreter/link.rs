@@ -43,7 +43,7 @@ pub(crate) unsafe fn link(mut code: Bytecode, joins_sequences: bool) -> LinkedBy
 /// The handler of one instruction.
 pub(super) fn handler_of(opcode: Opcode) -> Handler {
     match opcode {
-        Opcode::Vector(op) if let Some(handler) = vectors::faster_handler(op) => handler,
+        Opcode::Vector(op) => vectors::faster_handler(op).unwrap_or_else(|| portable_handler(opcode)),
         _ => portable_handler(opcode),
     }
 }

@@ -2,10 +2,9 @@
 //!
 //! Only its stub may call each `unsafe` adapter, for native code that is running and with the operands of its instruction.
 
-use patchpoint_optimizer::isa::x64::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use patchpoint_optimizer::wasm::{BuiltinKind, Signature, Type};
 
-use super::roots::ALWAYS_PUSHED;
+use super::isa::{ALWAYS_PUSHED, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use super::stubs;
 use crate::Trap;
 use crate::code::Function;
@@ -197,7 +196,7 @@ impl Registers {
 }
 
 /// Calls a function in the best interpreted code that it has, or `IN_TIER_0`.
-pub(super) unsafe extern "sysv64" fn call_interpreter<const IN_TIER_0: bool>(
+pub(super) unsafe extern "C" fn call_interpreter<const IN_TIER_0: bool>(
     registers: &mut Registers,
     context: &Context,
     function: &Function,
@@ -211,7 +210,7 @@ pub(super) unsafe extern "sysv64" fn call_interpreter<const IN_TIER_0: bool>(
     registers.conclude(context, function, outcome)
 }
 
-pub(super) unsafe extern "sysv64" fn builtin(registers: &mut Registers, context: &Context, kind: usize) -> Verdict {
+pub(super) unsafe extern "C" fn builtin(registers: &mut Registers, context: &Context, kind: usize) -> Verdict {
     if kind != BuiltinKind::ArrayCopy as usize {
         // SAFETY: the caller's.
         return unsafe { any_builtin(registers, context, kind) };
@@ -232,7 +231,7 @@ unsafe fn any_builtin(registers: &mut Registers, context: &Context, kind: usize)
 }
 
 /// The stub, whose frame pointer is `exit`, has saved every general register.
-pub(super) unsafe extern "sysv64" fn refill(context: &Context, exit: *const usize) -> Verdict {
+pub(super) unsafe extern "C" fn refill(context: &Context, exit: *const usize) -> Verdict {
     // SAFETY: only that stub calls this.
     let frames = unsafe { note_exit(context, exit) };
     frames.has_all_registers.set(true);
@@ -241,41 +240,41 @@ pub(super) unsafe extern "sysv64" fn refill(context: &Context, exit: *const usiz
     verdict(context, refilled)
 }
 
-pub(super) extern "sysv64" fn throw(registers: &mut Registers, context: &Context) -> Verdict {
+pub(super) extern "C" fn throw(registers: &mut Registers, context: &Context) -> Verdict {
     Err(context.runtime.throw(registers.integers[0])).into()
 }
 
-pub(super) extern "sysv64" fn memory_copy(to: u32, from: u32, length: u32, context: &Context) -> Verdict {
+pub(super) extern "C" fn memory_copy(to: u32, from: u32, length: u32, context: &Context) -> Verdict {
     verdict(context, context.copy_memory(to, from, length))
 }
 
-pub(super) extern "sysv64" fn memory_fill(to: u32, byte: u32, length: u32, context: &Context) -> Verdict {
+pub(super) extern "C" fn memory_fill(to: u32, byte: u32, length: u32, context: &Context) -> Verdict {
     verdict(context, context.fill_memory(to, byte as u8, length))
 }
 
 /// The code that returns to `pc` took the last of a period's unseen edges.
-pub(super) extern "sysv64" fn report_unseen_edges(context: &Context, pc: usize) {
+pub(super) extern "C" fn report_unseen_edges(context: &Context, pc: usize) {
     let native = context.code.native.find(pc).expect("only native code counts its edges");
     context.native.unseen_edge_countdown.set(context.tiering.report_unseen_edges(&native) - 1);
 }
 
 /// The code that returns to `pc` has just had the last of a period's calls.
-pub(super) extern "sysv64" fn report_calls(context: &Context, pc: usize) {
+pub(super) extern "C" fn report_calls(context: &Context, pc: usize) {
     let native = context.code.native.find(pc).expect("only native code counts its calls so");
     context.native.unseen_edge_countdown.set(context.tiering.report_calls(&native) - 1);
 }
 
 /// These two say whether the code may go on.
-pub(super) extern "sysv64" fn out_of_fuel(context: &Context) -> bool {
+pub(super) extern "C" fn out_of_fuel(context: &Context) -> bool {
     context.runtime.refuel().is_ok()
 }
 
-pub(super) extern "sysv64" fn past_deadline(context: &Context) -> bool {
+pub(super) extern "C" fn past_deadline(context: &Context) -> bool {
     context.runtime.pass_deadline().is_ok()
 }
 
 /// An indirect call found this reference, which is null or has another type.
-pub(super) extern "sysv64" fn wrong_reference(context: &Context, reference: u64) {
+pub(super) extern "C" fn wrong_reference(context: &Context, reference: u64) {
     context.runtime.fail(if reference == 0 { Trap::IndirectCallToNull } else { Trap::BadSignature });
 }
 

@@ -14,7 +14,7 @@ use crate::{Result, Trap};
 
 /// # Safety
 /// Only the stub may call it, for baseline code that is running and with the arguments of that request.
-pub(super) unsafe extern "sysv64" fn serve(registers: &mut Registers, context: &Context, request: usize) -> Verdict {
+pub(super) unsafe extern "C" fn serve(registers: &mut Registers, context: &Context, request: usize) -> Verdict {
     use BaselineRequest::*;
     // SAFETY: they are the stub's.
     unsafe { registers.leave(context) };

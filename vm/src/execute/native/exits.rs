@@ -4,24 +4,21 @@
 //! frame and restores the callee-saves, as a tail call would, and [`resume`] does the rest of the call in the interpreter.
 
 use patchpoint_optimizer::ir::{ExitReader, MOST_EXIT_VALUES};
-use patchpoint_optimizer::isa::x64::processor;
 use patchpoint_optimizer::machine::ExitPlace;
 
 use super::adapters::{Registers, Verdict};
+use super::isa::{REGISTERS, exit_description, processor};
 use crate::execute::interpreter;
 use crate::runtime::Context;
 
 /// The low word of each register, by its index.
-pub(super) type Saved = [u64; 32];
-
-/// The size of the `lea` that follows the call of the stub. It ends in the distance to the exit's description.
-const LEA: usize = 7;
+pub(super) type Saved = [u64; REGISTERS];
 
 /// Puts the exit's values in the buffer, and what the caller had in each callee-save among the saved registers.
 ///
 /// # Safety
 /// Native code whose frame pointer is `frame` must have called the stub, which would return to `pc`.
-pub(super) unsafe extern "sysv64" fn capture(saved: &mut Saved, context: &Context, pc: *const u8, frame: *const u64) {
+pub(super) unsafe extern "C" fn capture(saved: &mut Saved, context: &Context, pc: *const u8, frame: *const u64) {
     // SAFETY: the caller's.
     let mut description = unsafe { description(pc) };
     let (count, registers) = (description.number() as usize, *saved);
@@ -42,7 +39,7 @@ pub(super) unsafe extern "sysv64" fn capture(saved: &mut Saved, context: &Contex
 
 /// # Safety
 /// Only the stub may call it, just after [`capture`] with this `pc`.
-pub(super) unsafe extern "sysv64" fn resume(registers: &mut Registers, context: &Context, pc: *const u8) -> Verdict {
+pub(super) unsafe extern "C" fn resume(registers: &mut Registers, context: &Context, pc: *const u8) -> Verdict {
     // SAFETY: the caller's.
     let mut description = unsafe {
         registers.leave(context);
@@ -66,10 +63,9 @@ pub(super) unsafe extern "sysv64" fn resume(registers: &mut Registers, context: 
 /// # Safety
 /// `pc` must be just past an exit's call, in code that outlives the result.
 unsafe fn description<'c>(pc: *const u8) -> ExitReader<'c> {
-    // SAFETY: the back end has put the `lea` there, and where that leads a length and so many bytes.
+    // SAFETY: the back end has put a length there, and so many bytes.
     unsafe {
-        let end = pc.add(LEA);
-        let length = end.offset(end.cast::<i32>().sub(1).read_unaligned() as isize).cast::<u16>();
+        let length = exit_description(pc).cast::<u16>();
         ExitReader::new(std::slice::from_raw_parts(length.add(1).cast(), length.read_unaligned().into()))
     }
 }

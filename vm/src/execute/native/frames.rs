@@ -15,7 +15,7 @@ use crate::runtime::Context;
 #[repr(C)]
 pub(super) struct Frame<'s> {
     pub pc: usize,
-    /// Its `rbp`, which points to its caller's, with the return address above.
+    /// Its frame pointer, which points to its caller's, with the return address above.
     pub pointer: *const usize,
     pub context: &'s Context,
 }

@@ -13,11 +13,11 @@ use crate::runtime::{Body, Context, HostFunction, Unwind, Words};
 
 /// It gets the argument registers, the function, the calling instance, and the stub's frame pointer.
 #[rustfmt::skip]
-type Entry = unsafe extern "sysv64" fn(
+type Entry = unsafe extern "C" fn(
     u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, &HostFunction, &Context, *const usize,
 ) -> Answer;
 
-/// Returned in `rax` and `rdx`.
+/// Returned in two registers.
 #[repr(C)]
 struct Answer {
     first_result: u64,
@@ -75,7 +75,7 @@ impl<B: Body, S: TypedSignature> Way for Typed<B, S> {
 }
 
 #[rustfmt::skip]
-unsafe extern "sysv64" fn enter<How: Way>(
+unsafe extern "C" fn enter<How: Way>(
     a: u64, b: u64, c: u64, d: u64, e: u64, f: u64,
     s: f64, t: f64, u: f64, v: f64, w: f64, x: f64, y: f64, z: f64,
     host: &HostFunction, context: &Context, exit: *const usize,

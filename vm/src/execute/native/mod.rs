@@ -1,12 +1,16 @@
-//! The ways into and out of tier 2's code, on x86-64.
+//! The ways into and out of tier 2's code.
 //!
 //! The calling convention is in [`patchpoint_optimizer::isa`].
 
 mod adapters;
+#[cfg(baseline)]
 mod baseline;
 mod exits;
 mod frames;
 mod host;
+#[cfg_attr(target_arch = "x86_64", path = "x64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod isa;
 mod roots;
 #[cfg(feature = "inspect")]
 mod sampling;
@@ -20,7 +24,7 @@ pub(super) use roots::scan_frames;
 #[cfg(feature = "inspect")]
 pub(super) use sampling::{is_native, walk_interrupted};
 
-use crate::code::{Function, NativeLinkage, THUNK};
+use crate::code::NativeLinkage;
 use crate::runtime::{Context, StubAddresses};
 use crate::sys::TrapRoute;
 
@@ -30,7 +34,7 @@ pub(super) fn linkage() -> NativeLinkage {
         memory_length: offset_of!(Context, memory_length),
         stub: address(stubs::trapped),
     };
-    NativeLinkage { interpreter_stub: address(stubs::to_interpreter), thunk, traps }
+    NativeLinkage { interpreter_stub: address(stubs::to_interpreter), thunk: isa::thunk, traps }
 }
 
 pub(super) fn stub_addresses() -> StubAddresses {
@@ -48,28 +52,18 @@ pub(super) fn stub_addresses() -> StubAddresses {
         out_of_fuel: address(stubs::out_of_fuel),
         past_deadline: address(stubs::past_deadline),
         exit: address(stubs::exit),
+        #[cfg(baseline)]
         call_counted: address(stubs::call_counted),
+        #[cfg(baseline)]
         baseline: address(stubs::baseline),
+        #[cfg(not(baseline))]
+        call_counted: 0,
+        #[cfg(not(baseline))]
+        baseline: 0,
     }
 }
 
 #[inline]
 fn address(label: stubs::Stub) -> usize {
     label as usize
-}
-
-fn thunk(index: u32) -> [u8; THUNK] {
-    let functions = offset_of!(Context, functions) as u32;
-    let function = index * size_of::<Function>() as u32;
-    let parts: [&[u8]; 6] = [
-        &[0xe9, 0, 0, 0, 0], // jmp to the next instruction, until it is patched
-        &[0x49, 0x8b, 0x87], // mov rax, [r15 + functions]
-        &functions.to_le_bytes(),
-        &[0x48, 0x05], // add rax, function
-        &function.to_le_bytes(),
-        &[0xff, 0x20], // jmp [rax]
-    ];
-    let (mut thunk, code) = ([0; THUNK], parts.concat());
-    thunk[..code.len()].copy_from_slice(&code);
-    thunk
 }

@@ -5,15 +5,10 @@
 //! its own caller. A frame with no map shows all its words and registers, and so its caller's too.
 
 use patchpoint_optimizer::Root;
-use patchpoint_optimizer::isa::x64::processor;
 
 use super::frames::{Frame, Walk};
+use super::isa::{ALWAYS_PUSHED, GENERAL_REGISTERS, PUSHED, processor};
 use crate::runtime::{Context, NativeFrames, Task};
-
-/// What a stub that calls out pushes after the frame pointer, by register number: the callee-saves and the instance, and
-/// then all the others if it [must keep them](NativeFrames::has_all_registers).
-const PUSHED: [usize; 13] = [11, 3, 12, 13, 15, 0, 1, 2, 6, 7, 8, 9, 10];
-pub(super) const ALWAYS_PUSHED: usize = 5;
 
 /// # Safety
 /// All native code of the task must have called out through a stub that noted its exit.
@@ -31,7 +26,7 @@ unsafe fn scan_run(frames: &NativeFrames, visit: &mut dyn FnMut(u64)) {
     // SAFETY: every word that is read lies in a running frame. Code may have left it unwritten, so the read is one that the
     // compiler cannot reason about.
     let read = |word: *const usize| unsafe { word.read_volatile() };
-    let (exit, mut registers) = (frames.exit.get(), [0; 16]);
+    let (exit, mut registers) = (frames.exit.get(), [0; GENERAL_REGISTERS]);
     let pushed = &PUSHED[..if frames.has_all_registers.get() { PUSHED.len() } else { ALWAYS_PUSHED }];
     (1..).zip(pushed).for_each(|(depth, &number)| registers[number] = read(exit.wrapping_sub(depth)));
     // SAFETY: the stub pushed the instance there, and its caller is running.

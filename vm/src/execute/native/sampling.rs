@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{address, stubs};
+use super::{address, isa, stubs};
 use crate::execute::sampling::read_word;
 use crate::runtime::NativeFrames;
 use crate::sys::{Interrupted, is_registered};
@@ -36,7 +36,7 @@ pub(in crate::execute) fn walk_interrupted(
 
     if let Some(thread) = thread.filter(|thread| is_registered(thread.pc)) {
         visit(thread.pc + 1)?;
-        let caller = frameless(thread).and_then(read).filter(|&pc| is_native(pc));
+        let caller = isa::frameless(thread, read).filter(|&pc| is_native(pc));
         if caller == Some(address(stubs::entered)) {
             return Some(());
         }
@@ -46,17 +46,4 @@ pub(in crate::execute) fn walk_interrupted(
     let starts = thread.map(|thread| thread.frame_pointer).into_iter().chain([frames.exit.get().addr()]);
     let places = starts.filter(is_whole).take(1).flat_map(chain).take_while(|&pc| !is_end(pc));
     places.flatten().filter(|&pc| is_registered(pc)).try_for_each(visit)
-}
-
-/// Where the return address is, if a function has yet to make its frame or has just dropped it.
-fn frameless(thread: &Interrupted) -> Option<usize> {
-    const PUSH_RBP: u8 = 0x55;
-    const RET: u8 = 0xc3;
-    // SAFETY: the thread is about to run this byte, and a function starts at a multiple of its alignment.
-    let byte = |pc: usize| unsafe { std::ptr::with_exposed_provenance::<u8>(pc).read_volatile() };
-    match thread.pc % crate::code::FUNCTION_ALIGNMENT {
-        _ if matches!(byte(thread.pc), PUSH_RBP | RET) => Some(thread.stack_pointer),
-        1 if byte(thread.pc - 1) == PUSH_RBP => Some(thread.stack_pointer + WORD),
-        _ => None,
-    }
 }

@@ -23,7 +23,7 @@ use crate::runtime::Context;
 ///
 /// # Safety
 /// The first three must describe the innermost frame of native code, and `resume` be room for one.
-pub(super) unsafe extern "sysv64" fn from_call<'s>(
+pub(super) unsafe extern "C" fn from_call<'s>(
     pc: usize,
     pointer: *const usize,
     context: &'s Context,
@@ -35,7 +35,7 @@ pub(super) unsafe extern "sysv64" fn from_call<'s>(
 
 /// Finds why the instruction at `pc` faulted. If a call found no room for its frame, nothing has happened yet, and this
 /// gives the function, to be run in tier 0. Otherwise it gives null, and unwinding starts.
-pub(super) extern "sysv64" fn diagnose_fault(pc: usize, context: &Context) -> *const Function {
+pub(super) extern "C" fn diagnose_fault(pc: usize, context: &Context) -> *const Function {
     let function = context.code.native.find(pc + 1);
     match function.and_then(|function| Some((function.trap_at(pc)?, function))) {
         Some((TrapCode::StackOverflow, function)) if function.is_for_calls => {

@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
 
+use super::processor;
 use super::signals::Registration;
 use crate::sys::TrapRoute;
 use crate::sys::fork::{self, Delay};
@@ -36,9 +37,11 @@ pub(crate) struct CodeMemory {
     forks: u32,
 }
 
-/// The memory while it is this process's alone.
+/// The memory while it is this process's alone. What it writes may run once it is dropped, or has patched a jump.
 pub(crate) struct CodeWriter<'m> {
     memory: &'m mut CodeMemory,
+    /// Whether it has written code that other threads may not be ready to run.
+    has_written: bool,
     _delay: Delay,
 }
 
@@ -61,17 +64,20 @@ impl CodeMemory {
         let delay = fork::delay();
         if self.forks != fork::count() {
             let (writable, executable) = two_views(self.writable.len())?;
+            let copy = executable.start().addr();
             // SAFETY: both ranges are in both mappings, and no process writes to the old one. So the new view has all the code.
             unsafe {
                 for Range { start, end } in [0..self.free.start, self.free.end..writable.len()] {
                     writable.start().add(start).copy_from_nonoverlapping(self.writable.start().add(start), end - start);
+                    processor::flush(copy + start..copy + end);
                 }
+                // The instructions are the same at each address, so a thread may fetch from either page.
                 self.executable.replace(executable)?;
             }
             (self.writable, self.forks) = (writable, fork::count());
             self.move_to_huge_pages();
         }
-        Ok(CodeWriter { memory: self, _delay: delay })
+        Ok(CodeWriter { memory: self, has_written: false, _delay: delay })
     }
 
     /// Moves the code at its start to huge pages, if there is enough of it. The code that follows lands in the last of them.
@@ -114,22 +120,38 @@ impl CodeWriter<'_> {
         assert!(self.memory.free.start <= at && at + code.len() <= self.memory.free.end);
         // SAFETY: the range is inside the mapping and free, so nothing else reads or writes it.
         unsafe { self.memory.writable.start().add(at).copy_from_nonoverlapping(code.as_ptr(), code.len()) };
+        self.flush(at..at + code.len());
+        self.has_written = true;
     }
 
-    /// Replaces four bytes of code that another thread may be running, unless the processor might fetch them in two parts.
+    fn flush(&self, range: Range<usize>) {
+        let start = self.memory.addresses().start;
+        // SAFETY: it was just written, so it is inside the mapping.
+        unsafe { processor::flush(start + range.start..start + range.end) };
+    }
+
+    fn publish(&mut self) {
+        if std::mem::take(&mut self.has_written) {
+            processor::synchronize_threads();
+        }
+    }
+
+    /// Changes the four bytes that give a jump or a call its target, while another thread may be running it. A processor may be unable to.
     ///
     /// # Safety
     /// The code must be right with either value.
-    pub unsafe fn patch(&mut self, at: usize, value: u32) {
-        const FETCHED_TOGETHER: usize = 16;
+    pub unsafe fn patch(&mut self, at: usize, change: impl FnOnce(u32) -> u32) {
         assert!(at + 4 <= self.memory.writable.len());
-        if at / FETCHED_TOGETHER == (at + 3) / FETCHED_TOGETHER {
-            // SAFETY: the bytes are in the mapping. `xchg` writes them at once, however they are aligned.
-            unsafe {
-                let place = self.memory.writable.start().add(at);
-                std::arch::asm!("xchg [{}], {:e}", in(reg) place, inout(reg) value => _, options(nostack));
-            }
-        }
+        self.publish();
+        // SAFETY: the bytes are in the mapping, which only this writer changes.
+        unsafe { processor::patch(self.memory.writable.start().add(at), change) };
+        self.flush(at..at + 4);
+    }
+}
+
+impl Drop for CodeWriter<'_> {
+    fn drop(&mut self) {
+        self.publish();
     }
 }
 

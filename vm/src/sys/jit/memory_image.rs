@@ -12,8 +12,9 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+use rustix::param::page_size;
 
-use super::reservation::{LEAD, PAGE, SMALL};
+use super::reservation::{LEAD, SMALL};
 use crate::sys::linux::Mapping;
 use crate::sys::lock;
 
@@ -42,15 +43,21 @@ pub(crate) struct MemoryImage {
 impl MemoryImage {
     /// The image of segments, each with its address in a memory of `length` bytes; `None` if they are too few bytes to need one.
     pub fn new(segments: &[(usize, &[u8])], length: usize) -> Option<Self> {
-        let start = segments.iter().map(|&(address, _)| address).min()? / PAGE * PAGE;
-        let end = segments.iter().map(|&(address, bytes)| address + bytes.len()).max()?.next_multiple_of(PAGE);
+        let start = segments.iter().map(|&(address, _)| address).min()? / page_size() * page_size();
+        let end = segments.iter().map(|&(address, bytes)| address + bytes.len()).max()?.next_multiple_of(page_size());
         if end - start <= SMALL || segments.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() < (end - start) / 4 {
             return None;
         }
         let file = super::memory_file("patchpoint-data", end - start).ok()?;
         segments.iter().try_for_each(|&(address, bytes)| file.write_all_at(bytes, (address - start) as u64)).ok()?;
         let contents = Mapping::new(end - start, ProtFlags::READ, MapFlags::SHARED, Some(&file)).ok()?;
-        Some(Self { file, contents, range: start..end, length: length.next_multiple_of(PAGE), spare: Mutex::default() })
+        Some(Self {
+            file,
+            contents,
+            range: start..end,
+            length: length.next_multiple_of(page_size()),
+            spare: Mutex::default(),
+        })
     }
 
     /// A mapping of at least this size that is like a new one with this image.
@@ -63,7 +70,7 @@ impl MemoryImage {
     /// # Safety
     /// So many bytes at `start` must be open, and only reached through raw pointers.
     pub(super) unsafe fn map_at(&self, start: *mut u8, length: usize) -> bool {
-        assert_eq!(length.next_multiple_of(PAGE), self.length);
+        assert_eq!(length.next_multiple_of(page_size()), self.length);
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
         // SAFETY: the caller's. The range is within the length.
         unsafe { mm::mmap(start.add(self.range.start).cast(), self.range.len(), access, flags, &self.file, 0).is_ok() }
@@ -81,19 +88,24 @@ impl MemoryImage {
         // SAFETY: the page is open.
         unsafe { start.add(self.range.start).write_volatile(0) };
         // That write must show, or the map is an emulator's, and one instance's data could reach the next.
-        let is_credible = |pages: &Vec<usize>| pages.contains(&self.range.start) && pages.len() <= MOST_WRITTEN / PAGE;
+        let is_credible =
+            |pages: &Vec<usize>| pages.contains(&self.range.start) && pages.len() <= MOST_WRITTEN / page_size();
         let Some(written) = own_pages(start, open).filter(is_credible) else { return };
         for offset in written {
             // SAFETY: the page is open, and the contents cover the range.
             unsafe {
                 match self.range.contains(&offset) {
-                    true => start.add(offset).copy_from_nonoverlapping(self.contents.start().add(offset - self.range.start), PAGE),
-                    false => start.add(offset).write_bytes(0, PAGE),
+                    true => start
+                        .add(offset)
+                        .copy_from_nonoverlapping(self.contents.start().add(offset - self.range.start), page_size()),
+                    false => start.add(offset).write_bytes(0, page_size()),
                 }
             }
         }
         // SAFETY: nothing uses what the memory grew by.
-        if open == self.length || unsafe { mapping.protect(LEAD + self.length..LEAD + open, MprotectFlags::empty()) }.is_ok() {
+        if open == self.length
+            || unsafe { mapping.protect(LEAD + self.length..LEAD + open, MprotectFlags::empty()) }.is_ok()
+        {
             lock(&self.spare).push(mapping.clone());
         }
     }
@@ -102,9 +114,12 @@ impl MemoryImage {
 /// The offsets of the pages that are neither the file's nor untouched. The map is opened each time, since after `fork` an old descriptor
 /// would tell of the parent.
 fn own_pages(start: *mut u8, length: usize) -> Option<Vec<usize>> {
-    let mut entries = vec![0; length / PAGE * size_of::<u64>()];
-    File::open("/proc/self/pagemap").ok()?.read_exact_at(&mut entries, (start.addr() / PAGE * size_of::<u64>()) as u64).ok()?;
+    let mut entries = vec![0; length / page_size() * size_of::<u64>()];
+    File::open("/proc/self/pagemap")
+        .ok()?
+        .read_exact_at(&mut entries, (start.addr() / page_size() * size_of::<u64>()) as u64)
+        .ok()?;
     let is_own = |entry: u64| entry & (PRESENT | SWAPPED) != 0 && entry & OF_A_FILE == 0;
-    let entries = entries.as_chunks().0.iter().zip((0..).step_by(PAGE));
+    let entries = entries.as_chunks().0.iter().zip((0..).step_by(page_size()));
     Some(entries.filter(|&(&entry, _)| is_own(u64::from_ne_bytes(entry))).map(|(_, offset)| offset).collect())
 }

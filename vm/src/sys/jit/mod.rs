@@ -1,13 +1,15 @@
-//! What native code needs of x86-64 Linux: memory to live in, memories whose bounds the processor checks, a handler for
+//! What native code needs of Linux: memory to live in, memories whose bounds the processor checks, a handler for
 //! its faults, and files to be cached in.
 
 mod build_id;
 mod code_memory;
 mod memory_image;
 mod private_file;
+#[cfg_attr(target_arch = "x86_64", path = "x64/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod processor;
 mod reservation;
 mod signals;
-mod wrapping;
 
 #[cfg(feature = "inspect")]
 pub(crate) use signals::is_registered;
@@ -19,23 +21,12 @@ use rustix::process::{Resource, getrlimit};
 
 pub(crate) use build_id::build_id;
 pub(crate) use code_memory::{CodeMemory, CodeWriter};
-pub(crate) use private_file::{attribute, create_private_folder, open_private_file, set_attribute};
 pub(crate) use memory_image::MemoryImage;
+pub(crate) use private_file::{attribute, create_private_folder, open_private_file, set_attribute};
+#[cfg(target_arch = "aarch64")]
+pub(crate) use processor::has_lse;
+pub(crate) use processor::{processor_features, processor_signature, runs_native_code};
 pub(crate) use reservation::Reservation;
-
-/// The instruction set of native code, and the extensions that [`runs_native_code`] asks for.
-pub(crate) const PROCESSOR_FEATURES: &[&str] = &["x86-64", "avx2", "bmi1", "bmi2", "lzcnt", "popcnt"];
-
-/// Whether this processor has every instruction that the back end emits.
-pub(crate) fn runs_native_code() -> bool {
-    use std::arch::is_x86_feature_detected as has;
-    has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
-}
-
-/// The processor's family, model and stepping.
-pub(crate) fn processor_signature() -> u32 {
-    std::arch::x86_64::__cpuid(1).eax
-}
 
 /// Whether a file may have this size. Growing one past `ulimit -f` raises a signal that ends the process.
 pub(crate) fn allows_file_size(bytes: u64) -> bool {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+use rustix::param::page_size;
 
 use super::MemoryImage;
 use crate::sys::linux::{HUGE_PAGE, Mapping};
@@ -26,7 +27,9 @@ pub(super) const SMALL: usize = 256 << 10;
 
 const MOST_SPARE: usize = 16;
 
-pub(super) const PAGE: usize = 4096;
+// On AArch64 a page has 4, 16 or 64 KiB, as the kernel was built: see its `Documentation/arch/arm64/memory.rst`. So its size is asked for,
+// and what is fixed here is a multiple of the largest.
+const _: () = assert!(LEAD.is_multiple_of(64 << 10) && REACH.is_multiple_of(64 << 10));
 
 /// Reservations that are all zeros again, each with how many of its bytes are open.
 static SPARE: Mutex<Vec<(Arc<Mapping>, usize)>> = Mutex::new(Vec::new());
@@ -44,7 +47,11 @@ impl Reservation {
     /// of one image must have the same sizes.
     pub fn new(length: usize, largest: usize, image: Option<&Arc<MemoryImage>>) -> Option<Self> {
         if let Some(mapping) = image.and_then(|image| image.spare(LEAD + largest)) {
-            return Some(Self { mapping, open: Cell::new(length.next_multiple_of(PAGE)), image: image.cloned() });
+            return Some(Self {
+                mapping,
+                open: Cell::new(length.next_multiple_of(page_size())),
+                image: image.cloned(),
+            });
         }
         let mut reservation = Self::of_zeros(length, largest)?;
         // SAFETY: the image was made for a memory of this length, whose pages are open and not yet in use.
@@ -54,14 +61,19 @@ impl Reservation {
 
     fn of_zeros(length: usize, largest: usize) -> Option<Self> {
         let new = |mapping, open| Self { mapping, open: Cell::new(open), image: None };
-        let (mut spare, pages) = (lock(&SPARE), length.next_multiple_of(PAGE));
-        if let Some(position) = spare.iter().rposition(|(mapping, open)| *open == pages && mapping.len() - LEAD >= largest) {
+        let (mut spare, pages) = (lock(&SPARE), length.next_multiple_of(page_size()));
+        if let Some(position) =
+            spare.iter().rposition(|(mapping, open)| *open == pages && mapping.len() - LEAD >= largest)
+        {
             return Some(new(spare.remove(position).0, pages));
         }
         drop(spare);
         let size = LEAD + REACH.max(largest).next_multiple_of(HUGE_PAGE);
-let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok()?;
-        prefer_huge_pages(mapping.start().wrapping_add(LEAD + SMALL_PAGES_UNTIL), mapping.len() - LEAD - SMALL_PAGES_UNTIL);
+        let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok()?;
+        prefer_huge_pages(
+            mapping.start().wrapping_add(LEAD + SMALL_PAGES_UNTIL),
+            mapping.len() - LEAD - SMALL_PAGES_UNTIL,
+        );
         // A process has only so many mappings. With the same advice, the lead is one with the end of the reservation before it.
         prefer_huge_pages(mapping.start(), LEAD);
         let reservation = new(Arc::new(mapping), 0);
@@ -74,7 +86,7 @@ let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok
 
     /// Opens the pages up to `length`: all of them, or none.
     pub fn grow(&self, length: usize) -> Option<()> {
-        let added = self.open.get()..length.next_multiple_of(PAGE);
+        let added = self.open.get()..length.next_multiple_of(page_size());
         if !added.is_empty() {
             // SAFETY: these pages were closed, so nothing uses them.
             let protect = |access| unsafe { self.mapping.protect(LEAD + added.start..LEAD + added.end, access) };
@@ -91,16 +103,18 @@ let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok
     /// Whether the program has written to most pages of an open range, judged by a few. It makes no page resident.
     pub fn is_mostly_written(&self, range: Range<usize>) -> bool {
         const SAMPLES: usize = 8;
+        const LOOKED_AT: usize = 4096;
         assert!(!range.is_empty() && range.end <= self.open.get());
         let is_written = |sample: &usize| {
-            let page = self.start().wrapping_add((range.start + range.len() / SAMPLES * sample) / PAGE * PAGE);
+            let page =
+                self.start().wrapping_add((range.start + range.len() / SAMPLES * sample) / page_size() * page_size());
             let mut residence = 0;
             // SAFETY: the page is open, and only this thread writes to it. `mincore` writes one byte for one page.
             unsafe {
                 // To be resident is not enough, since a huge page is so as a whole, and so is one that was faulted in ahead.
-                libc::mincore(page.cast(), PAGE, &mut residence) == 0
+                libc::mincore(page.cast(), page_size(), &mut residence) == 0
                     && residence & 1 == 1
-                    && *page.cast::<[u8; PAGE]>() != [0; PAGE]
+                    && *page.cast::<[u8; LOOKED_AT]>() != [0; LOOKED_AT]
             }
         };
         2 * (0..SAMPLES).filter(is_written).count() > SAMPLES
@@ -113,7 +127,7 @@ let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok
         let mapping = Arc::downgrade(&self.mapping);
         move || {
             // No mapping of the process can change during a call, so each is for one huge page at most.
-            let mut start = range.start / PAGE * PAGE;
+            let mut start = range.start / page_size() * page_size();
             while let Some(mapping) = mapping.upgrade().filter(|_| start < range.end && !fork::is_pending()) {
                 let address = mapping.start().wrapping_add(LEAD + start);
                 let length = (HUGE_PAGE - address.addr() % HUGE_PAGE).min(range.end - start);
@@ -148,4 +162,3 @@ impl Drop for Reservation {
         }
     }
 }
-

@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, Once, OnceLock};
 
+use super::processor;
 use super::reservation::{LEAD, REACH};
-use super::wrapping;
 use crate::sys::{TrapRoute, lock};
 
-/// The last is only handled once an access has had to be [repeated](wrapping), which hardly any process needs.
+/// The last is only handled once an access has had to be [repeated](processor::start_step), which hardly any process needs.
 const SIGNALS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
 const STEPPED: usize = 4;
 
@@ -94,7 +94,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *m
     // SAFETY: the kernel passes the signal's details and the thread's registers.
     unsafe {
         let (thread, from_cpu) = (&mut *state.cast::<libc::ucontext_t>(), (*info).si_code > 0);
-        let is_ours = from_cpu && is_registered(thread.uc_mcontext.gregs[libc::REG_RIP as usize] as usize);
+        let is_ours = from_cpu && is_registered(processor::pc(thread));
         if !ROUTE.get().is_some_and(|route| is_ours && take(signal, (*info).si_addr().addr(), thread, route)) {
             pass_on(signal, info, state, from_cpu);
         }
@@ -106,24 +106,23 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *m
 /// # Safety
 /// The thread must have stopped in registered code.
 unsafe fn take(signal: c_int, address: usize, thread: &mut libc::ucontext_t, route: &TrapRoute) -> bool {
-    let context = thread.uc_mcontext.gregs[libc::REG_R15 as usize] as *const usize;
-    // SAFETY: in registered code, `r15` is a context.
-    let [base, length] = [route.memory_base, route.memory_length].map(|field| unsafe { context.byte_add(field).read() });
-    let was_repeated = wrapping::end_step(thread, base);
+    let context = processor::context(thread) as *const usize;
+    // SAFETY: in registered code, that is a context.
+    let [base, length] =
+        [route.memory_base, route.memory_length].map(|field| unsafe { context.byte_add(field).read() });
+    let was_repeated = processor::end_step(thread, base);
     match signal {
         libc::SIGTRAP => return was_repeated,
         libc::SIGILL | libc::SIGFPE => {}
         _ if address.wrapping_sub(base).wrapping_add(LEAD) >= LEAD + REACH => return false,
         // SAFETY: the caller's.
-        _ if !was_repeated && unsafe { wrapping::start_step(thread, address, base, length) } => {
+        _ if !was_repeated && unsafe { processor::start_step(thread, address, base, length) } => {
             install(STEPPED);
             return true;
         }
         _ => {}
     }
-    let registers = &mut thread.uc_mcontext.gregs;
-    registers[libc::REG_R10 as usize] = registers[libc::REG_RIP as usize];
-    registers[libc::REG_RIP as usize] = route.stub as i64;
+    processor::divert(thread, route.stub);
     true
 }
 

@@ -17,14 +17,11 @@ pub use operand::{
     AluOp, BitwiseOp, Condition, CountOp, Extension, FloatOp, Memory, Precision, Rm, Rounding, ShiftOp, Size,
 };
 
-use crate::ir::{IdVec, Position, id};
+use crate::ir::{IdVec, Position};
+pub use crate::machine::emit::Label;
+use crate::machine::tracer::Tracer;
 use crate::machine::{CallSite, NativeCode, Relocation, TrapSite};
 use crate::wasm::TrapCode;
-
-id! {
-    /// A place in the code.
-    pub Label, "label"
-}
 
 /// After this many rounds every jump is made long, so that a chain of jumps that push each other takes linear time.
 const MOST_ROUNDS: usize = 12;
@@ -81,7 +78,7 @@ pub struct Assembler {
     calls: Vec<(Mark, Position, Option<Label>)>,
     /// The end of each call of a function, and jump to one.
     relocations: Vec<(Mark, u32)>,
-    tracer: Option<Box<tracing::Tracer>>,
+    tracer: Option<Box<Tracer<Mark>>>,
 }
 
 impl Assembler {

@@ -1,23 +1,13 @@
-//! Makes a [`Trace`] as instructions are added.
+//! Makes a [`Trace`](crate::machine::Trace) as instructions are added.
 
-use super::{Assembler, Mark};
-use crate::ir::Position;
+use super::Assembler;
 use crate::job::Tracing;
-use crate::machine::Trace;
-
-pub(super) struct Tracer {
-    counts: bool,
-    origins: Vec<(Mark, Position)>,
-    stretches: Vec<u32>,
-    addresses: Vec<(Mark, u32)>,
-}
+use crate::machine::tracer::Tracer;
 
 impl Assembler {
     /// Comes before the first instruction.
     pub fn trace(&mut self, tracing: Tracing) {
-        let (origins, stretches, addresses) = Default::default();
-        let tracer = || Box::new(Tracer { counts: tracing == Tracing::Counts, origins, stretches, addresses });
-        self.tracer = (tracing != Tracing::Off).then(tracer);
+        self.tracer = Tracer::new(tracing);
         self.start_stretch();
     }
 
@@ -26,8 +16,7 @@ impl Assembler {
     pub(super) fn note_origin(&mut self) {
         let (mark, position) = (self.mark(), self.position);
         if let Some(tracer) = &mut self.tracer {
-            let earlier = tracer.origins.last().filter(|_| position == Position::default());
-            tracer.origins.push((mark, earlier.map_or(position, |&(_, earlier)| earlier)));
+            tracer.note_origin(mark, position);
         }
     }
 
@@ -45,28 +34,18 @@ impl Assembler {
         const STORE_RAX: [u8; 2] = [0x48, 0xa3];
         const LEA_RAX_PLUS_ONE: [u8; 4] = [0x48, 0x8d, 0x40, 0x01];
         let mut tracer = self.tracer.take().expect("there is one");
-        tracer.stretches.push(tracer.origins.len() as u32);
+        let word = tracer.start_stretch();
         let mut access = |this: &mut Self, opcode: [u8; 2], word: u32| {
             this.bytes.extend(opcode);
             tracer.addresses.push((this.mark(), word));
             this.bytes.extend([0; size_of::<u64>()]);
         };
-        let word = tracer.stretches.len() as u32;
+
         access(self, STORE_RAX, 0);
         access(self, LOAD_RAX, word);
         self.bytes.extend(LEA_RAX_PLUS_ONE);
         access(self, STORE_RAX, word);
         access(self, LOAD_RAX, 0);
         self.tracer = Some(tracer);
-    }
-}
-
-impl Tracer {
-    pub fn finish(&self, address: impl Fn(Mark) -> u32) -> Box<Trace> {
-        Box::new(Trace {
-            origins: self.origins.iter().map(|&(mark, position)| (address(mark), position)).collect(),
-            stretches: self.stretches.clone(),
-            addresses: self.addresses.iter().map(|&(mark, word)| (address(mark), word)).collect(),
-        })
     }
 }

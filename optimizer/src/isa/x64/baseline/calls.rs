@@ -5,7 +5,7 @@ use super::stack::{Place, register};
 use super::{Compiler, are_numbers, in_context};
 use crate::bytecode::Counted;
 use crate::isa::x64::assembler::{AluOp, Condition, Label, Rm, Size};
-use crate::isa::x64::register::{R9, R10, RAX, argument_registers, result_register};
+use crate::isa::x64::register::{CONVENTION, R9, R10, RAX};
 use crate::layout::WORD;
 use crate::machine::BaselineRequest;
 use crate::wasm::{Builtin, BuiltinKind, Signature, TrapCode, Type};
@@ -98,7 +98,7 @@ impl Compiler<'_> {
     /// Pops the operands from `first` on, to where a callee with these parameters expects them.
     fn pass(&mut self, params: &[Type], first: usize) {
         self.spill_below(first);
-        let arguments = || (first..).zip(params).zip(argument_registers(params.iter().copied()));
+        let arguments = || (first..).zip(params).zip(CONVENTION.arguments(params.iter().copied()));
         // Each that is left in a register is in the right one, so no move overwrites another's source.
         for ((depth, _), dest) in arguments() {
             if self.places[depth] == Place::Register && dest != Some(register(depth)) {
@@ -121,7 +121,7 @@ impl Compiler<'_> {
     fn receive(&mut self, results: &[Type]) {
         for (index, &ty) in results.iter().enumerate() {
             let dest = self.push_register();
-            let source = if index == 0 { result_register(ty).into() } else { self.buffer(index) };
+            let source = if index == 0 { CONVENTION.result(ty).into() } else { self.buffer(index) };
             self.asm.mov(Size::of(ty), dest, source);
         }
     }
@@ -135,7 +135,7 @@ impl Compiler<'_> {
             self.write(word, first + index);
         }
         if let Some(&ty) = results.first() {
-            self.copy(Size::of(ty), result_register(ty), first);
+            self.copy(Size::of(ty), CONVENTION.result(ty), first);
         }
         self.leave();
         self.asm.ret();

@@ -100,16 +100,8 @@ impl Compiler<'_> {
     fn open_with(&mut self, params: usize, results: usize) -> &mut Construct {
         let (height, target, may_catch) = (self.places.len() - params, self.asm.label(), self.may_catch());
         let (is_loop, is_targeted, otherwise) = (false, false, None);
-        self.constructs.push_mut(Construct {
-            height,
-            params,
-            results,
-            target,
-            is_loop,
-            is_targeted,
-            otherwise,
-            may_catch,
-        })
+        self.constructs.push(Construct { height, params, results, target, is_loop, is_targeted, otherwise, may_catch });
+        self.constructs.last_mut().expect("it was just added")
     }
 
     fn open_loop(&mut self, ty: BlockType) -> Option<()> {
@@ -217,7 +209,11 @@ impl Compiler<'_> {
         for depth in table.targets().chain([Ok(table.default())]) {
             let depth = depth.ok()?;
             let plain = self.plain_target(depth, self.places.len());
-            let detour = || detours.push_mut((self.asm.label(), depth)).0;
+            let detour = || {
+                let label = self.asm.label();
+                detours.push((label, depth));
+                label
+            };
             targets.push(plain.unwrap_or_else(|| *known.entry(depth).or_insert_with(detour)));
         }
         self.jump_by(RAX, targets);

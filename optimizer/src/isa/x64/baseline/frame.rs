@@ -8,9 +8,7 @@ use super::stack::slot;
 use super::{COUNTS, Compiler, in_context, is_number, unit};
 use crate::isa::x64::assembler::{AluOp, BitwiseOp, Condition, Label, Rm, Size};
 use crate::isa::x64::pauses::pause;
-use crate::isa::x64::register::{
-    Encoded, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP, SCRATCH, argument_registers, processor, xmm,
-};
+use crate::isa::x64::register::{CONVENTION, Encoded, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP, SCRATCH, processor, xmm};
 use crate::layout::WORD;
 use crate::machine::{BaselineCode, BaselineRequest};
 use crate::processor::Reg;
@@ -87,7 +85,7 @@ impl Compiler<'_> {
         self.save_registers();
 
         let params = &self.module.function_signature(self.job.function).params;
-        for (index, (&ty, register)) in params.iter().zip(argument_registers(params.iter().copied())).enumerate() {
+        for (index, (&ty, register)) in params.iter().zip(CONVENTION.arguments(params.iter().copied())).enumerate() {
             let word = register.filter(|register| !register.is_xmm()).unwrap_or_else(|| {
                 let source = register.map_or_else(|| self.buffer(index), Rm::from);
                 self.asm.mov(Size::of(ty), RAX, source);
@@ -140,7 +138,9 @@ impl Compiler<'_> {
     }
 
     pub(super) fn aside(&mut self, aside: Aside) -> Label {
-        self.asides.push_mut((self.asm.label(), self.asm.position.offset, aside)).0
+        let label = self.asm.label();
+        self.asides.push((label, self.asm.position.offset, aside));
+        label
     }
 
     /// Leaves the instruction at hand, and all that follows, to the interpreter.

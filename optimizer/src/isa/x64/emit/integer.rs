@@ -20,7 +20,7 @@ impl Emitter<'_> {
             }
             self.fetch(size, dest, left);
             self.asm.alu_immediate(op, size, dest, value);
-            return self.flags = Some((self.asm.instructions(), size, dest));
+            return self.known = Some((self.asm.instructions(), size, dest));
         }
         match (elsewhere, self.source(right)) {
             (Some(left), Rm::Reg(right)) if right != dest => {
@@ -31,7 +31,7 @@ impl Emitter<'_> {
             (_, right) => {
                 let right = self.fetch_either(op != AluOp::Sub, size, dest, left, right);
                 self.asm.alu(op, size, dest, right);
-                self.flags = Some((self.asm.instructions(), size, dest));
+                self.known = Some((self.asm.instructions(), size, dest));
             }
         }
     }
@@ -148,7 +148,7 @@ impl Emitter<'_> {
         match (kind, left, right) {
             (TestKind::Compare(size), Rm::Reg(left), SourceOperand::Immediate(0))
                 if matches!(condition, Condition::Equal | Condition::NotEqual)
-                    && self.flags == Some((self.asm.instructions(), size, left)) => {}
+                    && self.known == Some((self.asm.instructions(), size, left)) => {}
             (TestKind::Compare(size), Rm::Reg(left), SourceOperand::Immediate(0)) => self.asm.test(size, left, left),
             (TestKind::Compare(size), _, SourceOperand::Immediate(value)) => {
                 self.asm.alu_immediate(AluOp::Cmp, size, left, value)

@@ -48,18 +48,6 @@ impl<'f> Selector<'f> {
         self.compare(Condition::NotEqual, size, value, zero)
     }
 
-    /// The definition of a value that is a test, unless repeating it here would keep two values alive in place of one.
-    fn repeatable_test(&self, value: Value) -> Option<&'f ir::Inst<'f>> {
-        let (block, inst) = self.facts[value].definition?;
-        match inst.op {
-            ir::Op::Unary(op) if op.is_test() => Some(inst),
-            ir::Op::Binary(op) if op.is_test() => {
-                (block == self.block || self.values.is_constant(inst.args[1])).then_some(inst)
-            }
-            _ => None,
-        }
-    }
-
     fn comparison(&mut self, inst: &ir::Inst, depth: u32) -> Test {
         let negated = |test: Test| Test { condition: test.condition.negated(), ..test };
         if let ir::Op::Unary(op) = inst.op {

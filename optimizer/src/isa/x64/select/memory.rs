@@ -1,30 +1,23 @@
-//! Linear memory, globals and variables.
+//! Linear memory.
 //!
 //! An access adds a 32-bit address to its offset in 64 bits, whereas the arithmetic that made the address wraps. So
 //! that arithmetic moves into the access only where the values are known to be small enough.
 
+use super::Selector;
 use super::integer::alu_op;
-use super::{Selector, as_binary};
 use crate::ir::{self, Value};
 use crate::isa::x64::assembler::{AluOp, Extension, Size};
 use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand};
-use crate::layout::WORD;
+
 use crate::machine::Role;
 use crate::wasm::BinaryOp::*;
-use crate::wasm::{Builtin, BuiltinKind, LoadOp, StoreOp, Type, UnaryOp};
+use crate::wasm::{Builtin, BuiltinKind, LoadOp, StoreOp, Type};
 
 /// The longest `memory.copy` or `memory.fill` that is not a call.
 const LONGEST_INLINE: u64 = 128;
 
 /// The largest displacement.
 const FARTHEST: u64 = i32::MAX as u64;
-
-/// Something of 64 bits that the runtime reads or writes too.
-#[derive(Clone, Copy)]
-pub(super) enum Word {
-    InContext(u32),
-    At(Value, u32),
-}
 
 impl Selector<'_> {
     pub(super) fn load(&mut self, op: LoadOp, dest: Value, address: Value, offset: u32) {
@@ -169,29 +162,6 @@ impl Selector<'_> {
         }
     }
 
-    /// A bound on an `i32`, read as unsigned.
-    fn largest(&self, value: Value, depth: u32) -> u64 {
-        const ANY: u64 = u32::MAX as u64;
-        let Some(inst) = self.definition(value).filter(|_| depth < 4) else {
-            return self.values.bits(value).unwrap_or(ANY);
-        };
-        let largest = |value| self.largest(value, depth + 1);
-        let count = |value| self.values.bits(value).map(|count| count % 32);
-        let bound = match (inst.op, as_binary(inst)) {
-            (ir::Op::Load(op @ (LoadOp::I32Load8U | LoadOp::I32Load16U), _), _) => Size::within(op.width()).mask(),
-            (ir::Op::Unary(UnaryOp::I32Clz | UnaryOp::I32Ctz | UnaryOp::I32Popcnt), _) => 32,
-            (_, Some((op, ..))) if op.is_test() => 1,
-            (_, Some((I32And, left, right))) => largest(left).min(largest(right)),
-            (_, Some((I32Add | I32Or | I32Xor, left, right))) => largest(left) + largest(right),
-            (_, Some((I32Mul, left, right))) => largest(left) * largest(right),
-            (_, Some((I32ShrU, left, right))) => largest(left) >> count(right).unwrap_or(0),
-            (_, Some((I32Shl, left, right))) => largest(left) << count(right).unwrap_or(31),
-            (_, Some((I32RemU, _, right))) => largest(right),
-            _ => ANY,
-        };
-        bound.min(ANY)
-    }
-
     /// Selects a `memory.copy`, a `memory.init` or a `memory.fill` of a few bytes, if this is one.
     pub(super) fn bulk(&mut self, builtin: Builtin, args: &[Value]) -> bool {
         let &[to, source, length] = args else { return false };
@@ -221,75 +191,5 @@ impl Selector<'_> {
             self.scratch(ty);
         }
         self.push(Op::CopyBytes { to, from, length, scratch });
-    }
-
-    pub(super) fn get_global(&mut self, global: u32, inst: &ir::Inst) {
-        let dest = self.dest(inst, self.module.globals[global as usize].ty);
-        let word = self.global(global);
-        self.read_word(dest, word);
-    }
-
-    pub(super) fn set_global(&mut self, global: u32, value: Value) {
-        let word = self.global(global);
-        self.write_word(word, value);
-    }
-
-    fn global(&mut self, global: u32) -> Word {
-        let word = Word::InContext(self.layout.globals + WORD * global);
-        if self.module.globals[global as usize].imported { Word::At(self.pointer(word), 0) } else { word }
-    }
-
-    /// A temporary that holds what a word holds.
-    pub(super) fn pointer(&mut self, word: Word) -> Value {
-        let pointer = self.temporary();
-        self.read_word(pointer, word);
-        pointer
-    }
-
-    pub(super) fn read_word(&mut self, dest: Value, word: Word) {
-        let address = self.word_address(word);
-        self.read(dest, address);
-    }
-
-    pub(super) fn read(&mut self, dest: Value, address: Address) {
-        let extension = Extension::Zero(Size::of(self.values[dest].ty));
-        let dest = self.operand(dest, Role::Def);
-        self.push(Op::Move { extension, dest, source: SourceOperand::Memory(address) });
-    }
-
-    pub(super) fn write_word(&mut self, word: Word, mut value: Value) {
-        // Above an `f32`, an `xmm` register may hold anything.
-        if self.values[value].ty == Type::F32 {
-            let bits = self.temporary();
-            self.movable = None;
-            self.extend(Extension::Zero(Size::Dword), bits, value);
-            value = bits;
-        }
-        let address = self.word_address(word);
-        let value = self.stored(value, Size::Qword);
-        self.push(Op::Store { size: Size::Qword, address, value });
-    }
-
-    pub(super) fn word_address(&mut self, word: Word) -> Address {
-        match word {
-            Word::InContext(offset) => Address::at(Base::Context, offset),
-            Word::At(pointer, offset) => Address::at(Base::Operand(self.operand(pointer, Role::Use)), offset),
-        }
-    }
-
-    pub(super) fn copy_variable(&mut self, inst: &ir::Inst) {
-        let (dest, source) = (inst.dest.expect("a copy has a destination"), inst.args[0]);
-        let variable = if self.values.is_variable(dest) { dest } else { source };
-        let number = *self.facts[variable].variable.get_or_insert_with(|| {
-            self.code.variables.push(variable);
-            self.code.variables.len() as u32 - 1
-        });
-        let address = Address::at(Base::Variables, number);
-        if variable == source {
-            return self.read(dest, address);
-        }
-        let size = Size::of(self.values[variable].ty);
-        let value = self.stored(source, size);
-        self.push(Op::Store { size, address, value });
     }
 }

@@ -1,35 +1,15 @@
-//! The heap, and the memories whose bounds are checked.
+//! The fields of objects, and the places in memories whose bounds are checked.
 
 use super::Selector;
-use super::memory::Word;
+
 use crate::ir::{self, Value};
-use crate::isa::x64::assembler::{AluOp, Condition, Extension, Size};
-use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand, Test, TestKind};
+use crate::isa::x64::assembler::{Extension, Size};
+use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand};
 use crate::layout::WORD;
 use crate::machine::Role;
-use crate::wasm::{Field, TrapCode, Type};
+use crate::wasm::{Field, Type};
 
 impl<'f> Selector<'f> {
-    pub(super) fn allocate(&mut self, dest: Value, ty: u32, size: u32) {
-        let runs = self.pointer(Word::InContext(self.layout.runs));
-        let (runs, scratch) = (self.operand(runs, Role::LateUse), self.scratch(self.values[dest].ty));
-        let object = self.operand(dest, Role::Def);
-        self.push(Op::Allocate { dest: object, runs, scratch, size });
-        let descriptor = self.temporary();
-        self.descriptor(descriptor, ty);
-        self.write_word(Word::At(dest, 0), descriptor);
-    }
-
-    pub(super) fn descriptor(&mut self, dest: Value, ty: u32) {
-        let all = self.pointer(Word::InContext(self.layout.descriptors));
-        self.read_word(dest, Word::At(all, WORD * ty));
-    }
-
-    pub(super) fn header(&mut self, dest: Value, reference: Value) {
-        let (reference, dest) = (self.operand(reference, Role::Use), self.operand(dest, Role::Def));
-        self.push(Op::Header { dest, reference });
-    }
-
     pub(super) fn read_field(&mut self, dest: Value, field: Field, place: &[Value]) {
         let source = SourceOperand::Memory(self.field_address(field, place, Role::Use));
         let dest = self.operand(dest, Role::Def);
@@ -91,33 +71,6 @@ impl<'f> Selector<'f> {
             args[0] = dest;
         }
         args
-    }
-
-    /// Neither comparison can overflow, since lengths and reaches are far below 2⁶³.
-    pub(super) fn locate(&mut self, dest: Value, memory: u32, address: Value, reach: Value) {
-        self.movable = None;
-        let (other, known) = (self.other_memory(memory), self.values.bits(reach));
-        if known != Some(0) {
-            let (length, last) = (self.memory_length(other), self.temporary());
-            self.alu(AluOp::Sub, Size::Qword, last, length, reach);
-            if known.is_none_or(|reach| reach > self.module.memories[memory as usize].least_bytes) {
-                self.trap_outside(last, Condition::Less, None);
-            }
-            self.trap_outside(address, Condition::Above, Some(last));
-        }
-        let start = other.map(|other| self.pointer(Word::At(other, self.layout.far_base)));
-        let base = start.map_or(Base::Memory, |start| Base::Operand(self.operand(start, Role::Use)));
-        let (index, dest) = (Some(self.operand(address, Role::Use)), self.operand(dest, Role::Def));
-        self.push(Op::Lea { size: Size::Qword, dest, address: Address { base, index, scale: 0, displacement: 0 } });
-    }
-
-    /// Traps if `left` compares so with `right`, or else with zero.
-    fn trap_outside(&mut self, left: Value, condition: Condition, right: Option<Value>) {
-        let left = SourceOperand::Operand(self.operand(left, Role::Use));
-        let right =
-            right.map_or(SourceOperand::Immediate(0), |right| SourceOperand::Operand(self.operand(right, Role::Use)));
-        let test = Test { kind: TestKind::Compare(Size::Qword), left, right, condition };
-        self.push(Op::TrapIf { test, code: TrapCode::MemoryOutOfBounds });
     }
 }
 

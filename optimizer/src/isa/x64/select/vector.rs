@@ -460,15 +460,18 @@ impl Selector<'_> {
                 let (result, dest) = self.define(self.vectors);
                 (result, PackedOperands::WithConstant { dest, left, constant: self.vector_constants.len() as u32 - 1 })
             }
-            Input::Value(value) if let Some(address) = self.wide_load(value, Size::of(self.vectors).bytes()) => {
-                let (result, dest) = self.define(self.vectors);
-                (result, PackedOperands::Load { dest, left, address })
-            }
             Input::Value(value) => {
-                let right = self
-                    .operand(value, if self.values[value].ty == self.vectors { Role::UseOrSlot } else { Role::Use });
-                let (result, dest) = self.define(self.vectors);
-                (result, PackedOperands::Plain { dest, left, right })
+                if let Some(address) = self.wide_load(value, Size::of(self.vectors).bytes()) {
+                    let (result, dest) = self.define(self.vectors);
+                    (result, PackedOperands::Load { dest, left, address })
+                } else {
+                    let right = self.operand(
+                        value,
+                        if self.values[value].ty == self.vectors { Role::UseOrSlot } else { Role::Use },
+                    );
+                    let (result, dest) = self.define(self.vectors);
+                    (result, PackedOperands::Plain { dest, left, right })
+                }
             }
         };
         self.push_packed(packed, operands, immediate);

@@ -2,13 +2,14 @@
 //! share their selection with the 128-bit ones.
 
 use super::Selector;
-use super::memory::Word;
+
 use super::vector::single_instruction;
 use crate::ir::{self, Value, Wide};
 use crate::isa::x64::assembler::packed::*;
 use crate::isa::x64::assembler::{Extension, Size};
 use crate::isa::x64::instruction::{Address, Base, Op, PackedOperands, SourceOperand};
 use crate::machine::Role;
+use crate::machine::select::Word;
 use crate::wasm::Type;
 
 impl Selector<'_> {

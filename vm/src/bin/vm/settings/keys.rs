@@ -121,9 +121,10 @@ impl Settings {
             (Group::Wasm, "all-proposals") => self.all_proposals = Some(is_on()?),
             (Group::Wasm, "component-model") => _ = self.config.wasm_component_model(is_on()?),
             (Group::Wasm, "gc-support") => self.proposals.push((Config::gc_support, is_on()?)),
-            (Group::Wasm, _) if let Some(&(_, switch)) = Config::PROPOSALS.iter().find(|(name, _)| *name == key) => {
-                self.proposals.push((switch, is_on()?));
-            }
+            (Group::Wasm, _) => match Config::PROPOSALS.iter().find(|(name, _)| *name == key) {
+                Some(&(_, switch)) => self.proposals.push((switch, is_on()?)),
+                None => return without_effect(group, key, value),
+            },
             (Group::Wasi, "inherit-env") => self.inherit_env = is_on()?,
             (Group::Wasi, "inherit-stdin") => self.hidden_streams[0] = !is_on()?,
             (Group::Wasi, "inherit-stdout") => self.hidden_streams[1] = !is_on()?,

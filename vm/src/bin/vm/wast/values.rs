@@ -138,9 +138,10 @@ fn describe_value(store: &Store<()>, value: &Val) -> String {
         Val::F32(bits) => format!("f32 {:?} ({bits:#x})", f32::from_bits(*bits)),
         Val::F64(bits) => format!("f64 {:?} ({bits:#x})", f64::from_bits(*bits)),
         Val::V128(vector) => format!("v128 {:#034x}", vector.as_u128()),
-        Val::ExternRef(Some(reference)) if let Some(number) = number(store, reference) => {
-            format!("ref.extern {number}")
-        }
+        whole @ Val::ExternRef(Some(reference)) => match number(store, reference) {
+            Some(number) => format!("ref.extern {number}"),
+            None => crate::invoke::format_result(whole),
+        },
         reference => crate::invoke::format_result(reference),
     }
 }

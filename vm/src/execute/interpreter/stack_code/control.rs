@@ -57,7 +57,8 @@ impl Emitter<'_> {
         let enclosing_try = self.labels.last().and_then(|outer| outer.enclosing_try);
         let params = params.len() as u32;
         let height = self.height - params;
-        self.labels.push_mut(Label { height, params, enclosing_try, ..Label::function(results.len() as u32) })
+        self.labels.push(Label { height, params, enclosing_try, ..Label::function(results.len() as u32) });
+        self.labels.last_mut().expect("it was just added")
     }
 
     pub fn open_block(&mut self, ty: BlockType) {

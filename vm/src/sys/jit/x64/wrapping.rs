@@ -14,7 +14,12 @@ const SINGLE_STEP: i64 = 1 << 8;
 ///
 /// # Safety
 /// The thread must have stopped at an instruction of native code, whose memory is this.
-pub(super) unsafe fn start_step(thread: &mut ucontext_t, address: usize, base: usize, length: usize) -> bool {
+pub(in crate::sys::jit) unsafe fn start_step(
+    thread: &mut ucontext_t,
+    address: usize,
+    base: usize,
+    length: usize,
+) -> bool {
     let registers = &mut thread.uc_mcontext.gregs;
     let (reached, pc) = (address.wrapping_sub(base) as i64, registers[REG_RIP as usize] as *const u8);
     let meant = i64::from(reached as u32);
@@ -30,7 +35,7 @@ pub(super) unsafe fn start_step(thread: &mut ucontext_t, address: usize, base: u
 }
 
 /// Undoes that, and tells whether there was such a step.
-pub(super) fn end_step(thread: &mut ucontext_t, base: usize) -> bool {
+pub(in crate::sys::jit) fn end_step(thread: &mut ucontext_t, base: usize) -> bool {
     let registers = &mut thread.uc_mcontext.gregs;
     let is_moved = registers[REG_R14 as usize].abs_diff(base as i64) == 1 << 32;
     let is_stepping = is_moved && registers[REG_EFL as usize] & SINGLE_STEP != 0;

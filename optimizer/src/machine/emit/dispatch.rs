@@ -3,8 +3,8 @@
 //! Registers are settled by now, so a copy is just the same instructions again. It has the likeliest path through the
 //! `br_table`'s comparisons, and shares the others with the original.
 
-use super::Emitter;
-use crate::isa::x64::instruction::Op;
+use super::{Emit, Emitter};
+use crate::ir;
 use crate::machine::{Input, Piece, PieceKind};
 
 /// A dispatch runs at least this often for each entry into the function, and has at least this many arms.
@@ -20,7 +20,7 @@ const LONGEST: usize = 20;
 /// A branch on that way has to go along it this surely.
 const SURE: f32 = 0.9;
 
-impl Emitter<'_> {
+impl<Op: Emit> Emitter<'_, Op> {
     /// Goes on with a copy of the code from `piece` to a `br_table`, if that is short and this is one of its hot arms.
     pub(super) fn copy_dispatch(&mut self, piece: Piece) -> bool {
         let Some(way) = self.way_to_switch(piece) else { return false };
@@ -51,18 +51,18 @@ impl Emitter<'_> {
                     let positions = code.range(block).take(LONGEST + 1);
                     length += positions.map(|position| 1 + self.allocation.before(position).len()).sum::<usize>();
                     let is_sure = |&index: &usize| frequencies.probability(function, block, index) >= SURE;
-                    match self.selection.ops[code.range(block).end - 1] {
-                        Op::Switch { .. } => {
+                    match function.blocks[block].terminator().op {
+                        ir::Op::Switch(_) => {
                             let frequency = frequencies.block(block);
                             let is_dispatch = frequency >= HOT && function.blocks[block].succs.len() >= FEWEST_ARMS;
                             let is_hot_arm = (HOT_ARM * frequency..SURE * frequency).contains(&self.frequency);
                             return (length <= LONGEST && is_dispatch && is_hot_arm).then_some(way);
                         }
-                        Op::Jump => {
+                        ir::Op::Jump => {
                             length += self.allocation.on_edge(block, 0).len();
                             self.block_layout.successor(block, 0)
                         }
-                        Op::Branch(_) => self.block_layout.successor(block, (0..2).find(is_sure)?),
+                        ir::Op::Branch { .. } => self.block_layout.successor(block, (0..2).find(is_sure)?),
                         _ => return None,
                     }
                 }

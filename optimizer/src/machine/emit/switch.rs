@@ -1,11 +1,8 @@
 //! `br_table`: a search tree that is balanced by probability, and a table for its unlikely parts.
-//!
-//! Where indirect jumps are predicted badly, as under some defences against speculation, one with several targets costs
-//! more than many comparisons.
 
-use super::Emitter;
+use super::{Assemble, Emit, Emitter, Label};
 use crate::ir::Block;
-use crate::isa::x64::assembler::{AluOp, Condition, Label, Rm, Size};
+
 use crate::machine::Piece;
 use crate::processor::Reg;
 
@@ -21,9 +18,8 @@ struct Run {
 /// This many runs are never worth a table.
 const FEW: usize = 4;
 
-/// Runs that together are less likely than this, or that take more comparisons than that, are left to the table.
+/// Runs that together are less likely than this, or that take more comparisons than the processor allows, are left to the table.
 const RARE: f32 = 0.002;
-const DEEPEST: u32 = 12;
 
 /// If none of some runs has this share of their chance, a tree would be deep and each of its comparisons hard to foresee. The table then takes them.
 const FLAT: f32 = 0.015;
@@ -35,6 +31,14 @@ const DOMINANT: f32 = 0.4;
 /// opcodes later.
 const UNFORESEEN: f32 = 0.3;
 
+/// How a selector compares with a number, as unsigned.
+#[derive(Clone, Copy)]
+pub enum Relation {
+    Equal,
+    Below,
+    AtLeast,
+}
+
 struct Switch {
     block: Block,
     selector: Reg,
@@ -44,10 +48,11 @@ struct Switch {
     is_likeliest: bool,
 }
 
-impl Emitter<'_> {
+impl<Op: Emit> Emitter<'_, Op> {
     pub(super) fn switch(&mut self, block: Block, table: u32, selector: Reg, scratch: Reg) {
         let arms = &self.input.function.switches[table as usize];
         let runs = self.runs(block, arms);
+        Op::forget(self);
         let mut switch = Switch { block, selector, table: None, is_likeliest: true };
         self.decide(&mut switch, &runs, 0, !self.is_copying);
         let Some(lookup) = switch.table.filter(|_| !self.is_copying) else { return };
@@ -57,13 +62,9 @@ impl Emitter<'_> {
         self.asm.bind(lookup);
         if !self.input.function.bounded_switches.contains(&table) {
             let default = targets.pop().expect("a switch has a default");
-            self.asm.alu_immediate(AluOp::Cmp, Size::Dword, selector, targets.len() as i32);
-            self.asm.jump_if(Condition::AboveOrEqual, default);
+            Op::jump_if_selector(self, selector, Relation::AtLeast, targets.len() as u32, default);
         }
-        let table = self.asm.table(targets);
-        self.asm.lea(Size::Qword, scratch, table);
-        self.asm.alu(AluOp::Add, Size::Qword, scratch, Rm::indexed(scratch, selector, 3, 0));
-        self.asm.jump_through(scratch.into());
+        Op::jump_by_table(self, selector, scratch, targets);
     }
 
     fn runs(&self, block: Block, arms: &[u32]) -> Vec<Run> {
@@ -94,11 +95,13 @@ impl Emitter<'_> {
         let is_flat = || runs.iter().all(|run| run.probability < FLAT * total);
         match runs {
             [run] if is_last && switch.table.is_none() => return self.go_to(run.target),
-            [run] => return self.asm.jump(self.labels[run.target]),
-            _ if runs.len() > FEW && (total < RARE || depth >= DEEPEST || is_flat()) => {
+            [run] => return Op::jump(self, self.labels[run.target]),
+            _ if runs.len() > FEW
+                && (total < RARE || depth >= self.input.processor.switch_comparisons || is_flat()) =>
+            {
                 let table = *switch.table.get_or_insert_with(|| self.shared_label(switch.block, None));
                 if !is_last {
-                    self.asm.jump(table);
+                    Op::jump(self, table);
                 }
                 return;
             }
@@ -113,22 +116,21 @@ impl Emitter<'_> {
                 let above = rest.remove(index + 1);
                 (rest[index].last, rest[index].probability) = (above.last, rest[index].probability + above.probability);
             }
-            self.asm.alu_immediate(AluOp::Cmp, Size::Dword, switch.selector, run.first as i32);
-            self.asm.jump_if(Condition::Equal, self.labels[run.target]);
+            Op::jump_if_selector(self, switch.selector, Relation::Equal, run.first, self.labels[run.target]);
             return self.decide(switch, &rest, depth + 1, is_last);
         }
         let (below, above) = runs.split_at(balance(runs, total));
-        self.asm.alu_immediate(AluOp::Cmp, Size::Dword, switch.selector, above[0].first as i32);
+
         let weight = |runs: &[Run]| runs.iter().map(|run| run.probability).sum::<f32>();
         let jumps_below = below.len() == 1 || above.len() > 1 && weight(below) < weight(above);
-        let (taken, rest, condition) =
-            if jumps_below { (below, above, Condition::Below) } else { (above, below, Condition::AboveOrEqual) };
+        let (taken, rest, relation) =
+            if jumps_below { (below, above, Relation::Below) } else { (above, below, Relation::AtLeast) };
         if let [run] = taken {
-            self.asm.jump_if(condition, self.labels[run.target]);
+            Op::jump_if_selector(self, switch.selector, relation, above[0].first, self.labels[run.target]);
             return self.decide(switch, rest, depth + 1, is_last);
         }
         let label = if switch.is_likeliest { self.shared_label(switch.block, Some(depth)) } else { self.asm.label() };
-        self.asm.jump_if(condition, label);
+        Op::jump_if_selector(self, switch.selector, relation, above[0].first, label);
         self.decide(switch, rest, depth + 1, false);
         if !self.is_copying {
             switch.is_likeliest = false;

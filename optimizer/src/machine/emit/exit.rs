@@ -1,17 +1,14 @@
 //! An exit is a call of a stub, which finds in a description among the constants where each value is.
 
-use super::Emitter;
-use super::control::in_context;
+use super::{Emit, Emitter};
 use crate::ir::{ExitFrame, Id, write_number};
-use crate::isa::x64::assembler::{AluOp, Size};
-use crate::isa::x64::pauses::RED_ZONE;
-use crate::isa::x64::register::{RAX, RSP};
 use crate::layout::WORD;
 use crate::machine::{ExitPlace, Place};
 use crate::wasm::Type;
 
-impl Emitter<'_> {
-    pub(super) fn exit(&mut self, index: u32) {
+impl<Op: Emit> Emitter<'_, Op> {
+    /// The [description](crate::layout::Stubs::exit) of the instruction at hand, which takes this exit.
+    pub fn describe_exit(&self, index: u32) -> Vec<u8> {
         let (function, code) = (self.input.function, self.input.code);
         let mut bytes = vec![0; size_of::<u16>()];
         write_number(&mut bytes, self.places.len() as u64);
@@ -26,13 +23,6 @@ impl Emitter<'_> {
         ExitFrame::encode(function.exits[index as usize], &mut bytes);
         let length = u16::try_from(bytes.len() - size_of::<u16>()).expect("an exit has few values");
         bytes[..size_of::<u16>()].copy_from_slice(&length.to_le_bytes());
-
-        // Without a frame, the slots are just below the stack pointer.
-        if self.frame == 0 && self.places.iter().any(|place| matches!(place, Place::Slot(_))) {
-            self.asm.alu_immediate(AluOp::Add, Size::Qword, RSP, -(RED_ZONE as i32));
-        }
-        self.asm.call_aside(in_context(self.layout.stubs.exit));
-        let description = self.asm.data(&bytes);
-        self.asm.lea(Size::Qword, RAX, description);
+        bytes
     }
 }

@@ -1,14 +1,32 @@
-//! Native code as text, in the Intel syntax of GNU `as`.
+//! Native code as text, in the syntax of GNU `as`.
+
+#[cfg_attr(not(target_arch = "aarch64"), path = "x64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod isa;
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, MemorySizeOptions, OpKind, Register};
 use patchpoint_optimizer::layout::{Layout, WORD};
 use patchpoint_optimizer::machine::NativeCode;
+use patchpoint_optimizer::wasm::TrapCode;
 
 use super::listing::{Line, LineKind, Listing};
 use super::symbols::{Symbols, listed};
 use crate::runtime::native_layout;
+
+/// One instruction.
+struct Decoded {
+    bytes: Range<u64>,
+    /// With [`TARGET`] in place of the name of its target.
+    text: String,
+    /// The place that it jumps to or reads, by its distance.
+    target: Option<u64>,
+    /// The offset that it reads or writes in the context.
+    in_context: Option<u32>,
+}
+
+const TARGET: &str = "{}";
 
 /// What `as` would read as a function's name: only some of its letters, and its index, so that it is like no other name and no register.
 fn symbol(symbols: &Symbols, function: u32) -> String {
@@ -28,52 +46,33 @@ fn symbol(symbols: &Symbols, function: u32) -> String {
 /// Every place that is jumped to or read has a label, named after its offset. The code must have its trace.
 pub(super) fn disassemble(symbols: &Symbols, function: u32, code: &NativeCode) -> Listing {
     let (text, data) = code.bytes.split_at(code.instruction_bytes as usize);
-    let instructions: Vec<Instruction> = Decoder::new(64, text, DecoderOptions::NONE).into_iter().collect();
+    let instructions = isa::decode(text);
     let callees: HashMap<_, _> = code.relocations.iter().map(|call| (u64::from(call.at) + 4, call.function)).collect();
-    let traps: HashMap<_, _> = code.traps.iter().map(|trap| (u64::from(trap.pc), trap.code)).collect();
+    // Every access to memory may trap, so only the other traps are named.
+    let traps = code
+        .traps
+        .iter()
+        .filter(|trap| isa::always_faults(&text[trap.pc as usize..]) || trap.code != TrapCode::MemoryOutOfBounds);
+    let traps: HashMap<_, _> = traps.map(|trap| (u64::from(trap.pc), trap.code)).collect();
     let (layout, mut origins) =
         (native_layout(symbols.module), code.trace.iter().flat_map(|trace| &trace.origins).peekable());
-
-    let is_branch = |instruction: &Instruction| instruction.op0_kind() == OpKind::NearBranch64;
-    let reference = |instruction: &Instruction| match is_branch(instruction) {
-        true => (!callees.contains_key(&instruction.next_ip())).then(|| instruction.near_branch_target()),
-        false => instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address()),
-    };
+    let local_target =
+        |instruction: &Decoded| instruction.target.filter(|_| !callees.contains_key(&instruction.bytes.end));
     let landings = code.calls.iter().filter_map(|call| call.landing).map(u64::from);
-    let labels: BTreeSet<u64> = instructions.iter().filter_map(reference).chain(landings).collect();
-
-    let mut formatter = IntelFormatter::new();
-    let options = formatter.options_mut();
-    options.set_hex_prefix("0x");
-    options.set_hex_suffix("");
-    options.set_uppercase_hex(false);
-    options.set_space_after_operand_separator(true);
-    options.set_memory_size_options(MemorySizeOptions::Always);
+    let labels: BTreeSet<u64> = instructions.iter().filter_map(local_target).chain(landings).collect();
 
     let mut lines = vec![Line::new(LineKind::Label, format!("{}:", symbol(symbols, function)))];
-    for instruction in &instructions {
-        if labels.contains(&instruction.ip()) {
-            lines.push(Line::new(LineKind::Label, format!(".L{:x}:", instruction.ip())));
+    for Decoded { bytes, text, target, in_context } in instructions {
+        if labels.contains(&bytes.start) {
+            lines.push(Line::new(LineKind::Label, format!(".L{:x}:", bytes.start)));
         }
-        let mut text = String::from("    ");
-        if is_branch(instruction) {
-            formatter.format_mnemonic(instruction, &mut text);
-            let callee = callees.get(&instruction.next_ip()).map(|&callee| symbol(symbols, callee));
-            text.extend([" ", &callee.unwrap_or_else(|| format!(".L{:x}", instruction.near_branch_target()))]);
-        } else {
-            formatter.format(instruction, &mut text);
-            if let (Some(target), Some(open), Some(close)) = (reference(instruction), text.find('['), text.find(']')) {
-                text.replace_range(open..=close, &format!("[rip+.L{target:x}]"));
-            }
-        }
-        // Every access to memory may trap, so only the other traps are named.
-        let trap =
-            traps.get(&instruction.ip()).filter(|_| instruction.memory_base() != Register::R14).map(|code| code.name());
-        let field = (instruction.memory_base() == Register::R15)
-            .then(|| field(symbols, &layout, instruction.memory_displacement32()));
-        lines.push(match origins.next_if(|&&(at, _)| u64::from(at) < instruction.next_ip()) {
+        let callee = callees.get(&bytes.end).map(|&callee| symbol(symbols, callee));
+        let name = callee.or(target.map(|target| format!(".L{target:x}"))).unwrap_or_default();
+        let text = format!("    {}", text.replace(TARGET, &name));
+        let trap = traps.get(&bytes.start).map(|code| code.name());
+        lines.push(match origins.next_if(|&&(at, _)| u64::from(at) < bytes.end) {
             Some(&(_, position)) => Line {
-                names: listed(trap.into_iter().chain(field.flatten())),
+                names: listed(trap.into_iter().chain(in_context.and_then(|offset| field(symbols, &layout, offset)))),
                 origin: symbols.origin(position, &code.inlined),
                 ..Line::new(LineKind::Instruction, text)
             },

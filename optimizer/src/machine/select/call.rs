@@ -1,18 +1,16 @@
-//! Calls, returns and entries, by the convention of [`crate::isa::x64`].
+//! Calls, returns and entries, by the processor's [convention](Select::CONVENTION).
 
-use super::Selector;
-use super::memory::Word;
+use super::{Select, Selector, Word};
 use crate::ir::{self, Block, Callee, EnteredAt, Value};
-use crate::isa::x64::instruction::{CallTarget, Op};
-use crate::isa::x64::register::{R9, RAX, RDI, argument_registers, processor, result_register};
 use crate::layout::WORD;
 use crate::machine::Role;
+use crate::machine::operation::{CallTarget, GenericOp};
 use crate::processor::Reg;
 use crate::wasm::{Builtin, BuiltinKind};
 
-impl Selector<'_> {
+impl<Op: Select> Selector<'_, Op> {
     /// The function's first instruction, which defines all that arrives in registers.
-    pub(super) fn receive_arguments(&mut self, function: u32, entry: EnteredAt) {
+    pub fn receive_arguments(&mut self, function: u32, entry: EnteredAt) {
         for inst in &self.blocks[Block::ENTRY].insts {
             if let (ir::Op::Param(index), Some(dest), EnteredAt::Call) = (inst.op, inst.dest, entry)
                 && let Some(register) = self.parameter_register(function, index)
@@ -21,14 +19,14 @@ impl Selector<'_> {
             }
         }
         if let Some(frame) = self.frame {
-            self.operand(frame, Role::FixedDef(RDI));
+            self.operand(frame, Role::FixedDef(Op::CONVENTION.integer_arguments[0]));
         }
         self.callee_saves(Role::FixedDef);
-        self.push(Op::Receive);
+        self.push(GenericOp::Receive);
     }
 
     /// Reads a parameter that does not arrive in a register.
-    pub(super) fn parameter(&mut self, inst: &ir::Inst, index: u32, function: u32, entry: EnteredAt) {
+    pub fn parameter(&mut self, inst: &ir::Inst, index: u32, function: u32, entry: EnteredAt) {
         let Some(dest) = inst.dest else { return };
         if entry != EnteredAt::Call {
             let frame = self.frame.unwrap_or_else(|| self.temporary());
@@ -40,25 +38,26 @@ impl Selector<'_> {
     }
 
     fn parameter_register(&self, function: u32, index: u32) -> Option<Reg> {
-        argument_registers(self.module.function_signature(function).params.iter().copied())
+        Op::CONVENTION
+            .arguments(self.module.function_signature(function).params.iter().copied())
             .nth(index as usize)
             .flatten()
     }
 
-    pub(super) fn call(&mut self, callee: Callee, args: &[Value], op: fn(CallTarget) -> Op) {
+    pub fn call(&mut self, callee: Callee, args: &[Value], op: fn(CallTarget) -> GenericOp) {
         let target = self.pass_to(callee, args);
-        self.clobbers = processor(self.module).caller_saves();
+        self.clobbers = self.processor.caller_saves();
         self.push(op(target));
     }
 
-    pub(super) fn tail_call(&mut self, callee: Callee, args: &[Value]) {
+    pub fn tail_call(&mut self, callee: Callee, args: &[Value]) {
         let target = self.pass_to(callee, args);
         self.callee_saves(Role::FixedUse);
-        self.push(Op::TailCall(target));
+        self.push(GenericOp::TailCall(target));
     }
 
-    pub(super) fn builtin(&mut self, builtin: Builtin, inst: &ir::Inst) {
-        if !builtin.is_metered && self.bulk(builtin, inst.args) || self.access_store(builtin, inst) {
+    pub fn builtin(&mut self, builtin: Builtin, inst: &ir::Inst) {
+        if !builtin.is_metered && Op::bulk(self, builtin, inst.args) || self.access_store(builtin, inst) {
             return;
         }
         self.pass(inst.args);
@@ -67,15 +66,18 @@ impl Selector<'_> {
             BuiltinKind::MemoryFill if !builtin.is_metered => self.layout.stubs.memory_fill,
             _ => {
                 let immediates = u64::from(builtin.second) << 32 | u64::from(builtin.first);
-                for (register, number) in [(RAX, builtin.number().into()), (R9, immediates)] {
+                for (register, number) in [
+                    (Op::CONVENTION.stub_operand, builtin.number().into()),
+                    (Op::CONVENTION.integer_arguments[5], immediates),
+                ] {
                     let number = self.constant(number);
                     self.operand(number, Role::FixedUse(register));
                 }
                 self.layout.stubs.builtin
             }
         };
-        self.clobbers = processor(self.module).caller_saves();
-        self.push(Op::Call(CallTarget::Stub(stub)));
+        self.clobbers = self.processor.caller_saves();
+        self.push(GenericOp::Call(CallTarget::Stub(stub)));
         self.receive_result(inst.dest);
     }
 
@@ -104,7 +106,7 @@ impl Selector<'_> {
         };
         self.pass(args);
         if let Some(reference) = reference {
-            self.operand(reference, Role::FixedUse(RAX));
+            self.operand(reference, Role::FixedUse(Op::CONVENTION.stub_operand));
         }
         target
     }
@@ -113,36 +115,36 @@ impl Selector<'_> {
         table == 0 && self.layout.flat_length > 0
     }
 
-    pub(super) fn target(&mut self, op: ir::Op, dest: Value, callee: Value) {
+    pub fn target(&mut self, op: ir::Op, dest: Value, callee: Value) {
         if matches!(op, ir::Op::TableTarget(table) if self.is_flat(table)) {
             let (index, dest) = (self.operand(callee, Role::Use), self.operand(dest, Role::Def));
-            return self.push(Op::FlatIndex { dest, index });
+            return self.push(GenericOp::FlatIndex { dest, index });
         }
         let entry = if let ir::Op::TableTarget(table) = op { self.table_entry(table, callee) } else { callee };
         let (entry, dest) = (self.operand(entry, Role::Use), self.operand(dest, Role::Def));
-        self.push(Op::OwnIndex { dest, entry });
+        self.push(GenericOp::OwnIndex { dest, entry });
     }
 
     /// Writes the arguments that find no register to the buffer, and makes operands of the others.
     fn pass(&mut self, args: &[Value]) {
         let values = &*self.values;
-        let mut in_registers = [None; 32];
+        let mut in_registers = [None; Reg::COUNT];
         let mut in_buffer = Vec::new();
-        for (index, register) in argument_registers(args.iter().map(|&arg| values[arg].ty)).enumerate() {
+        for (index, register) in Op::CONVENTION.arguments(args.iter().map(|&arg| values[arg].ty)).enumerate() {
             match register {
                 Some(register) => in_registers[register.index()] = Some(args[index]),
                 None => in_buffer.push(index),
             }
         }
         self.write_buffer(args, in_buffer.into_iter());
-        for register in processor(self.module).caller_saves() {
+        for register in self.processor.caller_saves() {
             if let Some(arg) = in_registers[register.index()] {
                 self.operand(arg, Role::FixedUse(register));
             }
         }
     }
 
-    pub(super) fn result(&mut self, index: u32, inst: &ir::Inst) {
+    pub fn result(&mut self, index: u32, inst: &ir::Inst) {
         match inst.dest {
             Some(dest) if index > 0 => self.read_buffer(dest, index),
             dest => self.receive_result(dest),
@@ -150,31 +152,31 @@ impl Selector<'_> {
     }
 
     /// Nothing comes between a call and this: the allocator has no reason to fill a register there.
-    pub(super) fn receive_result(&mut self, dest: Option<Value>) {
+    pub fn receive_result(&mut self, dest: Option<Value>) {
         if let Some(dest) = dest {
-            self.operand(dest, Role::FixedDef(result_register(self.values[dest].ty)));
-            self.push(Op::Receive);
+            self.operand(dest, Role::FixedDef(Op::CONVENTION.result(self.values[dest].ty)));
+            self.push(GenericOp::Receive);
         }
     }
 
-    pub(super) fn give_back(&mut self, results: &[Value]) {
+    pub fn give_back(&mut self, results: &[Value]) {
         self.write_buffer(results, 1..results.len());
         if let Some(&first) = results.first() {
-            self.operand(first, Role::FixedUse(result_register(self.values[first].ty)));
+            self.operand(first, Role::FixedUse(Op::CONVENTION.result(self.values[first].ty)));
         }
         self.callee_saves(Role::FixedUse);
-        self.push(Op::Return);
+        self.push(GenericOp::Return);
     }
 
     /// Its operands stay wherever they are, so that it costs the other paths no register.
-    pub(super) fn exit(&mut self, index: u32, values: &[Value]) {
+    pub fn exit(&mut self, index: u32, values: &[Value]) {
         self.callee_saves(|_| Role::UseOrSlot);
         values.iter().for_each(|&value| _ = self.operand(value, Role::UseOrSlot));
-        self.push(Op::Exit(index));
+        self.push(GenericOp::Exit(index));
     }
 
     fn callee_saves(&mut self, role: fn(Reg) -> Role) {
-        for register in processor(self.module).callee_saves {
+        for register in self.processor.callee_saves {
             self.operand(self.code.caller_values[register].expect("each callee-save has its value"), role(register));
         }
     }
