@@ -89,8 +89,8 @@ fn packaged_scripts() -> impl Iterator<Item = (String, Arc<str>)> {
 fn shared_scripts() -> impl Iterator<Item = (String, Arc<str>)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/spec");
     let proposals = root.join("proposals").read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-    let components =
-        ["binary", "linking", "resources", "validation", "values"].map(|name| root.join("component").join(name));
+    let components = ["async", "binary", "linking", "resources", "validation", "values"]
+        .map(|name| root.join("component").join(name));
     let folders = [root.clone(), root.join("legacy")].into_iter().chain(proposals).chain(components);
     let entries = folders.flat_map(|folder| folder.read_dir()).flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();

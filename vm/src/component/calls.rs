@@ -6,13 +6,14 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 
+use super::concurrent::{RETURNED, Scheduler, Turns};
 use super::copying::copy;
 use super::guest::Guest;
-use super::handles::{Handle, Handles};
-use super::layout::{MOST_FLAT_PARAMS, MOST_FLAT_RESULTS, Place, Slot};
-use super::linker::Supplied;
+use super::handles::{Entry, Handle, Handles};
+use super::layout::{MOST_FLAT_RESULTS, Slot};
+use super::linker::{Body, Supplied};
 use super::plan::{
-    Canonical, CoreIndex, CoreItem, Function, ImportKind, Lifted, ModuleOrigin, Nested, Options, Plan, ResourceIndex,
+    Canonical, CoreIndex, CoreItem, Function, Lifted, ModuleOrigin, Nested, Options, Plan, ResourceIndex,
     ResourceOrigin, Step,
 };
 use super::resources::{HostState, unique_number};
@@ -21,7 +22,7 @@ use super::{CanonicalTrap, Component, ResourceType, journal};
 use crate::api::Stored;
 use crate::error::{Printable, format_err};
 use crate::runtime::{Context, LinearMemory, Runtime, Words};
-use crate::{Error, Extern, Func, Module, Result, ThrownException, Val, ValType, execute};
+use crate::{Error, Extern, Func, Module, Result, ThrownException, Val, execute};
 
 /// An instance of an outermost component. Its store keeps it.
 pub struct Running {
@@ -43,6 +44,7 @@ pub struct NestedState {
     is_entered: Cell<bool>,
     /// It may not call out.
     is_confined: Cell<bool>,
+    pub turns: Turns,
 }
 
 impl Running {
@@ -50,8 +52,8 @@ impl Running {
     pub fn start<'s>(runtime: &'s Runtime, component: &Component, imports: &Arc<[Supplied]>) -> Result<&'s Self> {
         let (plan, id) = (&*component.plan, unique_number());
         let resource = |(index, origin): (u32, &ResourceOrigin)| match *origin {
-            ResourceOrigin::Imported(import) if let Supplied::Resource(ty, _) = imports[import.0] => ty,
-            _ => ResourceType::guest(id, ResourceIndex(index)),
+            ResourceOrigin::Imported(import) => imports[import.0].resource().0,
+            ResourceOrigin::Defined { .. } => ResourceType::guest(id, ResourceIndex(index)),
         };
         let instance = runtime.objects.keep(Self {
             component: component.clone(),
@@ -77,23 +79,21 @@ impl Running {
     pub fn module(&self, origin: ModuleOrigin) -> &Module {
         match origin {
             ModuleOrigin::Own(index) => &self.component.modules()[index],
-            ModuleOrigin::Imported(index) if let Supplied::Module(module) = &self.imports[index.0] => module,
-            ModuleOrigin::Imported(_) => unreachable!("the linker found a module"),
+            ModuleOrigin::Imported(index) => self.imports[index.0].module(),
         }
     }
 
     fn take(&self, runtime: &Runtime, step: &Step) -> Result<()> {
         let (module, item) = (self.module(step.module), |&index: &CoreIndex| self.core_item(runtime, index).cloned());
         let imports: Result<Vec<_>> = match step.module {
-            ModuleOrigin::Imported(index)
-                if let ImportKind::Module { imports, .. } = &self.plan().imports[index.0].kind =>
-            {
+            ModuleOrigin::Imported(index) => {
+                let imports = self.plan().imports_of(index);
                 module
                     .imports()
                     .map(|it| item(&step.imports[imports[&(it.module().into(), it.name().into())]]))
                     .collect()
             }
-            _ => step.imports.iter().map(item).collect(),
+            ModuleOrigin::Own(_) => step.imports.iter().map(item).collect(),
         };
         let imports = imports?;
         let instance = runtime.within_call(|| crate::Instance::new_in(runtime, module, &imports));
@@ -110,10 +110,10 @@ impl Running {
                 let item = self.core_instances.borrow()[*step].export_in(runtime, name);
                 item.ok_or_else(|| format_err!("a core module does not export `{}`", Printable(name)))?
             }
-            &CoreItem::Canonical(canonical, ref ty) => {
-                let own = self.stored(runtime);
+            CoreItem::Canonical(canonical, ty) => {
+                let (own, canonical) = (self.stored(runtime), canonical.clone());
                 let body = move |runtime: &Runtime, _: Option<&Context>, words| {
-                    own.get(runtime)?.serve(runtime, canonical, words)
+                    own.get(runtime)?.serve(runtime, &canonical, words)
                 };
                 Func::of_host(runtime, Arc::new(execute::host_function(ty.clone(), body))).into()
             }
@@ -126,7 +126,13 @@ impl Running {
         memory.0.get(runtime)
     }
 
-    fn call_core(&self, runtime: &Runtime, index: CoreIndex, arguments: &[Val], results: &mut [Val]) -> Result<()> {
+    pub(super) fn call_core(
+        &self,
+        runtime: &Runtime,
+        index: CoreIndex,
+        arguments: &[Val],
+        results: &mut [Val],
+    ) -> Result<()> {
         let Extern::Func(function) = self.core_item(runtime, index)? else { return Err(wrong_module()) };
         runtime
             .within_call(|| function.call_in(runtime, arguments, results))
@@ -146,21 +152,38 @@ impl Running {
         self.call_core(runtime, index, arguments, results).map(|()| self.nested[owner.0].is_confined.set(false))
     }
 
-    /// Runs `work` as a call from `caller`, or from the host. That enters the callee and the instances around it, but for those that the
-    /// caller is in too. None of them may be running already.
-    fn entering<R>(&self, callee: Nested, caller: Option<Nested>, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        let plan = self.plan();
-        let is_new = |instance: &Nested| !plan.ancestry(caller).any(|own| own == *instance);
-        let entered =
-            || plan.ancestry(Some(callee)).take_while(is_new).map(|instance| &self.nested[instance.0].is_entered);
-        if entered().any(Cell::get) {
-            return Err(CanonicalTrap::CannotEnter.into());
-        }
-        entered().for_each(|is_entered| is_entered.set(true));
-        work().inspect(|_| entered().for_each(|is_entered| is_entered.set(false)))
+    /// The marks of what a call from `caller`, or from the host, enters: the callee and the instances around it, but for those that the
+    /// caller is in too.
+    fn entered(&self, callee: Nested, caller: Option<Nested>) -> impl Iterator<Item = &Cell<bool>> {
+        let is_new = move |instance: &Nested| !self.plan().ancestry(caller).any(|own| own == *instance);
+        self.plan().ancestry(Some(callee)).take_while(is_new).map(|instance| &self.nested[instance.0].is_entered)
     }
 
-    /// `exchange` is called twice: to write the arguments, and then to read the results.
+    /// None of those may be running already.
+    pub(super) fn may_enter(&self, callee: Nested, caller: Option<Nested>) -> bool {
+        !self.entered(callee, caller).any(Cell::get)
+    }
+
+    /// Leaves an instance as a trap does.
+    pub(super) fn poison(&self, instance: Nested) {
+        self.entered(instance, None).for_each(|is_entered| is_entered.set(true));
+    }
+
+    /// Runs `work` as such a call.
+    pub(super) fn entering<R>(
+        &self,
+        callee: Nested,
+        caller: Option<Nested>,
+        work: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        if !self.may_enter(callee, caller) {
+            return Err(CanonicalTrap::CannotEnter.into());
+        }
+        self.entered(callee, caller).for_each(|is_entered| is_entered.set(true));
+        work().inspect(|_| self.entered(callee, caller).for_each(|is_entered| is_entered.set(false)))
+    }
+
+    /// Calls a function that is not `async`. `exchange` is called twice: to write the arguments, and then to read the results.
     pub(super) fn call(
         &self,
         runtime: &Runtime,
@@ -168,54 +191,47 @@ impl Running {
         caller: Option<Nested>,
         exchange: &mut Exchange,
     ) -> Result<()> {
-        let Lifted { ty: ComponentFunc { params, results }, callee, options } = function;
-        self.entering(options.owner, caller, || {
-            let mut guest = Guest::new(runtime, self, *options)?;
-            let (mut flat, mut place) = (params.flat(), Place::Flat(0));
-            if flat.len() > MOST_FLAT_PARAMS {
-                let start = guest.reallocate([0, 0], params.alignment(), params.size())?;
-                (flat, place, guest.flat[0]) = (&[ValType::I32], Place::Memory(start), start as u64);
-            }
-            exchange(Stage::Arguments, &mut guest, Slot { ty: params, place })?;
-
-            let (mut arguments, mut returned) = ([Val::I32(0); MOST_FLAT_PARAMS], [Val::I32(0); MOST_FLAT_RESULTS]);
-            arguments
-                .iter_mut()
-                .zip(flat)
-                .zip(guest.flat)
-                .for_each(|((argument, ty), bits)| *argument = value_of(ty, bits));
-            let returned = &mut returned[..results.flat().len().min(MOST_FLAT_RESULTS)];
-            self.call_core(runtime, *callee, &arguments[..flat.len()], returned)?;
-
-            guest.flat[0] = returned.first().map_or(Ok(0), bits_of)?;
-            let is_flat = results.flat().len() <= MOST_FLAT_RESULTS;
-            let slot = if is_flat {
-                Slot { ty: results, place: Place::Flat(0) }
-            } else {
-                guest.slot_at(results, guest.flat[0])?
-            };
-            guest.check_borrows_dropped()?;
-            exchange(Stage::Results, &mut guest, slot)?;
-            options
-                .post_return
-                .map_or(Ok(()), |after| self.call_confined(runtime, options.owner, after, returned, &mut []))
+        let owner = function.options.owner;
+        self.entering(owner, caller, || {
+            self.nested[owner.0].turns.apart(|| self.call_entered(runtime, function, exchange))
         })
     }
 
+    /// The same for any function that has no callback, once its instance has been entered.
+    pub(super) fn call_entered(&self, runtime: &Runtime, function: &Lifted, exchange: &mut Exchange) -> Result<()> {
+        let (Lifted { ty, callee, options }, mut returned) = (function, [Val::I32(0); MOST_FLAT_RESULTS]);
+        let mut guest = Guest::new(runtime, self, *options)?;
+        let arguments = guest.receive_arguments(ty, exchange)?;
+        let returned = &mut returned[..ty.results.flat().len().min(MOST_FLAT_RESULTS)];
+        self.call_core(runtime, *callee, &arguments, returned)?;
+
+        guest.flat[0] = returned.first().map_or(Ok(0), bits_of)?;
+        let slot = guest.flat_or_at(&ty.results, MOST_FLAT_RESULTS, 0)?;
+        guest.check_borrows_dropped()?;
+        exchange(Stage::Results, &mut guest, slot)?;
+        options.post_return.map_or(Ok(()), |after| self.call_confined(runtime, options.owner, after, returned, &mut []))
+    }
+
     /// The body of each core function that the ABI defines.
-    fn serve(&self, runtime: &Runtime, canonical: Canonical, words: Words) -> Result<()> {
+    fn serve(&self, runtime: &Runtime, canonical: &Canonical, words: Words) -> Result<()> {
         let (number, leaving) = (words.get(0) as u32, |owner: Nested| match &self.nested[owner.0] {
             state if state.is_confined.get() => Err(CanonicalTrap::CannotLeave),
             state => Ok(&state.handles),
         });
-        match canonical {
+        match *canonical {
+            Canonical::Concurrent(owner, ref builtin) => {
+                if !builtin.stays_inside() {
+                    leaving(owner)?;
+                }
+                builtin.run(runtime, self, owner, words)?;
+            }
             Canonical::Lower(function, options) => {
                 leaving(options.owner)?;
                 self.call_out(runtime, function, options, words)?;
             }
             Canonical::NewResource(owner, resource) => {
                 let handle = Handle { resource, representation: number, scope: None, lends: 0 };
-                words.set(0, leaving(owner)?.borrow_mut().add(runtime, handle)?.into());
+                words.set(0, leaving(owner)?.borrow_mut().add(runtime, Entry::Resource(handle))?.into());
             }
             Canonical::Representation(owner, resource) => {
                 words.set(
@@ -240,36 +256,33 @@ impl Running {
 
     fn call_out(&self, runtime: &Runtime, function: Function, options: Options, words: Words) -> Result<()> {
         let (ty, mut guest) = (self.plan().type_of(function), Guest::new(runtime, self, options)?);
-        let is_flat = ty.params.flat().len() <= MOST_FLAT_PARAMS;
-        let count = if is_flat { ty.params.flat().len() } else { 1 };
-        (0..count).for_each(|index| guest.flat[index] = words.get(index));
-        let arguments = if is_flat {
-            Slot { ty: &ty.params, place: Place::Flat(0) }
-        } else {
-            guest.slot_at(&ty.params, guest.flat[0])?
-        };
-        let results = match ty.results.flat().len() {
-            ..=MOST_FLAT_RESULTS => Slot { ty: &ty.results, place: Place::Flat(0) },
-            _ => guest.slot_at(&ty.results, words.get(count))?,
-        };
-        match function {
+        guest.begin_call(ty, words);
+        let ended = |guest: Guest| if options.is_async { RETURNED } else { guest.flat[0] };
+        let result = match function {
+            Function::Lifted(index) if ty.is_async => {
+                Scheduler::of(runtime).call_component(&guest, &self.plan().lifted[index])?
+            }
             Function::Lifted(index) => {
+                let (arguments, results) = (guest.arguments(ty)?, guest.results(ty)?);
                 self.call(runtime, &self.plan().lifted[index], Some(options.owner), &mut |stage, callee, slot| {
                     match stage {
                         Stage::Arguments => copy(&mut guest, arguments, callee, slot),
                         Stage::Results => copy(callee, slot, &mut guest, results),
                     }
-                })?
+                })?;
+                ended(guest)
             }
-            Function::Imported(index) => {
-                let Supplied::Function(host) = &self.imports[index] else {
-                    unreachable!("the linker found a function")
-                };
-                journal::around(index, HostCall { guest: &mut guest, ty, arguments, results }, &*host.body)?;
-            }
-        }
-        if ty.results.flat().len() == MOST_FLAT_RESULTS {
-            words.set(0, guest.flat[0]);
+            Function::Imported(index) => match &self.imports[index].function().body {
+                Body::Concurrent(start) => Scheduler::of(runtime).call_host(&guest, ty, start)?,
+                Body::Plain(body) => {
+                    let (arguments, results) = (guest.arguments(ty)?, guest.results(ty)?);
+                    journal::around(index, HostCall { guest: &mut guest, ty, arguments, results }, body)?;
+                    ended(guest)
+                }
+            },
+        };
+        if options.is_async || ty.results.flat().len() == MOST_FLAT_RESULTS {
+            words.set(0, result);
         }
         Ok(())
     }
@@ -285,16 +298,12 @@ impl Running {
         match self.plan().resources[resource.0 as usize] {
             ResourceOrigin::Defined { owner, destructor } => self.entering(owner, caller, || {
                 destructor.map_or(Ok(()), |index| {
-                    self.call_core(runtime, index, &[Val::I32(representation.cast_signed())], &mut [])
+                    let arguments = [Val::I32(representation.cast_signed())];
+                    self.nested[owner.0].turns.apart(|| self.call_core(runtime, index, &arguments, &mut []))
                 })
             }),
             ResourceOrigin::Imported(_) if HostState::of(runtime).journal.borrow().is_replaying() => Ok(()),
-            ResourceOrigin::Imported(index) => {
-                let Supplied::Resource(_, destructor) = &self.imports[index.0] else {
-                    unreachable!("the linker found a resource")
-                };
-                destructor(runtime, representation)
-            }
+            ResourceOrigin::Imported(index) => self.imports[index.0].resource().1(runtime, representation),
         }
     }
 }
@@ -313,15 +322,6 @@ pub struct HostCall<'a, 's> {
     pub ty: &'s ComponentFunc,
     pub arguments: Slot<'s>,
     pub results: Slot<'s>,
-}
-
-fn value_of(ty: &ValType, bits: u64) -> Val {
-    match ty {
-        ValType::I64 => Val::I64(bits as i64),
-        ValType::F32 => Val::F32(bits as u32),
-        ValType::F64 => Val::F64(bits),
-        _ => Val::I32(bits as i32),
-    }
 }
 
 fn bits_of(value: &Val) -> Result<u64> {

@@ -12,8 +12,10 @@ use wasmparser::{
 use crate::{Error, InvalidModule, Module, Result, Unsupported};
 
 /// The proposals for components that do not run.
-const MISSING: [(WasmFeatures, &str); 8] = [
-    (WasmFeatures::CM_ASYNC, "async functions, streams and futures (WASI 0.3)"),
+const MISSING: [(WasmFeatures, &str); 10] = [
+    (WasmFeatures::CM_THREADING, "cooperative threads"),
+    (WasmFeatures::CM_ASYNC_STACKFUL, "async functions that are lifted without a callback"),
+    (WasmFeatures::CM_FORWARD, "the forwarding of streams and futures"),
     (WasmFeatures::CM_MAP, "maps"),
     (WasmFeatures::CM_FIXED_LENGTH_LISTS, "lists of a fixed length"),
     (WasmFeatures::CM_ERROR_CONTEXT, "error contexts"),
@@ -74,7 +76,8 @@ impl From<wasmparser::Error> for Fault {
 impl<'b> Definitions<'b> {
     /// `core` are the features that its modules may use.
     pub fn read(bytes: &'b [u8], modules: &Modules, core: WasmFeatures) -> Result<Self> {
-        let features = core | WasmFeatures::COMPONENT_MODEL;
+        let features =
+            core | WasmFeatures::COMPONENT_MODEL | WasmFeatures::CM_ASYNC | WasmFeatures::CM_MORE_ASYNC_BUILTINS;
         let error = match Self::read_with(bytes, modules, features) {
             Ok(definitions) => return Ok(definitions),
             Err(Fault::Other(error)) => return Err(error),
@@ -105,11 +108,13 @@ impl<'b> Definitions<'b> {
                 (ValidPayload::Parser(inner), Payload::ModuleSection { unchecked_range: range, .. }) => {
                     let (start, size) = (length - rest.len(), (range.end - range.start) as usize);
                     let module = match modules {
-                        Modules::Within(load) if let Some(after) = rest.get(size..) => {
-                            rest = after;
+                        Modules::Within(load) if size <= rest.len() => {
+                            rest = &rest[size..];
                             load(start..start + size).map_err(Fault::Other)?
                         }
-                        Modules::Apart(modules) if let Some(module) = modules.get(all.modules.len()) => module.clone(),
+                        Modules::Apart(modules) if all.modules.len() < modules.len() => {
+                            modules[all.modules.len()].clone()
+                        }
                         _ => {
                             return Err(Fault::Other(
                                 InvalidModule(format!("a module is cut short (at offset {start:#x})")).into(),

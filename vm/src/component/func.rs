@@ -3,15 +3,20 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use futures_channel::oneshot;
+
 use super::calls::{Exchange, Running, Stage};
-use super::plan::Function;
+use super::concurrent::Scheduler;
+use super::guest::Guest;
+use super::layout::Slot;
+use super::plan::{Function, Lifted};
 use super::typed::TypeCheck;
 use super::types::ComponentFunc;
-use super::{ComponentNamedList, Lift, Lower, ResourceType, Val};
+use super::{AsAccessor, ComponentNamedList, Lift, Lower, ResourceType, Val};
 use crate::api::{Call, Stored, runtime_mut};
-use crate::error::bail;
+use crate::error::{bail, format_err};
 use crate::runtime::Runtime;
-use crate::{AsContext, AsContextMut, Result};
+use crate::{AsContext, AsContextMut, Error, Result};
 
 /// A function that an instance exports. Its `post-return` runs as a part of each call.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +46,7 @@ impl Func {
         Ok(TypedFunc { func: *self, ty: PhantomData })
     }
 
-    /// Calls it. `results` must have a place for each result.
+    /// Calls it. `results` must have a place for each result. For an `async` function, the store's event loop runs until that has returned.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
         self.call_in(runtime_mut(&mut store), params, results)
     }
@@ -51,26 +56,69 @@ impl Func {
         Call::new(&mut store, |runtime| self.call_in(runtime, params, results))?.await
     }
 
-    fn call_in(&self, runtime: &Runtime, params: &[Val], results: &mut [Val]) -> Result<()> {
+    /// The same as one of many calls in progress, from a future that the store's [event loop](crate::Store::run_concurrent) polls. Dropping
+    /// this one leaves the call running.
+    pub async fn call_concurrent(&self, accessor: impl AsAccessor, params: &[Val], results: &mut [Val]) -> Result<()> {
+        let (count, params) = (results.len(), params.to_vec());
+        let answer = accessor.as_accessor().with(|mut store| {
+            let runtime = runtime_mut(&mut store);
+            self.check(runtime, &params, count)?;
+            self.enter_later(runtime, move |guest, slot| Val::lower_fields(&params, guest, slot), Val::lift_fields)
+        });
+        answer?.await.map(|mut values| results.swap_with_slice(&mut values)).map_err(abandoned)
+    }
+
+    fn check(&self, runtime: &Runtime, params: &[Val], results: usize) -> Result<()> {
         let instance = self.instance.get(runtime)?;
         let ty = instance.plan().type_of(self.function);
-        if results.len() != ty.results().len() {
-            bail!("{ty} was called with room for {} results", results.len());
+        if results != ty.results().len() {
+            bail!("{ty} was called with room for {results} results");
         }
-        Val::check_all(params, runtime, TypeCheck { ty: &ty.params, resources: &instance.resources })?;
+        Val::check_all(params, runtime, TypeCheck { ty: &ty.params, resources: &instance.resources })
+    }
+
+    fn call_in(&self, runtime: &Runtime, params: &[Val], results: &mut [Val]) -> Result<()> {
+        self.check(runtime, params, results.len())?;
         self.enter(runtime, &mut |stage, guest, slot| match stage {
             Stage::Arguments => Val::lower_fields(params, guest, slot),
             Stage::Results => Val::lift_fields(guest, slot).map(|mut values| results.swap_with_slice(&mut values)),
         })
     }
 
-    fn enter(&self, runtime: &Runtime, exchange: &mut Exchange) -> Result<()> {
+    fn lifted<'s>(&self, runtime: &'s Runtime) -> Result<(&'s Running, &'s Lifted)> {
         let (instance, ()) = (self.instance.get(runtime)?, runtime.check_not_paused()?);
         let Function::Lifted(index) = self.function else {
             bail!("the export is the host's own function: call that directly")
         };
-        runtime.as_one_call(|| instance.call(runtime, &instance.plan().lifted[index], None, exchange))
+        Ok((instance, &instance.plan().lifted[index]))
     }
+
+    fn enter(&self, runtime: &Runtime, exchange: &mut Exchange) -> Result<()> {
+        let (instance, function) = self.lifted(runtime)?;
+        runtime.as_one_call(|| match function.ty.is_async {
+            true => Scheduler::of(runtime).call(instance, function, exchange),
+            false => instance.call(runtime, function, None, exchange).inspect_err(|_| Scheduler::after_trap(runtime)),
+        })
+    }
+
+    fn enter_later<R: Send + 'static>(
+        &self,
+        runtime: &Runtime,
+        lower: impl Fn(&mut Guest, Slot) -> Result<()> + Send + 'static,
+        lift: fn(&mut Guest, Slot) -> Result<R>,
+    ) -> Result<oneshot::Receiver<R>> {
+        let ((instance, function), (sender, receiver)) = (self.lifted(runtime)?, oneshot::channel());
+        let mut sender = Some(sender);
+        let exchange = move |stage, guest: &mut Guest, slot: Slot| match stage {
+            Stage::Arguments => lower(guest, slot),
+            Stage::Results => lift(guest, slot).map(|results| drop(sender.take().map(|sender| sender.send(results)))),
+        };
+        Scheduler::of(runtime).call_later(instance, function, Box::new(exchange)).map(|()| receiver)
+    }
+}
+
+fn abandoned(_: oneshot::Canceled) -> Error {
+    format_err!("the call was ended by a trap, with all of its store's tasks")
 }
 
 pub(super) fn check_signature<Params: ComponentNamedList, Results: ComponentNamedList>(
@@ -106,6 +154,19 @@ impl<Params: ComponentNamedList + Lower, Results: ComponentNamedList + Lift> Typ
     /// As [`Func::call_async`].
     pub async fn call_async(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
         Call::new(&mut store, move |runtime| self.call_in(runtime, &params))?.await
+    }
+
+    /// As [`Func::call_concurrent`].
+    pub async fn call_concurrent(&self, accessor: impl AsAccessor, params: Params) -> Result<Results>
+    where
+        Params: 'static,
+        Results: 'static,
+    {
+        let lower = move |guest: &mut Guest, slot: Slot| params.lower(guest, slot);
+        let answer = accessor
+            .as_accessor()
+            .with(|mut store| self.func.enter_later(runtime_mut(&mut store), lower, Results::lift));
+        answer?.await.map_err(abandoned)
     }
 
     fn call_in(&self, runtime: &Runtime, params: &Params) -> Result<Results> {

@@ -1,7 +1,7 @@
 //! One component's side of one call: reads and writes its values, and checks all that it reads.
 
 use super::calls::Running;
-use super::handles::Handle;
+use super::handles::{Entry, Handle};
 use super::layout::{Elements, MOST_FLAT_PARAMS, Place, Slot};
 use super::plan::{Options, ResourceOrigin};
 use super::resources::HostState;
@@ -19,23 +19,39 @@ pub struct Guest<'s> {
     pub(super) options: Options,
     memory: Option<&'s LinearMemory>,
     pub(super) flat: [u64; MOST_FLAT_PARAMS + 1],
+    pub(super) ledger: Ledger,
+    /// The bytes that the host has allocated for its values.
+    pub(super) lifted_bytes: usize,
+}
+
+/// The loans of one side of a call.
+#[derive(Default)]
+pub struct Ledger {
     /// The handles that it has lent for the call, and the borrows that it got, with the number that those carry.
     lent: Vec<u32>,
     borrowed: Vec<u32>,
     scope: u32,
     /// The host's own handles that were lent to it, or that stand for its loans.
-    pub(super) host_loans: Vec<u64>,
-    /// The bytes that the host has allocated for its values.
-    lifted_bytes: usize,
+    pub host_loans: Vec<u64>,
 }
 
 impl<'s> Guest<'s> {
     pub(super) fn new(runtime: &'s Runtime, instance: &'s Running, options: Options) -> Result<Self> {
         let memory = options.memory.map(|index| instance.memory(runtime, index)).transpose()?;
         let calls = &instance.nested[options.owner.0].calls;
-        let (scope, (flat, lent, borrowed, host_loans)) =
-            (calls.replace(calls.get().wrapping_add(1)), Default::default());
-        Ok(Self { runtime, instance, options, memory, flat, lent, borrowed, scope, host_loans, lifted_bytes: 0 })
+        let ledger = Ledger { scope: calls.replace(calls.get().wrapping_add(1)), ..Ledger::default() };
+        Ok(Self { runtime, instance, options, memory, flat: Default::default(), ledger, lifted_bytes: 0 })
+    }
+
+    /// Its loans, for a call that goes on without it.
+    pub(super) fn into_ledger(mut self) -> Ledger {
+        std::mem::take(&mut self.ledger)
+    }
+
+    /// Takes such a call up again.
+    pub(super) fn with_ledger(mut self, ledger: Ledger) -> Self {
+        self.ledger = ledger;
+        self
     }
 
     #[inline]
@@ -142,7 +158,7 @@ impl<'s> Guest<'s> {
         Ok(self.check_place(start, length, alignment)?)
     }
 
-    fn check_place(&self, start: usize, length: usize, alignment: usize) -> Result<&[u8], CanonicalTrap> {
+    pub(super) fn check_place(&self, start: usize, length: usize, alignment: usize) -> Result<&[u8], CanonicalTrap> {
         if start.is_multiple_of(alignment) { self.bytes(start, length) } else { Err(CanonicalTrap::Unaligned) }
     }
 
@@ -171,7 +187,10 @@ impl<'s> Guest<'s> {
         let realloc = self.options.realloc.expect("the validator asks for `realloc` where it is needed");
         let (arguments, mut result) =
             ([old, old_size, alignment, size].map(|number| Val::I32(number as i32)), [Val::I32(0)]);
-        self.instance.call_confined(self.runtime, self.options.owner, realloc, &arguments, &mut result)?;
+        let (instance, owner) = (self.instance, self.options.owner);
+        instance.nested[owner.0]
+            .turns
+            .apart(|| instance.call_confined(self.runtime, owner, realloc, &arguments, &mut result))?;
         let start = result[0].i32().map_or(usize::MAX, |start| start.cast_unsigned() as usize);
         self.check_place(start, size, alignment)?;
         Ok(start)
@@ -201,7 +220,7 @@ impl<'s> Guest<'s> {
         }
         let handle = handles.get(index, slot.resource().index(), all)?;
         handle.lends += 1;
-        self.lent.push(index);
+        self.ledger.lent.push(index);
         Ok(handle.representation)
     }
 
@@ -214,14 +233,15 @@ impl<'s> Guest<'s> {
 
     pub(super) fn write_handle(&mut self, slot: Slot, representation: u32) -> Result<()> {
         let (resource, own) = (slot.resource().index(), self.options.owner);
-        let scope = matches!(slot.ty, Type::Borrow(_)).then_some(self.scope);
+        let scope = matches!(slot.ty, Type::Borrow(_)).then_some(self.ledger.scope);
         let index = match self.instance.plan().resources[resource.0 as usize] {
             // Whoever defines a resource needs no handle to borrow it.
             ResourceOrigin::Defined { owner, .. } if owner == own && scope.is_some() => representation,
             _ => {
                 let handle = Handle { resource, representation, scope, lends: 0 };
-                let index = self.instance.nested[own.0].handles.borrow_mut().add(self.runtime, handle)?;
-                self.borrowed.extend(scope.map(|_| index));
+                let index =
+                    self.instance.nested[own.0].handles.borrow_mut().add(self.runtime, Entry::Resource(handle))?;
+                self.ledger.borrowed.extend(scope.map(|_| index));
                 index
             }
         };
@@ -230,20 +250,20 @@ impl<'s> Guest<'s> {
 
     pub(super) fn check_borrows_dropped(&self) -> Result<(), CanonicalTrap> {
         let mut handles = self.instance.nested[self.options.owner.0].handles.borrow_mut();
-        let remains = |&index: &u32| handles.any(index).is_some_and(|handle| handle.scope == Some(self.scope));
-        if self.borrowed.iter().any(remains) { Err(CanonicalTrap::BorrowsRemain) } else { Ok(()) }
+        let remains = |&index: &u32| handles.any(index).is_some_and(|handle| handle.scope == Some(self.ledger.scope));
+        if self.ledger.borrowed.iter().any(remains) { Err(CanonicalTrap::BorrowsRemain) } else { Ok(()) }
     }
 }
 
 /// The loans end with the call, however that ends.
 impl Drop for Guest<'_> {
     fn drop(&mut self) {
-        for &index in &self.lent {
+        for &index in &self.ledger.lent {
             if let Some(handle) = self.instance.nested[self.options.owner.0].handles.borrow_mut().any(index) {
                 handle.lends -= 1;
             }
         }
-        self.host_loans.iter().for_each(|&number| HostState::of(self.runtime).end_loan(number));
+        self.ledger.host_loans.iter().for_each(|&number| HostState::of(self.runtime).end_loan(number));
     }
 }
 

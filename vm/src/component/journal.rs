@@ -5,8 +5,9 @@
 use std::io::{self, Read, Write};
 
 use super::calls::HostCall;
+use super::concurrent::Pipe;
 use super::guest::Guest;
-use super::layout::{Form, Slot};
+use super::layout::{Elements, Form, Slot};
 use super::resources::HostState;
 use super::strings::Origin;
 use crate::api::runtime_mut;
@@ -24,6 +25,15 @@ pub enum Journal {
 impl Journal {
     pub fn is_replaying(&self) -> bool {
         matches!(self, Self::Replaying(_))
+    }
+
+    /// If that fails, the recording ends.
+    pub fn record(&mut self, write: impl FnOnce(&mut dyn Write) -> Result<()>) {
+        if let Self::Recording(output) = self
+            && write(output).is_err()
+        {
+            *self = Self::Off;
+        }
     }
 }
 
@@ -57,39 +67,38 @@ pub fn around(import: usize, mut call: HostCall, body: &dyn Fn(&mut HostCall) ->
         return restore(input, call.guest, call.results);
     }
     body(&mut call)?;
-    let mut journal = journal.borrow_mut();
-    if let Journal::Recording(output) = &mut *journal
-        && write_number(output, import as u64).and_then(|()| save(call.guest, call.results, output)).is_err()
-    {
-        *journal = Journal::Off;
-    }
+    journal
+        .borrow_mut()
+        .record(|output| write_number(output, import as u64).and_then(|()| save(call.guest, call.results, output)));
     Ok(())
 }
 
-fn write_number(output: &mut dyn Write, number: u64) -> Result<()> {
+pub fn write_number(output: &mut dyn Write, number: u64) -> Result<()> {
     Ok(output.write_all(&number.to_le_bytes())?)
 }
 
-fn read_number(input: &mut dyn Read) -> io::Result<u64> {
+pub fn read_number(input: &mut dyn Read) -> io::Result<u64> {
     let mut bytes = [0; 8];
     input.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes))
 }
 
 /// Does to the guest's table what reading these arguments would.
-fn take_handles(guest: &mut Guest, slot: Slot) -> Result<()> {
+pub fn take_handles(guest: &mut Guest, slot: Slot) -> Result<()> {
     match slot.ty.form() {
         _ if !slot.ty.has_handles() => Ok(()),
         Form::Fields => slot.fields().try_for_each(|field| take_handles(guest, field)),
         Form::Cases => take_handles(guest, slot.part(guest.read_case(slot)?)),
         Form::List => guest.read_list(slot)?.slots().try_for_each(|element| take_handles(guest, element)),
+        Form::Reader => guest.read_reader(slot).map(|pipe| pipe.leave_to_host()),
         _ => guest.read_handle(slot).map(drop),
     }
 }
 
-fn save(guest: &Guest, slot: Slot, output: &mut dyn Write) -> Result<()> {
+pub fn save(guest: &Guest, slot: Slot, output: &mut dyn Write) -> Result<()> {
     match slot.ty.form() {
         Form::Bits => write_number(output, guest.read_bits(slot)?),
         Form::Handle => write_number(output, guest.peek_handle(slot)?.into()),
+        Form::Reader => write_number(output, 0),
         Form::Fields => slot.fields().try_for_each(|field| save(guest, field, output)),
         Form::Cases => {
             let case = guest.read_case(slot)?;
@@ -101,16 +110,19 @@ fn save(guest: &Guest, slot: Slot, output: &mut dyn Write) -> Result<()> {
         }
         Form::List => {
             let list = guest.read_list(slot)?;
-            write_number(output, list.count as u64)?;
-            if list.ty.is_plain() {
-                return Ok(output.write_all(guest.bytes(list.start, list.size())?)?);
-            }
-            list.slots().try_for_each(|element| save(guest, element, output))
+            write_number(output, list.count as u64).and_then(|()| save_all(guest, list, output))
         }
     }
 }
 
-fn restore(input: &mut dyn Read, guest: &mut Guest, slot: Slot) -> Result<()> {
+pub fn save_all(guest: &Guest, list: Elements, output: &mut dyn Write) -> Result<()> {
+    if list.ty.is_plain() {
+        return Ok(output.write_all(guest.bytes(list.start, list.size())?)?);
+    }
+    list.slots().try_for_each(|element| save(guest, element, output))
+}
+
+pub fn restore(input: &mut dyn Read, guest: &mut Guest, slot: Slot) -> Result<()> {
     if let Form::Fields = slot.ty.form() {
         return slot.fields().try_for_each(|field| restore(input, guest, field));
     }
@@ -123,13 +135,15 @@ fn restore(input: &mut dyn Read, guest: &mut Guest, slot: Slot) -> Result<()> {
             let text = io::read_to_string(input.take(number))?;
             guest.write_string(slot, &text, Origin::Utf8(text.len()))
         }
-        Form::List => {
-            let list = guest.write_list(slot, number as usize)?;
-            if list.ty.is_plain() {
-                return Ok(input.read_exact(guest.bytes_mut(list.start, list.size())?)?);
-            }
-            list.slots().try_for_each(|element| restore(input, guest, element))
-        }
+        Form::List => guest.write_list(slot, number as usize).and_then(|list| restore_all(input, guest, list)),
+        Form::Reader => guest.write_reader(slot, Pipe::replayed()),
         _ => guest.write_bits(slot, number),
     }
+}
+
+pub fn restore_all(input: &mut dyn Read, guest: &mut Guest, list: Elements) -> Result<()> {
+    if list.ty.is_plain() {
+        return Ok(input.read_exact(guest.bytes_mut(list.start, list.size())?)?);
+    }
+    list.slots().try_for_each(|element| restore(input, guest, element))
 }

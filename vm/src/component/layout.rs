@@ -11,11 +11,12 @@
 use std::sync::LazyLock;
 
 use super::Type;
-use super::types::{ComponentFunc, Tuple};
+use super::types::Tuple;
 use crate::ValType;
 
 /// With more, the parameters go through memory.
 pub const MOST_FLAT_PARAMS: usize = 16;
+pub const MOST_FLAT_ASYNC_PARAMS: usize = 4;
 pub const MOST_FLAT_RESULTS: usize = 1;
 
 /// The empty tuple, which stands for the payload of a case that has none.
@@ -35,7 +36,7 @@ pub struct Shape {
     is_plain: bool,
 }
 
-/// A field, a case, a flag or the element of a list.
+/// A field, a case, a flag, or the element of a list, a stream or a future.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Part {
     pub name: Box<str>,
@@ -71,6 +72,11 @@ impl Shape {
 
     pub fn list(parts: Vec<Part>) -> Self {
         Self::new(parts, 8, 4, vec![ValType::I32; 2])
+    }
+
+    /// A stream or a future is the handle of its readable end.
+    pub fn reader(parts: Vec<Part>) -> Self {
+        Self { has_handles: true, ..Self::new(parts, 4, 4, vec![ValType::I32]) }
     }
 
     pub fn flags(parts: Vec<Part>) -> Self {
@@ -166,6 +172,7 @@ impl Type {
             Self::Record(_) | Self::Tuple(_) => Form::Fields,
             Self::Variant(_) | Self::Enum(_) | Self::Option(_) | Self::Result(_) => Form::Cases,
             Self::Own(_) | Self::Borrow(_) => Form::Handle,
+            Self::Stream(_) | Self::Future(_) => Form::Reader,
             _ => Form::Bits,
         }
     }
@@ -179,19 +186,7 @@ pub enum Form {
     Fields,
     Cases,
     Handle,
-}
-
-impl ComponentFunc {
-    /// The parameters and the results of the core function that calls it.
-    pub(super) fn lowered(&self) -> [Vec<ValType>; 2] {
-        let [params, results] = [&self.params, &self.results].map(|ty| ty.flat().to_vec());
-        let params = if params.len() > MOST_FLAT_PARAMS { vec![ValType::I32] } else { params };
-        if results.len() > MOST_FLAT_RESULTS {
-            [[params, vec![ValType::I32]].concat(), vec![]]
-        } else {
-            [params, results]
-        }
-    }
+    Reader,
 }
 
 /// The place of a value.

@@ -37,7 +37,9 @@ mod translation;
 pub mod types;
 
 // The canonical ABI: how a value lies in a component, and how it crosses to another or to the host.
+mod arguments;
 mod calls;
+mod concurrent;
 mod copying;
 mod guest;
 mod handles;
@@ -57,6 +59,11 @@ mod text;
 mod typed;
 mod values;
 
+pub use concurrent::{
+    Access, Accessor, AccessorTask, AsAccessor, Destination, DirectDestination, DirectSource, FutureAny,
+    FutureConsumer, FutureProducer, FutureReader, JoinHandle, ReadBuffer, Source, StreamAny, StreamConsumer,
+    StreamProducer, StreamReader, StreamResult, VecBuffer, WriteBuffer,
+};
 pub use func::{Func, TypedFunc};
 pub use instance::Instance;
 pub use journal::{record, replay};

@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::ResourceType;
+use super::concurrent::Builtin;
 use super::names::ByName;
 use super::strings::Encoding;
 use super::types::{self, ComponentFunc, ComponentItem};
@@ -65,12 +66,13 @@ pub enum CoreItem {
     Canonical(Canonical, FuncType),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Canonical {
     Lower(Function, Options),
     NewResource(Nested, ResourceIndex),
     DropResource(Nested, ResourceIndex),
     Representation(Nested, ResourceIndex),
+    Concurrent(Nested, Builtin),
 }
 
 /// Makes one core instance.
@@ -106,6 +108,8 @@ pub struct Options {
     pub memory: Option<CoreIndex>,
     pub realloc: Option<CoreIndex>,
     pub post_return: Option<CoreIndex>,
+    pub is_async: bool,
+    pub callback: Option<CoreIndex>,
 }
 
 pub struct Export {
@@ -126,9 +130,17 @@ impl Plan {
     pub fn type_of(&self, function: Function) -> &ComponentFunc {
         match function {
             Function::Lifted(index) => &self.lifted[index].ty,
-            Function::Imported(index) if let ImportKind::Function(ty) = &self.imports[index].kind => ty,
-            Function::Imported(_) => unreachable!("that import is a function"),
+            Function::Imported(index) => match &self.imports[index].kind {
+                ImportKind::Function(ty) => ty,
+                _ => unreachable!("that import is a function"),
+            },
         }
+    }
+
+    /// What an imported module may import.
+    pub fn imports_of(&self, module: ImportIndex) -> &HashMap<(String, String), usize> {
+        let ImportKind::Module { imports, .. } = &self.imports[module.0].kind else { unreachable!("it is a module") };
+        imports
     }
 
     /// What stands for a resource in the plan's types.

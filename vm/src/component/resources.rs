@@ -1,7 +1,7 @@
 //! Resources, as the host holds them.
 
 use std::any::TypeId;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use hashbrown::HashMap;
 
 use super::calls::Running;
+use super::concurrent::Scheduler;
 use super::guest::Guest;
 use super::journal::Journal;
 use super::layout::Slot;
@@ -245,7 +246,7 @@ impl Lift for ResourceAny {
         let origin = Some((guest.instance.stored(guest.runtime), resource.index()));
         let held = Held { representation: guest.read_handle(slot)?, lends: 0, is_scoped: !is_owned, origin };
         let own = Self::hold(guest.runtime, resource.among(&guest.instance.resources), is_owned, held);
-        guest.host_loans.extend((!is_owned).then_some(own.number));
+        guest.ledger.host_loans.extend((!is_owned).then_some(own.number));
         Ok(own)
     }
 }
@@ -262,7 +263,7 @@ unsafe impl Lower for ResourceAny {
             held.representation
         };
         let representation = self.with_held(guest.runtime, lend)?;
-        guest.host_loans.push(self.number);
+        guest.ledger.host_loans.push(self.number);
         guest.write_handle(slot, representation)
     }
 }
@@ -272,12 +273,18 @@ pub(super) struct HostState {
     held: RefCell<HashMap<u64, Held>>,
     pub fuel: Cell<usize>,
     pub journal: RefCell<Journal>,
+    pub scheduler: OnceCell<Scheduler>,
 }
 
 impl HostState {
     pub fn of(runtime: &Runtime) -> &Self {
         let new = || {
-            Box::new(Self { held: RefCell::default(), fuel: Cell::new(128 << 20), journal: RefCell::default() }) as _
+            Box::new(Self {
+                held: RefCell::default(),
+                fuel: Cell::new(128 << 20),
+                journal: RefCell::default(),
+                scheduler: OnceCell::new(),
+            }) as _
         };
         runtime.for_components.get_or_init(new).downcast_ref().expect("nothing else is put there")
     }

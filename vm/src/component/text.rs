@@ -16,7 +16,7 @@ impl Val {
         Ok(wasm_wave::from_str(ty, text)?)
     }
 
-    /// Its text. A resource has none, and is shown as `<resource>`.
+    /// Its text. A resource has none, and is shown as `<resource>`, and so are a `<stream>` and a `<future>`.
     pub fn to_wave(&self) -> Result<String> {
         Ok(wasm_wave::to_string(self)?)
     }
@@ -58,7 +58,7 @@ macro_rules! kind {
 
 impl WasmType for Type {
     fn kind(&self) -> WasmTypeKind {
-        kind!(self, Self::Own(_) | Self::Borrow(_) => Unsupported,)
+        kind!(self, Self::Own(_) | Self::Borrow(_) | Self::Future(_) | Self::Stream(_) => Unsupported,)
     }
 
     fn list_element_type(&self) -> Option<Self> {
@@ -128,7 +128,7 @@ impl WasmValue for Val {
     type Type = Type;
 
     fn kind(&self) -> WasmTypeKind {
-        kind!(self, Self::Resource(_) => Enum,)
+        kind!(self, Self::Resource(_) | Self::Future(_) | Self::Stream(_) => Enum,)
     }
 
     scalars! {
@@ -208,7 +208,12 @@ impl WasmValue for Val {
     }
 
     fn unwrap_enum(&self) -> Cow<'_, str> {
-        if let Self::Resource(_) = self { "<resource>".into() } else { self.unwrap_string() }
+        match self {
+            Self::Resource(_) => "<resource>".into(),
+            Self::Future(_) => "<future>".into(),
+            Self::Stream(_) => "<stream>".into(),
+            _ => self.unwrap_string(),
+        }
     }
 
     fn unwrap_option(&self) -> Option<Cow<'_, Self>> {

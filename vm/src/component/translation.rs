@@ -8,7 +8,10 @@ use wasmparser::component_types::{
 use wasmparser::types::Types;
 
 use super::layout::NOTHING;
-use super::types::{ComponentFunc, ComponentItem, Enum, Flags, List, OptionType, Record, ResultType, Tuple, Variant};
+use super::types::{
+    ComponentFunc, ComponentItem, Enum, Flags, FutureType, List, OptionType, Record, ResultType, StreamType, Tuple,
+    Variant,
+};
 use super::{ResourceType, Type};
 
 /// The types of one instance of a component. Each instance has resources of its own.
@@ -39,7 +42,15 @@ impl<'d> Translation<'d> {
     pub fn function(&mut self, id: ComponentFuncTypeId) -> ComponentFunc {
         let ty = &self.types[id];
         let params = Tuple::of(ty.params.iter().map(|(name, ty)| self.part(name, Some(*ty))));
-        ComponentFunc { params, results: Tuple::of(ty.result.map(|ty| self.part("", Some(ty)))) }
+        ComponentFunc { params, results: self.results(ty.result), is_async: ty.async_ }
+    }
+
+    pub fn results(&mut self, result: Option<ComponentValType>) -> Type {
+        Tuple::of(result.map(|ty| self.part("", Some(ty))))
+    }
+
+    pub fn defined_at(&self, index: u32) -> ComponentValType {
+        ComponentValType::Type(self.types.component_defined_type_at(index))
     }
 
     fn part(&mut self, name: &str, ty: Option<ComponentValType>) -> (Box<str>, Type) {
@@ -47,13 +58,15 @@ impl<'d> Translation<'d> {
     }
 
     /// The validator bounds the depth of types, and so of this recursion.
-    fn value(&mut self, ty: ComponentValType) -> Type {
+    pub fn value(&mut self, ty: ComponentValType) -> Type {
         use ComponentDefinedType as Defined;
         let id = match ty {
             ComponentValType::Primitive(ty) => return primitive(ty),
-            ComponentValType::Type(id) if let Some(known) = self.known.get(&id) => return known.clone(),
             ComponentValType::Type(id) => id,
         };
+        if let Some(known) = self.known.get(&id) {
+            return known.clone();
+        }
         let ty = match &self.types[id] {
             Defined::Primitive(ty) => primitive(*ty),
             Defined::Record(record) => Record::of(record.fields.iter().map(|(name, ty)| self.part(name, Some(*ty)))),
@@ -66,7 +79,9 @@ impl<'d> Translation<'d> {
             Defined::Result { ok, err, .. } => ResultType::of([self.part("ok", *ok), self.part("error", *err)]),
             Defined::Own(id) => Type::Own(self.resources[&id.resource()]),
             Defined::Borrow(id) => Type::Borrow(self.resources[&id.resource()]),
-            Defined::Map { .. } | Defined::FixedLengthList { .. } | Defined::Future { .. } | Defined::Stream { .. } => {
+            Defined::Future { ty, .. } => FutureType::of([self.part("", *ty)]),
+            Defined::Stream { ty, .. } => StreamType::of([self.part("", *ty)]),
+            Defined::Map { .. } | Defined::FixedLengthList { .. } => {
                 unreachable!("the validator has this proposal switched off")
             }
         };

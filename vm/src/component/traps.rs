@@ -52,4 +52,49 @@ pub enum CanonicalTrap {
     /// An exception reached the boundary.
     #[error("uncaught exception at the boundary of a component")]
     Exception,
+    /// Every task waits, and the host has nothing in progress that could wake one.
+    #[error("deadlock detected: every task waits for another")]
+    Deadlock,
+    /// A function whose type is not `async` waited.
+    #[error("cannot block a synchronous task: only an async function may wait")]
+    CannotBlock,
+    /// A callback returned a number that means nothing.
+    #[error("unsupported callback code")]
+    CallbackCode,
+    /// A task ended without `task.return` or `task.cancel`.
+    #[error("an async function ended without returning its result")]
+    NoResult,
+    /// `task.return` was called twice, with another type or other options than the function has, or by one that is not lifted as `async`.
+    #[error("`task.return` does not fit the function that is running, or that has returned already")]
+    WrongReturn,
+    /// `task.cancel` was called by a task that had not been told to cancel, or had returned.
+    #[error("`task.cancel` by a task that was not asked to cancel")]
+    WrongCancel,
+    /// A subtask, a read or a write was cancelled twice, or after its end was reported.
+    #[error("there is nothing in progress to cancel")]
+    NothingToCancel,
+    /// The count of back-pressure went below 0 or reached 2¹⁶.
+    #[error("the count of back-pressure is out of range")]
+    Backpressure,
+    /// A subtask was dropped before its end was reported.
+    #[error("cannot drop a subtask: it has not ended")]
+    SubtaskUnresolved,
+    /// A waitable set was dropped while it had members or a task waited for it.
+    #[error("cannot drop waitable set: it has members or waiters")]
+    SetInUse,
+    /// A waitable was in a set when it was passed on or waited for by itself, or the reverse.
+    #[error("what is in a waitable set cannot be passed on, or waited for by itself")]
+    InWaitableSet,
+    /// An end was used, passed on or dropped in the middle of a read or a write.
+    #[error("the stream or the future is busy with a read or a write")]
+    Busy,
+    /// An end was used or passed on after its last read or write.
+    #[error("the stream or the future has ended")]
+    Finished,
+    /// The writable end of a future was dropped without a value.
+    #[error("cannot drop future write end: it has no value yet")]
+    NeverWritten,
+    /// One instance read and wrote a stream or a future of other values than numbers.
+    #[error("only numbers can pass through a stream or a future within one instance")]
+    SameInstance,
 }

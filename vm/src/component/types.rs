@@ -35,6 +35,8 @@ pub enum Type {
     Flags(Flags),
     Own(ResourceType),
     Borrow(ResourceType),
+    Future(FutureType),
+    Stream(StreamType),
 }
 
 macro_rules! compounds {
@@ -90,6 +92,8 @@ compounds! {
     Option(OptionType) = variant, unwrap_option;
     Result(ResultType) = variant, unwrap_result;
     Flags(Flags) = flags, unwrap_flags;
+    Future(FutureType) = reader, unwrap_future;
+    Stream(StreamType) = reader, unwrap_stream;
 }
 
 /// A field of a record.
@@ -167,15 +171,35 @@ impl ResultType {
     }
 }
 
+impl FutureType {
+    /// That of its value, if it has one.
+    pub fn ty(&self) -> Option<Type> {
+        self.0.parts[0].payload().cloned()
+    }
+}
+
+impl StreamType {
+    /// That of its values, if it has any.
+    pub fn ty(&self) -> Option<Type> {
+        self.0.parts[0].payload().cloned()
+    }
+}
+
 /// The type of a function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ComponentFunc {
     /// Both are tuples. The parts of the first have names.
     pub(super) params: Type,
     pub(super) results: Type,
+    pub(super) is_async: bool,
 }
 
 impl ComponentFunc {
+    /// Whether it may wait.
+    pub fn async_(&self) -> bool {
+        self.is_async
+    }
+
     /// With their names.
     pub fn params(&self) -> impl ExactSizeIterator<Item = (&str, Type)> {
         self.params.parts().iter().map(|part| (&*part.name, part.ty.clone()))
@@ -187,7 +211,7 @@ impl ComponentFunc {
     }
 
     pub(super) fn with_resources(&self, resources: &[ResourceType]) -> Self {
-        Self { params: self.params.with_resources(resources), results: self.results.with_resources(resources) }
+        Self { params: self.params.with_resources(resources), results: self.results.with_resources(resources), ..*self }
     }
 }
 
@@ -275,6 +299,10 @@ impl fmt::Display for Type {
                 (Some(ok), None) => write!(f, "result<{ok}>"),
                 (ok, Some(err)) => write!(f, "result<{}, {err}>", ok.map_or("_".into(), |ok| ok.to_string())),
             },
+            Self::Future(_) | Self::Stream(_) => {
+                f.write_str(if let Self::Future(_) = self { "future" } else { "stream" })?;
+                self.parts()[0].payload().map_or(Ok(()), |ty| write!(f, "<{ty}>"))
+            }
             Self::Own(_) => f.write_str("own<resource>"),
             Self::Borrow(_) => f.write_str("borrow<resource>"),
             simple => f.write_str(&format!("{simple:?}").to_lowercase()),
@@ -288,6 +316,7 @@ fn named(part: &Part) -> String {
 
 impl fmt::Display for ComponentFunc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_async { "async " } else { "" })?;
         write!(f, "func({})", self.params.parts().iter().map(named).collect::<Vec<_>>().join(", "))?;
         self.results().try_for_each(|result| write!(f, " -> {result}"))
     }

@@ -3,7 +3,7 @@
 use super::guest::Guest;
 use super::layout::{Part, Slot};
 use super::typed::TypeCheck;
-use super::{ComponentType, Lift, Lower, ResourceAny, Type};
+use super::{ComponentType, FutureAny, Lift, Lower, ResourceAny, StreamAny, Type};
 use crate::error::{Printable, bail, format_err};
 use crate::runtime::Runtime;
 use crate::{Error, Result};
@@ -37,6 +37,8 @@ pub enum Val {
     /// Those that are set.
     Flags(Vec<String>),
     Resource(ResourceAny),
+    Future(FutureAny),
+    Stream(StreamAny),
 }
 
 /// Gives a macro the cases that hold one of Rust's simple types, which have the same names in [`Val`] and in [`Type`].
@@ -74,6 +76,8 @@ impl Val {
                     }
                     (Self::Flags(names), Type::Flags(_)) => names.iter().try_for_each(|name| position(check.ty, name).map(drop)),
                     (Self::Resource(resource), _) => resource.check(runtime, check),
+                    (Self::Future(future), Type::Future(_)) => future.check(runtime, check),
+                    (Self::Stream(stream), Type::Stream(_)) => stream.check(runtime, check),
                     _ => match self.case(check.ty).map(|(case, payload)| (&parts[case], payload))? {
                         (part, payload) if part.payload().is_some() != payload.is_some() => Err(mismatch(check.ty)),
                         (part, payload) => payload.map_or(Ok(()), |payload| check_part(payload, part)),
@@ -136,6 +140,8 @@ impl Val {
                         Self::Flags(names().zip(0..).filter(|(_, bit)| bits >> bit & 1 == 1).map(|(name, _)| name).collect())
                     }
                     Type::Own(_) | Type::Borrow(_) => Self::Resource(Lift::lift(guest, slot)?),
+                    Type::Future(_) => Self::Future(FutureAny::lift(guest, slot)?),
+                    Type::Stream(_) => Self::Stream(StreamAny::lift(guest, slot)?),
                     _ => Self::lift_case(guest, slot)?,
                 }
             };
@@ -169,6 +175,8 @@ impl Checked<'_> {
                 match self.0 {
                     $(Val::$case(value) => value.lower(guest, slot),)*
                     Val::Resource(resource) => resource.lower(guest, slot),
+                    Val::Future(future) => future.lower(guest, slot),
+                    Val::Stream(stream) => stream.lower(guest, slot),
                     Val::List(all) => {
                         let elements = guest.write_list(slot, all.len())?;
                         all.iter().zip(elements.slots()).try_for_each(|(value, slot)| Checked(value).lower(guest, slot))

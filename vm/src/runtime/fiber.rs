@@ -30,6 +30,8 @@ pub(crate) struct Fiber<'r, R> {
     parked: NonNull<Task>,
     /// `None` once it has ended. The call holds the stacks.
     running: Option<(Coroutine<'r, Resumption, Suspension, R>, HostCall<'r>)>,
+    /// Whether it has whole stacks, however many tasks wait for it.
+    is_apart: bool,
 }
 
 /// Why a fiber stopped.
@@ -49,6 +51,9 @@ pub(crate) enum Resumption {
     Poll(NonNull<task::Context<'static>>),
     /// A resumable call goes on.
     Continue,
+    /// A component's task goes on within a call that is neither.
+    #[cfg_attr(not(feature = "component"), expect(dead_code))]
+    Plain,
     Cancel,
 }
 
@@ -69,13 +74,28 @@ impl<'r, R> Fiber<'r, R> {
     /// # Safety
     /// Whenever it is resumed or dropped, the store must be borrowed exclusively for that.
     pub unsafe fn new(runtime: &'r Runtime, work: impl FnOnce() -> R + 'r) -> Result<Self> {
+        // SAFETY: the caller's.
+        unsafe { Self::make(runtime, work, false) }
+    }
+
+    /// The same for a task of a component. Only one of those can have stacks in each instance, so they need not shrink as they nest.
+    ///
+    /// # Safety
+    /// As for [`Fiber::new`].
+    #[cfg(feature = "component")]
+    pub unsafe fn apart(runtime: &'r Runtime, work: impl FnOnce() -> R + 'r) -> Result<Self> {
+        // SAFETY: the caller's.
+        unsafe { Self::make(runtime, work, true) }
+    }
+
+    unsafe fn make(runtime: &'r Runtime, work: impl FnOnce() -> R + 'r, is_apart: bool) -> Result<Self> {
         runtime.check_not_paused()?;
         let task = Box::new(Task::new(runtime.task.sizes));
         task.place.set(runtime.parked.borrow().len());
-        let mut fiber = Self { runtime, parked: Box::leak(task).into(), running: None };
+        let mut fiber = Self { runtime, parked: Box::leak(task).into(), running: None, is_apart };
         runtime.parked.borrow_mut().push(fiber.parked);
 
-        let _turn = Turn::take(runtime, fiber.parked);
+        let _turn = fiber.take_turn();
         let mut call = runtime.begin_call()?;
         let start = move |yielder: &Yielder<_, _>, first| {
             let suspender = Suspender { yielder: yielder.into(), latest: Cell::new(first) };
@@ -91,7 +111,7 @@ impl<'r, R> Fiber<'r, R> {
     /// # Panics
     /// If it has finished.
     pub fn resume(&mut self, how: Resumption) -> Step<R> {
-        let _turn = Turn::take(self.runtime, self.parked);
+        let _turn = self.take_turn();
         let _restore = FloatMode::current().set_on_drop();
         // If it ends, by a panic too, these are dropped while its task is the running one.
         let mut running = self.running.take().expect("the call has not finished");
@@ -131,7 +151,7 @@ impl<R> Drop for Fiber<'_, R> {
             self.resume(Resumption::Cancel);
             self.runtime.task.thrown.set(pending);
         } else if self.running.is_some() {
-            let _turn = Turn::take(self.runtime, self.parked);
+            let _turn = self.take_turn();
             self.running = None;
         }
     }
@@ -140,13 +160,13 @@ impl<R> Drop for Fiber<'_, R> {
 /// Makes a parked task the running one, until it is dropped.
 struct Turn<'r>(&'r Runtime, &'r Task);
 
-impl<'r> Turn<'r> {
-    fn take(runtime: &'r Runtime, parked: NonNull<Task>) -> Self {
+impl<'r, R> Fiber<'r, R> {
+    fn take_turn(&self) -> Turn<'r> {
         // SAFETY: only the fiber that owns the task takes a turn, and it outlives that.
-        let parked = unsafe { parked.as_ref() };
-        parked.nesting.set(runtime.task.native_stacks());
+        let (runtime, parked) = (self.runtime, unsafe { self.parked.as_ref() });
+        parked.nesting.set(if self.is_apart { 0 } else { runtime.task.native_stacks() });
         runtime.swap_task(parked);
-        Self(runtime, parked)
+        Turn(runtime, parked)
     }
 }
 
@@ -170,7 +190,7 @@ impl Runtime {
     }
 
     /// Whether the innermost call is an async one.
-    pub(super) fn is_async(&self) -> bool {
+    pub fn is_async(&self) -> bool {
         self.suspender().is_some_and(|suspender| matches!(suspender.latest.get(), Resumption::Poll(_)))
     }
 
@@ -224,6 +244,29 @@ impl Runtime {
 
         let _restore = Restore(&self.task, self.task.suspender.replace(self.task.next_suspender.take()));
         work()
+    }
+
+    /// Resumes a task's fiber until it ends, or [blocks](Runtime::block), which `is_blocked` must then tell. Whatever else suspends it
+    /// has the store meanwhile, so the innermost call is suspended too.
+    pub fn run_fiber<R>(&self, fiber: &mut Fiber<R>, is_blocked: &dyn Fn() -> bool) -> Result<Option<R>> {
+        loop {
+            let latest = self.suspender().map(|suspender| suspender.latest.get());
+            match fiber.resume(latest.filter(|_| self.is_async()).unwrap_or(Resumption::Plain)) {
+                Step::Finished(result) => return Ok(Some(result)),
+                Step::Suspended(_) if is_blocked() => return Ok(None),
+                Step::Suspended(why) => self.suspend(why)?,
+            }
+        }
+    }
+
+    /// Suspends such a fiber, and leaves the store to others.
+    pub fn block(&self) -> Result<()> {
+        self.suspend(Suspension::Pending)
+    }
+
+    /// The most that the stacks of one call take.
+    pub fn stack_bytes(&self) -> usize {
+        self.task.sizes.total() as usize
     }
 
     /// Makes one call as a part of the innermost, which it can suspend. All frames of the host's since that began must be `Send`.

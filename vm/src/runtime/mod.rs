@@ -94,6 +94,9 @@ pub(crate) struct Runtime {
     /// What the layer of components keeps for the whole store.
     #[cfg(feature = "component")]
     pub for_components: std::cell::OnceCell<Box<dyn Any + Send>>,
+    /// Ends that layer's suspended calls, while the store is still whole.
+    #[cfg(feature = "component")]
+    pub before_drop: Cell<Option<fn(&Runtime)>>,
     executor: Executor,
 }
 
@@ -135,6 +138,8 @@ impl Runtime {
             host_types: RefCell::default(),
             #[cfg(feature = "component")]
             for_components: Default::default(),
+            #[cfg(feature = "component")]
+            before_drop: Cell::new(None),
             executor,
             task,
         }

@@ -139,7 +139,7 @@ impl Runtime {
         outcome
     }
 
-    fn yield_once(&self) -> Result<()> {
+    pub fn yield_once(&self) -> Result<()> {
         let mut has_yielded = false;
         self.wait_for(pin!(std::future::poll_fn(|context| {
             if std::mem::replace(&mut has_yielded, true) {

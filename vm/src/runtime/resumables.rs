@@ -82,6 +82,8 @@ impl Runtime {
     /// Comes before the store is dropped.
     pub fn end_resumables(&self) {
         drop(self.resumables.fibers.take());
+        #[cfg(feature = "component")]
+        self.before_drop.take().inspect(|end| end(self));
     }
 
     /// A host function has failed. In a resumable call the host may yet put its results in `words`.

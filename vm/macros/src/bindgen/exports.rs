@@ -28,8 +28,12 @@ impl Generator<'_> {
         let (library, mut members) = (&self.library, Members::default());
         for (index, function) in functions.iter().enumerate() {
             let (name, field, resource) = (&function.name, format_ident!("function{index}"), function.kind.resource());
+            let style = self.options.exports.style_of(&self.here.name, function);
+            // A concurrent call may outlast its future, so it owns its arguments.
+            let is_concurrent = style.is_async && style.has_store;
             let params = |lifetime| {
-                function.params.iter().map(|param| self.borrowed(param.ty, &lifetime)).collect::<Result<Vec<_>>>()
+                let ty = |ty| if is_concurrent { self.owned(ty) } else { self.borrowed(ty, &lifetime) };
+                function.params.iter().map(|param| ty(param.ty)).collect::<Result<Vec<_>>>()
             };
             // A function that takes `'static` references takes any.
             let (lasting, types, result) =
@@ -42,16 +46,21 @@ impl Generator<'_> {
             });
 
             let arguments: Vec<_> = (0..types.len()).map(|index| format_ident!("argument{index}")).collect();
-            let (keyword, call) = match self.options.exports.style(&self.here.name, name).is_async {
-                true => (quote!(async), quote!(call_async(store, (#(#arguments,)*)).await)),
-                false => (quote!(), quote!(call(store, (#(#arguments,)*)))),
+            let (keyword, bound, call) = match style.is_async {
+                _ if is_concurrent => (
+                    quote!(async),
+                    quote!(component::AsAccessor),
+                    quote!(call_concurrent(store, (#(#arguments,)*)).await),
+                ),
+                true => (quote!(async), quote!(AsContextMut), quote!(call_async(store, (#(#arguments,)*)).await)),
+                false => (quote!(), quote!(AsContextMut), quote!(call(store, (#(#arguments,)*)))),
             };
             let (method, about) = (snake(&format!("call-{}", short_name(function)?)), docs(&function.docs));
             let owner = if resource.is_some() { quote!(self.0) } else { quote!(self) };
             let (result, unpack) = result.map_or((quote!(()), quote!()), |ty| (ty, quote!(.map(|results| results.0))));
             let method = quote! {
                 #about
-                pub #keyword fn #method<S: #library::AsContextMut>(&self, store: S #(, #arguments: #types)*) -> #library::Result<#result> {
+                pub #keyword fn #method<S: #library::#bound>(&self, store: S #(, #arguments: #types)*) -> #library::Result<#result> {
                     #owner.#field.#call #unpack
                 }
             };

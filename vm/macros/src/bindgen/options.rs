@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Error, Ident, LitStr, Path, Result, Token, braced, bracketed, token};
-use wit_parser::{Resolve, WorldId};
+use wit_parser::{Function, Resolve, WorldId};
 
 #[derive(Default)]
 pub struct Options {
@@ -25,6 +25,8 @@ pub struct Options {
 pub struct Style {
     pub is_async: bool,
     pub is_trappable: bool,
+    /// Whether it gets the store, and not only a part of the data.
+    pub has_store: bool,
 }
 
 /// The style of the functions that have each name or are in it, and with no name that of the others.
@@ -37,6 +39,12 @@ impl Rules {
         let fits = |key: &String| key == function || rest_after(key, whole.trim_start_matches('/')).is_some();
         let named = self.0.iter().find(|(key, _)| key.as_ref().is_some_and(fits));
         named.or(self.0.iter().find(|(key, _)| key.is_none())).map(|&(_, style)| style).unwrap_or_default()
+    }
+
+    /// A function that is `async` in WIT is concurrent, whatever the rules say.
+    pub fn style_of(&self, interface: &str, function: &Function) -> Style {
+        let style = self.style(interface, &function.name);
+        if function.kind.is_async() { Style { is_async: true, has_store: true, ..style } } else { style }
     }
 
     pub fn has_async(&self) -> bool {
@@ -99,7 +107,8 @@ impl Parse for Rules {
                 match &*flag.to_string() {
                     "async" => style.is_async = true,
                     "trappable" => style.is_trappable = true,
-                    _ => return Err(Error::new_spanned(flag, "expected `async` or `trappable`")),
+                    "store" => style.has_store = true,
+                    _ => return Err(Error::new_spanned(flag, "expected `async`, `store` or `trappable`")),
                 }
             }
             rules.push((key, style));

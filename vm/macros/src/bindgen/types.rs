@@ -57,7 +57,9 @@ impl Generator<'_> {
             },
         );
         let mut derives = vec!["Debug"];
-        let is_handle = |kind: &TypeDefKind| matches!(kind, TypeDefKind::Handle(_));
+        let is_handle = |kind: &TypeDefKind| {
+            matches!(kind, TypeDefKind::Handle(_) | TypeDefKind::Stream(_) | TypeDefKind::Future(_))
+        };
         derives.extend((!self.contains(Type::Id(id), &is_handle)).then_some("Clone"));
         derives.extend((!self.contains(Type::Id(id), &is_handle) && !self.has_lists(Type::Id(id))).then_some("Copy"));
         derives.extend(matches!(ty.kind, TypeDefKind::Enum(_)).then_some(["PartialEq", "Eq"]).into_iter().flatten());
@@ -159,17 +161,16 @@ impl Generator<'_> {
             Type::Id(id) if self.has_lists(ty) => id,
             _ => return self.owned(ty),
         };
-        Ok(match &self.resolve.types[id] {
-            definition if definition.name.is_some() => self.owned(ty).map(|ty| quote!(&#lifetime #ty))?,
-            definition if let TypeDefKind::List(element) = definition.kind => {
-                self.owned(element).map(|ty| quote!(&#lifetime [#ty]))?
-            }
+        Ok(match self.resolve.types[id].kind {
+            _ if self.resolve.types[id].name.is_some() => self.owned(ty).map(|ty| quote!(&#lifetime #ty))?,
+            TypeDefKind::List(element) => self.owned(element).map(|ty| quote!(&#lifetime [#ty]))?,
             _ => self.spelled_out(id, &|ty| self.borrowed(ty, lifetime))?,
         })
     }
 
     fn spelled_out(&self, id: TypeId, part: &dyn Fn(Type) -> Result<TokenStream>) -> Result<TokenStream> {
         let (library, optional) = (&self.library, |ty: Option<Type>| ty.map_or(Ok(quote!(())), part));
+        let carried = |ty: Option<Type>| ty.map_or(Ok(quote!(())), |ty| self.owned(ty));
         match &self.resolve.types[id].kind {
             TypeDefKind::Type(inner) => part(*inner),
             TypeDefKind::List(inner) => part(*inner).map(|inner| quote!(::std::vec::Vec<#inner>)),
@@ -187,6 +188,8 @@ impl Generator<'_> {
                     false => self.owned(Type::Id(resource)).map(|name| quote!(#library::component::Resource<#name>)),
                 }
             }
+            &TypeDefKind::Stream(item) => carried(item).map(|item| quote!(#library::component::StreamReader<#item>)),
+            &TypeDefKind::Future(item) => carried(item).map(|item| quote!(#library::component::FutureReader<#item>)),
             other => Err(unsupported(&format!("a {}", other.as_str()))),
         }
     }

@@ -82,6 +82,10 @@ pub fn is_worded(trap: CanonicalTrap, wording: &str) -> bool {
         }
         CanonicalTrap::Unaligned => &["not aligned"],
         CanonicalTrap::InvalidString => &["utf-8", "utf-16"],
+        CanonicalTrap::InWaitableSet => &["a waitable set"],
+        CanonicalTrap::Busy => &["busy"],
+        CanonicalTrap::Finished => &["after previous", "after being notified"],
+        CanonicalTrap::SameInstance => &["intra-component"],
         _ => &[],
     };
     let own = trap.to_string();

@@ -122,10 +122,12 @@ impl Code for ErrorCode {
 impl ErrorCode {
     /// The code for the first of an error's sources that has one.
     pub fn caused_by(error: &(dyn Error + 'static)) -> Self {
+        if let Some(own) = error.downcast_ref::<Self>() {
+            return own.clone();
+        }
         let inner =
             error.downcast_ref::<io::Error>().and_then(|error| Some(error.get_ref()? as &(dyn Error + 'static)));
         match (error.downcast_ref(), error.downcast_ref::<io::Error>().and_then(SystemError::from_io_error)) {
-            _ if let Some(own) = error.downcast_ref::<Self>() => own.clone(),
             (Some(rustls::Error::InvalidCertificate(_)), _) => Self::TlsCertificateError,
             (Some(&rustls::Error::AlertReceived(alert)), _) => Self::TlsAlertReceived(TlsAlertReceivedPayload {
                 alert_id: Some(alert.into()),

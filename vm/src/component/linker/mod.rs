@@ -1,23 +1,22 @@
 //! Finds a component's imports by name, and checks their types.
 
+mod instance;
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub use self::instance::LinkerInstance;
 use super::calls::{HostCall, Running};
-use super::func::check_signature;
+use super::concurrent::PendingAnswer;
 use super::names::ByName;
 use super::plan::{Import, ImportKind};
-use super::typed::TypeCheck;
 use super::types::ComponentFunc;
-use super::{Component, ComponentNamedList, Instance, Lift, Lower, ResourceType, Val};
+use super::{Component, Instance, ResourceType};
 use crate::api::{Call, runtime_mut};
 use crate::error::{Printable, bail, format_err};
 use crate::runtime::Runtime;
-use crate::{AsContextMut, Engine, Module, Result, StoreContextMut};
-
-/// What an async host function returns.
-type Boxed<'a, R> = Box<dyn Future<Output = Result<R>> + Send + 'a>;
+use crate::{AsContextMut, Engine, Module, Result};
 
 /// What stands for one import. It is made for one type of store.
 #[derive(Clone)]
@@ -28,12 +27,35 @@ pub enum Supplied {
     Module(Module),
 }
 
+/// An import has been found to be of the kind that its plan has.
+impl Supplied {
+    pub fn function(&self) -> &HostFunction {
+        if let Self::Function(function) = self { function } else { unreachable!("it is a function") }
+    }
+
+    pub fn resource(&self) -> (ResourceType, &Destructor) {
+        if let Self::Resource(ty, destructor) = self { (*ty, &**destructor) } else { unreachable!("it is a resource") }
+    }
+
+    pub fn module(&self) -> &Module {
+        if let Self::Module(module) = self { module } else { unreachable!("it is a module") }
+    }
+}
+
 type Destructor = dyn Fn(&Runtime, u32) -> Result<()> + Send + Sync;
-type Body = dyn Fn(&mut HostCall) -> Result<()> + Send + Sync;
+type Plain = dyn Fn(&mut HostCall) -> Result<()> + Send + Sync;
+pub type Starter = dyn Fn(&mut HostCall) -> Result<PendingAnswer> + Send + Sync;
 
 pub struct HostFunction {
     check: fn(&ComponentFunc, &[ResourceType]) -> Result<()>,
-    pub body: Box<Body>,
+    pub body: Body,
+}
+
+pub enum Body {
+    /// It has the store until it has written its results.
+    Plain(Box<Plain>),
+    /// It only reads its arguments.
+    Concurrent(Box<Starter>),
 }
 
 #[derive(Clone)]
@@ -118,7 +140,7 @@ impl<T: 'static> Linker<T> {
             let message = format!("unknown import {} was called", described(path));
             match kind {
                 ImportKind::Function(_) => {
-                    instance.define(name, |_, _| Ok(()), Box::new(move |_| bail!(message.clone())))?
+                    instance.define(name, |_, _| Ok(()), Body::Plain(Box::new(move |_| bail!(message.clone()))))?
                 }
                 ImportKind::Resource(_) => instance.resource(name, ResourceType::host::<Unknown>(), |_, _| Ok(()))?,
                 ImportKind::Module { .. } => {}
@@ -172,7 +194,12 @@ fn resolve(root: &ByName<Definition>, component: &Component) -> Result<Arc<[Supp
         let item = find(root, path)
             .ok_or_else(|| MissingImport { path: path.clone(), versions: root.other_versions(&path[0]) })?;
         let checked = match (kind, item) {
-            (ImportKind::Function(ty), Supplied::Function(function)) => (function.check)(ty, &resources),
+            (ImportKind::Function(ty), Supplied::Function(function)) => match function.body {
+                Body::Concurrent(_) if !ty.is_async => {
+                    Err(format_err!("the host's function is async, and the component has {ty}"))
+                }
+                _ => (function.check)(ty, &resources),
+            },
             (ImportKind::Resource(index), Supplied::Resource(ty, _)) => {
                 resources[index.0 as usize] = *ty;
                 Ok(())
@@ -190,159 +217,6 @@ fn resolve(root: &ByName<Definition>, component: &Component) -> Result<Arc<[Supp
         checked.map(|()| item.clone()).map_err(|error| format_err!("incompatible import {}: {error}", described(path)))
     };
     plan.imports.iter().map(supply).collect()
-}
-
-/// One level of a [`Linker`]'s names.
-pub struct LinkerInstance<'a, T> {
-    names: &'a mut ByName<Definition>,
-    allows_shadowing: bool,
-    data: PhantomData<fn(T) -> T>,
-}
-
-impl<'a, T: 'static> LinkerInstance<'a, T> {
-    /// Defines a function by a closure, whose parameters and results are tuples.
-    pub fn func_wrap<F, Params, Results>(&mut self, name: &str, closure: F) -> Result<()>
-    where
-        F: Fn(StoreContextMut<'_, T>, Params) -> Result<Results> + Send + Sync + 'static,
-        Params: ComponentNamedList + Lift + 'static,
-        Results: ComponentNamedList + Lower + 'static,
-    {
-        self.define_typed(name, move |runtime, params| closure(Self::store(runtime), params))
-    }
-
-    /// The same for one that gives a future. Only an async call can call it.
-    pub fn func_wrap_async<Params, Results, F>(&mut self, name: &str, closure: F) -> Result<()>
-    where
-        F: for<'s> Fn(StoreContextMut<'s, T>, Params) -> Boxed<'s, Results> + Send + Sync + 'static,
-        Params: ComponentNamedList + Lift + 'static,
-        Results: ComponentNamedList + Lower + 'static,
-    {
-        self.define_typed(name, move |runtime, params| {
-            runtime.wait_for(Box::into_pin(closure(Self::store(runtime), params)).as_mut())?
-        })
-    }
-
-    /// Defines a function of any type. The closure gets that type and the arguments, and sets the results.
-    pub fn func_new(
-        &mut self,
-        name: &str,
-        closure: impl Fn(StoreContextMut<'_, T>, ComponentFunc, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<()> {
-        self.define_untyped(name, move |runtime, ty, params, results| {
-            closure(Self::store(runtime), ty, params, results)
-        })
-    }
-
-    /// The same for one that gives a future.
-    pub fn func_new_async<F>(&mut self, name: &str, closure: F) -> Result<()>
-    where
-        F: for<'s> Fn(StoreContextMut<'s, T>, ComponentFunc, &'s [Val], &'s mut [Val]) -> Boxed<'s, ()>
-            + Send
-            + Sync
-            + 'static,
-    {
-        self.define_untyped(name, move |runtime, ty, params, results| {
-            runtime.wait_for(Box::into_pin(closure(Self::store(runtime), ty, params, results)).as_mut())?
-        })
-    }
-
-    /// Defines a type of resource. The destructor gets the number of each that a component drops.
-    pub fn resource(
-        &mut self,
-        name: &str,
-        ty: ResourceType,
-        destructor: impl Fn(StoreContextMut<'_, T>, u32) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<()> {
-        self.insert(
-            name,
-            Supplied::Resource(ty, Arc::new(move |runtime, number| destructor(Self::store(runtime), number))),
-        )
-    }
-
-    /// The same with a destructor that gives a future.
-    pub fn resource_async<F>(&mut self, name: &str, ty: ResourceType, destructor: F) -> Result<()>
-    where
-        F: for<'s> Fn(StoreContextMut<'s, T>, u32) -> Boxed<'s, ()> + Send + Sync + 'static,
-    {
-        let destructor = move |runtime: &Runtime, number| {
-            runtime.wait_for(Box::into_pin(destructor(Self::store(runtime), number)).as_mut())?
-        };
-        self.insert(name, Supplied::Resource(ty, Arc::new(destructor)))
-    }
-
-    /// Defines a core module.
-    pub fn module(&mut self, name: &str, module: &Module) -> Result<()> {
-        self.insert(name, Supplied::Module(module.clone()))
-    }
-
-    /// For an instance inside this one. If there is one of that name already, it is added to.
-    pub fn instance(&mut self, name: &str) -> Result<LinkerInstance<'_, T>> {
-        LinkerInstance { names: self.names, ..*self }.into_instance(name)
-    }
-
-    /// The same, in place of this one.
-    pub fn into_instance(mut self, name: &str) -> Result<Self> {
-        if !matches!(self.names.exactly(name), Some(Definition::Instance(_))) {
-            self.check_free(name)?;
-            self.names.insert(name, Definition::Instance(ByName::default()));
-        }
-        let Some(Definition::Instance(names)) = self.names.exactly(name) else { unreachable!("it has just been made") };
-        Ok(Self { names, ..self })
-    }
-
-    /// For the definitions' own use: they are put only in stores of `T`, and the call that leads to one has its store exclusively.
-    fn store(runtime: &Runtime) -> StoreContextMut<'_, T> {
-        // SAFETY: as just said.
-        unsafe { StoreContextMut::from_runtime(runtime) }
-    }
-
-    fn define_typed<Params: ComponentNamedList + Lift, Results: ComponentNamedList + Lower>(
-        &mut self,
-        name: &str,
-        closure: impl Fn(&Runtime, Params) -> Result<Results> + Send + Sync + 'static,
-    ) -> Result<()> {
-        let body = move |call: &mut HostCall| {
-            let params = Params::lift(call.guest, call.arguments)?;
-            closure(call.guest.runtime, params)?.lower(call.guest, call.results)
-        };
-        self.define(name, check_signature::<Params, Results>, Box::new(body))
-    }
-
-    fn define_untyped(
-        &mut self,
-        name: &str,
-        closure: impl Fn(&Runtime, ComponentFunc, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<()> {
-        let body = move |call: &mut HostCall| {
-            let (runtime, resources) = (call.guest.runtime, &call.guest.instance.resources);
-            let (params, mut results) =
-                (Val::lift_fields(call.guest, call.arguments)?, vec![Val::Bool(false); call.ty.results().len()]);
-            closure(runtime, call.ty.with_resources(resources), &params, &mut results)?;
-            Val::check_all(&results, runtime, TypeCheck { ty: &call.ty.results, resources })?;
-            Val::lower_fields(&results, call.guest, call.results)
-        };
-        self.define(name, |_, _| Ok(()), Box::new(body))
-    }
-
-    fn define(
-        &mut self,
-        name: &str,
-        check: fn(&ComponentFunc, &[ResourceType]) -> Result<()>,
-        body: Box<Body>,
-    ) -> Result<()> {
-        self.insert(name, Supplied::Function(Arc::new(HostFunction { check, body })))
-    }
-
-    fn insert(&mut self, name: &str, item: Supplied) -> Result<()> {
-        self.check_free(name).map(|()| self.names.insert(name, Definition::Item(item)))
-    }
-
-    fn check_free(&mut self, name: &str) -> Result<()> {
-        if !self.allows_shadowing && self.names.exactly(name).is_some() {
-            bail!("`{}` is defined twice", Printable(name));
-        }
-        Ok(())
-    }
 }
 
 /// A component with its imports, ready to be instantiated in stores whose data is a `T`. Clones are cheap.

@@ -4,26 +4,26 @@
 //! for each of its instances. So aliases, exports and the passing of arguments all happen here, once, and only core instances are left to
 //! make. The validator has checked every index, name and type, so a lookup cannot fail.
 
+mod canonical;
+
 use hashbrown::HashMap;
 use wasmparser::component_types::{ComponentAnyTypeId, ComponentEntityType};
 use wasmparser::{
-    CanonicalFunction, CanonicalOption, ComponentAlias, ComponentExternalKind, ComponentInstance,
-    ComponentOuterAliasKind, ExternalKind, Instance,
+    ComponentAlias, ComponentExternalKind, ComponentInstance, ComponentOuterAliasKind, ExternalKind, Instance,
 };
 
 use super::ResourceType;
 use super::definitions::{Definition, Definitions};
 use super::names::ByName;
 use super::plan::{
-    Canonical, CoreIndex, CoreItem, Export, Exported, Function, Import, ImportIndex, ImportKind, Lifted, ModuleOrigin,
-    Nested, Options, Plan, ResourceIndex, ResourceOrigin, Step,
+    CoreIndex, CoreItem, Export, Exported, Function, Import, ImportIndex, ImportKind, ModuleOrigin, Nested, Plan,
+    ResourceIndex, ResourceOrigin, Step,
 };
 use super::resources::unique_number;
-use super::strings::Encoding;
 use super::translation::Translation;
 use super::types::{self, ComponentItem};
 use crate::error::Printable;
-use crate::{Engine, FuncType, InvalidModule, Result, Unsupported, ValType};
+use crate::{Engine, InvalidModule, Result, Unsupported};
 
 /// A small component could otherwise ask for exponentially many.
 const MOST_INSTANCES: usize = 10_000;
@@ -285,68 +285,11 @@ impl<'d> Planner<'d> {
                 self.definitions.modules[index].imports().map(|it| (it.module().into(), it.name().into())).collect()
             }
             ModuleOrigin::Imported(index) => {
-                let ImportKind::Module { imports, .. } = &self.plan.imports[index.0].kind else {
-                    unreachable!("it is a module")
-                };
-                let mut names: Vec<_> = imports.iter().collect();
+                let mut names: Vec<_> = self.plan.imports_of(index).iter().collect();
                 names.sort_by_key(|&(_, position)| position);
                 names.into_iter().map(|((from, name), _)| (from.clone().into(), name.clone().into())).collect()
             }
         }
-    }
-
-    fn canonical(&mut self, frame: &mut Frame, function: &CanonicalFunction) -> Result<()> {
-        let (own, number) = (frame.own, || vec![ValType::I32]);
-        let resource = |index| frame.types.resource_at(index).expect("it is a resource").index();
-        let (canonical, [params, results]) = match *function {
-            CanonicalFunction::Lift { core_func_index, type_index, ref options } => {
-                let ty = frame.types.function(frame.types.types.component_any_type_at(type_index).unwrap_func());
-                let callee = self.core(frame, ExternalKind::Func, core_func_index);
-                let lifted = Lifted { ty, callee, options: self.options(frame, options) };
-                self.work += lifted.ty.params().len();
-                let index = push(&mut self.plan.lifted, lifted);
-                self.add(frame, Item::Function(Function::Lifted(index)));
-                return Ok(());
-            }
-            CanonicalFunction::Lower { func_index, ref options } => {
-                let Item::Function(callee) = self.item(frame, ComponentExternalKind::Func, func_index) else {
-                    unreachable!("it is a function")
-                };
-                (Canonical::Lower(callee, self.options(frame, options)), self.plan.type_of(callee).lowered())
-            }
-            CanonicalFunction::ResourceNew { resource: at } => {
-                (Canonical::NewResource(own, resource(at)), [number(), number()])
-            }
-            CanonicalFunction::ResourceRep { resource: at } => {
-                (Canonical::Representation(own, resource(at)), [number(), number()])
-            }
-            CanonicalFunction::ResourceDrop { resource: at } => {
-                (Canonical::DropResource(own, resource(at)), [number(), vec![]])
-            }
-            _ => return Err(Unsupported("the component's built-ins for threads are not supported".into()).into()),
-        };
-        let item = CoreItem::Canonical(canonical, FuncType::new(self.engine, params, results));
-        let index = CoreIndex(push(&mut self.plan.core_items, item));
-        self.spaces[own.0].core_items[core_space(ExternalKind::Func)].push(index);
-        Ok(())
-    }
-
-    fn options(&self, frame: &Frame, given: &[CanonicalOption]) -> Options {
-        let mut options =
-            Options { owner: frame.own, encoding: Encoding::Utf8, memory: None, realloc: None, post_return: None };
-        for option in given {
-            match *option {
-                CanonicalOption::UTF16 => options.encoding = Encoding::Utf16,
-                CanonicalOption::CompactUTF16 => options.encoding = Encoding::Latin1OrUtf16,
-                CanonicalOption::Memory(index) => options.memory = Some(self.core(frame, ExternalKind::Memory, index)),
-                CanonicalOption::Realloc(index) => options.realloc = Some(self.core(frame, ExternalKind::Func, index)),
-                CanonicalOption::PostReturn(index) => {
-                    options.post_return = Some(self.core(frame, ExternalKind::Func, index))
-                }
-                _ => {}
-            }
-        }
-        options
     }
 }
 
