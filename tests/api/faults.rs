@@ -75,6 +75,9 @@ fn a_host_functions_own_fault_ends_the_process() {
         #[cfg(target_arch = "x86_64")]
         Some("illegal") => run_around(|_| unsafe { std::arch::asm!("ud2") }),
         // SAFETY: as above.
+        #[cfg(target_arch = "aarch64")]
+        Some("illegal") => run_around(|_| unsafe { std::arch::asm!("udf #0") }),
+        // SAFETY: as above.
         Some(_) => run_around(|_| _ = unsafe { libc::raise(libc::SIGFPE) }),
         None => {
             assert_eq!(

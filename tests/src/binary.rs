@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-/// Cargo builds a package's binary only for that package's own tests, so each suite asks for it when first needed.
-static BINARY: LazyLock<PathBuf> = LazyLock::new(|| build("--bin=vm").join("vm"));
+/// Cargo builds a package's binary only for that package's own tests, so each suite asks for it when first needed. `TESTED_VM` may name
+/// another, such as a script that starts one under an emulator.
+static BINARY: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::var_os("TESTED_VM").map_or_else(|| build("--bin=vm").join("vm"), PathBuf::from));
 
 /// Builds what an option of cargo's selects, with this suite's profile and features, and gives the folder where that is.
 pub fn build(selection: &str) -> PathBuf {

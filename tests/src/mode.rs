@@ -64,8 +64,11 @@ impl Mode {
 
     /// Each tier alone, the optimized ones with and without SSA, quick climbs through all, and the default.
     pub fn main() -> Vec<Self> {
-        if wants_few() {
+        if wants("few") {
             return vec![Self::tier_up_after(3), Self::baseline_after(2)];
+        }
+        if wants("native") {
+            return vec![Self::only(Tier::Native), Self::tier_up_after(3)];
         }
         let optimized = [Self::only(Tier::Bytecode), Self::only(Tier::Native)];
         let mut modes = vec![Self::only(Tier::Stack)];
@@ -90,7 +93,7 @@ impl Mode {
     /// the stressed.
     pub fn all() -> Vec<Self> {
         let mut modes = Self::main();
-        if wants_few() {
+        if wants("few") || wants("native") {
             return [modes, vec![Self { gc_stress: true, ..Self::tier_up_after(3) }]].concat();
         }
         modes.extend([1, 2, 7, 100, 1000].map(Self::tier_up_after));
@@ -195,9 +198,10 @@ impl Mode {
     }
 }
 
-/// Whether `MODES=few` asks for only a quick climb through the tiers, as a run under valgrind does.
-fn wants_few() -> bool {
-    std::env::var_os("MODES").is_some_and(|modes| modes == "few")
+/// Whether `MODES` has this value. `few` asks for only a quick climb through the tiers, as a run under valgrind does, and `native` for that
+/// and tier 2 at once, as a run under an emulator does.
+fn wants(choice: &str) -> bool {
+    std::env::var_os("MODES").is_some_and(|modes| modes == choice)
 }
 
 /// The flags that repeat it on the command line.

@@ -1,26 +1,41 @@
-//! The tests in `listings/`: each is a module in Wasm text, followed by the machine code of its last function.
+//! The tests in `listings/`: each is a module in Wasm text, followed by the machine code of its last function, for x86-64
+//! and then for AArch64. Those in `aarch64/` have only the latter.
 //!
-//! - `;; run: WORDS` compiles it with `all` passes, `without PASS`, or `at-loop`.
+//! - `;; run: WORDS` compiles it with `all` passes, `without PASS`, `at-loop`, `with-fuel`, `with-deadline` or `with-lse`.
 //! - `;; counts: 1 99, 50 50` is its profile: the outcomes of each `if`, `br_if`, `select` and `br_table` in turn.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use iced_x86::{Formatter, IntelFormatter};
-use patchpoint_optimizer::isa::x64;
+use patchpoint_optimizer::isa::{aarch64, x64};
 use patchpoint_optimizer::layout::{Layout, Stubs};
 use patchpoint_optimizer::machine::NativeCode;
-use patchpoint_optimizer::{EnteredAt, PassOptions, Target};
+use patchpoint_optimizer::{EnteredAt, Error, Job, PassOptions, Target};
 
 use crate::program::Module;
 use crate::{checked, expectations, listing};
 
 #[test]
 fn each_file_gives_its_listing() {
-    expectations::check_folder("native/listings", run);
+    expectations::check_folder("native/listings", |path, input, words| {
+        let first = run(path, input, words, |job| Ok(show(&x64::compile(job, &layout())?.0)));
+        format!("{first}\n{}", run_for_aarch64(path, input, words))
+    });
 }
 
-fn run(path: &Path, input: &str, words: &str) -> String {
+#[test]
+fn each_file_for_aarch64_gives_its_listing() {
+    expectations::check_folder("native/aarch64", run_for_aarch64);
+}
+
+fn run_for_aarch64(path: &Path, input: &str, words: &str) -> String {
+    let extensions = aarch64::Extensions { lse: words == "with-lse" };
+    run(path, input, words, |job| Ok(show_aarch64(&aarch64::compile(job, &layout(), extensions)?.0)))
+}
+
+fn run(path: &Path, input: &str, words: &str, compile: impl Fn(&Job) -> Result<String, Error>) -> String {
     let mut module = Module::from_text(input);
     if let Some(line) = input.lines().find_map(|line| line.strip_prefix(";; counts: ")) {
         let numbers = |fork: &str| fork.split(' ').map(|count| count.parse().unwrap()).collect();
@@ -31,8 +46,8 @@ fn run(path: &Path, input: &str, words: &str) -> String {
     let entry = if words == "at-loop" { EnteredAt::Patchpoint(module.loops(function)[0]) } else { EnteredAt::Call };
     let options =
         PassOptions { disabled: words.strip_prefix("without ").map(String::from).into_iter().collect(), ..checked() };
-    let outcome = x64::compile(&module.job(function, entry, Target::Native, &options), &layout());
-    show(&outcome.unwrap_or_else(|error| panic!("{}: {error}", path.display())).0)
+    compile(&module.job(function, entry, Target::Native, &options))
+        .unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
 /// Made-up offsets, which differ so that a listing tells the fields apart.
@@ -71,19 +86,42 @@ fn layout() -> Layout {
     }
 }
 
-/// Each instruction with what the runtime is told of it, and then the constants.
 fn show(code: &NativeCode) -> String {
-    let (mut text, mut formatter) = (String::new(), IntelFormatter::new());
+    let mut formatter = IntelFormatter::new();
     let style = formatter.options_mut();
     style.set_hex_prefix("0x");
     style.set_hex_suffix("");
     style.set_uppercase_hex(false);
     style.set_branch_leading_zeros(false);
     style.set_space_after_operand_separator(true);
-    for instruction in listing(code) {
-        let (start, end) = (instruction.ip() as u32, instruction.next_ip() as u32);
-        write!(text, "{start:4x}  ").unwrap();
+    let line = |instruction: iced_x86::Instruction| {
+        let mut text = String::new();
         formatter.format(&instruction, &mut text);
+        (instruction.ip() as u32..instruction.next_ip() as u32, text)
+    };
+    let mut text = annotated(code, listing(code).into_iter().map(line));
+    let rows = (0..).step_by(16).zip(code.bytes.as_chunks::<16>().0);
+    for (start, row) in rows.skip_while(|&(start, _)| start < code.instruction_bytes) {
+        writeln!(text, "{start:4x}  {:#034x}", u128::from_le_bytes(*row)).unwrap();
+    }
+    text
+}
+
+fn show_aarch64(code: &NativeCode) -> String {
+    let mut text = annotated(code, (0..).step_by(4).map(|start| start..start + 4).zip(crate::aarch64::listing(code)));
+    let rows = (code.instruction_bytes..).step_by(16).zip(code.bytes[code.instruction_bytes as usize..].chunks(16));
+    for (start, row) in rows {
+        let words: Vec<_> = row.as_chunks().0.iter().map(|&word| format!("{:08x}", u32::from_le_bytes(word))).collect();
+        writeln!(text, "{start:4x}  {}", words.join(" ")).unwrap();
+    }
+    text
+}
+
+/// Each instruction with what the runtime is told of it.
+fn annotated(code: &NativeCode, instructions: impl Iterator<Item = (Range<u32>, String)>) -> String {
+    let mut text = String::new();
+    for (Range { start, end }, instruction) in instructions {
+        write!(text, "{start:4x}  {instruction}").unwrap();
         for trap in code.traps.iter().filter(|trap| trap.pc == start) {
             write!(text, "  ; {}", trap.code.name()).unwrap();
         }
@@ -94,10 +132,6 @@ fn show(code: &NativeCode) -> String {
             write!(text, "  ; lands at {landing:#x}").unwrap();
         }
         text.push('\n');
-    }
-    let rows = (0..).step_by(16).zip(code.bytes.as_chunks::<16>().0);
-    for (start, row) in rows.skip_while(|&(start, _)| start < code.instruction_bytes) {
-        writeln!(text, "{start:4x}  {:#034x}", u128::from_le_bytes(*row)).unwrap();
     }
     text
 }

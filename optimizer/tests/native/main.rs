@@ -1,8 +1,9 @@
-//! Tests of native code: x86-64's as the disassembler sees it, and that of a made-up processor. The checkers run in every
-//! compilation here.
+//! Tests of native code: that of x86-64 and of AArch64 as disassemblers see it, and that of a made-up processor. The checkers run
+//! in every compilation here.
 
 #![cfg(feature = "native")]
 
+mod aarch64;
 mod allocation;
 #[path = "../passes/expectations.rs"]
 mod expectations;

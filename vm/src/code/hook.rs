@@ -22,7 +22,7 @@ pub(crate) trait TieringHook: Send + Sync {
     ) -> Result<Option<Version>>;
 
     /// The same in baseline code. Only native code can take over from that.
-    #[cfg_attr(not(native), allow(dead_code))]
+    #[cfg_attr(not(baseline), allow(dead_code))]
     fn sample_baseline(
         &self,
         function: &Function,

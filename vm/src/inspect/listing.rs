@@ -101,7 +101,7 @@ impl Line {
     }
 
     /// Its text, and a comment after a `mark` if there is one.
-    pub fn with_comment(&self, mark: char, comment: &str) -> String {
+    pub fn with_comment(&self, mark: impl fmt::Display, comment: &str) -> String {
         if comment.is_empty() { self.text.clone() } else { format!("{:COMMENT_COLUMN$} {mark} {comment}", self.text) }
     }
 }

@@ -144,11 +144,12 @@ impl Program for WholeModule<'_> {
         self.profile.counts(function)
     }
 
-    /// Only a function that was called is inlined, unless it is tiny. With no profile any may be, and with one there is no gain
-    /// in inlining into a function that never ran.
+    /// Only a function that was called is inlined, unless it is tiny. With a profile there is no gain in inlining into a function
+    /// that never ran. With none, any may be on x86-64. On AArch64 that saved Lua and SQLite under 7% of their instructions, for a quarter more code
+    /// or worse.
     fn calls(&self, function: u32) -> u32 {
         if self.profile.functions().is_empty() {
-            return 1;
+            return cfg!(target_arch = "x86_64").into();
         }
         self.profile.get(self.compiled).map_or(0, |_| self.profile.calls(function))
     }

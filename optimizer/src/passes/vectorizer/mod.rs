@@ -92,6 +92,10 @@ const FEWEST_SEARCHED: f32 = 32.0;
 /// The turns of a loop that no profile has seen.
 const GUESSED_TRIPS: f32 = 32.0;
 
+/// Registers of 16 bytes gain half as much for the same checks. With those, only so many such loops of a function are changed, the ones that
+/// are likely to run most.
+const MOST_GUESSED: usize = 2;
+
 /// A loop that will be changed.
 struct Work {
     id: Loop,
@@ -99,6 +103,10 @@ struct Work {
     terms: Terms,
     change: Change,
     trips: f32,
+    /// How often it is expected to go round, if no profile has seen it.
+    guess: Option<f32>,
+    /// Its place in [`Function::verdicts`].
+    verdict: usize,
 }
 
 enum Change {
@@ -128,13 +136,16 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         };
         function.verdicts.push((function.blocks[loops[id].header].insts[0].position, verdict));
     }
+    if context.processor.is_some_and(|processor| processor.vector_bytes < 32) {
+        drop_unlikely(function, &mut works);
+    }
     if works.is_empty() {
         return Ok(Outcome::SAME_EDGES);
     }
 
     let escaping = escaping_values(function, &loops);
     let (old_blocks, mut replacements) = (function.blocks.len(), HashMap::new());
-    for Work { id, mut body, terms, change, trips } in works.drain(..) {
+    for Work { id, mut body, terms, change, trips, .. } in works.drain(..) {
         // The way in may be the way out of another loop, which has since been split.
         let preds = &function.blocks[body.blocks[0]].preds;
         body.entrance = *preds.iter().find(|edge| !body.blocks.contains(&edge.block)).expect("a loop is entered");
@@ -159,6 +170,15 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
         data.insts.iter_mut().flat_map(|inst| inst.args.iter_mut()).for_each(|arg| replace(arg, None));
     }
     Ok(Outcome::changed(function.decide_branches() + function.blocks.len() - old_blocks))
+}
+
+fn drop_unlikely(function: &mut Function, works: &mut Vec<Work>) {
+    let mut guesses: Vec<(f32, usize)> = works.iter().filter_map(|work| Some((work.guess?, work.verdict))).collect();
+    guesses.sort_by(|first, second| second.0.total_cmp(&first.0));
+    for &(_, verdict) in guesses.iter().skip(MOST_GUESSED) {
+        function.verdicts[verdict].1 = Verdict::Left("no profile has seen it, and other loops are likelier to run");
+    }
+    works.retain(|work| !matches!(function.verdicts[work.verdict].1, Verdict::Left(_)));
 }
 
 /// The original loop is left with the turns that make no round.
@@ -193,6 +213,15 @@ fn judge(
     });
     let entries = frequencies.edge(function, body.entrance.block, body.entrance.index as usize);
     let trips = if is_measured { frequency / entries } else { GUESSED_TRIPS };
+    let work = |body, terms, change| Work {
+        id,
+        body,
+        terms,
+        change,
+        trips,
+        guess: (!is_measured).then_some(frequency),
+        verdict: function.verdicts.len(),
+    };
     if body.is_searching() {
         // A search passes over the test that may be all that makes a read safe.
         let reads_objects =
@@ -203,7 +232,7 @@ fn judge(
             Some(reason) => return Err(reason),
             None if trips < if only_searches { FEWEST_TRIPS } else { FEWEST_SEARCHED } => return Err(TOO_FEW),
             None if only_searches => {
-                return Ok((Work { id, body, terms, change: Change::Skip, trips }, Verdict::Vectorized));
+                return Ok((work(body, terms, Change::Skip), Verdict::Vectorized));
             }
             None => {}
         }
@@ -230,7 +259,7 @@ fn judge(
         }
         Err(reason) => return Err(reason),
     };
-    Ok((Work { id, body, terms, change, trips }, verdict))
+    Ok((work(body, terms, change), verdict))
 }
 
 fn constant_vectors(function: &Function) -> HashMap<Value, u128> {

@@ -67,8 +67,10 @@ pub fn choose(parts: Vec<(u64, usize)>, room: usize) -> Vec<bool> {
 /// As GNU `as` reads it.
 pub fn assembly(compilation: &Compilation) -> Result<Vec<String>, Failure> {
     let code = listing(compilation)?;
-    let lines = code.lines.iter().zip(code.comments()).map(|(line, comment)| line.with_comment('#', &comment));
-    Ok([".intel_syntax noprefix".into()].into_iter().chain(lines).collect())
+    let (heading, mark) =
+        if cfg!(target_arch = "aarch64") { (".arch armv8-a+lse", "//") } else { (".intel_syntax noprefix", "#") };
+    let lines = code.lines.iter().zip(code.comments()).map(|(line, comment)| line.with_comment(mark, &comment));
+    Ok([heading.into()].into_iter().chain(lines).collect())
 }
 
 pub fn listing(compilation: &Compilation) -> Result<&Listing, Failure> {

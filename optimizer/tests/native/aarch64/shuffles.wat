@@ -1,0 +1,12 @@
+;; Only a shuffle that no instruction does needs a table. A vector is stored once its last byte is known to be there.
+;; run: all
+(module
+  (memory 1)
+  (func $f (param $p i32)
+    (local $a v128) (local $b v128)
+    (local.set $a (v128.load offset=16 (local.get $p)))
+    (local.set $b (v128.load (local.get $p)))
+    (local.set $a (i8x16.shuffle 0 1 16 17 2 3 18 19 4 5 20 21 6 7 22 23 (local.get $a) (local.get $b)))
+    (local.set $b (i8x16.shuffle 19 20 21 22 23 24 25 26 27 28 29 30 31 0 1 2 (local.get $a) (local.get $b)))
+    (local.set $b (i8x16.shuffle 3 2 1 0 7 6 5 4 11 10 9 8 15 14 13 12 (local.get $b) (local.get $b)))
+    (v128.store offset=32 (local.get $p) (i8x16.shuffle 0 17 5 9 30 1 1 2 3 8 21 13 2 15 23 6 (local.get $a) (local.get $b)))))
