@@ -1,4 +1,4 @@
-//! Components: their values and resources, WASI 0.2, and the commands that take them.
+//! Components: their values, resources and tasks, WASI 0.2 and 0.3, and the commands that take them.
 
 mod bindings;
 mod commands;
@@ -8,8 +8,12 @@ mod network;
 mod relay;
 mod requests;
 mod resources;
+mod server;
+mod services;
 mod serving;
+mod tasks;
 mod values;
+mod version3;
 mod wit;
 
 use patchpoint::component::{CanonicalTrap, Component, Instance, Linker};

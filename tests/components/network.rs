@@ -33,8 +33,12 @@ fn connect(wasi: &mut Relay, port: u16) -> [u64; 3] {
 #[test]
 fn there_is_no_network_but_what_is_granted() {
     let mut wasi = granted(&mut WasiCtxBuilder::new(), false);
-    gives!(wasi, "tcp-create-socket-create-tcp-socket(ipv4)", "err(access-denied)");
-    gives!(wasi, "udp-create-socket-create-udp-socket(ipv4)", "err(access-denied)");
+    let [tcp, udp] = ["tcp", "udp"].map(|kind| get!(wasi, "{kind}-create-socket-create-{kind}-socket(ipv4)"));
+    let (any, listener) = (at(0), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = at(listener.local_addr().unwrap().port());
+    gives!(wasi, "tcp-socket-start-connect({tcp}, 1, {address})", "err(access-denied)");
+    gives!(wasi, "tcp-socket-start-bind({tcp}, 1, {any})", "err(access-denied)");
+    gives!(wasi, "udp-socket-start-bind({udp}, 1, {any})", "err(access-denied)");
     gives!(wasi, r#"ip-name-lookup-resolve-addresses(1, "localhost")"#, "err(permanent-resolver-failure)");
 
     let [open, closed] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());

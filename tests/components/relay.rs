@@ -43,7 +43,7 @@ fn without_handles(resolve: &mut Resolve, world: WorldId, ty: Type) -> Type {
     Type::Id(resolve.types.alloc(definition))
 }
 
-fn core_types(types: &[WasmType]) -> String {
+pub fn core_types(types: &[WasmType]) -> String {
     let name = |ty: &WasmType| if matches!(ty, WasmType::I64 | WasmType::PointerOrI64) { " i64" } else { " i32" };
     types.iter().map(name).collect()
 }

@@ -1,14 +1,13 @@
-//! `vm serve`, on loopback.
+//! `vm serve` with WASI 0.2.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::Child;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, LazyLock};
-use std::thread::JoinHandle;
 
 use patchpoint_tests::{Mode, Vm};
 use tokio_rustls::rustls;
 
+use crate::server::{Server, body, command, read_until};
 use crate::{ALLOCATOR, wit};
 
 pub static HANDLER: LazyLock<Vec<u8>> = LazyLock::new(|| {
@@ -16,93 +15,10 @@ pub static HANDLER: LazyLock<Vec<u8>> = LazyLock::new(|| {
     wit::component(&world, &format!("(module {} {ALLOCATOR})", include_str!("handler.wat")))
 });
 
-struct Server {
-    process: Child,
-    address: SocketAddr,
-    log: Option<JoinHandle<String>>,
-}
-
-fn command(options: &str) -> Vm {
-    Vm::new(["serve", "--addr", "127.0.0.1:0"]).args(options.split_whitespace())
-}
-
-impl Server {
-    fn start(command: Vm) -> Self {
-        let mut process = command.args(["-"]).spawn();
-        process.stdin.take().unwrap().write_all(&HANDLER).unwrap();
-        let (mut log, mut line) = (BufReader::new(process.stderr.take().unwrap()), String::new());
-        log.read_line(&mut line).unwrap();
-        let address =
-            line.trim().trim_start_matches("Serving HTTP on http://").trim_end_matches('/').parse().expect(&line);
-        Self { process, address, log: Some(std::thread::spawn(|| std::io::read_to_string(log).unwrap())) }
-    }
-
-    fn send(&self, request: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(self.address).unwrap();
-        stream.write_all(request.as_bytes()).unwrap();
-        stream
-    }
-
-    fn begin(&self, path: &str) -> TcpStream {
-        self.send(&format!("GET {path} HTTP/1.1\r\nhost: test\r\nconnection: close\r\n\r\n"))
-    }
-
-    fn get(&self, path: &str) -> String {
-        std::io::read_to_string(self.begin(path)).unwrap()
-    }
-
-    fn status(&self, path: &str) -> String {
-        self.get(path)[9..12].into()
-    }
-
-    /// A request whose body is still to come, once its answer has begun.
-    fn converse(&self, path: &str) -> TcpStream {
-        let mut stream = self.send(&format!(
-            "POST {path} HTTP/1.1\r\nhost: test\r\nconnection: close\r\ntransfer-encoding: chunked\r\n\r\n"
-        ));
-        read_until(&mut stream, "hello 1\n\r\n");
-        stream
-    }
-
-    fn signal(&self) {
-        // SAFETY: it is our own child, which has not been waited for.
-        unsafe { libc::kill(self.process.id() as i32, libc::SIGTERM) };
-    }
-
-    /// Waits for it to end well, and gives its log.
-    fn finish(mut self) -> String {
-        assert!(self.process.wait().unwrap().success());
-        self.log.take().unwrap().join().unwrap()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
-}
-
-fn read_until(stream: &mut impl Read, end: &str) {
-    let (mut read, mut byte) = (Vec::new(), [0]);
-    while !read.ends_with(end.as_bytes()) {
-        stream.read_exact(&mut byte).unwrap();
-        read.extend(byte);
-    }
-}
-
-/// That of a whole answer. It comes in chunks if the handler's time slice happened to end before the body did.
-fn body(answer: &str) -> String {
-    let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-    match head.contains(&format!("content-length: {}\r\n", body.len())) {
-        true => body.into(),
-        false => body.strip_suffix("0\r\n\r\n").expect(answer).split("\r\n").skip(1).step_by(2).collect(),
-    }
-}
-
 #[test]
 fn each_request_gets_a_fresh_instance_and_a_trap_harms_no_other() {
     for mode in Mode::tiers() {
-        let server = Server::start(command("").args(mode.flags()));
+        let server = Server::start(&HANDLER, command("").args(mode.flags()));
         let mut waiting = server.converse("/echo");
         for _ in 0..5 {
             let answer = server.get("/hello");
@@ -127,7 +43,7 @@ fn each_request_gets_a_fresh_instance_and_a_trap_harms_no_other() {
 
 #[test]
 fn each_limit_has_its_status() {
-    let server = Server::start(command("-W timeout=0.3,max-store-size=100000000"));
+    let server = Server::start(&HANDLER, command("-W timeout=0.3,max-store-size=100000000"));
     let computing = [(); 8].map(|()| server.begin("/loop"));
     assert_eq!([server.status("/wait"), server.status("/memory")], ["504", "500"]);
     assert!(computing.into_iter().all(|stream| std::io::read_to_string(stream).unwrap().starts_with("HTTP/1.1 504")));
@@ -135,7 +51,7 @@ fn each_limit_has_its_status() {
         read_until(&mut server.send(&format!("GET / HTTP/1.1\r\n{headers}\r\n")), "HTTP/1.1 431");
     }
 
-    let server = Server::start(command("--max-concurrent-requests 2 -W fuel=100000"));
+    let server = Server::start(&HANDLER, command("--max-concurrent-requests 2 -W fuel=100000"));
     assert_eq!(server.status("/loop"), "500");
     let _both = [server.converse("/echo"), server.converse("/echo")];
     assert_eq!(server.status("/hello"), "503");
@@ -143,14 +59,14 @@ fn each_limit_has_its_status() {
 
 #[test]
 fn requests_that_compute_let_others_run() {
-    let server = Server::start(command("-W timeout=1000"));
+    let server = Server::start(&HANDLER, command("-W timeout=1000"));
     let _endless = [(); 20].map(|()| server.begin("/loop"));
     assert_eq!(server.status("/hello"), "200");
 }
 
 #[test]
 fn a_header_stays_one_and_a_broken_body_does_not_look_whole() {
-    let server = Server::start(command(""));
+    let server = Server::start(&HANDLER, command(""));
     assert!(!server.get("/inject").contains("cookie"));
     let mut stream = server.converse("/broken");
     stream.write_all(b"0\r\n\r\n").unwrap();
@@ -159,7 +75,7 @@ fn a_header_stays_one_and_a_broken_body_does_not_look_whole() {
 
 #[test]
 fn sigterm_finishes_what_is_in_flight() {
-    let server = Server::start(command(""));
+    let server = Server::start(&HANDLER, command(""));
     let mut stream = server.converse("/echo");
     server.signal();
     while TcpStream::connect(server.address).is_ok() {}
@@ -171,7 +87,7 @@ fn sigterm_finishes_what_is_in_flight() {
 #[cfg(target_os = "linux")]
 #[test]
 fn memory_stays_flat_with_traps_slow_readers_and_dropped_connections() {
-    let server = Server::start(command("-W timeout=1000"));
+    let server = Server::start(&HANDLER, command("-W timeout=1000"));
     let resident = || {
         let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
         status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse::<usize>().unwrap()
@@ -212,7 +128,8 @@ fn a_request_over_tls_needs_its_grant_and_a_certificate_that_is_trusted() {
     for (options, roots, letter) in
         [("", trusted, 'd'), (&granted, trusted, 'k'), ("-S http", trusted, 'k'), (&granted, "/dev/null", 'N')]
     {
-        let answer = Server::start(command(options).env("SSL_CERT_FILE", roots)).get(&format!("/g/{address}"));
+        let answer =
+            Server::start(&HANDLER, command(options).env("SSL_CERT_FILE", roots)).get(&format!("/g/{address}"));
         assert_eq!(body(&answer), format!("{letter}ello 1\n"), "{options}");
     }
 }

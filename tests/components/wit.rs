@@ -7,21 +7,23 @@ use std::sync::LazyLock;
 use wit_component::{ComponentEncoder, StringEncoding};
 use wit_parser::{Resolve, WorldId};
 
-static WASI: LazyLock<PathBuf> = LazyLock::new(|| {
+static WASI: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
     let output = Command::new(env!("CARGO"))
         .args(["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"])
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    let package = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "wasip2").unwrap();
-    Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("wit")
+    ["wasip2", "wasip3"].map(|name| {
+        let package = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == name).unwrap();
+        Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("wit")
+    })
 });
 
-/// The one world of a package, which may use WASI.
+/// The one world of a package, which may use one version of WASI.
 pub fn world(text: &str) -> (Resolve, WorldId) {
     let mut resolve = Resolve::default();
-    resolve.push_path(&*WASI).unwrap();
+    resolve.push_path(&WASI[usize::from(text.contains("@0.3."))]).unwrap();
     let package = resolve.push_str("test.wit", text).unwrap();
     let world = resolve.select_world(&[package], None).unwrap();
     (resolve, world)

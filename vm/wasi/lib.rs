@@ -22,6 +22,7 @@ use patchpoint::{Result, wasi};
 pub use wasi::{Endpoint, FsPerms, HostMonotonicClock, HostWallClock, I32Exit, WasiCtxView, WasiView};
 
 pub mod p2;
+pub mod p3;
 
 /// WASI preview 1. Its calls block the thread, in an async call too.
 pub mod p1 {

@@ -17,13 +17,16 @@ use quote::{format_ident, quote};
 /// | `world` | its name, unless the package has only one |
 /// | `path` | a file or a folder, or a list of them, from the crate's own folder; `wit` by default |
 /// | `inline` | WIT as a string |
-/// | `imports` | `{ default: async \| trappable }`: whether the host's functions are async, and whether they return a `Result`. In place of `default`, a string names an interface or a function |
+/// | `imports` | `{ default: async \| trappable }`: whether the host's functions are async, and whether they return a `Result`; with `store`, they get an `Access`. In place of `default`, a string names an interface or a function |
 /// | `exports` | `{ default: async }` |
 /// | `with` | `{ "a:b/c.resource": MyType, "a:b/d": other::bindings::a::b::d }` |
 /// | `additional_derives` | `[PartialEq, Hash]` |
 ///
 /// An imported interface becomes a module with its types, a trait `Host` and `add_to_linker`. An exported one becomes a module in
 /// `exports` with a `Guest`. The world becomes a struct with `instantiate`, and a `call_…` for each function.
+///
+/// A function that is `async` in WIT is concurrent. As an export it takes an `Accessor`. As an import it gets one, and is in the trait
+/// `HostWithStore`, which the `HasData` of `add_to_linker` implements.
 #[proc_macro]
 pub fn bindgen(input: TokenStream) -> TokenStream {
     finish(syn::parse(input).and_then(bindgen::expand))

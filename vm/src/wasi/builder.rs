@@ -193,7 +193,7 @@ impl WasiCtxBuilder {
         self
     }
 
-    /// Whether it may open TCP sockets. By default it may if any address is granted.
+    /// Whether it may open TCP sockets. By default it may, and they reach only what is granted.
     pub fn allow_tcp(&mut self, allow: bool) -> &mut Self {
         self.network.protocols[super::host::Protocol::Tcp as usize] = Some(allow);
         self
@@ -217,7 +217,7 @@ impl WasiCtxBuilder {
         self
     }
 
-    /// Makes the context for WASI 0.2, and leaves the builder as new.
+    /// Makes the context for WASI 0.2 and 0.3, and leaves the builder as new.
     pub fn build(&mut self) -> super::WasiCtx {
         use std::sync::Arc;
         let Self { arguments, environment, streams, directories, sources, initial_directory, network } =
@@ -231,6 +231,7 @@ impl WasiCtxBuilder {
             streams,
             directories,
             sources,
+            seed: None,
             network: Arc::new(network),
         }
     }

@@ -1,5 +1,5 @@
-//! WASI, the system interface that C, C++, Rust, Go and Zig programs are compiled against: preview 1 for modules, and in `p2`
-//! version 0.2 for components.
+//! WASI, the system interface that C, C++, Rust, Go and Zig programs are compiled against: preview 1 for modules, and in `p2` and
+//! `p3` versions 0.2 and 0.3 for components.
 //!
 //! A program sees only the arguments, variables, streams and directories that its [`WasiCtxBuilder`] was given.
 //!
@@ -29,10 +29,16 @@
 //! # }
 //! ```
 
+#[cfg(feature = "wasi-p2")]
+#[macro_use]
+mod common;
+
 mod builder;
 mod host;
 #[cfg(feature = "wasi-p2")]
 pub mod p2;
+#[cfg(feature = "wasi-p2")]
+pub mod p3;
 mod pipes;
 mod preview1;
 mod spool;
@@ -43,6 +49,6 @@ pub use pipes::{MemoryInputPipe, MemoryOutputPipe};
 pub use preview1::{I32Exit, WasiP1Ctx, add_to_linker, add_unstable_to_linker};
 #[cfg(feature = "wasi-p2")]
 pub use {
+    common::context::{WasiCtx, WasiCtxView, WasiView},
     host::Endpoint,
-    p2::{WasiCtx, WasiCtxView, WasiView},
 };

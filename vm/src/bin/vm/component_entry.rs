@@ -62,13 +62,14 @@ impl ComponentEntry {
     pub fn of(file: &InputFile, component: &Component, invoked: Option<&str>, must_run: bool) -> Result<Self, Failure> {
         let exported = || listed(functions(component).iter().map(Exported::full_name).collect());
         let Some(call) = invoked.map(str::trim) else {
-            let is_server = component.get_export_index(None, "wasi:http/incoming-handler@0.2.0").is_some();
+            let handlers = ["wasi:http/incoming-handler@0.2.0", "wasi:http/handler@0.3.0"];
+            let is_server = handlers.iter().any(|name| component.get_export_index(None, name).is_some());
             return match Command::entry_of(component) {
                 Some(_) => Ok(Self::Command),
                 None if !must_run => Ok(Self::Nothing),
                 None if is_server => Err(file.failure("this component answers HTTP requests: start it with `vm serve`")),
                 None => Err(file.failure(format!(
-                    "there is nothing to run: it does not export wasi:cli/run@0.2. Of functions, it exports {}; call one with --invoke 'name(…)'",
+                    "there is nothing to run: it does not export wasi:cli/run. Of functions, it exports {}; call one with --invoke 'name(…)'",
                     exported()
                 ))),
             };

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::Args;
 use patchpoint::component::{Component, InstancePre, Linker, ResourceTable};
-use patchpoint::wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiP1Ctx, WasiView, p2};
+use patchpoint::wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiP1Ctx, WasiView, p2, p3};
 use patchpoint::{Engine, Store, StoreLimits};
 
 use crate::failure::Failure;
@@ -88,7 +88,7 @@ impl Host {
         context
     }
 
-    /// Finds a component's imports in WASI, which `add_wasi` defines.
+    /// Finds a component's imports in WASI, of which `add_wasi` defines 0.2.
     pub fn link(
         component: &Component,
         settings: &Settings,
@@ -96,7 +96,10 @@ impl Host {
     ) -> patchpoint::Result<InstancePre<Self>> {
         let mut linker = Linker::new(component.engine());
         if !settings.no_wasi {
-            add_wasi(&mut linker).and_then(|()| p2::http::add_to_linker(&mut linker))?;
+            add_wasi(&mut linker)?;
+            [p2::http::add_to_linker, p3::add_to_linker, p3::http::add_to_linker]
+                .into_iter()
+                .try_for_each(|add| add(&mut linker))?;
         }
         if settings.unknown_imports_trap {
             linker.define_unknown_imports_as_traps(component)?;

@@ -98,8 +98,7 @@ pub struct Network {
 
 impl Network {
     pub fn may_open(&self, protocol: Protocol) -> bool {
-        self.protocols[protocol as usize]
-            .unwrap_or(self.is_inherited || !self.remote.is_empty() || !self.local.is_empty())
+        self.protocols[protocol as usize].unwrap_or(true)
     }
 
     pub fn may_connect(&self, address: SocketAddr) -> bool {

@@ -23,50 +23,40 @@
 //! # Ok::<(), patchpoint::Error>(())
 //! ```
 
-#[macro_use]
-mod interface;
-
-mod background;
 mod cli;
 mod clocks;
-mod command;
-mod context;
-mod file_streams;
-mod file_types;
 mod filesystem;
 #[cfg(feature = "http")]
 pub mod http;
 mod poll;
-mod random;
-mod recording;
 #[cfg(feature = "sockets")]
 mod sockets;
 mod streams;
 
-pub use command::{Command, Run};
-pub use context::{WasiCtx, WasiCtxView, WasiView};
-pub use recording::Recording;
-
-use self::interface::Interfaces;
+use super::common;
+pub use super::common::command::{Command, Run};
+pub use super::common::context::{WasiCtx, WasiCtxView, WasiView};
+use super::common::interface::{Interfaces, Version};
+pub use super::common::recording::Recording;
 use crate::Result;
 use crate::component::Linker;
 
 /// Defines the interfaces of `wasi:cli/imports`, for any version 0.2.x. A call that waits blocks the thread, until the store's
 /// [deadline](crate::Store::set_epoch_deadline) at most.
 pub fn add_to_linker_sync<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
-    add(&mut Interfaces { linker, is_async: false })
+    add(&mut Interfaces { linker, version: Version::P2, is_async: false })
 }
 
 /// The same for async calls, with any executor. A wait for a clock, a socket or standard input suspends the call. Files and standard
 /// output still block the thread.
 pub fn add_to_linker_async<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
-    add(&mut Interfaces { linker, is_async: true })
+    add(&mut Interfaces { linker, version: Version::P2, is_async: true })
 }
 
 fn add<T: WasiView + 'static>(all: &mut Interfaces<T>) -> Result<()> {
     #[cfg(feature = "sockets")]
     sockets::add(all)?;
-    [poll::add, streams::add, clocks::add, random::add, cli::add, filesystem::add]
+    [common::add, poll::add, streams::add, clocks::add, cli::add, filesystem::add]
         .into_iter()
         .try_for_each(|add| add(all))
 }

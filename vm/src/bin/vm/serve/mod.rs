@@ -1,6 +1,7 @@
 //! `vm serve`: its options, and the server's life from listening to its last request.
 
 mod requests;
+mod reuse;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -13,13 +14,14 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use patchpoint::Engine;
-use patchpoint::wasi::p2::{self, http::Proxy};
+use patchpoint::wasi::p2;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
-use self::requests::Server;
+use self::requests::{Handler, Server};
+use self::reuse::ReuseOptions;
 use crate::code::Code;
 use crate::engine_options::EngineOptions;
 use crate::failure::Failure;
@@ -58,12 +60,15 @@ pub struct ServeOptions {
     allow_precompiled: bool,
 
     #[command(flatten)]
+    reuse: ReuseOptions,
+
+    #[command(flatten)]
     grants: GrantOptions,
 
     #[command(flatten)]
     settings: SettingOptions,
 
-    /// A component that exports wasi:http/incoming-handler, as binary or text
+    /// A component that exports wasi:http/incoming-handler or wasi:http/handler, as binary or text
     file: InputFile,
 
     #[command(flatten)]
@@ -87,17 +92,19 @@ pub fn run(options: ServeOptions) -> Result<(), Failure> {
         let code = if options.allow_precompiled { unsafe { file.code_or_image(&engine) } } else { file.code(&engine) }?;
         let Code::Component(component) = &code else {
             return Err(
-                file.failure("this is a core module, and only a component of the world wasi:http/proxy can be served")
+                file.failure("this is a core module, and only a component of the world wasi:http/proxy or wasi:http/service can be served")
             );
         };
         stats.watch(None, &code);
-        let proxy = Host::link(component, &settings, p2::add_to_linker_async).and_then(Proxy::new);
-        let proxy = proxy.map_err(|error| Failure::of_program(file, &error))?;
+        let handler =
+            Host::link(component, &settings, p2::add_to_linker_async).and_then(|pre| Handler::new(pre, options.reuse));
+        let handler = handler.map_err(|error| Failure::of_program(file, &error))?;
         options.grants.builder(&settings)?;
 
         let (most, places) =
             (options.max_concurrent_requests, Arc::new(Semaphore::new(options.max_concurrent_requests as usize)));
-        let server = Server { engine: engine.clone(), proxy, grants: options.grants, settings, timeout, places, most };
+        let server =
+            Server { engine: engine.clone(), handler, grants: options.grants, settings, timeout, places, most };
         let cannot = |error| Failure::input(format!("cannot serve at {}: {error}", options.addr));
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(cannot)?;
         let served = keep_time(engine.clone()).and_then(|()| runtime.block_on(serve(&options.addr, Arc::new(server))));

@@ -54,7 +54,7 @@ fn keys(group: Group) -> Keys {
         Group::Wasi => (
             "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0 cwd connect listen inherit-network \
              allow-ip-name-lookup tcp udp http max-resources hostcall-fuel",
-            // A component that needs WASI 0.3 or an unstable function is refused by that name.
+            // A component that needs an unstable function is refused by that name.
             "preview2 p3 cli-exit-with-code network-error-code http-outgoing-",
             "nn threads config keyvalue listenfd tls",
             "tcplisten nn-graph config-var keyvalue-in-memory-data max-random-size max-component-handles max-http-fields-size",

@@ -83,6 +83,7 @@ pub fn is_worded(trap: CanonicalTrap, wording: &str) -> bool {
         CanonicalTrap::Unaligned => &["not aligned"],
         CanonicalTrap::InvalidString => &["utf-8", "utf-16"],
         CanonicalTrap::InWaitableSet => &["a waitable set"],
+        CanonicalTrap::BorrowsRemain => &["still remain"],
         CanonicalTrap::Busy => &["busy"],
         CanonicalTrap::Finished => &["after previous", "after being notified"],
         CanonicalTrap::SameInstance => &["intra-component"],

@@ -235,6 +235,8 @@ fn expect_trap<T>(attempt: Attempt<T>, message: &str) -> Result<(), Miss> {
     // It may also say what kind of reference was null.
     let wording =
         if wording.starts_with("null ") && wording.ends_with(" reference") { "null reference" } else { wording };
+    // The component model's scripts quote it.
+    let wording = if wording.contains("`unreachable`") { "unreachable" } else { wording };
     let fits = |error: &Error| match error.downcast_ref() {
         Some(&trap) => components::is_worded(trap, message),
         None => error.downcast_ref::<Trap>().is_some_and(|trap| trap.to_string().contains(wording)),

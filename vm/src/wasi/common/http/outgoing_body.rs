@@ -1,6 +1,7 @@
 //! A body that a component writes: a pipe of bounded size, from its stream to whoever sends the message.
 
 use std::error::Error;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
@@ -11,12 +12,9 @@ use hyper::body::{Bytes, Frame, SizeHint};
 use super::ErrorCode;
 use super::fields::Fields;
 use crate::Result;
-use crate::component::Resource;
-use crate::wasi::WasiView;
+use crate::wasi::common::poll::{Condition, Pollable, Waiting};
+use crate::wasi::common::streams::{Cause, Outcome, Output, Stop};
 use crate::wasi::host::lock;
-use crate::wasi::p2::interface::Interfaces;
-use crate::wasi::p2::poll::{Condition, Pollable, Waiting};
-use crate::wasi::p2::streams::{Cause, Outcome, Output, OutputStream, Stop};
 
 /// The most bytes that wait to be sent.
 const CAPACITY: usize = 1 << 20;
@@ -64,14 +62,14 @@ impl Contents {
 pub struct Body(Option<Arc<Pipe>>);
 
 /// The component's end.
-pub(super) struct OutgoingBody {
+pub struct OutgoingBody {
     pipe: Arc<Pipe>,
     has_stream: bool,
 }
 
 impl Body {
     /// Opens the pipe of a message with these headers, which can be done once.
-    pub(super) fn open(
+    pub(in crate::wasi) fn open(
         &mut self,
         headers: &Fields,
         wrong_size: fn(Option<u64>) -> ErrorCode,
@@ -90,7 +88,7 @@ impl Body {
         Ok(OutgoingBody { pipe: self.0.insert(Arc::new(Pipe(Mutex::new(contents)))).clone(), has_stream: false })
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub(in crate::wasi) fn is_open(&self) -> bool {
         self.0.is_some()
     }
 
@@ -141,9 +139,43 @@ impl Drop for Body {
     }
 }
 
+impl OutgoingBody {
+    /// There is one.
+    pub fn stream(&mut self) -> Option<Arc<dyn Output>> {
+        if std::mem::replace(&mut self.has_stream, true) { None } else { Some(self.pipe.clone()) }
+    }
+
+    pub fn finish(&self, trailers: Option<&Fields>) -> Result<(), ErrorCode> {
+        let mut contents = lock(&self.pipe.0);
+        match (&contents.end, contents.written) {
+            (End::Broken(code), _) => return Err(code.clone()),
+            (_, size) if contents.promised.is_some_and(|promised| promised != size) => {
+                return Err(contents.break_promise(size));
+            }
+            _ => contents.close(End::Finished(trailers.map(Fields::to_map))),
+        }
+        Ok(())
+    }
+
+    /// Ends it so that the peer knows that it is not whole.
+    pub fn fail(&self, code: &ErrorCode) {
+        lock(&self.pipe.0).close(End::Broken(code.clone()));
+    }
+
+    /// Waits until whoever sends it has done with it, and tells whether that took all.
+    pub async fn sent(&self) -> bool {
+        poll_fn(|context| {
+            let mut contents = lock(&self.pipe.0);
+            contents.writer = Some(context.waker().clone());
+            if contents.has_reader { Poll::Pending } else { Poll::Ready(contents.bytes.is_empty()) }
+        })
+        .await
+    }
+}
+
 impl Drop for OutgoingBody {
     fn drop(&mut self) {
-        lock(&self.pipe.0).close(End::Broken(ErrorCode::HttpProtocolError));
+        self.fail(&ErrorCode::HttpProtocolError);
     }
 }
 
@@ -182,26 +214,4 @@ impl Output for Pipe {
         contents.reader.take().into_iter().for_each(Waker::wake);
         Ok(())
     }
-}
-
-pub fn add<T: WasiView + 'static>(all: &mut Interfaces<T>) -> Result<()> {
-    let mut types = all.named("http/types")?;
-    types.resource::<OutgoingBody>("outgoing-body")?;
-    functions! { types, host:
-        "[method]outgoing-body.write"(this: Resource<OutgoingBody>) -> OutputStream, () {
-            let body = host.table.get_mut(&this)?;
-            let pipe = (!std::mem::replace(&mut body.has_stream, true)).then(|| body.pipe.clone()).ok_or(())?;
-            host.output(pipe)?
-        }
-        "[static]outgoing-body.finish"(this: Resource<OutgoingBody>, trailers: Option<Resource<Fields>>) -> (), ErrorCode {
-            let (body, trailers) = (host.table.delete(this)?, trailers.map(|fields| host.table.delete(fields)).transpose()?);
-            let mut contents = lock(&body.pipe.0);
-            match (&contents.end, contents.written) {
-                (End::Broken(code), _) => Err(code.clone())?,
-                (_, size) if contents.promised.is_some_and(|promised| promised != size) => Err(contents.break_promise(size))?,
-                _ => contents.close(End::Finished(trailers.as_ref().map(Fields::to_map))),
-            }
-        }
-    }
-    Ok(())
 }

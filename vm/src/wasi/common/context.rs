@@ -8,7 +8,7 @@ use crate::component::ResourceTable;
 use crate::wasi::WasiCtxBuilder;
 use crate::wasi::host::{Descriptor, Network, Sources};
 
-/// What a component may see through WASI 0.2. Made by [`WasiCtxBuilder::build`].
+/// What a component may see through WASI 0.2 and 0.3. Made by [`WasiCtxBuilder::build`].
 pub struct WasiCtx {
     pub(in crate::wasi) arguments: Vec<OsString>,
     pub(in crate::wasi) environment: Vec<(OsString, OsString)>,
@@ -16,6 +16,8 @@ pub struct WasiCtx {
     pub(in crate::wasi) streams: [Arc<Descriptor>; 3],
     pub(in crate::wasi) directories: Vec<(Arc<Descriptor>, OsString)>,
     pub(in crate::wasi) sources: Sources,
+    /// It has one, from when it first asks.
+    pub(in crate::wasi) seed: Option<(u64, u64)>,
     #[cfg_attr(not(any(feature = "sockets", feature = "http")), expect(dead_code))]
     pub(in crate::wasi) network: Arc<Network>,
 }
@@ -39,7 +41,7 @@ impl fmt::Debug for WasiCtx {
     }
 }
 
-/// The parts of a store's data that WASI 0.2 uses.
+/// The parts of a store's data that WASI 0.2 and 0.3 use.
 pub struct WasiCtxView<'a> {
     /// What the program was given.
     pub ctx: &'a mut WasiCtx,

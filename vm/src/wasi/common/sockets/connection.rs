@@ -14,10 +14,10 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::oneshot;
 
 use super::IpSocket;
+use crate::wasi::common::background;
+use crate::wasi::common::poll::{Condition, Pollable, Waiting};
+use crate::wasi::common::streams::{Input, Outcome, Output, Stop};
 use crate::wasi::host::{self, Direction, lock};
-use crate::wasi::p2::background;
-use crate::wasi::p2::poll::{Condition, Pollable, Waiting};
-use crate::wasi::p2::streams::{Input, Outcome, Output, Stop};
 
 /// The most that one read or write moves.
 const LARGEST_TRANSFER: usize = 64 << 10;
@@ -29,7 +29,7 @@ fn stop(error: io::Error) -> Stop {
     if error.kind() == ErrorKind::BrokenPipe { Stop::Closed } else { host::Error::from(error).into() }
 }
 
-pub(super) struct Reader {
+pub struct Reader {
     socket: Arc<IpSocket>,
     is_shut: AtomicBool,
 }
@@ -67,7 +67,7 @@ impl Input for Reader {
 }
 
 /// What the kernel does not take at once, the background thread sends, since the program may now wait for nothing but the answer.
-pub(super) struct Writer {
+pub struct Writer {
     socket: Arc<IpSocket>,
     state: Arc<Mutex<Sending>>,
 }

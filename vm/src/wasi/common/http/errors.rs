@@ -6,8 +6,8 @@ use std::io;
 use tokio_rustls::rustls;
 
 use crate::component::{ComponentType, Lift, Lower};
+use crate::wasi::common::interface::Code;
 use crate::wasi::host::{self, SystemError};
-use crate::wasi::p2::interface::Code;
 
 #[derive(Clone, Debug, ComponentType, Lift, Lower, thiserror::Error)]
 #[component(variant)]

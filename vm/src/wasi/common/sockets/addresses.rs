@@ -31,21 +31,21 @@ impl From<IpAddr> for IpAddress {
     }
 }
 
-#[derive(ComponentType, Lift, Lower)]
+#[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(variant)]
 pub enum IpSocketAddress {
     Ipv4(Ipv4SocketAddress),
     Ipv6(Ipv6SocketAddress),
 }
 
-#[derive(ComponentType, Lift, Lower)]
+#[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(record)]
 pub struct Ipv4SocketAddress {
     port: u16,
     address: Octets,
 }
 
-#[derive(ComponentType, Lift, Lower)]
+#[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(record)]
 pub struct Ipv6SocketAddress {
     port: u16,
@@ -68,7 +68,7 @@ impl From<SocketAddr> for IpSocketAddress {
 
 impl IpSocketAddress {
     /// For a socket of this family. IPv4 inside IPv6 is refused.
-    pub(super) fn local(self, family: Family) -> Result<SocketAddr, ErrorCode> {
+    pub fn local(self, family: Family) -> Result<SocketAddr, ErrorCode> {
         let address = match (self, family) {
             (Self::Ipv4(it), Family::Ipv4) => (<[u8; 4]>::from(it.address), it.port).into(),
             (Self::Ipv6(it), Family::Ipv6) => SocketAddr::from(SocketAddrV6::new(
@@ -83,7 +83,7 @@ impl IpSocketAddress {
     }
 
     /// The same, which must have a host and a port.
-    pub(super) fn remote(self, family: Family) -> Result<SocketAddr, ErrorCode> {
+    pub fn remote(self, family: Family) -> Result<SocketAddr, ErrorCode> {
         let address = self.local(family)?;
         require(!address.ip().is_unspecified() && address.port() != 0, ErrorCode::InvalidArgument).map(|()| address)
     }

@@ -1,7 +1,6 @@
 //! A body that a component reads. Its next piece is fetched only when the last has been read.
 
 use std::error::Error;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
@@ -11,22 +10,21 @@ use hyper::body::{Body, Bytes, Frame};
 use super::ErrorCode;
 use super::fields::Fields;
 use crate::Result;
-use crate::component::Resource;
-use crate::wasi::WasiView;
+use crate::wasi::common::poll::{Condition, Pollable, Waiting};
+use crate::wasi::common::streams::{Cause, Input, Outcome, Stop};
 use crate::wasi::host::lock;
-use crate::wasi::p2::interface::Interfaces;
-use crate::wasi::p2::poll::{Condition, Pollable, Subscription, Waiting};
-use crate::wasi::p2::streams::{Cause, Input, InputStream, Outcome, Stop};
 
 pub struct IncomingBody {
     reader: Arc<Reader>,
     has_stream: bool,
+    /// Whether it is known to have nothing.
+    pub is_empty: bool,
 }
 
 struct Reader(Mutex<Reading>);
 
 type Frames = dyn FnMut(&mut Context) -> Poll<Option<Result<Frame<Bytes>, ErrorCode>>> + Send;
-type Ending = Result<Option<Fields>, ErrorCode>;
+pub type Ending = Result<Option<Fields>, ErrorCode>;
 
 struct Reading {
     frames: Box<Frames>,
@@ -43,13 +41,22 @@ impl IncomingBody {
     where
         B: Body<Data = Bytes, Error: Error + 'static> + Send + 'static,
     {
-        let mut body: Pin<Box<B>> = Box::pin(body);
+        let (is_empty, mut body) = (body.is_end_stream(), Box::pin(body));
         let frames = move |context: &mut Context| {
             let _kept = &connection;
             body.as_mut().poll_frame(context).map_err(|error| ErrorCode::caused_by(&error))
         };
         let reading = Reading { frames: Box::new(frames), piece: Bytes::new(), ending: None, patience, due: None };
-        Self { reader: Arc::new(Reader(Mutex::new(reading))), has_stream: false }
+        Self { reader: Arc::new(Reader(Mutex::new(reading))), has_stream: false, is_empty }
+    }
+
+    /// There is one.
+    pub fn stream(&mut self) -> Option<Arc<dyn Input>> {
+        if std::mem::replace(&mut self.has_stream, true) { None } else { Some(self.reader.clone()) }
+    }
+
+    pub fn finish(self) -> Arc<Trailers> {
+        Arc::new(Trailers(self.reader))
     }
 }
 
@@ -98,7 +105,15 @@ impl Input for Reader {
 }
 
 /// The end of a body, whose unread part is passed over.
-struct Trailers(Arc<Reader>);
+pub struct Trailers(Arc<Reader>);
+
+impl Trailers {
+    /// `None` until it has come.
+    pub fn get(&self) -> Option<Ending> {
+        self.condition(Waker::noop());
+        lock(&self.0.0).ending.clone()
+    }
+}
 
 impl Pollable for Trailers {
     fn condition(&self, waker: &Waker) -> Condition<'_> {
@@ -110,46 +125,4 @@ impl Pollable for Trailers {
             other => other,
         }
     }
-}
-
-struct FutureTrailers {
-    trailers: Arc<Trailers>,
-    is_taken: bool,
-}
-
-type TrailersResult = Result<Option<Resource<Fields>>, ErrorCode>;
-
-pub fn add<T: WasiView + 'static>(all: &mut Interfaces<T>) -> Result<()> {
-    let mut types = all.named("http/types")?;
-    types.resource::<IncomingBody>("incoming-body")?;
-    types.resource::<FutureTrailers>("future-trailers")?;
-    functions! { types, host:
-        "[method]incoming-body.stream"(this: Resource<IncomingBody>) -> InputStream, () {
-            let body = host.table.get_mut(&this)?;
-            let reader = (!std::mem::replace(&mut body.has_stream, true)).then(|| body.reader.clone()).ok_or(())?;
-            host.input(reader)?
-        }
-        "[static]incoming-body.finish"(this: Resource<IncomingBody>) -> Resource<FutureTrailers> {
-            let trailers = Arc::new(Trailers(host.table.delete(this)?.reader));
-            host.table.push(FutureTrailers { trailers, is_taken: false })?
-        }
-        "[method]future-trailers.subscribe"(this: Resource<FutureTrailers>) -> Resource<Subscription> {
-            host.subscribe(host.table.get(&this)?.trailers.clone())?
-        }
-        "[method]future-trailers.get"(this: Resource<FutureTrailers>) -> Option<Result<TrailersResult, ()>> {
-            let future = host.table.get_mut(&this)?;
-            future.trailers.condition(Waker::noop());
-            let ending = lock(&future.trailers.0.0).ending.clone();
-            match ending {
-                None => None,
-                Some(_) if std::mem::replace(&mut future.is_taken, true) => Some(Err(())),
-                Some(Ok(trailers)) => Some(Ok(Ok(trailers.map(|fields| host.table.push(fields)).transpose()?))),
-                Some(Err(code)) => Some(Ok(Err(code))),
-            }
-        }
-        "http-error-code"(cause: Resource<Cause>) -> Option<ErrorCode> {
-            if let Cause::Http(code) = host.table.get(&cause)? { Some(code.clone()) } else { None }
-        }
-    }
-    Ok(())
 }
