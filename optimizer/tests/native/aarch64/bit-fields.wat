@@ -6,3 +6,18 @@
     (i32.store (i32.const 0) (i32.and (i32.shr_u (local.get $a) (i32.const 7)) (i32.const 0xff)))
     (i32.store (i32.const 8) (i32.shl (i32.and (local.get $b) (i32.const 31)) (i32.const 9)))
     (i32.store (i32.const 16) (i32.shr_s (i32.shl (local.get $c) (i32.const 4)) (i32.const 20)))))
+
+(; expected
+
+;; all
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ubfx w0, w0, #0x7, #0x8
+   c  str w0, [x27]  ; MemoryOutOfBounds
+  10  ubfiz w0, w1, #0x9, #0x5
+  14  str w0, [x27, #0x8]  ; MemoryOutOfBounds
+  18  sbfx w0, w2, #0x10, #0xc
+  1c  str w0, [x27, #0x10]  ; MemoryOutOfBounds
+  20  ldp x29, x30, [sp], #0x10
+  24  ret
+;)

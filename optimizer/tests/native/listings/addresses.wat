@@ -16,4 +16,15 @@
   10  add eax, [r14+rsi]  ; MemoryOutOfBounds
   14  pop rbp
   15  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  and w0, w0, #0xff
+   c  add x14, x27, x0, lsl #2
+  10  ldr w0, [x14, #0x40]  ; MemoryOutOfBounds
+  14  lsl w1, w1, #0x2
+  18  ldr w1, [x27, x1]  ; MemoryOutOfBounds
+  1c  add w0, w0, w1
+  20  ldp x29, x30, [sp], #0x10
+  24  ret
 ;)

@@ -30,4 +30,30 @@
   3d  call qword ptr [r15+0x120]
   44  jmp short 0xe
   46  ud2  ; StackOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr x17, [x28, #0x8]
+   c  cmp sp, x17
+  10  b.lt 0x60
+  14  ldr x2, [x28, #0x28]
+  18  ldp x4, x17, [x2, #0x30]
+  1c  add x3, x4, #0x18
+  20  cmp x3, x17
+  24  b.hi 0x4c
+  28  str x3, [x2, #0x30]
+  2c  ldr x2, [x28, #0x20]
+  30  ldr x2, [x2]
+  34  str x2, [x4]
+  38  str w0, [x4, #0x8]
+  3c  str x1, [x4, #0x10]
+  40  mov x0, x4
+  44  ldp x29, x30, [sp], #0x10
+  48  ret
+  4c  mov w17, #0x18
+  50  str w17, [x28]
+  54  ldr x17, [x28, #0x120]
+  58  blr x17
+  5c  b 0x18
+  60  udf #0x0  ; StackOverflow
 ;)

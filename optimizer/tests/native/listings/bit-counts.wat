@@ -16,4 +16,18 @@
   16  add rax, rcx
   19  pop rbp
   1a  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  clz x1, x0
+   c  fmov d0, x0
+  10  cnt v0.16b, v0.16b
+  14  addv b0, v0.16b
+  18  fmov w2, s0
+  1c  rbit x0, x0
+  20  clz x0, x0
+  24  sub x0, x2, x0
+  28  add x0, x1, x0
+  2c  ldp x29, x30, [sp], #0x10
+  30  ret
 ;)

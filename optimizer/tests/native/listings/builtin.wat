@@ -18,4 +18,17 @@
   19  pop rbp
   1a  ret
   1b  ud2  ; StackOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr x17, [x28, #0x8]
+   c  cmp sp, x17
+  10  b.lt 0x2c
+  14  mov w5, #0x0
+  18  mov w8, #0x1
+  1c  ldr x17, [x28, #0x118]
+  20  blr x17
+  24  ldp x29, x30, [sp], #0x10
+  28  ret
+  2c  udf #0x0  ; StackOverflow
 ;)

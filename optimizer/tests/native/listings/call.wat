@@ -21,4 +21,21 @@
   22  leave
   23  ret
   24  ud2  ; StackOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub sp, sp, #0x10
+   c  ldr x17, [x28, #0x8]
+  10  cmp sp, x17
+  14  b.lt 0x3c
+  18  stur x1, [x29, #-0x8]
+  1c  ldr x8, [x28, #0x40]
+  20  ldr x17, [x28, #0x100]
+  24  blr x17
+  28  ldur x1, [x29, #-0x8]
+  2c  add w0, w0, w1
+  30  mov sp, x29
+  34  ldp x29, x30, [sp], #0x10
+  38  ret
+  3c  udf #0x0  ; StackOverflow
 ;)

@@ -40,4 +40,32 @@
   67  leave
   68  ret
   69  ud2  ; StackOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub sp, sp, #0x20
+   c  ldr x17, [x28, #0x8]
+  10  cmp sp, x17
+  14  b.lt 0x68
+  18  stp x20, x19, [x29, #-0x10]
+  1c  stur x21, [x29, #-0x18]
+  20  mov x21, x0
+  24  mov w19, #0x0
+  28  mov w20, #0x0
+  2c  nop
+  30  ldr x8, [x28, #0x40]
+  34  mov x0, x20
+  38  ldr x17, [x28, #0x100]
+  3c  blr x17
+  40  add w19, w19, w0
+  44  add w20, w20, #0x1
+  48  cmp w20, w21
+  4c  b.lo 0x30
+  50  mov x0, x19
+  54  ldp x20, x19, [x29, #-0x10]
+  58  ldur x21, [x29, #-0x18]
+  5c  mov sp, x29
+  60  ldp x29, x30, [sp], #0x10
+  64  ret
+  68  udf #0x0  ; StackOverflow
 ;)

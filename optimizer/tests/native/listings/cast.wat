@@ -28,4 +28,22 @@
   2b  jmp short 0x12
   2d  ud2  ; CastFailure
   2f  ud2  ; NullReference
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  cbz x0, 0x34
+   c  tbnz w0, #0x0, 0x34
+  10  ldr x1, [x0]
+  14  ldr x2, [x28, #0x20]
+  18  ldr x2, [x2]
+  1c  cmp x1, x2
+  20  b.ne 0x3c
+  24  cbz x0, 0x40
+  28  ldr w0, [x0, #0x8]
+  2c  ldp x29, x30, [sp], #0x10
+  30  ret
+  34  ldr x1, [x28]
+  38  b 0x14
+  3c  udf #0x0  ; CastFailure
+  40  udf #0x0  ; NullReference
 ;)

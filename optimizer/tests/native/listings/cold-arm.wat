@@ -44,4 +44,35 @@
   58  mov eax, [rbp-8]
   5b  jmp short 0x27
   5d  ud2  ; StackOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub sp, sp, #0x20
+   c  ldr x17, [x28, #0x8]
+  10  cmp sp, x17
+  14  b.lt 0x74
+  18  mov w2, #0x0
+  1c  mov w3, #0x0
+  20  ldrb w4, [x27, x2]  ; MemoryOutOfBounds
+  24  cbnz w4, 0x48
+  28  add w3, w3, w0
+  2c  add w2, w2, #0x1
+  30  cmp w2, w1
+  34  b.lo 0x20
+  38  mov x0, x3
+  3c  mov sp, x29
+  40  ldp x29, x30, [sp], #0x10
+  44  ret
+  48  ldr x8, [x28, #0x40]
+  4c  stp x0, x2, [x29, #-0x10]
+  50  stur x1, [x29, #-0x18]
+  54  mov x0, x3
+  58  ldr x17, [x28, #0x100]
+  5c  blr x17
+  60  ldur x1, [x29, #-0x18]
+  64  ldur x2, [x29, #-0x8]
+  68  mov x3, x0
+  6c  ldur x0, [x29, #-0x10]
+  70  b 0x28
+  74  udf #0x0  ; StackOverflow
 ;)

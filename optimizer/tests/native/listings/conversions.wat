@@ -35,4 +35,22 @@
   52  ud2  ; BadConversion
   60  0x00000000000000000000000000000000
   70  0x0000000000000000c3e0000000000000
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr d1, 0x40
+   c  ldr d2, 0x48
+  10  fcmp d0, d1
+  14  fccmp d0, d2, #0x0, gt
+  18  b.pl 0x2c
+  1c  fcvtzs x0, d0
+  20  ucvtf s0, x0
+  24  ldp x29, x30, [sp], #0x10
+  28  ret
+  2c  fcmp d0, d0
+  30  b.vs 0x38
+  34  udf #0x0  ; IntegerOverflow
+  38  udf #0x0  ; BadConversion
+  3c  00000000 00000001 c3e00000 00000000
+  4c  43e00000
 ;)

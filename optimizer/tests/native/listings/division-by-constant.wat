@@ -15,4 +15,13 @@
   14  shr rax, 3
   18  pop rbp
   19  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr x1, 0x20
+   c  umulh x0, x0, x1
+  10  lsr x0, x0, #0x3
+  14  ldp x29, x30, [sp], #0x10
+  18  ret
+  1c  00000000 cccccccd cccccccc
 ;)

@@ -21,4 +21,17 @@
   14  jo short 0x18
   16  jmp short 0xe
   18  ud2  ; IntegerOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  cbz w1, 0x28
+   c  cmn w1, #0x1
+  10  ccmp w0, #0x1, #0x0, eq
+  14  b.vs 0x2c
+  18  sdiv w1, w0, w1
+  1c  add w0, w1, w0
+  20  ldp x29, x30, [sp], #0x10
+  24  ret
+  28  udf #0x0  ; DivisionByZero
+  2c  udf #0x0  ; IntegerOverflow
 ;)

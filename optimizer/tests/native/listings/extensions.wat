@@ -17,6 +17,13 @@
    f  pop rbp
   10  ret
 
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldrsb w0, [x27, x0]  ; MemoryOutOfBounds
+   c  add x0, x0, w1, sxtw
+  10  ldp x29, x30, [sp], #0x10
+  14  ret
+
 ;; without lowering
    0  push rbp
    1  mov rbp, rsp
@@ -26,4 +33,12 @@
    e  add rax, rcx
   11  pop rbp
   12  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldrsb w0, [x27, x0]  ; MemoryOutOfBounds
+   c  mov w0, w0
+  10  add x0, x0, w1, sxtw
+  14  ldp x29, x30, [sp], #0x10
+  18  ret
 ;)

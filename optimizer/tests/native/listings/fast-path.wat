@@ -37,4 +37,37 @@
   4b  leave
   4c  ret
   4d  ud2  ; StackOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub sp, sp, #0x10
+   c  ldr x17, [x28, #0x8]
+  10  cmp sp, x17
+  14  b.lt 0x7c
+  18  cbnz w0, 0x2c
+  1c  mov x0, x1
+  20  mov sp, x29
+  24  ldp x29, x30, [sp], #0x10
+  28  ret
+  2c  ldr x8, [x28, #0x40]
+  30  stur x19, [x29, #-0x8]
+  34  mov x0, x1
+  38  mov x19, x1
+  3c  ldr x17, [x28, #0x100]
+  40  blr x17
+  44  ldr x8, [x28, #0x40]
+  48  mov x0, x19
+  4c  ldr x17, [x28, #0x100]
+  50  blr x17
+  54  ldr x8, [x28, #0x40]
+  58  mov x0, x19
+  5c  ldr x17, [x28, #0x100]
+  60  blr x17
+  64  mov x1, x19
+  68  ldur x19, [x29, #-0x8]
+  6c  mov x0, x1
+  70  mov sp, x29
+  74  ldp x29, x30, [sp], #0x10
+  78  ret
+  7c  udf #0x0  ; StackOverflow
 ;)

@@ -19,4 +19,10 @@
   16  jmp short 0xe
   18  vaddsd xmm0, xmm0, xmm1
   1c  jmp short 0xe
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  fmin d0, d0, d1
+   c  ldp x29, x30, [sp], #0x10
+  10  ret
 ;)

@@ -19,4 +19,14 @@
   1c  or eax, ecx
   1e  pop rbp
   1f  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  fcmp s0, s1
+   c  cset w0, eq
+  10  fcmp s0, s1
+  14  cset w1, mi
+  18  orr w0, w0, w1
+  1c  ldp x29, x30, [sp], #0x10
+  20  ret
 ;)

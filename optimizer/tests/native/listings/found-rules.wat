@@ -14,6 +14,13 @@
    9  pop rbp
    a  ret
 
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub w1, w0, #0x1
+   c  and w0, w0, w1
+  10  ldp x29, x30, [sp], #0x10
+  14  ret
+
 ;; without found-rules
    0  push rbp
    1  mov rbp, rsp
@@ -21,4 +28,11 @@
    7  and eax, edi
    9  pop rbp
    a  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub w1, w0, #0x1
+   c  and w0, w0, w1
+  10  ldp x29, x30, [sp], #0x10
+  14  ret
 ;)

@@ -44,4 +44,42 @@
   6d  leave
   6e  ret
   6f  ud2  ; StackOverflow
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub sp, sp, #0x50
+   c  ldr x17, [x28, #0x8]
+  10  cmp sp, x17
+  14  b.lt 0x90
+  18  stp x20, x19, [x29, #-0x10]
+  1c  stp x22, x21, [x29, #-0x20]
+  20  stp x24, x23, [x29, #-0x30]
+  24  stp x26, x25, [x29, #-0x40]
+  28  stur w1, [x29, #-0x48]
+  2c  ldr x8, [x28, #0x40]
+  30  ldr x17, [x28, #0x100]
+  34  blr x17  ; lands at 0x5c
+  38  stur w0, [x29, #-0x48]
+  3c  ldr x8, [x28, #0x40]
+  40  ldr x17, [x28, #0x100]
+  44  blr x17  ; lands at 0x5c
+  48  stur w0, [x29, #-0x48]
+  4c  ldur w0, [x29, #-0x48]
+  50  mov sp, x29
+  54  ldp x29, x30, [sp], #0x10
+  58  ret
+  5c  sub sp, x29, #0x50
+  60  mov w5, #0x0
+  64  mov w8, #0x1a
+  68  ldr x17, [x28, #0x118]
+  6c  blr x17
+  70  ldp x20, x19, [x29, #-0x10]
+  74  ldp x22, x21, [x29, #-0x20]
+  78  ldp x24, x23, [x29, #-0x30]
+  7c  ldp x26, x25, [x29, #-0x40]
+  80  ldur w0, [x29, #-0x48]
+  84  mov sp, x29
+  88  ldp x29, x30, [sp], #0x10
+  8c  ret
+  90  udf #0x0  ; StackOverflow
 ;)

@@ -31,4 +31,32 @@
   47  jmp short 0x27
   49  ud2  ; StackOverflow
   4b  ud2  ; TableOutOfBounds
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr x17, [x28, #0x8]
+   c  cmp sp, x17
+  10  b.lt 0x64
+  14  mov x8, x1
+  18  cmp x8, #0x4
+  1c  b.hs 0x44
+  20  add x17, x28, x8, lsl #3
+  24  ldr w9, [x17, #0x200]
+  28  cmn w9, #0x2
+  2c  b.ne 0x44
+  30  ldr x8, [x17, #0x220]
+  34  ldr x17, [x8]
+  38  blr x17
+  3c  ldp x29, x30, [sp], #0x10
+  40  ret
+  44  ldr x17, [x28, #0x30]
+  48  ldp x9, x17, [x17]
+  4c  cmp x8, x17
+  50  b.hs 0x68
+  54  ldr x8, [x9, x8, lsl #3]
+  58  mov w9, #0x1
+  5c  ldr x17, [x28, #0x108]
+  60  b 0x38
+  64  udf #0x0  ; StackOverflow
+  68  udf #0x0  ; TableOutOfBounds
 ;)

@@ -68,4 +68,51 @@
   5f  imul eax, esi, 0x27
   62  pop rbp
   63  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  cmp w0, #0x8
+   c  b.hs 0xa0
+  10  adr x17, 0xb0
+  14  ldrsw x2, [x17, x0, lsl #2]
+  18  add x17, x17, x2
+  1c  br x17
+  20  mov w0, #0x7
+  24  mul w0, w1, w0
+  28  ldp x29, x30, [sp], #0x10
+  2c  ret
+  30  mov w0, #0xb
+  34  mul w0, w1, w0
+  38  ldp x29, x30, [sp], #0x10
+  3c  ret
+  40  mov w0, #0xf
+  44  mul w0, w1, w0
+  48  ldp x29, x30, [sp], #0x10
+  4c  ret
+  50  mov w0, #0x13
+  54  mul w0, w1, w0
+  58  ldp x29, x30, [sp], #0x10
+  5c  ret
+  60  mov w0, #0x17
+  64  mul w0, w1, w0
+  68  ldp x29, x30, [sp], #0x10
+  6c  ret
+  70  mov w0, #0x1b
+  74  mul w0, w1, w0
+  78  ldp x29, x30, [sp], #0x10
+  7c  ret
+  80  mov w0, #0x1f
+  84  mul w0, w1, w0
+  88  ldp x29, x30, [sp], #0x10
+  8c  ret
+  90  mov w0, #0x23
+  94  mul w0, w1, w0
+  98  ldp x29, x30, [sp], #0x10
+  9c  ret
+  a0  mov w0, #0x27
+  a4  mul w0, w1, w0
+  a8  ldp x29, x30, [sp], #0x10
+  ac  ret
+  b0  ffffff70 ffffff80 ffffff90 ffffffa0
+  c0  ffffffb0 ffffffc0 ffffffd0 ffffffe0
 ;)

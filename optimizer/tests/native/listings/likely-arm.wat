@@ -48,4 +48,39 @@
   3d  imul eax, esi, 0x1b
   40  pop rbp
   41  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  cmp w0, #0x5
+   c  b.hs 0x70
+  10  adr x17, 0x80
+  14  ldrsw x2, [x17, x0, lsl #2]
+  18  add x17, x17, x2
+  1c  br x17
+  20  mov w0, #0xf
+  24  mul w0, w1, w0
+  28  ldp x29, x30, [sp], #0x10
+  2c  ret
+  30  mov w0, #0x7
+  34  mul w0, w1, w0
+  38  ldp x29, x30, [sp], #0x10
+  3c  ret
+  40  mov w0, #0xb
+  44  mul w0, w1, w0
+  48  ldp x29, x30, [sp], #0x10
+  4c  ret
+  50  mov w0, #0x13
+  54  mul w0, w1, w0
+  58  ldp x29, x30, [sp], #0x10
+  5c  ret
+  60  mov w0, #0x17
+  64  mul w0, w1, w0
+  68  ldp x29, x30, [sp], #0x10
+  6c  ret
+  70  mov w0, #0x1b
+  74  mul w0, w1, w0
+  78  ldp x29, x30, [sp], #0x10
+  7c  ret
+  80  ffffffb0 ffffffc0 ffffffa0 ffffffd0
+  90  ffffffe0
 ;)

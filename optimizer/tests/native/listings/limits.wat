@@ -48,6 +48,43 @@
   5f  ud2  ; OutOfFuel
   61  jmp short 0xa
 
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  subs x26, x26, #0x1
+   c  b.lt 0x80
+  10  subs x26, x26, #0x4
+  14  b.lt 0x70
+  18  subs x26, x26, #0x3
+  1c  b.lt 0x60
+  20  ldr w0, [x27, x0]  ; MemoryOutOfBounds
+  24  cbnz w0, 0x10
+  28  subs x26, x26, #0x1
+  2c  b.lt 0x50
+  30  subs x26, x26, #0x1
+  34  b.lt 0x40
+  38  ldp x29, x30, [sp], #0x10
+  3c  ret
+  40  ldr x17, [x28]
+  44  blr x17
+  48  udf #0x0  ; OutOfFuel
+  4c  b 0x38
+  50  ldr x17, [x28]
+  54  blr x17
+  58  udf #0x0  ; OutOfFuel
+  5c  b 0x30
+  60  ldr x17, [x28]
+  64  blr x17
+  68  udf #0x0  ; OutOfFuel
+  6c  b 0x20
+  70  ldr x17, [x28]
+  74  blr x17
+  78  udf #0x0  ; OutOfFuel
+  7c  b 0x18
+  80  ldr x17, [x28]
+  84  blr x17
+  88  udf #0x0  ; OutOfFuel
+  8c  b 0x10
+
 ;; with-deadline
    0  push rbp
    1  mov rbp, rsp
@@ -72,4 +109,29 @@
   37  call qword ptr [r15]
   3a  ud2  ; Interrupt
   3c  jmp short 0x11
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr x1, [x28, #0x38]
+   c  ldr x1, [x1]
+  10  ldr x2, [x28, #0x48]
+  14  cmp x1, x2
+  18  b.hs 0x50
+  1c  ldr x1, [x28, #0x38]
+  20  ldr x1, [x1]
+  24  ldr x2, [x28, #0x48]
+  28  cmp x1, x2
+  2c  b.hs 0x40
+  30  ldr w0, [x27, x0]  ; MemoryOutOfBounds
+  34  cbnz w0, 0x1c
+  38  ldp x29, x30, [sp], #0x10
+  3c  ret
+  40  ldr x17, [x28]
+  44  blr x17
+  48  udf #0x0  ; Interrupt
+  4c  b 0x30
+  50  ldr x17, [x28]
+  54  blr x17
+  58  udf #0x0  ; Interrupt
+  5c  b 0x1c
 ;)

@@ -16,4 +16,15 @@
   15  imul eax, esi
   18  pop rbp
   19  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr w2, [x27, x0]  ; MemoryOutOfBounds
+   c  str wzr, [x27, x1]  ; MemoryOutOfBounds
+  10  add x14, x27, x0
+  14  ldr w0, [x14, #0x4]  ; MemoryOutOfBounds
+  18  add w0, w1, w0
+  1c  mul w0, w2, w0
+  20  ldp x29, x30, [sp], #0x10
+  24  ret
 ;)

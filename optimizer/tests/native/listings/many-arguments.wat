@@ -17,4 +17,14 @@
   11  vmovsd [rcx+8], xmm0
   16  pop rbp
   17  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr x1, [x28, #0x18]
+   c  ldr w1, [x1, #0x30]
+  10  add w0, w0, w1
+  14  ldr x1, [x28, #0x18]
+  18  str d0, [x1, #0x8]
+  1c  ldp x29, x30, [sp], #0x10
+  20  ret
 ;)

@@ -16,4 +16,16 @@
   12  vmovaps xmm1, xmm15
   17  pop rbp
   18  jmp 0x1d  ; function 0
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  mov x16, x0
+   c  mov x0, x1
+  10  mov x1, x2
+  14  mov x2, x16
+  18  mov v31.16b, v0.16b
+  1c  mov v0.16b, v1.16b
+  20  mov v1.16b, v31.16b
+  24  ldp x29, x30, [sp], #0x10
+  28  b 0x28  ; function 0
 ;)

@@ -69,4 +69,42 @@
   af  mov r13, [rbp-0x20]
   b3  pop rbp
   b4  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub sp, sp, #0x10
+   c  stur x19, [x29, #-0x8]
+  10  ldr w1, [x27, x0]  ; MemoryOutOfBounds
+  14  add x14, x27, x0
+  18  ldr w2, [x14, #0x4]  ; MemoryOutOfBounds
+  1c  ldr w3, [x14, #0x8]  ; MemoryOutOfBounds
+  20  ldr w4, [x14, #0xc]  ; MemoryOutOfBounds
+  24  ldr w5, [x14, #0x10]  ; MemoryOutOfBounds
+  28  ldr w6, [x14, #0x14]  ; MemoryOutOfBounds
+  2c  ldr w7, [x14, #0x18]  ; MemoryOutOfBounds
+  30  ldr w8, [x14, #0x1c]  ; MemoryOutOfBounds
+  34  ldr w9, [x14, #0x20]  ; MemoryOutOfBounds
+  38  ldr w10, [x14, #0x24]  ; MemoryOutOfBounds
+  3c  ldr w11, [x14, #0x28]  ; MemoryOutOfBounds
+  40  ldr w12, [x14, #0x2c]  ; MemoryOutOfBounds
+  44  ldr w13, [x14, #0x30]  ; MemoryOutOfBounds
+  48  ldr w19, [x14, #0x34]  ; MemoryOutOfBounds
+  4c  str wzr, [x14]
+  50  mul w0, w13, w19
+  54  mul w0, w12, w0
+  58  mul w0, w11, w0
+  5c  mul w0, w10, w0
+  60  mul w0, w9, w0
+  64  mul w0, w8, w0
+  68  mul w0, w7, w0
+  6c  mul w0, w6, w0
+  70  mul w0, w5, w0
+  74  mul w0, w4, w0
+  78  mul w0, w3, w0
+  7c  mul w0, w2, w0
+  80  mul w0, w1, w0
+  84  ldur x19, [x29, #-0x8]
+  88  mov sp, x29
+  8c  ldp x29, x30, [sp], #0x10
+  90  ret
 ;)

@@ -25,6 +25,18 @@
   18  pop rbp
   19  ret
 
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr w2, [x27, x1]  ; MemoryOutOfBounds
+   c  cbnz w2, 0x18
+  10  ldp x29, x30, [sp], #0x10
+  14  ret
+  18  mov w2, #0x4d
+  1c  mul w2, w0, w2
+  20  str w2, [x27, x1]  ; MemoryOutOfBounds
+  24  ldp x29, x30, [sp], #0x10
+  28  ret
+
 ;; without rematerialization
    0  push rbp
    1  mov rbp, rsp
@@ -38,4 +50,16 @@
   16  mov eax, edi
   18  pop rbp
   19  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  ldr w2, [x27, x1]  ; MemoryOutOfBounds
+   c  cbnz w2, 0x18
+  10  ldp x29, x30, [sp], #0x10
+  14  ret
+  18  mov w2, #0x4d
+  1c  mul w2, w0, w2
+  20  str w2, [x27, x1]  ; MemoryOutOfBounds
+  24  ldp x29, x30, [sp], #0x10
+  28  ret
 ;)

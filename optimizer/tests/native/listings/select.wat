@@ -14,4 +14,11 @@
    8  cmovl eax, edi
    b  pop rbp
    c  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  cmp w0, w1
+   c  csel w0, w0, w1, lt
+  10  ldp x29, x30, [sp], #0x10
+  14  ret
 ;)

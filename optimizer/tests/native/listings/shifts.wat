@@ -16,4 +16,13 @@
    f  xor eax, edi
   11  pop rbp
   12  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  asr w2, w0, w1
+   c  neg w1, w1
+  10  ror w0, w0, w1
+  14  eor w0, w2, w0
+  18  ldp x29, x30, [sp], #0x10
+  1c  ret
 ;)

@@ -20,4 +20,19 @@
   2a  vmovups [r14+rsi], xmm15  ; MemoryOutOfBounds
   30  pop rbp
   31  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  add x14, x27, x1
+   c  ldr d0, [x14, #0x10]  ; MemoryOutOfBounds
+  10  ldr q1, [x14]
+  14  add x15, x27, x0
+  18  ldrb wzr, [x15, #0x17]  ; MemoryOutOfBounds
+  1c  str d0, [x15, #0x10]
+  20  str q1, [x15]
+  24  movi v31.2d, #0x0
+  28  str s31, [x14, #0x10]
+  2c  str q31, [x14]
+  30  ldp x29, x30, [sp], #0x10
+  34  ret
 ;)

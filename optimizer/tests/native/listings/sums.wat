@@ -12,4 +12,11 @@
    4  lea eax, [rdi+rsi*4+0xc]
    8  pop rbp
    9  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  add w0, w0, w1, lsl #2
+   c  add w0, w0, #0xc
+  10  ldp x29, x30, [sp], #0x10
+  14  ret
 ;)

@@ -19,6 +19,15 @@
   10  pop rbp
   11  ret
 
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  sub w2, w0, w1
+   c  add w3, w1, #0x3
+  10  cmp w0, w1
+  14  csel w0, w2, w3, hi
+  18  ldp x29, x30, [sp], #0x10
+  1c  ret
+
 ;; without choices
    0  push rbp
    1  mov rbp, rsp
@@ -31,4 +40,15 @@
    e  lea eax, [rsi+3]
   11  pop rbp
   12  ret
+
+   0  stp x29, x30, [sp, #-0x10]!
+   4  mov x29, sp
+   8  cmp w0, w1
+   c  b.ls 0x1c
+  10  sub w0, w0, w1
+  14  ldp x29, x30, [sp], #0x10
+  18  ret
+  1c  add w0, w1, #0x3
+  20  ldp x29, x30, [sp], #0x10
+  24  ret
 ;)

@@ -1,7 +1,7 @@
 //! The instructions of AArch64.
 
 use yaxpeax_arch::{Decoder, U8Reader};
-use yaxpeax_arm::armv8::a64::{InstDecoder, Operand};
+use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode, Operand};
 
 use super::{Decoded, TARGET};
 
@@ -19,6 +19,10 @@ pub(super) fn decode(code: &[u8]) -> Vec<Decoded> {
         let mut decoded = Decoded { bytes: start..start + 4, text, target: None, in_context: None };
         let Ok(instruction) = InstDecoder::default().decode(&mut U8Reader::new(word)) else { return decoded };
         decoded.text = instruction.to_string();
+        // The disassembler has an alias here that `as` lacks.
+        if instruction.opcode == Opcode::DUP {
+            decoded.text = decoded.text.replace("mov v", "dup v");
+        }
         for operand in instruction.operands {
             match operand {
                 Operand::PCOffset(distance) => {

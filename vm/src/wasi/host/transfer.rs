@@ -56,13 +56,13 @@ impl Descriptor {
     /// Writes at the end of a file, which on Linux no other writer can move meanwhile.
     #[cfg(feature = "wasi-p2")]
     pub fn append(&self, buffers: &[IoSlice<'_>]) -> Result<usize> {
-        cfg_select! {
-            target_os = "linux" => {
-                let fd = self.seekable_fd()?;
-                Ok(retry_on_intr(|| rustix::io::pwritev2(fd, buffers, 0, rustix::io::ReadWriteFlags::APPEND))?)
-            }
-            _ => { self.write_at(buffers, self.metadata()?.size) }
+        #[cfg(target_os = "linux")]
+        {
+            let fd = self.seekable_fd()?;
+            Ok(retry_on_intr(|| rustix::io::pwritev2(fd, buffers, 0, rustix::io::ReadWriteFlags::APPEND))?)
         }
+        #[cfg(not(target_os = "linux"))]
+        self.write_at(buffers, self.metadata()?.size)
     }
 
     pub fn write_at(&self, buffers: &[IoSlice<'_>], offset: u64) -> Result<usize> {
@@ -148,11 +148,11 @@ impl<'a> Channel<'a> {
     fn write_what_fits(&mut self, fd: BorrowedFd<'_>, buffers: &[IoSlice<'_>]) -> Result<Option<usize>> {
         loop {
             self.deadline.check()?;
-            let outcome = cfg_select! {
-                // This offset stands for the file's own position.
-                target_os = "linux" => { rustix::io::pwritev2(fd, buffers, u64::MAX, rustix::io::ReadWriteFlags::NOWAIT) }
-                _ => { Err(SystemError::OPNOTSUPP) }
-            };
+            // This offset stands for the file's own position.
+            #[cfg(target_os = "linux")]
+            let outcome = rustix::io::pwritev2(fd, buffers, u64::MAX, rustix::io::ReadWriteFlags::NOWAIT);
+            #[cfg(not(target_os = "linux"))]
+            let outcome = Err(SystemError::OPNOTSUPP);
             match outcome {
                 Err(SystemError::AGAIN | SystemError::INTR) => _ = self.deadline.wait(&mut self.watched, None)?,
                 Err(SystemError::OPNOTSUPP | SystemError::NOSYS) => return Ok(None),

@@ -133,7 +133,7 @@ fn vector_instructions_read_back() {
         Opcode::shift_lanes_right(Lane::B, false, 1), d, one => "ushr v1.16b, v2.16b, #0x1";
         Opcode::widen_lanes(Lane::S, false).upper(true), d, one => "ushll2 v1.2d, v2.4s, #0x0";
         Opcode::splat(Lane::H), d, [x(2)] => "dup v1.8h, w2";
-        Opcode::splat_lane(Lane::S, 3), d, one => "dup v1.4s, v2.s[3]";
+        Opcode::splat_lane(Lane::S, 3), d, one => "mov v1.4s, v2.s[3]";
         Opcode::extract_lane(Lane::B, true, 15), x(1), one => "smov w1, v2.b[15]";
         Opcode::extract_lane(Lane::D, false, 1), x(1), one => "mov x1, v2.d[1]";
         Opcode::insert(Lane::H, 5), d, [x(2)] => "mov v1.h[5], w2";
