@@ -32,6 +32,8 @@ pub struct Processor {
     pub vector_bytes: u32,
     /// Whether one instruction reads, changes and writes memory atomically. Otherwise that takes a loop.
     pub has_atomic_updates: bool,
+    /// Whether a store that faults may still write some of its bytes, so that it is worth knowing which cannot fault.
+    pub tears_stores: bool,
     /// The most comparisons that a `br_table` makes before it is left to a jump table.
     pub switch_comparisons: u32,
 }

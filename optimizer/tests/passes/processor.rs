@@ -16,5 +16,6 @@ pub const MADE_UP: Processor = Processor {
     loop_alignments: [8, 64],
     vector_bytes: 32,
     has_atomic_updates: true,
+    tears_stores: false,
     switch_comparisons: 12,
 };

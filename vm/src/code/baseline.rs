@@ -54,6 +54,7 @@ impl Baseline {
     }
 
     /// As [`super::StackCode::branches`].
+    #[cfg_attr(not(baseline), allow(dead_code))]
     pub fn branches(&self) -> u64 {
         super::counts::branches(&self.units, &self.counters)
     }

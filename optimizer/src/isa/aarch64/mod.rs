@@ -23,7 +23,7 @@
 //! call. The unwinder enters a landing block with only `x29`, `x27`, `x28` and the fuel set.
 //!
 //! Three rules are those of Arm's procedure call standard, AAPCS64. A platform may keep `x18` for itself ("General-purpose
-//! Registers"), as Android does for its shadow call stack. `sp` is always a multiple of 16, and nothing below it is used ("Universal
+//! Registers"). `sp` is always a multiple of 16, and nothing below it is used ("Universal
 //! stack constraints"), so there is no red zone. And a callee keeps only the low halves of `v8`–`v15` ("SIMD and Floating-Point
 //! registers"), so here it keeps no vector register.
 

@@ -54,6 +54,7 @@ pub const PROCESSOR: Processor = Processor {
     loop_alignments: [4, 16],
     vector_bytes: 16,
     has_atomic_updates: false,
+    tears_stores: true,
     // A jump by table is as many instructions as two comparisons.
     switch_comparisons: 0,
 };

@@ -52,6 +52,7 @@ pub const PROCESSOR: Processor = Processor {
     loop_alignments: [16, 32],
     vector_bytes: 32,
     has_atomic_updates: true,
+    tears_stores: false,
     // Where indirect jumps are predicted badly, as under some defences against speculation, one with several targets costs more than
     // many comparisons.
     switch_comparisons: 12,

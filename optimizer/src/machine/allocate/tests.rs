@@ -24,6 +24,7 @@ const SMALL: Processor = Processor {
     loop_alignments: [0; 2],
     vector_bytes: 32,
     has_atomic_updates: true,
+    tears_stores: false,
     switch_comparisons: 12,
 };
 const UNUSED: Reg = Reg::new(6);

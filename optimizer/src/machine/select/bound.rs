@@ -1,7 +1,10 @@
-//! How large an address can be. Its arithmetic wraps, and an access's does not, so that moves into the access only if it is small.
+//! What is known of addresses: how large they can be, and which accesses are sure to be within the memory.
+
+use hashbrown::HashSet;
 
 use super::{Select, Selector, as_binary};
-use crate::ir::{self, Value};
+use crate::analysis::{Dominators, Scoped};
+use crate::ir::{self, Block, Function, Value};
 use crate::wasm::BinaryOp::*;
 use crate::wasm::{LoadOp, UnaryOp};
 
@@ -28,4 +31,27 @@ impl<Op: Select> Selector<'_, Op> {
         };
         bound.min(ANY)
     }
+}
+
+/// The block and the index of each access that reaches no farther from its address than one that dominates it. That one has not trapped, and no
+/// memory shrinks, so this one cannot.
+pub fn accesses_in_bounds(function: &Function) -> HashSet<(Block, usize)> {
+    let (dominators, mut reaches) = (Dominators::new(function), Scoped::new(function.values.table(0u64)));
+    let mut found = HashSet::new();
+    for &block in dominators.preorder() {
+        reaches.enter(dominators.depth(block));
+        for (index, inst) in function.blocks[block].insts.iter().enumerate() {
+            let (offset, bytes) = match inst.op {
+                ir::Op::Load(op, offset) => (offset, op.width()),
+                ir::Op::Store(op, offset) => (offset, op.width()),
+                ir::Op::VectorLoad(offset) | ir::Op::VectorStore(offset) => (offset, 16),
+                _ => continue,
+            };
+            match u64::from(offset) + u64::from(bytes) {
+                reach if reach <= reaches[inst.args[0]] => _ = found.insert((block, index)),
+                reach => reaches.set(inst.args[0], reach),
+            }
+        }
+    }
+    found
 }

@@ -11,6 +11,7 @@ mod objects;
 mod store;
 mod words;
 
+use hashbrown::HashSet;
 pub use words::Word;
 
 use super::operation::{Arg, Convention, GenericOp, Selection};
@@ -71,6 +72,8 @@ pub fn select<Op: Select>(function: &mut Function, job: &Job, layout: &Layout, p
     let room = size + size / 8 + 8;
     let mut selector = Selector {
         processor,
+        in_bounds: if processor.tears_stores { bound::accesses_in_bounds(function) } else { HashSet::new() },
+        is_in_bounds: false,
         facts: gather_facts(&function.blocks, &function.values),
         blocks: &function.blocks,
         values: &mut function.values,
@@ -157,6 +160,9 @@ pub struct Selector<'f, Op> {
     pub unwritten: &'f [ir::Inst<'f>],
     /// The instruction being selected.
     pub current: Option<&'f ir::Inst<'f>>,
+    /// The accesses that are known not to trap, and whether it is one.
+    in_bounds: HashSet<(Block, usize)>,
+    pub is_in_bounds: bool,
     /// These three belong to the machine instruction being built.
     pub position: Position,
     first_operand: usize,
@@ -193,6 +199,7 @@ impl<'f, Op: Select> Selector<'f, Op> {
             }
             self.unwritten = &insts[after_write..index];
             (self.current, self.position) = (Some(inst), inst.position);
+            self.is_in_bounds = !self.in_bounds.is_empty() && self.in_bounds.contains(&(block, index));
             let start = self.code.insts.len();
             match inst.op {
                 ir::Op::Param(index) => self.parameter(inst, index, function, entry),

@@ -1,4 +1,4 @@
-;; Only a shuffle that no instruction does needs a table. A vector is stored once its last byte is known to be there.
+;; Only a shuffle that no instruction does needs a table. A store comes after a load that would trap in its place.
 ;; run: all
 (module
   (memory 1)

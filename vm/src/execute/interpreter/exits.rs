@@ -63,6 +63,7 @@ pub(crate) enum Resumption {
     Thrown { offset: u32 },
 }
 
+#[cfg_attr(not(baseline), allow(dead_code))]
 impl Resumption {
     /// Brings the machine there, in a frame that has the function's slots.
     pub(super) fn go(self, m: &mut Machine, function: &Function) -> Result<(), Unwind> {

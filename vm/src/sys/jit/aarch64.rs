@@ -66,8 +66,8 @@ pub(super) fn end_step(_: &mut ucontext_t, _: usize) -> bool {
 /// # Safety
 /// They must be readable.
 pub(super) unsafe fn flush(code: Range<usize>) {
-    // SAFETY: the caller's. These change no contents, and Linux lets a process run them, or does their work for it. It also shows every
-    // core's smallest lines in `CTR_EL0`: see `ctr_read_handler` in its `arch/arm64/kernel/traps.c`.
+    // SAFETY: the caller's. These change no contents, and Linux lets a process run them, or does their work for it. It also sees to it that
+    // the sizes of lines in `CTR_EL0` are right for every core: see `user_cache_maint_handler` and `ctr_read_handler` in its `arch/arm64/kernel/traps.c`.
     unsafe {
         let caches: usize;
         asm!("mrs {}, ctr_el0", out(reg) caches, options(nomem, nostack, preserves_flags));

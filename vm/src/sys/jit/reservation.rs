@@ -27,7 +27,7 @@ pub(super) const SMALL: usize = 256 << 10;
 
 const MOST_SPARE: usize = 16;
 
-// On AArch64 a page has 4, 16 or 64 KiB, as the kernel was built: see its `Documentation/arch/arm64/memory.rst`. So its size is asked for,
+// On AArch64 a page has 4, 16 or 64 KiB, as the kernel was built: see its "Memory Layout on AArch64 Linux". So its size is asked for,
 // and what is fixed here is a multiple of the largest.
 const _: () = assert!(LEAD.is_multiple_of(64 << 10) && REACH.is_multiple_of(64 << 10));
 

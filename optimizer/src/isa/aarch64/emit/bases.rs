@@ -13,9 +13,6 @@
 //!
 //! A sum is forgotten when one of its registers is written, and all are at a call. A piece starts with the sums that all jumps to it had,
 //! if those all come before it, and otherwise with none. Only a copy of a dispatch can jump there later, and it computes them first.
-//!
-//! A sum also has its *reach*: how many bytes from it are known to be within the memory, since an access got that far. No memory shrinks,
-//! so another access within those cannot trap. That is forgotten at every label.
 
 use super::Emitter;
 use crate::ir::{Id, IdVec};
@@ -49,7 +46,7 @@ enum Arrival {
 #[derive(Default)]
 pub struct Bases {
     sums: Sums,
-    reaches: [i64; BASES.len()],
+
     /// When each was last used, by a count of accesses.
     times: [u32; BASES.len()],
     now: u32,
@@ -75,14 +72,6 @@ impl Bases {
         let serves =
             |sum: Sum| sum == Sum { offset: sum.offset, ..address } && transfer.reaches(address.offset - sum.offset);
         self.sums.iter().position(|sum| sum.is_some_and(serves))
-    }
-
-    /// Whether the bytes of linear memory from an address up to `end` more are known to be there.
-    pub(super) fn covers(&self, address: Sum, end: i64) -> bool {
-        let covers = |(sum, reach): (Option<Sum>, i64)| {
-            sum.is_some_and(|sum| sum == Sum { offset: sum.offset, ..address } && address.offset + end <= reach)
-        };
-        self.sums.into_iter().zip(self.reaches).any(covers)
     }
 }
 
@@ -135,8 +124,7 @@ impl Emitter<'_> {
             Arrival::Awaited => Sums::default(),
             Arrival::Agreed(sums) | Arrival::Settled(sums) => sums,
         };
-        (self.known.arrivals[piece], self.known.sums, self.known.reaches) =
-            (Arrival::Settled(sums), sums, Default::default());
+        (self.known.arrivals[piece], self.known.sums) = (Arrival::Settled(sums), sums);
     }
 
     /// An access by way of a sum, which is made if there is none.
@@ -156,9 +144,6 @@ impl Emitter<'_> {
         });
         let known = &mut self.known;
         (known.times[position], known.now) = (known.now, known.now + 1);
-        if may_trap {
-            known.reaches[position] = known.reaches[position].max(address.offset + i64::from(transfer.bytes()));
-        }
         let offset = address.offset - known.sums[position].expect("it was found or made").offset;
         self.asm.access_at(transfer, register, BASES[position], offset, may_trap);
     }
@@ -177,6 +162,6 @@ impl Emitter<'_> {
         if sum.offset != 0 || source != dest {
             self.asm.add_number(Width::X, dest, source, sum.offset);
         }
-        (self.known.sums[position], self.known.reaches[position]) = (Some(sum), 0);
+        self.known.sums[position] = Some(sum);
     }
 }

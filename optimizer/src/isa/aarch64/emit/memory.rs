@@ -1,8 +1,8 @@
 //! Loads, stores and short bulk operations.
 //!
-//! If a store faults, the bytes that it could have written are left unknown: the Arm Architecture Reference Manual, "Effect of Data
-//! Aborts and Watchpoints". Even an aligned vector may be written as two halves. So the last byte of a vector or of a bulk operation is
-//! read first, which traps before anything is written.
+//! A store that is not aligned, or is of a vector, may be made byte by byte: see `Mem[]` in the pseudocode of the Arm Architecture Reference Manual.
+//! If it then faults past the end of the memory, the bytes before the end have been written, which Wasm forbids. So a store that may trap comes
+//! after a load of its last bytes, which traps first.
 
 use super::Emitter;
 use super::bases::Sum;
@@ -16,8 +16,7 @@ impl Emitter<'_> {
         if address.base == Base::Variables {
             return self.access_slot(transfer, register, self.allocation.slots + address.displacement as u32);
         }
-        let sum = self.sum(address);
-        let may_trap = address.may_trap && !self.known.covers(sum, transfer.bytes().into());
+        let (sum, may_trap) = (self.sum(address), address.may_trap);
         let scales = sum.scale > 0;
         match sum.index {
             None if transfer.reaches(sum.offset) => {
@@ -35,14 +34,15 @@ impl Emitter<'_> {
     }
 
     pub(super) fn store(&mut self, bytes: u8, value: Reg, address: Address) {
-        let address = if bytes == 16 { self.probe(address, bytes) } else { address };
+        let address = if bytes > 1 { self.probe(address, bytes) } else { address };
         self.access(Transfer::Store(bytes), value, address);
     }
 
-    /// Everything is read before anything is written, since the two ranges may overlap.
+    /// Everything is read before anything is written, since the two ranges may overlap. Only the first read, which is the highest, can trap.
     pub(super) fn copy_bytes(&mut self, to: Address, from: Address, length: u8, scratch: Arg) {
         for ((offset, bytes), number) in pieces(length).zip(scratch.0..) {
-            self.access(Transfer::Load(bytes), self.reg(Arg(number)), from.plus(offset));
+            let may_trap = from.may_trap && number == scratch.0;
+            self.access(Transfer::Load(bytes), self.reg(Arg(number)), Address { may_trap, ..from.plus(offset) });
         }
         let to = self.probe(to, length);
         for ((offset, bytes), number) in pieces(length).zip(scratch.0..) {
@@ -61,8 +61,9 @@ impl Emitter<'_> {
 
     /// Traps unless so many bytes at an address are within the memory.
     fn probe(&mut self, address: Address, length: u8) -> Address {
-        if address.may_trap && !self.known.covers(self.sum(address), length.into()) {
-            self.access(Transfer::Load(1), ZERO, address.plus(u32::from(length) - 1));
+        if address.may_trap {
+            let bytes = 1 << length.trailing_zeros().min(3);
+            self.access(Transfer::Load(bytes), ZERO, address.plus((length - bytes).into()));
         }
         Address { may_trap: false, ..address }
     }

@@ -47,7 +47,7 @@ impl Selector<'_> {
         let mut displacement = u64::from(offset);
         if let Some(bits) = self.values.bits(address) {
             let least = self.module.memories.first().map_or(0, |memory| memory.least_bytes);
-            let may_trap = bits + displacement + u64::from(bytes) > least;
+            let may_trap = bits + displacement + u64::from(bytes) > least && !self.is_in_bounds;
             return Address { may_trap, ..Address::at(Base::Memory, (bits + displacement) as i64) };
         }
         if let Some((I32Add, rest, bits)) = self.inner_with_number(address, Width::W)
@@ -62,7 +62,7 @@ impl Selector<'_> {
             (address, scale) = (index, count as u8);
         }
         let index = Some(self.operand(address, Role::Use));
-        Address { base: Base::Memory, index, scale, displacement: displacement as i64, may_trap: true }
+        Address { base: Base::Memory, index, scale, displacement: displacement as i64, may_trap: !self.is_in_bounds }
     }
 
     /// The same for a place that a vectorized loop has checked: an address, perhaps after an array.
