@@ -137,7 +137,7 @@ fn what_does_not_load_says_why() {
     let refusal = |text: &str| Component::new(&engine, text).unwrap_err();
     assert!(refusal("(module)").to_string().contains("core module"));
     assert!(
-        refusal("(component (type (stream u8)))").downcast::<Unsupported>().unwrap().to_string().contains("WASI 0.3")
+        refusal("(component (type (map u8 u8)))").downcast::<Unsupported>().unwrap().to_string().contains("needs maps")
     );
     assert!(
         refusal("(component (core module (func i32.add)))")

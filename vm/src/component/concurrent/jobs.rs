@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Scheduler;
 use crate::Result;
@@ -109,11 +109,10 @@ impl Jobs {
     }
 
     pub fn poll_woken(&self) -> Result<()> {
-        let mut woken = std::mem::take(&mut lock(&self.inbox.0).woken);
+        let woken = std::mem::take(&mut lock(&self.inbox.0).woken);
         // A job that wakes itself twice in each poll must not be polled twice for that.
-        woken.sort_unstable_by_key(|id| id.0);
-        woken.dedup();
-        woken.into_iter().try_for_each(|id| self.poll(id))
+        let mut polled = HashSet::new();
+        woken.iter().filter(|&&id| woken.len() == 1 || polled.insert(id)).try_for_each(|&id| self.poll(id))
     }
 
     pub fn remove(&self, id: JobId) {

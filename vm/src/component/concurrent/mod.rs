@@ -18,6 +18,7 @@ mod builtins;
 mod pipes;
 mod subtasks;
 mod tasks;
+mod turns;
 mod waitables;
 
 // What runs it.
@@ -48,7 +49,7 @@ pub use self::pipes::{Direction, Pipe};
 pub use self::readers::{FutureAny, FutureReader, StreamAny, StreamReader};
 pub use self::subtasks::{Answer, PendingAnswer, RETURNED};
 use self::tasks::Task;
-pub use self::tasks::Turns;
+pub use self::turns::Turns;
 pub use self::waitables::{Waitable, WaitableSet};
 use super::resources::HostState;
 use crate::Result;

@@ -5,10 +5,10 @@
 //! between two does not.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
 
+use super::turns::Turns;
 use super::waitables::{Event, Waitable, WaitableSet};
 use super::{Charge, OBJECT_BYTES, Scheduler, kept};
 use crate::component::calls::{Exchange, Running, Stage};
@@ -68,62 +68,6 @@ pub enum Wait {
 struct Slice {
     fiber: Fiber<'static, Result<u32>>,
     _charge: Charge,
-}
-
-/// Whose turn it is in a component instance.
-#[derive(Default)]
-pub struct Turns {
-    /// The task whose code is innermost, if that is a task's, and that code's two words of context.
-    current: Cell<Option<Rc<Task>>>,
-    pub(super) context: Cell<[u32; 2]>,
-    is_locked: Cell<bool>,
-    backpressure: Cell<u16>,
-    /// The tasks that have yet to start, and those of them that are in line; and the others that wait for the lock.
-    unstarted: Cell<usize>,
-    entrants: RefCell<VecDeque<Rc<Task>>>,
-    locked_out: RefCell<VecDeque<Rc<Task>>>,
-}
-
-impl Turns {
-    /// Runs code of the instance that is no task's.
-    #[inline]
-    pub(in crate::component) fn apart<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.with(None, &Cell::default(), work)
-    }
-
-    #[inline]
-    fn with<R>(&self, task: Option<Rc<Task>>, context: &Cell<[u32; 2]>, work: impl FnOnce() -> R) -> R {
-        let outer = (self.current.replace(task), self.context.replace(context.get()));
-        let result = work();
-        self.current.set(outer.0);
-        context.set(self.context.replace(outer.1));
-        result
-    }
-
-    pub(super) fn current(&self) -> Option<Rc<Task>> {
-        let task = self.current.take();
-        self.current.set(task.clone());
-        task
-    }
-
-    pub(super) fn change_backpressure(&self, by: i16) -> Result<()> {
-        self.backpressure.set(self.backpressure.get().checked_add_signed(by).ok_or(CanonicalTrap::Backpressure)?);
-        self.wake_next();
-        Ok(())
-    }
-
-    fn admits(&self) -> bool {
-        !self.is_locked.get() && self.backpressure.get() == 0
-    }
-
-    /// Wakes the first of each line that can move. It is called again after each woken task has had its turn.
-    fn wake_next(&self) {
-        for (line, moves) in [(&self.locked_out, !self.is_locked.get()), (&self.entrants, self.admits())] {
-            if let Some(task) = line.borrow_mut().pop_front_if(|_| moves) {
-                task.scheduler.woken.borrow_mut().push_back(task.clone());
-            }
-        }
-    }
 }
 
 impl Task {
@@ -186,8 +130,13 @@ impl Task {
 
     pub fn wake(self: &Rc<Self>) {
         if !self.is_queued.replace(true) {
-            self.scheduler.woken.borrow_mut().push_back(self.clone());
+            self.clone().requeue();
         }
+    }
+
+    /// Puts it among the woken tasks, when it is in no line.
+    pub fn requeue(self: Rc<Self>) {
+        self.scheduler.woken.borrow_mut().push_back(self);
     }
 
     fn is_blocked(&self) -> bool {

@@ -6,7 +6,8 @@ use std::rc::{Rc, Weak};
 
 use super::pipes::End;
 use super::subtasks::Subtask;
-use super::tasks::{Task, Turns, Wait};
+use super::tasks::{Task, Wait};
+use super::turns::Turns;
 use super::{Charge, OBJECT_BYTES, Scheduler};
 use crate::Result;
 use crate::component::CanonicalTrap;

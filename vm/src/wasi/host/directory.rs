@@ -79,6 +79,12 @@ impl Directory {
         if old.ending == Ending::DotDot {
             return Err(SystemError::NOTEMPTY.into());
         }
+        // With a slash, the path names where a link leads. Inside the grant, the system refuses that by itself.
+        if old.ending == Ending::NameAndSlash
+            && Location::of_file(self.writable()?, path, true).err() == Some(super::Error::NotGranted)
+        {
+            return Err(super::Error::NotGranted);
+        }
         Ok(rustix::fs::unlinkat(old.parent(), &old.name, AtFlags::REMOVEDIR)?)
     }
 

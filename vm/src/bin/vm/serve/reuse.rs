@@ -48,7 +48,7 @@ pub struct Pool {
 /// The way to an instance.
 struct Shared {
     jobs: mpsc::UnboundedSender<Job>,
-    /// A permit for each request that it may have at once. It is closed when one has timed out, which leaves its state unknown.
+    /// A permit for each request that it may have at once. It is closed when one has failed, which leaves its state unknown.
     room: Arc<Semaphore>,
     left: u32,
 }
@@ -65,9 +65,12 @@ impl Pool {
     }
 
     pub async fn handle(&self, server: &Arc<Server>, exchange: Exchange) -> Result<()> {
-        let (outcome, receiver) = oneshot::channel();
+        let ((outcome, receiver), start) = (oneshot::channel(), Instant::now());
         self.assign(server, exchange, outcome);
-        receiver.await.unwrap_or_else(|_| Err(format_err!("the instance that it shared has ended")))
+        receiver.await.unwrap_or_else(|_| match start.elapsed() < server.timeout {
+            true => Err(format_err!("the instance that it shared has ended")),
+            false => Err(Trap::Interrupt.into()),
+        })
     }
 
     /// Gives it to the oldest instance that has room, or to a new one.
@@ -165,13 +168,22 @@ struct Handling {
 impl AccessorTask<Host> for Handling {
     async fn run(self, accessor: &Accessor<Host>) -> Result<()> {
         let Job { exchange: Exchange { request, answer, place: _place }, permit, outcome } = self.job;
+        // A trap drops this before the outcome, so whoever hears of that is not sent to the same instance again.
+        let mut room = CloseOnDrop(Some(permit));
         let handled =
             timeout(self.timeout, self.service.handle(accessor, request, |response| drop(answer.send(response)))).await;
         let handled = handled.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
-        if handled.is_err() {
-            permit.semaphore().close();
-        }
+        room.0.take_if(|_| handled.is_ok());
+        drop(room);
         drop(outcome.send(handled));
         Ok(())
+    }
+}
+
+struct CloseOnDrop(Option<OwnedSemaphorePermit>);
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|permit| permit.semaphore().close());
     }
 }
