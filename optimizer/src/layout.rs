@@ -21,10 +21,14 @@ pub struct Layout {
     pub stack_limit: u32,
     /// In the context: the address of the epoch, which other threads advance.
     pub epoch: u32,
-    /// In the context: the epoch at which code stops.
+    /// In the context: the epoch at which code stops. Another thread may lower it.
     pub deadline: u32,
-    /// In the context: the bytes of the memory, as 64 bits.
+    /// In the context: the bytes of the memory, as 64 bits, unless that is shared.
     pub memory_length: u32,
+    /// In the context: the address of that length for a shared memory, which other threads raise.
+    pub shared_length: u32,
+    /// In the context: which copy of its counts baseline code uses in a module with a shared memory, times [`WORD`], as 64 bits.
+    pub stripe: u32,
     /// In the context: how many more edges that their profile never saw may be taken before
     /// [`Stubs::report_unseen_edges`] is called, as 32 bits.
     pub unseen_edge_countdown: u32,
@@ -40,8 +44,10 @@ pub struct Layout {
     pub memories: u32,
     /// In a memory: the address of its bytes.
     pub far_base: u32,
-    /// In a memory: its length, as 64 bits.
+    /// In a memory: its length, as 64 bits, unless it is shared.
     pub far_length: u32,
+    /// In a shared memory: the address of its length.
+    pub far_shared_length: u32,
     /// In the context: the address of a word for each data segment. Its lower half has where the segment starts among the module's bytes, and
     /// its upper half the length, which is 0 once it is dropped.
     pub data_spans: u32,

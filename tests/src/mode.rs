@@ -162,7 +162,7 @@ impl Mode {
     /// These options, for a test that adds others.
     pub fn config(&self) -> Config {
         let mut config = Config::new();
-        config.verify(true).eager(self.eager).ssa(!self.no_ssa).gc_stress(self.gc_stress);
+        config.verify(true).shared_memory(true).eager(self.eager).ssa(!self.no_ssa).gc_stress(self.gc_stress);
         if self.baseline {
             config.baseline(BaselineUse::Always);
         }

@@ -84,6 +84,7 @@ pub use api::{
     Table, Tag, TypedFunc, TypedResumableCall, TypedResumableCallHostTrap, TypedResumableCallOutOfFuel, V128, Val,
     VariableCounts, WasmParams, WasmResults, WasmRet, WasmTy, clear_cache,
 };
+pub use api::{SharedMemory, ThreadGroup};
 pub use config::{
     BaselineUse, Cache, CacheConfig, Config, InstanceAllocationStrategy, OptLevel, PassInfo, PoolingAllocationConfig,
     ProfilingStrategy, Strategy, Tier, WasmBacktraceDetails, passes,
@@ -94,7 +95,7 @@ pub use error::{
     Unsupported,
 };
 pub use execute::{FrameInfo, WasmBacktrace};
-pub use runtime::{ResourceLimiter, UpdateDeadline};
+pub use runtime::{ResourceLimiter, UpdateDeadline, WaitResult};
 pub use types::{
     ArrayType, DefinedType, ExnType, ExternType, FieldType, Finality, FuncType, GlobalType, HeapType, MemoryType,
     MemoryTypeBuilder, Mutability, RefType, StorageType, StructType, TableType, TagType, ValType,

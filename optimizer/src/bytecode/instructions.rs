@@ -42,9 +42,11 @@ macro_rules! for_each_bytecode_instruction {
         Store<op: StoreOp as Op> { value: Input[Op::OP.ty()] as From, address: Address as At } "{op} {address}, {value}";
         /// An atomic instruction on any memory. The operands that it does not have are zeros.
         Atomic {
-            op: AtomicOp, memory: Memory, offset: LongNumber,
+            op: AtomicOp, memory: Number, offset: LongNumber,
             address: Argument, operand: Argument, replacement: Argument, dest: ResultSlot[UNTYPED]
         } "{dest}{op}[{memory}, {offset}] {address}, {operand}, {replacement}";
+        /// `atomic.fence`.
+        Fence {} "atomic.fence";
         /// `memory.copy` within the near memory.
         MemoryCopy { to: Argument, from: Argument, length: Argument } "memory.copy {to}, {from}, {length}";
         /// `memory.fill` of the near memory.

@@ -124,9 +124,12 @@ impl Opcode {
             // Their handlers depend on the processor.
             Self::Vector(VectorOp::I8x16Shuffle | VectorOp::I8x16Swizzle) => Joins::Never,
             // They do so much that a dispatch does not matter.
-            Self::Builtin(_) | Self::Atomic() | Self::MemoryCopy() | Self::MemoryFill() | Self::Allocate() => {
-                Joins::Never
-            }
+            Self::Builtin(_)
+            | Self::Atomic()
+            | Self::Fence()
+            | Self::MemoryCopy()
+            | Self::MemoryFill()
+            | Self::Allocate() => Joins::Never,
             Self::Call(Callee::Own, Arguments::Fixed(_)) => Joins::Last,
             Self::Call(..)
             | Self::TailCall(..)

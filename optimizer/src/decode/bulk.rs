@@ -20,7 +20,12 @@ impl Builder<'_, '_> {
         let length = self.stack.last().and_then(|&top| self.function.values.bits(top));
         match (builtin.kind, length) {
             (BuiltinKind::ArrayCopy, Some(count @ 1..=LONGEST_WRITTEN_OUT)) => self.copy_elements(builtin.first, count),
-            (BuiltinKind::MemoryFarCopy, Some(length @ 1..=MOST_BYTES)) => self.copy_bytes(builtin, length),
+            // Pieces that overlap would read some bytes twice, and another thread may write in between.
+            (BuiltinKind::MemoryFarCopy, Some(length @ 1..=MOST_BYTES))
+                if length.is_power_of_two() || !self.module.is_shared(builtin.second) =>
+            {
+                self.copy_bytes(builtin, length)
+            }
             (BuiltinKind::MemoryFarFill, Some(length @ 1..=MOST_BYTES)) => self.fill_bytes(builtin.first, length),
             _ => {
                 let builtin = self.prepay(builtin);

@@ -47,7 +47,8 @@ impl BaselineCode {
     /// The unit that counts its calls.
     pub const CALLS: u32 = 1;
 
-    /// Makes it count in the units at `address`.
+    /// Makes it count in the units at `address`. In a module with a shared memory, that is a list with the address of each
+    /// [stripe](crate::layout::Layout::stripe) of units.
     pub fn count_at(&mut self, address: u64) {
         for &at in &self.count_addresses {
             self.native.bytes[at as usize..][..size_of::<u64>()].copy_from_slice(&address.to_le_bytes());

@@ -78,9 +78,9 @@ macro_rules! accesses {
     (@Load $op:ident, $stored:ty, $value:ty) => {
         impl Load for $op {
             const OP: LoadOp = LoadOp::$op;
-            type Bytes = [u8; size_of::<$stored>()];
             #[inline(always)]
-            fn value(bytes: Self::Bytes) -> u64 {
+            fn value(bits: u64) -> u64 {
+                let bytes = *bits.to_le_bytes().first_chunk().expect("no load is wider");
                 <$value>::from(<$stored>::from_le_bytes(bytes)).encode()
             }
         }
@@ -88,11 +88,6 @@ macro_rules! accesses {
     (@Store $op:ident, $stored:ty, $value:ty) => {
         impl Store for $op {
             const OP: StoreOp = StoreOp::$op;
-            type Bytes = [u8; size_of::<$stored>()];
-            #[inline(always)]
-            fn bytes(value: u64) -> Self::Bytes {
-                (value as $stored).to_le_bytes()
-            }
         }
     };
 }
@@ -101,20 +96,14 @@ macro_rules! accesses {
 pub trait Load: 'static {
     /// The load.
     const OP: LoadOp;
-    /// An array of as many bytes as it reads.
-    type Bytes: Copy;
-    /// The bits of the value that it makes of them.
-    fn value(bytes: Self::Bytes) -> u64;
+    /// The bits of the value that it makes of the bytes that it reads, which are the low ones of `bits`.
+    fn value(bits: u64) -> u64;
 }
 
 /// One store as a type, so that an interpreter can have a handler made for it.
 pub trait Store: 'static {
-    /// The store.
+    /// The store, which writes the low bytes of a value's bits.
     const OP: StoreOp;
-    /// An array of as many bytes as it writes.
-    type Bytes: Copy;
-    /// What it writes for the value with these bits.
-    fn bytes(value: u64) -> Self::Bytes;
 }
 
 accesses! {

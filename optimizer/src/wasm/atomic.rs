@@ -1,8 +1,8 @@
 //! The atomic instructions.
 //!
 //! Each but the fence takes an address, traps unless that is a multiple of its width, and then traps unless it is in
-//! bounds. No memory is shared, so no other thread can come between its read and its write, none waits to be notified,
-//! and none could end a wait. The passes are told none of that: to them an atomic reads and writes everything.
+//! bounds. To the passes an atomic reads and writes everything, so no access moves across one and no value is remembered
+//! across one.
 
 use super::{TrapCode, Type, operations};
 
@@ -114,7 +114,8 @@ impl AtomicOp {
         }
     }
 
-    /// Its meaning where memory holds `old`: its result, and the value whose low bytes it writes, if any.
+    /// Its meaning where memory holds `old`: its result, and the value whose low bytes it writes, if any. For a wait and a
+    /// notify that is the meaning on a memory that is not shared, where no thread waits and none could end a wait.
     #[inline(always)]
     pub fn evaluate(self, old: u64, operand: u64, replacement: u64) -> Result<(u64, Option<u64>), TrapCode> {
         let new = match self.kind() {

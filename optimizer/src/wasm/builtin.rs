@@ -48,8 +48,13 @@ macro_rules! builtins {
 // The immediates of Wasm's own instructions are in the order of the binary format. `New` makes a zeroed struct, or an
 // array of some length. `ArrayFill` takes an array, a start, a count and the two words of a value. `ExceptionNew` and
 // `ExceptionIs` name a tag, and `ExceptionCaught` gives a landing block its exception.
+//
+// To see that a shared memory has grown is to see all that the growing thread wrote before, so `SharedMemorySize` counts as a write.
+// `SharedAtomic` names a memory and an atomic instruction, and takes an address, an offset and that one's other operands.
 builtins! {
     MemorySize() -> I64: READS_STORE;
+    SharedMemorySize() -> I64: READS_STORE | READS_MEMORY | WRITES_MEMORY;
+    SharedAtomic(I64 I64 I64 I64) -> I32: READS | WRITES | TRAPS;
     MemoryGrow(I64) -> I64: READS_STORE | WRITES_STORE | WRITES_MEMORY;
     MemoryCopy(I32 I32 I32): READS_MEMORY | WRITES_MEMORY | TRAPS;
     MemoryFill(I32 I32 I32): WRITES_MEMORY | TRAPS;
@@ -100,10 +105,11 @@ impl Builtin {
         if self.is_metered { self.kind.effects().union(Effects::TRAPS) } else { self.kind.effects() }
     }
 
-    /// The builtin that does this one's work in a module, whose memories may be far and whose code may use fuel.
+    /// The builtin that does this one's work in a module, whose memories may be far or shared, and whose code may use fuel.
     #[inline]
     pub fn in_module(self, module: &ModuleInfo) -> Self {
         let kind = match self.kind {
+            BuiltinKind::MemorySize if module.is_shared(self.first) => BuiltinKind::SharedMemorySize,
             _ if module.is_near(self.first) && module.is_near(self.second) => self.kind,
             BuiltinKind::MemoryCopy => BuiltinKind::MemoryFarCopy,
             BuiltinKind::MemoryFill => BuiltinKind::MemoryFarFill,
@@ -115,7 +121,9 @@ impl Builtin {
     /// The type of its result in a module.
     pub fn result(self, module: &ModuleInfo) -> Option<Type> {
         match self.kind {
-            BuiltinKind::MemorySize | BuiltinKind::MemoryGrow => Some(module.memory_address(self.first)),
+            BuiltinKind::MemorySize | BuiltinKind::SharedMemorySize | BuiltinKind::MemoryGrow => {
+                Some(module.memory_address(self.first))
+            }
             BuiltinKind::TableSize | BuiltinKind::TableGrow => Some(module.table_index(self.first)),
             kind => kind.result(),
         }

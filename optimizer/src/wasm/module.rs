@@ -103,6 +103,8 @@ pub struct MemoryInfo {
     pub is_64: bool,
     /// Whether its pages are single bytes, so that it may end where no guard page can begin.
     pub has_byte_pages: bool,
+    /// Whether other threads may read, write and grow it while the code runs.
+    pub is_shared: bool,
     /// It never has fewer bytes than this.
     pub least_bytes: u64,
 }
@@ -170,6 +172,17 @@ impl ModuleInfo {
     #[inline(always)]
     pub fn is_near(&self, memory: u32) -> bool {
         memory == 0 && self.memories.first().is_none_or(|first| !first.is_64 && !first.has_byte_pages)
+    }
+
+    /// Whether a memory is [shared](MemoryInfo::is_shared).
+    #[inline]
+    pub fn is_shared(&self, memory: u32) -> bool {
+        self.memories.get(memory as usize).is_some_and(|memory| memory.is_shared)
+    }
+
+    /// Whether any is, so that several threads are likely to run the module's code at once.
+    pub fn has_shared_memory(&self) -> bool {
+        self.memories.iter().any(|memory| memory.is_shared)
     }
 
     /// The type of a memory's addresses.

@@ -9,8 +9,8 @@ use super::stored::Stored;
 use crate::error::bail;
 use crate::runtime::{Export, GlobalWords, LinearMemory, Runtime, TableData, TagData};
 use crate::{
-    AsContext, AsContextMut, Error, ExternType, Func, GlobalType, MemoryType, Mutability, Ref, Result, StoreContext,
-    StoreContextMut, TableType, TagType, Trap, Val,
+    AsContext, AsContextMut, Error, ExternType, Func, GlobalType, MemoryType, Mutability, Ref, Result, SharedMemory,
+    StoreContext, StoreContextMut, TableType, TagType, Trap, Val,
 };
 
 macro_rules! externs {
@@ -20,6 +20,8 @@ macro_rules! externs {
         #[non_exhaustive]
         pub enum Extern {
             $($(#[$doc])* $kind($kind),)*
+            /// A memory that threads share, which belongs to no store.
+            SharedMemory(SharedMemory),
         }
 
         impl Extern {
@@ -33,12 +35,18 @@ macro_rules! externs {
             /// # Safety
             /// `runtime` must own it.
             pub(crate) unsafe fn from_export(runtime: &Runtime, export: Export) -> Self {
+                if let Export::Memory(memory) = export && let Some(shared) = memory.shared() {
+                    return Self::SharedMemory(super::SharedMemory(shared.clone()));
+                }
                 // SAFETY: the caller's.
                 unsafe { match export { $(Export::$export(item) => Self::$kind($kind($held::new(runtime, item)))),* } }
             }
 
             pub(crate) fn to_export<'s>(&self, runtime: &'s Runtime) -> Result<Export<'s>> {
-                match self { $(Self::$kind(item) => item.0.get(runtime).map(Export::$export)),* }
+                match self {
+                    $(Self::$kind(item) => item.0.get(runtime).map(Export::$export),)*
+                    Self::SharedMemory(memory) => memory.import(runtime).map(Export::Memory),
+                }
             }
         }
 
@@ -66,9 +74,31 @@ externs! {
 }
 
 impl Extern {
+    /// The [`SharedMemory`], if it is one.
+    pub fn into_shared_memory(self) -> Option<SharedMemory> {
+        if let Self::SharedMemory(memory) = self { Some(memory) } else { None }
+    }
+
     /// Its type.
     pub fn ty(&self, store: impl AsContext) -> ExternType {
-        self.to_export(runtime(&store)).unwrap_or_else(|error| panic!("{error}")).ty()
+        match self {
+            Self::SharedMemory(memory) => ExternType::Memory(memory.ty()),
+            _ => self.to_export(runtime(&store)).unwrap_or_else(|error| panic!("{error}")).ty(),
+        }
+    }
+
+    /// Fails unless the store can import it.
+    pub(super) fn check_store(&self, runtime: &Runtime) -> Result<()> {
+        match self {
+            Self::SharedMemory(memory) => memory.check_engine(runtime),
+            _ => self.to_export(runtime).map(drop),
+        }
+    }
+}
+
+impl From<SharedMemory> for Extern {
+    fn from(memory: SharedMemory) -> Self {
+        Self::SharedMemory(memory)
     }
 }
 
@@ -76,13 +106,16 @@ fn runtime(store: &impl AsContext) -> &Runtime {
     store.as_context().runtime()
 }
 
-/// A linear memory.
+/// A linear memory that is not [shared](SharedMemory).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Memory(pub(crate) Stored<LinearMemory>);
 
 impl Memory {
     /// A new memory, full of zeros.
     pub fn new(mut store: impl AsContextMut, ty: MemoryType) -> Result<Self> {
+        if ty.is_shared() {
+            bail!("a memory whose type is shared is made with `SharedMemory::new`");
+        }
         let runtime = runtime_mut(&mut store);
         // SAFETY: the store has just made it.
         Ok(Self(unsafe { Stored::new(runtime, runtime.new_memory(&ty, None)?) }))

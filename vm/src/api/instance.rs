@@ -5,8 +5,8 @@ use super::stored::Stored;
 use crate::error::{Printable, bail};
 use crate::runtime::{self, Context, Runtime};
 use crate::{
-    AsContext, AsContextMut, Engine, Extern, ExternType, Func, Global, Memory, Module, Result, StoreContext, Table,
-    Tag, TypedFunc, WasmParams, WasmResults, execute,
+    AsContext, AsContextMut, Engine, Extern, ExternType, Func, Global, Memory, Module, Result, SharedMemory,
+    StoreContext, Table, Tag, TypedFunc, WasmParams, WasmResults, execute,
 };
 
 /// A module with its imports, memory, tables and globals, in a store. Another store finds no exports in it.
@@ -79,9 +79,14 @@ impl Instance {
         }
     }
 
-    /// The exported memory with this name.
+    /// The exported memory with this name, unless that is shared.
     pub fn get_memory(&self, store: impl AsContext, name: &str) -> Option<Memory> {
         self.get_export(store, name)?.into_memory()
+    }
+
+    /// The exported shared memory with this name.
+    pub fn get_shared_memory(&self, store: impl AsContext, name: &str) -> Option<SharedMemory> {
+        self.get_export(store, name)?.into_shared_memory()
     }
 
     /// The exported global with this name.
@@ -133,6 +138,7 @@ impl<'a> Export<'a> {
     }
 
     kinds! { into_func -> Func; into_global -> Global; into_table -> Table; into_memory -> Memory; into_tag -> Tag; }
+    kinds! { into_shared_memory -> SharedMemory; }
 }
 
 pub(super) fn export(context: &Context, name: &str) -> Option<Extern> {

@@ -12,7 +12,7 @@ use crate::error::{Printable, bail, format_err};
 use crate::runtime::{HostFunction, Runtime};
 use crate::{
     AsContext, AsContextMut, Caller, Engine, Error, Extern, ExternType, Func, FuncType, Global, ImportType, Instance,
-    IntoFunc, Memory, Module, Result, Table, Tag, UnknownImportError, Val, ValType,
+    IntoFunc, Memory, Module, Result, SharedMemory, Table, Tag, UnknownImportError, Val, ValType,
 };
 
 /// Definitions by module and name, for stores whose data is a `T`. Its host functions serve any number of stores.
@@ -63,7 +63,7 @@ impl<T> Linker<T> {
         self
     }
 
-    /// Defines something of one store's.
+    /// Defines something of one store's, or a shared memory, which then serves any.
     pub fn define(
         &mut self,
         store: impl AsContext<Data = T>,
@@ -72,7 +72,7 @@ impl<T> Linker<T> {
         item: impl Into<Extern>,
     ) -> Result<&mut Self> {
         let item = item.into();
-        item.to_export(store.as_context().runtime())?;
+        item.check_store(store.as_context().runtime())?;
         self.insert(module, name, Definition::Stored(item))
     }
 
@@ -129,6 +129,19 @@ impl<T> Linker<T> {
         Ok(())
     }
 
+    /// Defines each shared memory that `module` imports and that is still missing as a new one of that type.
+    pub fn define_unknown_shared_memories(&mut self, module: &Module) -> Result<()> {
+        for import in module.imports() {
+            if let (None, ExternType::Memory(ty)) = (self.find(import.module(), import.name()), import.ty())
+                && ty.is_shared()
+            {
+                let memory = SharedMemory::new(&self.engine, ty)?;
+                self.insert(import.module(), import.name(), Definition::Stored(memory.into()))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Defines each import of `module` that is still missing: a function as one that gives zeros, and the rest as full of zeros.
     pub fn define_unknown_imports_as_default_values(
         &mut self,
@@ -138,6 +151,7 @@ impl<T> Linker<T> {
     where
         T: 'static,
     {
+        self.define_unknown_shared_memories(module)?;
         for import in module.imports() {
             let (from, name) = (import.module(), import.name());
             if self.find(from, name).is_some() {

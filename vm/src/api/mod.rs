@@ -14,9 +14,11 @@ mod objects;
 mod references;
 mod resumable;
 mod rooting;
+mod shared_memory;
 mod stats;
 mod store;
 mod stored;
+mod thread_group;
 mod typed;
 mod values;
 
@@ -35,8 +37,10 @@ pub use resumable::{
     TypedResumableCallOutOfFuel,
 };
 pub use rooting::{GcRef, OwnedRooted, RootScope, Rooted};
+pub use shared_memory::SharedMemory;
 pub use stats::{FunctionStats, VariableCounts};
 pub use store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
+pub use thread_group::ThreadGroup;
 pub use typed::{IntoFunc, TypedFunc, WasmParams, WasmResults, WasmRet, WasmTy};
 pub use values::{V128, Val};
 #[cfg(feature = "component")]

@@ -50,6 +50,7 @@ impl<T> Store<T> {
     /// Drops the store and gives the host's data back.
     pub fn into_data(self) -> T {
         self.as_context().runtime().end_resumables();
+        self.as_context().runtime().give_back_fuel();
         let store = std::mem::ManuallyDrop::new(self);
         // SAFETY: `new` leaked this box, and the store will not free it again.
         unsafe { Box::from_raw(store.0.as_ptr()) }.data.into_inner()
@@ -133,6 +134,7 @@ impl<T> Store<T> {
 impl<T> Drop for Store<T> {
     fn drop(&mut self) {
         runtime_mut(self).end_resumables();
+        runtime_mut(self).give_back_fuel();
         // SAFETY: `new` leaked this box.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });
     }
@@ -176,7 +178,7 @@ impl<'a, T> StoreContext<'a, T> {
         if !self.engine().config().consume_fuel {
             bail!("the engine does not consume fuel: see `Config::consume_fuel`");
         }
-        Ok(self.runtime().fuel_balance().max(0).cast_unsigned())
+        Ok(self.runtime().fuel_within_reach())
     }
 
     /// The [epoch](Engine::current_epoch) at which its code is interrupted, if the engine has interruption and
@@ -216,7 +218,7 @@ impl<'a, T> StoreContextMut<'a, T> {
     /// As [`Store::set_fuel`].
     pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
         self.as_context().get_fuel()?;
-        runtime_mut(self).set_fuel_balance(fuel.min(i64::MAX as u64).cast_signed());
+        runtime_mut(self).set_fuel_within_reach(fuel);
         Ok(())
     }
 

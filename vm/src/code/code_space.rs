@@ -24,6 +24,8 @@ pub(crate) struct CodeSpace {
     pub(super) linkage: NativeLinkage,
     profiler: ProfilingStrategy,
     space: Mutex<Option<Space>>,
+    /// With their addresses, in that order. They are added under the lock, and read without it.
+    functions: boxcar::Vec<(usize, Arc<NativeFunction>)>,
     is_denied: AtomicBool,
     pub(super) image: ImageCode,
 }
@@ -42,8 +44,6 @@ pub(crate) struct NativeLinkage {
 struct Space {
     /// Functions fill it from its start, and thunks from its end.
     memory: CodeMemory,
-    /// With their addresses, in that order.
-    functions: Vec<(usize, Arc<NativeFunction>)>,
     links: Links,
 }
 
@@ -72,6 +72,7 @@ impl CodeSpace {
             linkage,
             profiler,
             space: Mutex::default(),
+            functions: boxcar::Vec::new(),
             is_denied: AtomicBool::new(false),
             image: ImageCode::default(),
         }
@@ -108,7 +109,7 @@ impl CodeSpace {
         let mut function = NativeFunction::new(index, entry, address, length, code);
         function.traced = traced;
         let function = Arc::new(function);
-        space.functions.push((address, function.clone()));
+        self.functions.push((address, function.clone()));
         Ok(function)
     }
 
@@ -196,15 +197,21 @@ impl CodeSpace {
         true
     }
 
-    /// The function that holds `pc`, an address inside an instruction or just past it.
-    pub fn find(&self, pc: usize) -> Option<Arc<NativeFunction>> {
+    /// The function that holds `pc`, an address inside an instruction or just past it. It writes nothing, so threads that unwind do not
+    /// get in each other's way.
+    pub fn find(&self, pc: usize) -> Option<&NativeFunction> {
         if let Some(linked) = self.image.find(pc) {
             return Some(linked);
         }
-        let space = lock(&self.space);
-        let functions = &space.as_ref()?.functions;
-        let before = &functions[..functions.partition_point(|&(address, _)| address < pc)];
-        before.last().map(|(_, function)| function).filter(|function| function.map.contains(pc)).cloned()
+        let (mut low, mut high, mut last) = (0, self.functions.count(), None);
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.functions.get(middle) {
+                Some((address, function)) if *address < pc => (low, last) = (middle + 1, Some(&**function)),
+                _ => high = middle,
+            }
+        }
+        last.filter(|function| function.map.contains(pc))
     }
 }
 
@@ -221,7 +228,6 @@ impl Space {
         let linkage = owner.native.linkage;
         Ok(Self {
             memory: CodeMemory::new(size, linkage.traps)?,
-            functions: Vec::new(),
             links: Links { make_thunk: linkage.thunk, thunks: HashMap::new(), callers: HashMap::new() },
         })
     }

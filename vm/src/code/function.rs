@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use patchpoint_optimizer::{Body, EnteredAt};
 
-use super::{Baseline, EntryPoint, LinkedBytecode, Progress, StackCode, Version};
+use super::{Baseline, EntryPoint, LinkedBytecode, Progress, StackCode, Stage, Version};
 use crate::sys::{Guard, Once, lock};
 
 /// The part that calls read. It is small, since most functions of a large module never run.
@@ -30,7 +30,14 @@ pub(crate) struct State {
     pub stack_code: StackCode,
     /// `None` if it was refused.
     pub baseline: Once<Option<Box<Baseline>>>,
+    /// All the bytecode that it has had, in a list that unwinding reads without a lock.
+    bytecodes: Once<Box<Listed>>,
     progress: Mutex<Progress>,
+}
+
+struct Listed {
+    bytecode: Arc<LinkedBytecode>,
+    next: Once<Box<Listed>>,
 }
 
 impl Function {
@@ -66,9 +73,10 @@ impl Function {
         self.countdown.store(count.try_into().unwrap_or(i32::MAX), Relaxed);
     }
 
+    /// Where interpreted code counts its calls.
     #[inline(always)]
-    pub fn count_call(&self) {
-        self.calls.store(self.calls.load(Relaxed).wrapping_add(1), Relaxed);
+    pub fn call_count(&self) -> &AtomicU32 {
+        &self.calls
     }
 
     /// How often it was called in code that counts.
@@ -91,7 +99,8 @@ impl Function {
     pub fn init_state(&self, body: Body, stack_code: StackCode, progress: Progress) -> &State {
         self.state.get_or_init(|| {
             let (bytes, offset) = (body.bytes.into(), body.offset);
-            Box::new(State { bytes, offset, stack_code, baseline: Once::new(), progress: Mutex::new(progress) })
+            let (baseline, bytecodes) = (Once::new(), Once::new());
+            Box::new(State { bytes, offset, stack_code, baseline, bytecodes, progress: Mutex::new(progress) })
         })
     }
 
@@ -114,25 +123,15 @@ impl Function {
         &self.state().stack_code
     }
 
-    /// The optimized version that holds `pc`; `None` if that is in tier 0.
-    pub fn version_at(&self, pc: usize) -> Option<Version> {
-        let state = self.state();
-        if state.stack_code.map.contains(pc) {
-            return None;
-        }
-        state.progress().versions().find(|version| version.map().contains(pc)).cloned()
+    /// Its bytecode that holds `pc`, if any does.
+    pub fn bytecode_at(&self, pc: usize) -> Option<&LinkedBytecode> {
+        let listed = std::iter::successors(self.state().bytecodes.get(), |listed| listed.next.get());
+        listed.map(|listed| &*listed.bytecode).find(|bytecode| bytecode.map.contains(pc))
     }
 
-    pub fn bytecode_at(&self, pc: usize) -> Option<Arc<LinkedBytecode>> {
-        self.version_at(pc)?.bytecode().cloned()
-    }
-
-    /// Where an exception lands that comes from the call which returns to `pc`.
+    /// Where an exception lands that comes from the interpreted call which returns to `pc`.
     pub fn landing(&self, pc: usize) -> Option<usize> {
-        match self.version_at(pc) {
-            Some(version) => version.map().landing(pc),
-            None => self.state().stack_code.map.landing(pc),
-        }
+        self.bytecode_at(pc).map_or(&self.stack_code().map, |bytecode| &bytecode.map).landing(pc)
     }
 }
 
@@ -147,6 +146,18 @@ impl State {
 
     pub fn refuses_baseline(&self) -> bool {
         self.baseline.get().is_some_and(Option::is_none)
+    }
+
+    /// The stage of a compilation that has given this version. It is asked for under the lock of the progress.
+    pub fn done(&self, version: Version) -> Stage {
+        if let Some(bytecode) = version.bytecode() {
+            let mut end = &self.bytecodes;
+            while let Some(listed) = end.get() {
+                end = &listed.next;
+            }
+            end.get_or_init(|| Box::new(Listed { bytecode: bytecode.clone(), next: Once::new() }));
+        }
+        Stage::Done(version)
     }
 
     pub fn progress(&self) -> Guard<'_, Progress> {

@@ -21,11 +21,15 @@ pub(crate) trait TieringHook: Send + Sync {
         has_time: IsWanted,
     ) -> Result<Option<Version>>;
 
-    /// The same in baseline code. Only native code can take over from that.
+    /// The calls and loop turns between two samples of an instance that has one countdown for all functions.
+    fn shared_period(&self) -> u32;
+
+    /// As [`TieringHook::sample`], in baseline code that counts in this stripe. Only native code can take over from that.
     #[cfg_attr(not(native), allow(dead_code))]
     fn sample_baseline(
         &self,
         function: &Function,
+        stripe: usize,
         patchpoint: Option<u32>,
         has_time: IsWanted,
     ) -> Result<Option<Version>>;

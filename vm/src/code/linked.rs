@@ -44,9 +44,11 @@ pub(crate) struct LinkedTables {
 #[derive(Default)]
 pub(super) struct ImageCode {
     block: Once<Block>,
-    /// The functions of the block whose tables were needed, and those that were placed one by one.
-    unpacked: Mutex<HashMap<u32, (Arc<NativeFunction>, Lineage)>>,
+    /// The functions that were placed one by one.
+    placed: Mutex<HashMap<u32, Unpacked>>,
 }
+
+type Unpacked = (Arc<NativeFunction>, Lineage);
 
 /// A block in the code space.
 struct Block {
@@ -56,6 +58,8 @@ struct Block {
     linked: LinkedTables,
     /// The position of each function in the index.
     positions: HashMap<u32, usize>,
+    /// By that position, the functions whose tables were needed.
+    unpacked: Box<[Once<Box<Unpacked>>]>,
 }
 
 impl Code {
@@ -74,7 +78,8 @@ impl Code {
         };
         let functions = linked.index.functions.iter().enumerate();
         let positions = functions.map(|(position, function)| (function.index, position)).collect();
-        let block = self.native.image.block.get_or_init(|| Block { address, place, linked, positions });
+        let unpacked = linked.index.functions.iter().map(|_| Once::new()).collect();
+        let block = self.native.image.block.get_or_init(|| Block { address, place, linked, positions, unpacked });
         for function in &block.linked.index.functions {
             self.functions[function.index as usize].native.store(address + function.start as usize, Release);
         }
@@ -83,7 +88,7 @@ impl Code {
 
     /// Makes code from an image what native calls run, for a function that has no state.
     pub fn install_from_image(&self, native: Arc<NativeFunction>, lineage: Lineage) {
-        lock(&self.native.image.unpacked).insert(native.index, (native.clone(), lineage));
+        lock(&self.native.image.placed).insert(native.index, (native.clone(), lineage));
         self.native.install(&self.functions[native.index as usize], &native);
     }
 
@@ -110,26 +115,33 @@ impl Code {
     }
 }
 
+impl Block {
+    fn unpack(&self, position: usize) -> &Unpacked {
+        self.unpacked[position].get_or_init(|| {
+            let LinkedFunction { index, start, length } = self.linked.index.functions[position];
+            let tables = self.linked.index.tables.find(index).expect("each function of a block has its tables");
+            let (code, lineage) = PackedCode::unpack(&self.linked.tables[tables]);
+            let native =
+                NativeFunction::new(index, EnteredAt::Call, self.address + start as usize, length as usize, code);
+            Box::new((Arc::new(native), lineage))
+        })
+    }
+}
+
 impl ImageCode {
-    fn unpack(&self, function: u32) -> Option<(Arc<NativeFunction>, Lineage)> {
-        let mut unpacked = lock(&self.unpacked);
-        if let Some(known) = unpacked.get(&function) {
-            return Some(known.clone());
-        }
-        let Block { address, linked, positions, .. } = self.block.get()?;
-        let LinkedFunction { start, length, .. } = linked.index.functions[*positions.get(&function)?];
-        let (code, lineage) = PackedCode::unpack(&linked.tables[linked.index.tables.find(function)?]);
-        let native = NativeFunction::new(function, EnteredAt::Call, address + start as usize, length as usize, code);
-        Some(unpacked.entry(function).or_insert((Arc::new(native), lineage)).clone())
+    fn unpack(&self, function: u32) -> Option<Unpacked> {
+        let placed = lock(&self.placed).get(&function).cloned();
+        placed
+            .or_else(|| self.block.get().and_then(|block| Some(block.unpack(*block.positions.get(&function)?).clone())))
     }
 
     /// The function of the block that holds `pc`, an address inside an instruction or just past it.
-    pub fn find(&self, pc: usize) -> Option<Arc<NativeFunction>> {
+    pub fn find(&self, pc: usize) -> Option<&NativeFunction> {
         let block = self.block.get()?;
         let (offset, functions) = (pc.checked_sub(block.address)?, &block.linked.index.functions);
-        let before = &functions[..functions.partition_point(|function| (function.start as usize) < offset)];
-        let function = before.last().filter(|function| offset <= (function.start + function.length) as usize)?;
-        Some(self.unpack(function.index)?.0)
+        let position = functions.partition_point(|function| (function.start as usize) < offset).checked_sub(1)?;
+        let LinkedFunction { start, length, .. } = functions[position];
+        (offset <= (start + length) as usize).then(|| &*block.unpack(position).0)
     }
 
     /// The place in the code space of each displacement in the block that calls a function.

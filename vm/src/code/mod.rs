@@ -18,6 +18,7 @@ mod progress;
 mod source_map;
 mod stack_code;
 mod stored_profile;
+mod stripes;
 mod version;
 
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub(crate) use progress::{Attempt, BaselineStage, Compilation, Progress, Stage};
 pub(crate) use source_map::{Place, SourceMap};
 pub(crate) use stack_code::StackCode;
 pub(crate) use stored_profile::{ProfiledFunction, StoredProfile};
+pub(crate) use stripes::Stripes;
 pub(crate) use version::{EntryPoint, Version};
 
 use crate::module::Decoded;
@@ -48,6 +50,8 @@ pub(crate) struct Code {
     pub native: CodeSpace,
     /// What earlier runs counted, from an image or the cache.
     pub stored_profile: StoredProfile,
+    /// `None` unless the module has a shared memory.
+    pub stripes: Option<Stripes>,
 }
 
 impl Code {
@@ -55,7 +59,8 @@ impl Code {
     pub fn new(module: &Arc<Decoded>, unresolved: EntryPoint, native: CodeSpace) -> Self {
         let function = |_| Function::new(unresolved, native.linkage.interpreter_stub);
         let functions = module.info.functions.iter().map(function).collect();
-        Self { module: module.clone(), functions, native, stored_profile: StoredProfile::default() }
+        let stripes = module.info.has_shared_memory().then(Stripes::new);
+        Self { module: module.clone(), functions, native, stored_profile: StoredProfile::default(), stripes }
     }
 
     /// The index of one of its functions.

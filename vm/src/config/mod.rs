@@ -84,6 +84,7 @@ pub struct Config {
     pub(crate) consume_fuel: bool,
     pub(crate) epoch_interruption: bool,
     pub(crate) canonical_nans: bool,
+    pub(crate) shared_memory: bool,
     pub(crate) features: WasmFeatures,
     pub(crate) max_table_elements: u64,
     /// Whether a module writes to the cache when it is dropped.
@@ -114,6 +115,7 @@ impl Default for Config {
             consume_fuel: false,
             epoch_interruption: false,
             canonical_nans: false,
+            shared_memory: false,
             features: FEATURES,
             max_table_elements: u64::MAX,
             saves_to_cache: false,
@@ -252,7 +254,8 @@ impl Config {
     }
 
     /// The most bytes that a store may take in all: its memories, tables, heap, instances and stacks. The stacks get at most
-    /// an eighth, which may lower [`Config::max_wasm_stack`]. By default there is no such limit.
+    /// an eighth, which may lower [`Config::max_wasm_stack`]. The stores of a [`ThreadGroup`](crate::ThreadGroup) have
+    /// this much together. By default there is no such limit.
     pub fn max_store_size(&mut self, bytes: u64) -> &mut Self {
         self.max_store_size = bytes;
         self

@@ -4,7 +4,7 @@ use wasmparser::WasmFeatures;
 
 use super::Config;
 
-/// The features that every tier has. Of threads that is only the atomic instructions: a shared memory is refused.
+/// The features that every tier has.
 pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM3
     .union(WasmFeatures::LEGACY_EXCEPTIONS)
     .union(WasmFeatures::WIDE_ARITHMETIC)
@@ -15,6 +15,13 @@ impl Config {
     /// Whether components load, as they do by default.
     pub fn wasm_component_model(&mut self, enable: bool) -> &mut Self {
         self.component_model = enable;
+        self
+    }
+
+    /// Whether a [`SharedMemory`](crate::SharedMemory) may be made, by the host or by an instance. By default none may, since code
+    /// can wait on one for ever without using fuel.
+    pub fn shared_memory(&mut self, enable: bool) -> &mut Self {
+        self.shared_memory = enable;
         self
     }
 

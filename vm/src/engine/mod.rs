@@ -10,9 +10,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use lender::Lender;
-pub(crate) use pace::has_one_core;
+pub(crate) use pace::{cores, has_one_core};
 pub(crate) use queue::{Queue, Request};
 
+use crate::sys::Apart;
 use crate::{Config, Result};
 
 /// Compiles and runs modules under one [`Config`]. Clones are cheap and are the same engine.
@@ -22,7 +23,7 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     config: Config,
     queue: Queue,
-    epoch: AtomicU64,
+    epoch: Apart<AtomicU64>,
 }
 
 impl Engine {
@@ -34,7 +35,7 @@ impl Engine {
 
     fn with(config: Config) -> Self {
         let queue = Queue::new(config.compile_threads);
-        Self(Arc::new(Shared { config, queue, epoch: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { config, queue, epoch: Apart(AtomicU64::new(0)) }))
     }
 
     /// Its settings.
@@ -49,17 +50,17 @@ impl Engine {
 
     /// Advances the clock by which [deadlines](crate::Store::set_epoch_deadline) are set. Any thread may call it.
     pub fn increment_epoch(&self) {
-        self.0.epoch.fetch_add(1, Ordering::Relaxed);
+        self.0.epoch.0.fetch_add(1, Ordering::Relaxed);
     }
 
     /// How often [`Engine::increment_epoch`] has been called.
     #[inline]
     pub fn current_epoch(&self) -> u64 {
-        self.0.epoch.load(Ordering::Relaxed)
+        self.0.epoch.0.load(Ordering::Relaxed)
     }
 
     pub(crate) fn epoch(&self) -> &AtomicU64 {
-        &self.0.epoch
+        &self.0.epoch.0
     }
 
     pub(crate) fn queue(&self) -> &Queue {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::sys::Once;
 
 /// How many cores the process may use, by its affinity and its control group. Two are assumed where that is not known.
-pub(super) fn cores() -> usize {
+pub(crate) fn cores() -> usize {
     static CORES: Once<usize> = Once::new();
     *CORES.get_or_init(|| std::thread::available_parallelism().map_or(2, usize::from))
 }

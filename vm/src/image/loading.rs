@@ -5,7 +5,7 @@ use std::thread;
 
 use super::{Image, Record, Section};
 use crate::Result;
-use crate::code::{Attempt, Code, Directory, EntryPoint, Function, LinkedTables, Stage, Version, decode};
+use crate::code::{Attempt, Code, Directory, EntryPoint, Function, LinkedTables, Version, decode};
 use crate::engine::has_one_core;
 use crate::execute::{native_entry, validated};
 use crate::module::PIECE;
@@ -80,10 +80,11 @@ impl ImageLoader {
                 function.set_entry(entry);
                 return Ok(Some(entry));
             }
-            let mut progress = validated(code, function)?.progress();
+            let state = validated(code, function)?;
+            let mut progress = state.progress();
             // Another thread may have been here first.
             if progress.attempt(version.tier(), entry).is_none() {
-                progress.attempts.push(Attempt { tier: version.tier(), entry, stage: Stage::Done(version) });
+                progress.attempts.push(Attempt { tier: version.tier(), entry, stage: state.done(version) });
                 lineage.apply(&mut progress);
             }
         }

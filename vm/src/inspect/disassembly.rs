@@ -92,6 +92,7 @@ fn field<'m>(symbols: &Symbols<'m>, layout: &Layout, offset: u32) -> Option<&'m 
     let fields = [
         (layout.stack_limit, "the stack's limit"),
         (layout.memory_length, "the memory's length"),
+        (layout.shared_length, "where the memory's length is"),
         (layout.runs, "the heap's free runs"),
         (layout.cards, "the write barrier"),
         (layout.descriptors, "the types"),

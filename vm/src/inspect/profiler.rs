@@ -227,7 +227,7 @@ impl Finder<'_> {
             self.codes.iter().enumerate().find_map(|(position, code)| Some((position, code.native.find(pc)?)))?;
         let baseline =
             self.codes[position].functions[native.index as usize].try_state().and_then(|state| state.baseline());
-        let is_baseline = baseline.is_some_and(|baseline| Arc::ptr_eq(&baseline.native, &native));
+        let is_baseline = baseline.is_some_and(|baseline| std::ptr::eq(&*baseline.native, native));
         Some((position, native.index, if is_baseline { Engaged::Baseline } else { Engaged::Native }))
     }
 

@@ -1,6 +1,6 @@
 //! Which parts of WebAssembly run, and what to say of a module that needs another.
 
-use wasmparser::{Parser, Payload, TypeRef, WasmFeatures};
+use wasmparser::{Parser, Payload, WasmFeatures};
 
 use super::validation::validate_module;
 use super::{COMPONENT_IMAGE_MAGIC, IMAGE_MAGIC};
@@ -69,8 +69,6 @@ pub(super) fn check_size(bytes: u64) -> Result<()> {
 pub(super) enum Refusal {
     /// They are not valid with [`FEATURES`].
     Invalid(wasmparser::Error),
-    /// They declare a shared memory at this offset.
-    SharedMemory(u64),
     /// The imports up to this offset are past [`MOST_REPEATED_NAMES`].
     RepeatedNames(u64),
 }
@@ -86,33 +84,12 @@ impl Refusal {
     pub fn explain(self, bytes: &[u8]) -> Error {
         match self {
             Self::Invalid(error) => explain_module(error, bytes),
-            Self::SharedMemory(offset) => match validate_module(bytes, all_features()) {
-                Ok(()) => unsupported("a shared memory (threads)", offset, "for wasm32-wasip1, without -pthread"),
-                Err(error) => invalid(&error),
-            },
             Self::RepeatedNames(offset) => InvalidModule(format!(
                 "the imports exceed the limit on repeated module names, {MOST_REPEATED_NAMES} bytes (at offset {offset:#x})"
             ))
             .into(),
         }
     }
-}
-
-/// Refuses what the validator would accept in a section. It comes first, and leaves what is malformed to the validator.
-pub(super) fn screen(section: &Payload) -> Result<(), Refusal> {
-    check_repeated_names(section)?;
-    let shared = match section {
-        Payload::ImportSection(imports) => {
-            let mut imports = imports.clone().into_imports_with_offsets().map_while(Result::ok);
-            imports.find(|(_, import)| matches!(import.ty, TypeRef::Memory(ty) if ty.shared)).map(|(offset, _)| offset)
-        }
-        Payload::MemorySection(memories) => {
-            let mut memories = memories.clone().into_iter_with_offsets().map_while(Result::ok);
-            memories.find(|(_, ty)| ty.shared).map(|(offset, _)| offset)
-        }
-        _ => None,
-    };
-    shared.map_or(Ok(()), |offset| Err(Refusal::SharedMemory(offset)))
 }
 
 /// Whatever validates a section asks this first, since the validator makes the copies too.
@@ -150,7 +127,7 @@ pub(super) fn explain(error: wasmparser::Error, validate: impl Fn(WasmFeatures) 
         named.unwrap_or_else(|| validate(features).err().is_none_or(|later| later.offset() > error.offset()))
     };
     match MISSING.into_iter().find(is_cure) {
-        Some((_, name)) => unsupported(name, error.offset(), "without that feature"),
+        Some((_, name)) => unsupported(name, error.offset()),
         None => invalid(&error),
     }
 }
@@ -159,9 +136,11 @@ fn all_features() -> WasmFeatures {
     MISSING.iter().fold(FEATURES, |all, (feature, _)| all | *feature)
 }
 
-fn unsupported(name: &str, offset: u64, how: &str) -> Error {
-    Unsupported(format!("the module uses {name}, which is not supported (at offset {offset:#x}): build it {how}"))
-        .into()
+fn unsupported(name: &str, offset: u64) -> Error {
+    Unsupported(format!(
+        "the module uses {name}, which is not supported (at offset {offset:#x}): build it without that feature"
+    ))
+    .into()
 }
 
 /// A call of two bytes may push a thousand operands, and the validator keeps each.

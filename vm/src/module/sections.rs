@@ -9,7 +9,7 @@ use wasmparser::{
     TableInit, TypeRef, Validator,
 };
 
-use super::features::{Refusal, screen};
+use super::features::{Refusal, check_repeated_names};
 use super::types::{reference_type, value_type};
 use super::{Decoded, Elements, Expression, FEATURES, Import, Item, Mode, Segment, Term, plain_data};
 use crate::types::Limits;
@@ -26,7 +26,7 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
     loop {
         let (consumed, payload) = next(&mut parser, &bytes[position..])?;
         position += consumed;
-        screen(&payload)?;
+        check_repeated_names(&payload)?;
         if let Payload::DataSection(section) = &payload
             && let Some(segments) = plain_data::read(section, bytes, module)
         {
@@ -52,7 +52,8 @@ pub(super) fn read(engine: &Engine, bytes: &[u8], module: &mut Decoded) -> Resul
         }
     }
     module.info.counts_fuel = engine.config().consume_fuel;
-    module.info.has_deadline = engine.config().epoch_interruption;
+    // The same checks let one thread end the others.
+    module.info.has_deadline = engine.config().epoch_interruption || module.info.has_shared_memory();
     module.info.has_canonical_nans = engine.config().canonical_nans;
     Ok(())
 }
@@ -207,6 +208,7 @@ fn declare(ty: TypeRef, imported: bool, module: &mut Decoded) -> Item {
             module.info.memories.push(MemoryInfo {
                 is_64: ty.is_64(),
                 has_byte_pages: ty.page_size() == 1,
+                is_shared: ty.is_shared(),
                 least_bytes,
             });
             Item::Memory(add(&mut module.memories, ty))

@@ -1,6 +1,6 @@
 //! The operations that code leaves to the runtime.
 
-use patchpoint_optimizer::wasm::{Builtin, BuiltinKind, Cast};
+use patchpoint_optimizer::wasm::{Access, AtomicOp, Builtin, BuiltinKind, Cast};
 
 use super::arrays::{Elements, copy_elements};
 use super::heap::{descriptor_of, passes_cast};
@@ -29,7 +29,10 @@ pub(crate) unsafe fn run_builtin(
     // SAFETY: it is asked only for operands that are arrays.
     let elements = |array, start, count| unsafe { Elements::of(array, start, count) };
     match kind {
-        MemorySize => return Ok(context.memory(first).pages()),
+        MemorySize | SharedMemorySize => return Ok(context.memory(first).pages()),
+        SharedAtomic => {
+            return context.run_atomic(AtomicOp::ALL[second as usize], Access { memory: first, offset: b }, [a, c, d]);
+        }
         MemoryGrow if a == 0 => return Ok(context.memory(first).pages()),
         MemoryGrow => {
             let memory = context.memory(first);

@@ -8,11 +8,14 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use patchpoint_optimizer::layout::WORD;
 use patchpoint_optimizer::wasm::Type;
 
+use super::counting::Counting;
 use super::flat_table::FlatTable;
+use super::memory::NOT_SHARED;
 use super::native_fields::NativeFields;
 use super::segments::Segments;
 use super::{
@@ -27,12 +30,16 @@ pub(crate) struct Context {
     /// A copy of those of its first memory.
     pub memory_base: Cell<*mut u8>,
     pub memory_length: Cell<u64>,
+    pub counting: Counting,
     pub runtime: Handle<Runtime>,
     /// The module's functions, by index.
     pub functions: *const Function,
     /// The descriptor of each of the module's types.
     pub descriptors: *const Header,
     pub native: NativeFields,
+    /// More copies of what its first memory has.
+    pub shared_length: Handle<AtomicU64>,
+    pub(super) is_memory_shared: bool,
     pub offsets: Offsets,
     pub code: Arc<Code>,
     pub tiering: Arc<dyn TieringHook>,
@@ -113,13 +120,18 @@ impl Context {
         let owner = unsafe { Handle::to(runtime) };
         let module = &code.module;
         let offsets = Offsets::of(module);
+        let shared = parts.memories.first().and_then(|memory| memory.shared());
         let context = Self {
+            // SAFETY: the store keeps the memory.
+            shared_length: unsafe { Handle::to(shared.map_or(&NOT_SHARED, |shared| &shared.length.0)) },
+            is_memory_shared: shared.is_some(),
+            counting: Counting::new(&code, &*tiering),
             memory_base: Cell::new(ptr::dangling_mut()),
             memory_length: Cell::new(0),
             runtime: owner,
             functions: code.functions.as_ptr(),
             descriptors: module.descriptors.as_ptr(),
-            native: NativeFields::new(runtime),
+            native: NativeFields::new(runtime, &code),
             offsets,
             segments: Segments::new(module),
             references: module.info.functions.chunks(GROUP as usize).map(|_| OnceCell::new()).collect(),
@@ -138,6 +150,7 @@ impl Context {
             let context = pointer.as_ref();
             context.connect(&parts);
             runtime.roots.add_instance(Handle::to(context));
+            runtime.enlist(context);
             parts.memories.first().into_iter().for_each(|memory| memory.add_user(Handle::to(context)));
             context
         }
@@ -178,6 +191,12 @@ impl Context {
     pub(super) fn see_memory(&self, base: *mut u8, length: u64) {
         self.memory_base.set(base);
         self.memory_length.set(length);
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.code.stripes.iter().for_each(|stripes| stripes.leave(self.native.stripe()));
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) unsafe fn instantiate<'s>(
         }
     }
     for ty in &module.memories[parts.memories.len()..] {
-        let image = parts.memories.is_empty().then(|| image(module)).flatten();
+        let image = (parts.memories.is_empty() && !ty.is_shared()).then(|| image(module)).flatten();
         parts.memories.push(runtime.new_memory(ty, image)?);
     }
     for index in parts.tags.len()..module.info.tags.len() {

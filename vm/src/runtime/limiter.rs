@@ -1,11 +1,12 @@
 //! Makes and grows what a store owns, within the limits of its engine and of its host.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{GlobalWords, Handle, LinearMemory, Runtime, TableData};
-use crate::error::bail;
+use super::{GlobalWords, Group, Handle, LinearMemory, Runtime, SharedBytes, TableData};
+use crate::error::{bail, format_err};
 use crate::sys::{FloatMode, MemoryImage};
 use crate::{Config, Error, GlobalType, MemoryType, ResourceLimiter, Result, TableType, Trap, ValType};
 
@@ -21,6 +22,10 @@ pub(crate) struct Limiter {
     bytes: Cell<u64>,
     heap_bytes: Cell<u64>,
     most_bytes: u64,
+    /// The group that counts those too, and whose count is then the one that is limited.
+    group: OnceCell<Arc<Group>>,
+    /// The shared memories that the store has.
+    shared: RefCell<Vec<Handle<LinearMemory>>>,
     /// The elements of all tables.
     elements: Cell<u64>,
     most_elements: u64,
@@ -37,26 +42,71 @@ impl Limiter {
             bytes: Cell::new(stacks),
             heap_bytes: Cell::new(0),
             most_bytes: config.max_store_size,
+            group: OnceCell::new(),
+            shared: RefCell::default(),
             elements: Cell::new(0),
             most_elements: config.max_total_table_elements,
         }
     }
 
+    fn own_bytes(&self) -> u64 {
+        self.bytes.get() + self.heap_bytes.get()
+    }
+
+    pub(super) fn join(&self, group: &Arc<Group>) -> Result<()> {
+        if !self.claim_in(Some(group), self.own_bytes()) {
+            return Err(self.refusal(self.own_bytes()));
+        }
+        self.group.get_or_init(|| group.clone());
+        Ok(())
+    }
+
+    /// Whether there is room for so many more bytes. A group counts them at once, so that no other thread takes the same room.
+    fn claim_in(&self, group: Option<&Arc<Group>>, bytes: u64) -> bool {
+        let added = |taken: u64| taken.checked_add(bytes).filter(|&sum| sum <= self.most_bytes);
+        match group {
+            Some(group) => group.bytes.try_update(Relaxed, Relaxed, added).is_ok(),
+            None => bytes == 0 || added(self.own_bytes()).is_some(),
+        }
+    }
+
+    /// Undoes a claim.
+    fn release(&self, bytes: u64) {
+        self.group.get().into_iter().for_each(|group| _ = group.bytes.fetch_sub(bytes, Relaxed));
+    }
+
+    fn refusal(&self, bytes: u64) -> Error {
+        format_err!("{bytes} more bytes exceed the limit on a store's size, {} (max-store-size)", self.most_bytes)
+    }
+
     /// The most bytes that the heap may have beside all else.
     pub(super) fn room_for_heap(&self) -> u64 {
-        self.most_bytes - self.bytes.get()
+        let all = self.group.get().map_or(self.own_bytes(), |group| group.bytes.load(Relaxed));
+        self.most_bytes.saturating_sub(all - self.heap_bytes.get())
+    }
+
+    /// Whether the heap may have so many bytes. They count until the next [`Limiter::note_heap`].
+    pub(super) fn claim_heap(&self, bytes: u64) -> bool {
+        let more = bytes.saturating_sub(self.heap_bytes.get());
+        self.claim_in(self.group.get(), more).then(|| self.heap_bytes.set(self.heap_bytes.get() + more)).is_some()
     }
 
     pub(super) fn note_heap(&self, bytes: u64) {
-        self.heap_bytes.set(bytes);
+        // The difference wraps if the heap has grown.
+        self.release(self.heap_bytes.replace(bytes).wrapping_sub(bytes));
     }
 
     /// Runs `take`, which takes so many more bytes unless it fails, if the store may have them.
     fn take_bytes<T>(&self, bytes: u64, take: impl FnOnce() -> Result<T>) -> Result<T> {
-        if bytes > self.room_for_heap().saturating_sub(self.heap_bytes.get()) {
-            bail!("{bytes} more bytes exceed the limit on a store's size, {} (max-store-size)", self.most_bytes);
+        self.take_for_group(bytes, take).inspect(|_| self.bytes.set(self.bytes.get() + bytes))
+    }
+
+    /// The same for bytes that outlive the store, and so stay counted in its group.
+    fn take_for_group<T>(&self, bytes: u64, take: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.claim_in(self.group.get(), bytes) {
+            return Err(self.refusal(bytes));
         }
-        take().inspect(|_| self.bytes.set(self.bytes.get() + bytes))
+        take().inspect_err(|_| self.release(bytes))
     }
 
     /// The same for the elements of a table.
@@ -126,6 +176,12 @@ impl Limiter {
     }
 }
 
+impl Drop for Limiter {
+    fn drop(&mut self) {
+        self.release(self.own_bytes());
+    }
+}
+
 fn size(number: u64) -> usize {
     number.try_into().unwrap_or(usize::MAX)
 }
@@ -136,8 +192,29 @@ impl Runtime {
         if !self.limiter.allows_pages(0, ty.minimum(), ty)? {
             bail!("a memory of {} pages exceeds the store's limits", ty.minimum());
         }
-        let memory = || LinearMemory::new(ty, self.engine.config(), image);
-        Ok(self.objects.keep(self.limiter.take_bytes(ty.minimum().saturating_mul(ty.page_size()), memory)?))
+        let memory = || LinearMemory::new(ty, &self.engine, image);
+        Ok(self.keep_memory(self.limiter.take_bytes(ty.minimum().saturating_mul(ty.page_size()), memory)?))
+    }
+
+    /// The store's way to a shared memory. Its present size counts once for the store, or for the store's group.
+    pub fn import_memory(&self, bytes: &Arc<SharedBytes>) -> Result<&LinearMemory> {
+        let is_same = |memory: &&Handle<LinearMemory>| memory.shared().is_some_and(|own| Arc::ptr_eq(own, bytes));
+        if let Some(known) = self.limiter.shared.borrow().iter().find(is_same) {
+            // SAFETY: the store keeps it in place.
+            return Ok(unsafe { &*std::ptr::from_ref::<LinearMemory>(known) });
+        }
+        match self.limiter.group.get() {
+            Some(group) => group.count_once(bytes, || self.limiter.take_for_group(bytes.len(), || Ok(())))?,
+            None => self.limiter.take_bytes(bytes.len(), || Ok(()))?,
+        }
+        Ok(self.keep_memory(LinearMemory::sharing(bytes.clone(), true)))
+    }
+
+    fn keep_memory(&self, memory: LinearMemory) -> &LinearMemory {
+        let memory = self.objects.keep(memory);
+        // SAFETY: this store has just taken it.
+        self.limiter.shared.borrow_mut().extend(memory.shared().map(|_| unsafe { Handle::to(memory) }));
+        memory
     }
 
     /// A new table, full of `fill`.
@@ -185,8 +262,11 @@ impl Runtime {
             return Ok(None);
         }
         let refusal = || Error::msg(format!("a memory of {} pages cannot grow by {pages}", memory.pages()));
-        let growth =
-            self.limiter.take_bytes(pages.saturating_mul(ty.page_size()), || memory.grow(pages).ok_or_else(refusal));
+        let (bytes, grow) = (pages.saturating_mul(ty.page_size()), || memory.grow(pages).ok_or_else(refusal));
+        let growth = match memory.is_imported() && self.limiter.group.get().is_some() {
+            true => self.limiter.take_for_group(bytes, grow),
+            false => self.limiter.take_bytes(bytes, grow),
+        };
         let growth = growth.inspect(|&old| memory.fault_in_ahead(old, &self.engine));
         self.limiter.report(growth, |limiter, cause| limiter.memory_grow_failed(cause))
     }

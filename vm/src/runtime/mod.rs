@@ -5,14 +5,17 @@
 //! depth, and compiled code writes them directly.
 
 mod arrays;
+mod atomics;
 mod builtins;
 mod constants;
 mod context;
+mod counting;
 mod export;
 mod fiber;
 mod flat_table;
 mod fuel;
 mod functions;
+mod group;
 mod handle;
 mod heap;
 mod instantiate;
@@ -23,10 +26,12 @@ mod pauses;
 mod resource_limiter;
 mod resumables;
 mod segments;
+mod shared_memory;
 mod stacks;
 mod table;
 mod tag;
 mod task;
+mod waiters;
 mod words;
 
 use std::any::Any;
@@ -40,9 +45,11 @@ use hashbrown::HashSet;
 pub(crate) use arrays::copy_elements;
 pub(crate) use builtins::run_builtin;
 pub(crate) use context::Context;
+pub(crate) use counting::Counting;
 pub(crate) use export::{Export, GlobalWords};
 pub(crate) use fiber::{Fiber, Resumption, Step, Suspension};
 pub(crate) use functions::{Body, FunctionReference, HostFunction, Target};
+pub(crate) use group::Group;
 pub(crate) use handle::{Handle, Objects, address_of, part_at};
 pub(crate) use heap::{Held, HostValue, Object, descriptor_of, passes_cast};
 pub(crate) use instantiate::instantiate;
@@ -52,14 +59,18 @@ pub use pauses::UpdateDeadline;
 pub(crate) use resource_limiter::DEFAULT_COUNT;
 pub use resource_limiter::ResourceLimiter;
 pub(crate) use resumables::Ticket;
+pub(crate) use shared_memory::SharedBytes;
 pub(crate) use table::TableData;
 pub(crate) use tag::TagData;
 pub(crate) use task::NativeFrames;
 #[cfg(tail_calls)]
 pub(crate) use task::SavedRegisters;
 pub(crate) use task::{RunningFrame, Task};
+pub(crate) use waiters::Wait;
+pub use waiters::WaitResult;
 pub(crate) use words::Words;
 
+use self::group::Membership;
 use self::heap::{Heap, Roots};
 use self::limiter::Limiter;
 use self::pauses::Pauses;
@@ -75,6 +86,7 @@ pub(crate) struct Runtime {
     pub task: Task,
     pub id: StoreId,
     pub engine: Engine,
+    pub membership: Membership,
     pub objects: Objects,
     pub roots: Roots,
     pub limiter: Limiter,
@@ -122,6 +134,7 @@ impl Runtime {
         Self {
             id: StoreId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             engine: engine.clone(),
+            membership: Membership::default(),
             objects: Objects::default(),
             roots: Roots::default(),
             limiter: Limiter::new(engine.config(), task.sizes.total()),
@@ -186,13 +199,13 @@ impl Runtime {
 
     pub fn set_deadline(&self, epoch: u64) {
         self.deadline.set(epoch);
-        self.roots.each_instance(|instance| instance.native.deadline.set(epoch));
+        self.spread_deadline();
     }
 
-    /// Whether the store's deadline, if it has one that ends its code, is still ahead.
+    /// Whether the store's deadline, if it has one that ends its code, is still ahead, and its group has not ended.
     #[inline]
     pub fn has_time(&self) -> bool {
-        self.engine.current_epoch() < self.deadline.get() || !self.traps_at_deadline()
+        (self.engine.current_epoch() < self.deadline.get() || !self.traps_at_deadline()) && !self.has_group_ended()
     }
 
     /// The exception that last left a call for the host, or that the host is throwing; 0 if there is none.

@@ -12,7 +12,7 @@ use super::context::Offsets;
 use super::flat_table::FlatTable;
 use super::heap::{Cards, Run};
 use super::{Context, FunctionReference, LinearMemory, Runtime, TableData};
-use crate::code::Function;
+use crate::code::{Code, Function, Stripes};
 use crate::module::Decoded;
 use crate::types::{Header, NOTHING};
 
@@ -23,9 +23,9 @@ pub(crate) struct NativeFields {
     pub buffer: Cell<*mut u64>,
     /// The store's fuel, which the stubs exchange with its register; null if none is counted.
     pub fuel: *const Cell<u64>,
-    /// The engine's epoch, and a copy of the store's deadline.
+    /// The engine's epoch, and a copy of the store's deadline, which its [group](super::group) may lower.
     epoch: *const AtomicU64,
-    pub(super) deadline: Cell<u64>,
+    pub deadline: AtomicU64,
     /// Stands in for a function, whose native entry is its first field, when a stub jumps to other code.
     pub jump_target: Cell<usize>,
     /// Counts down the edges that native code takes against its profile.
@@ -37,6 +37,8 @@ pub(crate) struct NativeFields {
     pub cards: Cell<Cards>,
     no_descriptor: Header,
     stubs: StubAddresses,
+    /// Its [stripe](crate::code::Stripes), in bytes of a list of addresses.
+    stripe: usize,
 }
 
 /// Where the code is that [`Stubs`] describes.
@@ -64,13 +66,13 @@ const _: () = assert!(offset_of!(Function, native) == 0);
 const _: () = assert!(offset_of!(FunctionReference, index) == offset_of!(FunctionReference, ty) + size_of::<u32>());
 
 impl NativeFields {
-    pub(super) fn new(runtime: &Runtime) -> Self {
+    pub(super) fn new(runtime: &Runtime, code: &Code) -> Self {
         Self {
             stack_limit: Cell::new(usize::MAX),
             buffer: Cell::new(std::ptr::null_mut()),
             fuel: if runtime.engine.config().consume_fuel { &runtime.fuel } else { std::ptr::null() },
             epoch: runtime.engine.epoch(),
-            deadline: Cell::new(runtime.deadline()),
+            deadline: AtomicU64::new(0),
             jump_target: Cell::new(0),
             unseen_edge_countdown: Cell::new(0),
             runs: runtime.heap.runs.as_ptr(),
@@ -78,7 +80,12 @@ impl NativeFields {
             cards: Cell::new(runtime.heap.cards()),
             no_descriptor: NOTHING.header(),
             stubs: runtime.executor.stubs,
+            stripe: code.stripes.as_ref().map_or(0, Stripes::enter) * size_of::<usize>(),
         }
+    }
+
+    pub fn stripe(&self) -> usize {
+        self.stripe / size_of::<usize>()
     }
 }
 
@@ -95,6 +102,8 @@ pub(crate) fn native_layout(module: &Decoded) -> Layout {
         epoch: at!(Context, native.epoch),
         deadline: at!(Context, native.deadline),
         memory_length: at!(Context, memory_length),
+        shared_length: at!(Context, shared_length),
+        stripe: at!(Context, native.stripe),
         unseen_edge_countdown: at!(Context, native.unseen_edge_countdown),
         buffer: at!(Context, native.buffer),
         globals,
@@ -103,6 +112,7 @@ pub(crate) fn native_layout(module: &Decoded) -> Layout {
         memories,
         far_base: at!(LinearMemory, base),
         far_length: at!(LinearMemory, length),
+        far_shared_length: at!(LinearMemory, shared_length),
         data_spans: at!(Context, segments.first_span),
         module_bytes: at!(Context, segments.module_bytes),
         memory_base: at!(Context, memory_base),

@@ -96,6 +96,9 @@ impl Runtime {
     #[cold]
     #[inline(never)]
     pub fn refuel(&self) -> Result<(), Trap> {
+        if let (Some(group), balance @ ..0) = (self.membership.group(), self.fuel_balance()) {
+            self.set_fuel_balance(balance + group.draw_fuel(balance.unsigned_abs()).cast_signed());
+        }
         // A task that waits for this one would run on while this one is paused.
         while let owed @ 1.. = -self.fuel_balance()
             && self.is_resumable()
@@ -122,6 +125,9 @@ impl Runtime {
     #[cold]
     #[inline(never)]
     pub fn pass_deadline(&self) -> Result<(), Trap> {
+        if self.has_group_ended() {
+            return Err(Trap::Interrupt);
+        }
         let Some(mut callback) = self.pauses.callback.take() else { return Err(Trap::Interrupt) };
         let scope = self.roots.open_scope();
         let outcome = self.pause(Trap::Interrupt, || {

@@ -8,6 +8,7 @@ mod clock;
 mod file;
 mod float_mode;
 pub(crate) mod fork;
+pub(crate) mod racy;
 mod stack;
 mod sync;
 
@@ -59,7 +60,7 @@ pub(crate) use file::{FileContents, read_range};
 pub(crate) use float_mode::{FloatMode, in_standard_float_mode};
 pub(crate) use os::{ZeroedWords, discard, prefer_huge_pages};
 pub(crate) use stack::{Coroutine, CoroutineResult, NativeStack, Yielder, stack_pointer};
-pub(crate) use sync::{Guard, Once, lock};
+pub(crate) use sync::{Apart, Guard, Once, lock};
 
 /// How the handler of faults finds an instance's memory, and where it sends a thread that has trapped.
 #[derive(Clone, Copy, Default)]
@@ -68,6 +69,8 @@ pub(crate) struct TrapRoute {
     pub memory_base: usize,
     /// That of its length.
     pub memory_length: usize,
+    /// That of the address of a shared memory's length, which counts if it is greater.
+    pub shared_length: usize,
     /// The code that goes on, with the address of the faulting instruction in `r10` and all other registers as they were.
     pub stub: usize,
 }

@@ -30,6 +30,11 @@ impl<T> DerefMut for Guard<'_, T> {
     }
 }
 
+/// A value with cache lines of its own, so that threads which read it are not disturbed by writes to its neighbours. Processors
+/// fetch lines in pairs.
+#[repr(align(128))]
+pub(crate) struct Apart<T>(pub T);
+
 /// A value that is made when it is first needed.
 pub(crate) struct Once<T>(OnceLock<T>);
 

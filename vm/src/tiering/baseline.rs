@@ -104,7 +104,7 @@ impl Tiering {
         });
         // SAFETY: it was just made for this function, which keeps it.
         let baseline = code.and_then(|code| unsafe { Baseline::new(&self.code, index, code) }.ok());
-        baseline.iter().for_each(|baseline| baseline.set_countdown(self.policy.baseline_period()));
+        baseline.iter().for_each(|baseline| baseline.set_countdown(None, self.policy.baseline_period()));
         let progress = state.progress();
         if state.baseline.get_or_init(|| baseline.map(Box::new)).is_some() && progress.best(EnteredAt::Call).is_none() {
             function.set_entry(unresolved_entry());

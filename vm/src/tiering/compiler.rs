@@ -75,7 +75,7 @@ impl Compiler<'_> {
                 if let (Version::Native(native), EnteredAt::Call, 1..) = (&version, entry, progress.withdrawals(tier)) {
                     code.native.install(function, native);
                 }
-                progress.attempt(tier, entry).expect("an attempt is never forgotten").stage = Stage::Done(version);
+                progress.attempt(tier, entry).expect("an attempt is never forgotten").stage = state.done(version);
                 if entry == EnteredAt::Call {
                     function.set_entry(unresolved_entry());
                 }

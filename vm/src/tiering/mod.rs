@@ -235,7 +235,12 @@ impl TieringHook for Tiering {
         has_time: IsWanted,
     ) -> Result<Option<Version>> {
         let period = self.policy.period(function);
-        function.set_countdown(period);
+        match self.code.stripes {
+            None => function.set_countdown(period),
+            // The instance's countdown runs out in any function, and this one need not be locked for that.
+            Some(_) if !self.policy.may_move_to(function, Tier::Bytecode) => return Ok(None),
+            Some(_) => {}
+        }
         if tier == Tier::Stack {
             self.note_turns(function, period);
             if self.policy.uses_baseline(function) {
@@ -249,14 +254,19 @@ impl TieringHook for Tiering {
         self.climb(function, tier, patchpoint, period, has_time)
     }
 
+    fn shared_period(&self) -> u32 {
+        self.policy.usual_period()
+    }
+
     fn sample_baseline(
         &self,
         function: &Function,
+        stripe: usize,
         patchpoint: Option<u32>,
         has_time: IsWanted,
     ) -> Result<Option<Version>> {
         let period = self.policy.baseline_period();
-        function.state().baseline().into_iter().for_each(|baseline| baseline.set_countdown(period));
+        function.state().baseline().into_iter().for_each(|baseline| baseline.set_countdown(Some(stripe), period));
         self.note_turns(function, period);
         let branches = || function.state().baseline().map_or(0, Baseline::branches);
         let turns = baseline::weighed(function, Tier::Bytecode, period, branches);

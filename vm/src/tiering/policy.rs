@@ -17,6 +17,9 @@ const PERIOD: u32 = 61;
 /// The same in baseline code, where a turn takes less and a sample as much.
 const BASELINE_PERIOD: u32 = 251;
 
+/// Those two in a module with a shared memory, whose threads meet at a function's lock for each sample.
+const SHARED_PERIODS: (u32, u32) = (499, 4001);
+
 /// A function's threshold for tier 1: a fixed part, and one more for each so many bytes, as compiling grows with those.
 const BYTECODE_THRESHOLD: (u64, u64) = (50, 16);
 
@@ -109,15 +112,16 @@ impl Policy {
 
     /// The calls and loop turns until a function's next sample.
     pub(super) fn period(&self, function: &Function) -> u32 {
-        if self.may_move_to(function, Tier::Bytecode) {
-            self.config().tier_up_after.unwrap_or(PERIOD)
-        } else {
-            u32::MAX
-        }
+        if self.may_move_to(function, Tier::Bytecode) { self.usual_period() } else { u32::MAX }
+    }
+
+    pub(super) fn usual_period(&self) -> u32 {
+        self.config().tier_up_after.unwrap_or(if self.code.stripes.is_some() { SHARED_PERIODS.0 } else { PERIOD })
     }
 
     pub(super) fn baseline_period(&self) -> u32 {
-        self.config().tier_up_after.unwrap_or(BASELINE_PERIOD)
+        let usual = if self.code.stripes.is_some() { SHARED_PERIODS.1 } else { BASELINE_PERIOD };
+        self.config().tier_up_after.unwrap_or(usual)
     }
 
     /// Adds a sample of `period` calls and turns in `tier`, and gives the compilations that it makes worthwhile. They are noted as queued.

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::Limits;
+use crate::Result;
 use crate::error::bail;
-use crate::{Result, Unsupported};
 
 /// Pages have 64 KiB, unless a type asks for pages of one byte. No other size is valid.
 const DEFAULT_PAGE_SIZE_LOG2: u8 = 16;
@@ -14,17 +14,27 @@ const DEFAULT_PAGE_SIZE_LOG2: u8 = 16;
 pub struct MemoryType {
     pub(crate) limits: Limits,
     page_size_log2: u8,
+    is_shared: bool,
 }
 
 impl MemoryType {
     /// The type of a memory of at least `minimum` and at most `maximum` pages of 64 KiB.
     pub fn new(minimum: u32, maximum: Option<u32>) -> Self {
-        Self { limits: Limits::new(minimum, maximum), page_size_log2: DEFAULT_PAGE_SIZE_LOG2 }
+        Self { limits: Limits::new(minimum, maximum), page_size_log2: DEFAULT_PAGE_SIZE_LOG2, is_shared: false }
     }
 
     /// The same with 64-bit addresses.
     pub fn new64(minimum: u64, maximum: Option<u64>) -> Self {
-        Self { limits: Limits { minimum, maximum, is_64: true }, page_size_log2: DEFAULT_PAGE_SIZE_LOG2 }
+        Self {
+            limits: Limits { minimum, maximum, is_64: true },
+            page_size_log2: DEFAULT_PAGE_SIZE_LOG2,
+            is_shared: false,
+        }
+    }
+
+    /// The type of a [`SharedMemory`](crate::SharedMemory) with 32-bit addresses.
+    pub fn shared(minimum: u32, maximum: u32) -> Self {
+        Self { is_shared: true, ..Self::new(minimum, Some(maximum)) }
     }
 
     /// Starts from a memory of no pages of 64 KiB, with 32-bit addresses and no maximum.
@@ -37,12 +47,18 @@ impl MemoryType {
         Self {
             limits: Limits { minimum: ty.initial, maximum: ty.maximum, is_64: ty.memory64 },
             page_size_log2: ty.page_size_log2.map_or(DEFAULT_PAGE_SIZE_LOG2, |log2| log2 as u8),
+            is_shared: ty.shared,
         }
     }
 
     /// Whether its addresses have 64 bits.
     pub fn is_64(&self) -> bool {
         self.limits.is_64
+    }
+
+    /// Whether threads share it.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     /// Its least size, in pages.
@@ -74,6 +90,9 @@ impl MemoryType {
     /// Refuses limits that no valid module could declare.
     pub(crate) fn check_limits(&self) -> Result<()> {
         let allowed = self.addressable_pages();
+        if self.is_shared && self.maximum().is_none() {
+            bail!("a shared memory must have a maximum");
+        }
         if self.maximum().is_some_and(|maximum| maximum < self.minimum() || maximum > allowed) {
             bail!("a memory's maximum must lie between its minimum and {allowed} pages");
         }
@@ -85,15 +104,17 @@ impl MemoryType {
 
     /// Whether a memory of this type may be imported as `wanted`.
     pub(super) fn matches(&self, wanted: &Self) -> bool {
-        self.page_size_log2 == wanted.page_size_log2 && self.limits.matches(wanted.limits)
+        (self.page_size_log2, self.is_shared) == (wanted.page_size_log2, wanted.is_shared)
+            && self.limits.matches(wanted.limits)
     }
 }
 
 impl fmt::Display for MemoryType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shared = if self.is_shared { " shared" } else { "" };
         match self.page_size_log2 {
-            DEFAULT_PAGE_SIZE_LOG2 => write!(f, "(memory {})", self.limits),
-            _ => write!(f, "(memory {} (pagesize {}))", self.limits, self.page_size()),
+            DEFAULT_PAGE_SIZE_LOG2 => write!(f, "(memory {}{shared})", self.limits),
+            _ => write!(f, "(memory {}{shared} (pagesize {}))", self.limits, self.page_size()),
         }
     }
 }
@@ -108,12 +129,11 @@ impl fmt::Display for MemoryType {
 #[derive(Clone, Debug)]
 pub struct MemoryTypeBuilder {
     ty: MemoryType,
-    is_shared: bool,
 }
 
 impl Default for MemoryTypeBuilder {
     fn default() -> Self {
-        Self { ty: MemoryType::new(0, None), is_shared: false }
+        Self { ty: MemoryType::new(0, None) }
     }
 }
 
@@ -141,9 +161,9 @@ impl MemoryTypeBuilder {
         self
     }
 
-    /// Sets whether threads share the memory. Such a type is [`Unsupported`].
+    /// Sets whether threads share the memory. It must then have a maximum.
     pub fn shared(&mut self, is_shared: bool) -> &mut Self {
-        self.is_shared = is_shared;
+        self.ty.is_shared = is_shared;
         self
     }
 
@@ -157,9 +177,6 @@ impl MemoryTypeBuilder {
     pub fn build(&self) -> Result<MemoryType> {
         if ![0, DEFAULT_PAGE_SIZE_LOG2].contains(&self.ty.page_size_log2) {
             bail!("a memory's page size must be 2^0 or 2^16 bytes, not 2^{}", self.ty.page_size_log2);
-        }
-        if self.is_shared {
-            return Err(Unsupported("shared memories (threads) are not supported".into()).into());
         }
         self.ty.check_limits().map(|()| self.ty.clone())
     }

@@ -36,11 +36,13 @@ pub mod p2;
 mod pipes;
 mod preview1;
 mod spool;
+mod threads;
 
 pub use builder::WasiCtxBuilder;
 pub use host::{FsPerms, HostMonotonicClock, HostWallClock};
 pub use pipes::{MemoryInputPipe, MemoryOutputPipe};
 pub use preview1::{I32Exit, WasiP1Ctx, add_to_linker, add_unstable_to_linker};
+pub use threads::WasiThreads;
 #[cfg(feature = "wasi-p2")]
 pub use {
     host::Endpoint,

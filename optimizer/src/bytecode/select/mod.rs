@@ -100,8 +100,7 @@ impl Selector<'_, '_> {
                 let (address, value) = (self.address(args[0], offset), self.input(args[1], op.ty()));
                 self.emit(i::Store { op, value, address });
             }
-            // One thread sees its own accesses in their order.
-            Op::Atomic(AtomicOp::AtomicFence, _) => {}
+            Op::Atomic(AtomicOp::AtomicFence, _) => self.emit(i::Fence {}),
             Op::Atomic(op, memory) => self.atomic(op, memory, args, dest),
             Op::Vector(op, lane) => self.vector(op, lane, args, dest),
             Op::VectorLoad(offset) => {

@@ -3,7 +3,9 @@
 //! The flags never outlive an instruction, so the allocator's moves may go anywhere.
 
 use super::assembler::packed::Packed;
-use super::assembler::{AluOp, BitOp, Condition, CountOp, Extension, FloatOp, Precision, Rounding, ShiftOp, Size};
+use super::assembler::{
+    AluOp, BitOp, Condition, CountOp, Exchange, Extension, FloatOp, Precision, Rounding, ShiftOp, Size,
+};
 use crate::machine::{Code, Kind};
 use crate::wasm::TrapCode;
 
@@ -155,11 +157,42 @@ pub enum Op {
         address: Address,
         value: SourceOperand,
     },
-    /// Copies `length` bytes of linear memory through the scratch registers from `scratch` on.
+    /// The same in one step that no other processor can divide, as are the next three.
+    LockedUpdate {
+        op: AluOp,
+        size: Size,
+        address: Address,
+        value: Arg,
+    },
+    /// The same, and leaves the old bytes in `rax`.
+    FetchAndUpdate {
+        op: AluOp,
+        size: Size,
+        address: Address,
+        value: Arg,
+        scratch: Arg,
+    },
+    /// Writes `value`, or adds it, and leaves the old bytes in `dest`.
+    Exchange {
+        kind: Exchange,
+        size: Size,
+        address: Address,
+        value: Arg,
+        dest: Arg,
+    },
+    /// Writes `value` if the old bytes are those of `rax`, and leaves them there.
+    CompareExchange {
+        size: Size,
+        address: Address,
+        value: Arg,
+    },
+    Fence,
+    /// Copies `length` bytes of linear memory, `size` at a time, through the scratch registers from `scratch` on.
     CopyBytes {
         to: Arg,
         from: Arg,
         length: u8,
+        size: Size,
         scratch: Arg,
     },
     /// Takes `size` bytes from the heap, whose free runs are at `runs`. It may call, but then keeps every register.

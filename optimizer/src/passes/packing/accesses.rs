@@ -15,6 +15,8 @@ pub struct Accesses<'s, 'a> {
     pub values: &'s Values,
     pub addresses: &'s Addresses,
     pub least_bytes: u64,
+    /// Whether other threads may write to the memory.
+    pub is_shared: bool,
 }
 
 impl Accesses<'_, '_> {

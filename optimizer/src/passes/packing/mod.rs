@@ -55,6 +55,7 @@ pub(super) fn run(function: &mut Function, context: &Context) -> Result<Outcome,
                 values: &function.values,
                 addresses: &addresses,
                 least_bytes,
+                is_shared: context.job.program.module().is_shared(0),
             };
             let trees = accesses.stores_with(first - window.start).map(|stores| Tree::grow(&accesses, &uses, stores));
             match trees.filter(|tree| tree.gain >= LEAST_GAIN).max_by_key(|tree| tree.gain) {

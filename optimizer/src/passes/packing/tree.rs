@@ -50,7 +50,11 @@ impl Tree {
         let definition = |&value: &Value| insts.iter().position(|inst| inst.dest == Some(value) && !has_variable(inst));
         let made: Option<Vec<usize>> = lanes.iter().map(definition).collect();
         let node = match made {
-            Some(loads) if accesses.are_loads(&loads, values[lanes[0]].ty) => {
+            // A load that stays for another reader is repeated, and in a shared memory the two could disagree.
+            Some(loads)
+                if accesses.are_loads(&loads, values[lanes[0]].ty)
+                    && (!accesses.is_shared || lanes.iter().all(|&lane| is_sole(lane))) =>
+            {
                 let highest = loads[loads.len() - 1];
                 let may_go = |&(&load, &lane): &(&usize, &Value)| {
                     is_sole(lane) && (load >= highest || accesses.is_safe(load, load))

@@ -30,6 +30,9 @@
 //!
 //! The unroller checks no overlap. It keeps every access in its order, and so relies only on the last of these.
 //!
+//! Another thread may write to a shared memory at any time, so there each load of the original must get its value from one read. A
+//! search that also computes reads its bytes twice, and is refused. The unroller assumes nothing about what a load gives.
+//!
 //! # An example
 //!
 //! ```text
@@ -193,6 +196,7 @@ fn judge(
     });
     let entries = frequencies.edge(function, body.entrance.block, body.entrance.index as usize);
     let trips = if is_measured { frequency / entries } else { GUESSED_TRIPS };
+    let is_shared = context.job.program.module().is_shared(0);
     if body.is_searching() {
         // A search passes over the test that may be all that makes a read safe.
         let reads_objects =
@@ -205,6 +209,7 @@ fn judge(
             None if only_searches => {
                 return Ok((Work { id, body, terms, change: Change::Skip, trips }, Verdict::Vectorized));
             }
+            None if is_shared => return Err("it would read twice what it searches, in a memory that is shared"),
             None => {}
         }
     }
@@ -219,7 +224,7 @@ fn judge(
         }
         Ok(_) => return Err(TOO_FEW),
         Err(reason) if trips >= FEWEST_TRIPS && unroll::suits(function, &body, is_measured.then_some(trips)) => {
-            if body.has_stores {
+            if body.has_stores || is_shared {
                 let unchecked = body::read(function, loops, id, vectors, Aliasing::Unchecked).ok();
                 (body, terms) = unchecked
                     .filter(|(body, _)| unroll::suits(function, body, is_measured.then_some(trips)))

@@ -1,7 +1,7 @@
 //! Unrolls a short loop that vectors do not fit. The copies keep every access and trap in its order, share one test, and
 //! take turns among several accumulators. A sum that grows evenly is computed in the first copy, and the others add a constant to that.
 //!
-//! Nothing is checked about where the stores go, so a loop that has any must have been read as
+//! Nothing is checked about where the stores go, so a loop that has any, or whose memory is shared, must have been read as
 //! [`Aliasing::Unchecked`](super::body::Aliasing).
 
 use hashbrown::{HashMap, HashSet};

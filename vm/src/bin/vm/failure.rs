@@ -156,6 +156,9 @@ fn remedy(import: &UnknownImportError) -> String {
         "wasi_snapshot_preview1" | "wasi_unstable" => {
             "WASI has no such call, or -S has switched it off; -W unknown-imports-trap runs without it".into()
         }
+        "wasi" if import.name() == "thread-spawn" => {
+            "-S has switched threads off, or the module is preloaded; -W unknown-imports-trap runs without it".into()
+        }
         module => {
             format!("give it with --preload {module}=FILE or --plugin, or run without it with -W unknown-imports-trap")
         }

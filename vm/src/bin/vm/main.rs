@@ -31,6 +31,7 @@ mod settings;
 mod source;
 mod stats;
 mod terminal;
+mod threads;
 mod validate;
 mod view;
 mod wast;

@@ -3,11 +3,12 @@
 //! A plug-in is native code that the user chose to run, so it is trusted to follow that header. The program is not.
 
 use std::ffi::{CStr, c_char};
+use std::ops::Range;
 use std::path::Path;
 use std::slice;
 
 use libloading::Library;
-use patchpoint::{Caller, Error, Extern, FuncType, Linker, Result, Trap, Val, ValType};
+use patchpoint::{Caller, Error, Extern, FuncType, Linker, Result, SharedMemory, Trap, Val, ValType};
 
 use crate::failure::Failure;
 
@@ -29,6 +30,8 @@ struct Call<'m> {
     write: unsafe extern "C" fn(&mut Call, u64, *const u8, usize) -> bool,
     trap: unsafe extern "C" fn(&mut Call, *const c_char),
     memory: &'m mut [u8],
+    /// In place of that, if the program's memory is shared.
+    shared: Option<SharedMemory>,
     error: Option<Error>,
 }
 
@@ -106,9 +109,10 @@ fn parse_signature(text: &str) -> Option<(Vec<ValType>, Vec<ValType>)> {
 
 /// `results` come as zeros of their types.
 fn call<T: 'static>(body: Body, mut caller: Caller<'_, T>, params: &[Val], results: &mut [Val]) -> Result<()> {
-    let memory = caller.get_export("memory").and_then(Extern::into_memory);
+    let export = caller.get_export("memory");
+    let (memory, shared) = (export.clone().and_then(Extern::into_memory), export.and_then(Extern::into_shared_memory));
     let memory = memory.map(|memory| memory.data_mut(&mut caller)).unwrap_or_default();
-    let mut call = Call { read, write, trap, memory, error: None };
+    let mut call = Call { read, write, trap, memory, shared, error: None };
     let argument = |value: &Val| match *value {
         Val::I32(i32) => Value { i32 },
         Val::I64(i64) => Value { i64 },
@@ -134,24 +138,43 @@ fn call<T: 'static>(body: Body, mut caller: Caller<'_, T>, params: &[Val], resul
 }
 
 impl Call<'_> {
-    /// Notes a trap if they are not all there.
-    fn bytes(&mut self, address: u64, length: usize) -> Option<*mut u8> {
-        let bytes = usize::try_from(address).ok().and_then(|start| self.memory.get_mut(start..)?.get_mut(..length));
-        if bytes.is_none() {
+    /// The range of so many bytes at an address. It notes a trap if they are not all there.
+    fn range(&mut self, address: u64, length: usize) -> Option<Range<usize>> {
+        let size = self.shared.as_ref().map_or(self.memory.len(), SharedMemory::data_size);
+        let range = usize::try_from(address).ok().and_then(|start| Some(start..start.checked_add(length)?));
+        let range = range.filter(|range| range.end <= size);
+        if range.is_none() {
             self.error.get_or_insert(Trap::MemoryOutOfBounds.into());
         }
-        bytes.map(<[u8]>::as_mut_ptr)
+        range
     }
 }
 
 unsafe extern "C" fn read(call: &mut Call, address: u64, buffer: *mut u8, length: usize) -> bool {
-    // SAFETY: the plug-in's buffer has this length, and is not the program's memory.
-    call.bytes(address, length).map(|bytes| unsafe { bytes.copy_to_nonoverlapping(buffer, length) }).is_some()
+    let Some(range) = call.range(address, length) else { return false };
+    // SAFETY: the plug-in's buffer has this length, and is not the program's memory. It need not have been written yet.
+    unsafe {
+        match &call.shared {
+            _ if length == 0 => {}
+            Some(shared) => {
+                buffer.write_bytes(0, length);
+                return shared.read(range.start, slice::from_raw_parts_mut(buffer, length)).is_ok();
+            }
+            None => call.memory[range].as_ptr().copy_to_nonoverlapping(buffer, length),
+        }
+    }
+    true
 }
 
 unsafe extern "C" fn write(call: &mut Call, address: u64, buffer: *const u8, length: usize) -> bool {
-    // SAFETY: as above.
-    call.bytes(address, length).map(|bytes| unsafe { bytes.copy_from_nonoverlapping(buffer, length) }).is_some()
+    let Some(range) = call.range(address, length) else { return false };
+    // SAFETY: the plug-in's buffer has this length, and is not the program's memory.
+    let bytes = if length == 0 { &[] } else { unsafe { slice::from_raw_parts(buffer, length) } };
+    match &call.shared {
+        Some(shared) => return shared.write(range.start, bytes).is_ok(),
+        None => call.memory[range].copy_from_slice(bytes),
+    }
+    true
 }
 
 unsafe extern "C" fn trap(call: &mut Call, message: *const c_char) {

@@ -1,7 +1,7 @@
 //! One run of a program: a module with those that are preloaded, or a component.
 
 use patchpoint::component::{Component, ResourceTable};
-use patchpoint::wasi::{self, I32Exit, WasiCtx, WasiP1Ctx, p2};
+use patchpoint::wasi::{self, I32Exit, WasiCtx, WasiP1Ctx, WasiThreads, p2};
 use patchpoint::{Error, Instance, Linker, Module, Store, Val, bx};
 
 use crate::code::Code;
@@ -13,7 +13,7 @@ use crate::input_file::InputFile;
 use crate::program_options::ProgramOptions;
 use crate::settings::Settings;
 use crate::stats::Stats;
-use crate::{emscripten, invoke, plugin, terminal, watchdog};
+use crate::{emscripten, invoke, plugin, terminal, threads, watchdog};
 
 /// The code of one run, which shares a store and one WASI context.
 pub struct Program<'a> {
@@ -23,6 +23,7 @@ pub struct Program<'a> {
     settings: Settings,
     store: Store<Host>,
     linker: Linker<Host>,
+    threads: Option<WasiThreads<Host>>,
     /// Whether a module with nothing to run is an error.
     must_run: bool,
 }
@@ -59,8 +60,16 @@ impl<'a> Program<'a> {
     fn with_context(options: &'a ProgramOptions, code: &Code, context: Context) -> Result<Self, Failure> {
         let (settings, linker) = (options.settings(), Linker::new(code.engine()));
         let store = Host::store(code.engine(), context, &settings).map_err(Failure::usage)?;
-        let mut program =
-            Self { options, code: code.clone(), preloaded: Vec::new(), settings, store, linker, must_run: true };
+        let mut program = Self {
+            options,
+            code: code.clone(),
+            preloaded: Vec::new(),
+            settings,
+            store,
+            linker,
+            threads: None,
+            must_run: true,
+        };
         match code {
             Code::Module(module) => program.define_imports(module)?,
             _ if options.preload.is_empty()
@@ -143,6 +152,11 @@ impl<'a> Program<'a> {
         let (options, file) = (self.options, self.options.file());
         // Before anything runs, so that a mistake here has no effects.
         let entry = EntryPoint::of(&file, module, options.invoke.as_deref(), options.arguments())?;
+        if !options.preload.is_empty() && threads::are_needed(module, &self.settings) {
+            return Err(Failure::usage(
+                "--preload is not for a program with threads, which could not share the instance",
+            ));
+        }
 
         for (name, file) in &options.preload {
             let code = options.code(file, module.engine())?;
@@ -154,18 +168,30 @@ impl<'a> Program<'a> {
         }
         let initialize = entry.as_ref().is_none_or(|entry| entry.name != INITIALIZE);
         let instance = self.instantiate(&file, module, initialize)?;
-        match entry {
-            Some(entry) => return self.call(&file, instance, entry.name, &entry.arguments),
+        let results = match entry {
+            Some(entry) => self.call(&file, instance, entry.name, &entry.arguments)?,
             // After linking, whose errors say more.
-            None if self.must_run => entry_point::check_absence(&file, module, options.arguments())?,
-            None => {}
+            None if self.must_run => {
+                entry_point::check_absence(&file, module, options.arguments()).map(|()| Vec::new())?
+            }
+            None => Vec::new(),
+        };
+        self.finish(Ok(results)).map_err(|error| Failure::of_program(&file, &error))
+    }
+
+    /// Ends its other threads. If one of those failed first, that is how the program ended.
+    fn finish<R>(&self, outcome: Result<R, Error>) -> Result<R, Error> {
+        match &self.threads {
+            Some(threads) => threads.finish(outcome),
+            None => outcome,
         }
-        Ok(Vec::new())
     }
 
     /// Defines what the settings have for the imports that are still missing.
     fn supply(&mut self, module: &Module) -> Result<(), Error> {
         emscripten::define(&mut self.linker, &mut self.store, module)?;
+        // A module that is built for threads imports its memory, even if it spawns none.
+        self.linker.define_unknown_shared_memories(module)?;
         if self.settings.unknown_imports_trap {
             self.linker.define_unknown_imports_as_traps(module)?;
         }
@@ -176,7 +202,13 @@ impl<'a> Program<'a> {
     }
 
     fn instantiate(&mut self, file: &InputFile, module: &Module, initialize: bool) -> Result<Instance, Failure> {
-        let instance = self.supply(module).and_then(|()| self.linker.instantiate(&mut self.store, module));
+        let instance = self.supply(module).and_then(|()| {
+            if !threads::are_needed(module, &self.settings) {
+                return self.linker.instantiate(&mut self.store, module);
+            }
+            let threads = threads::link(&self.linker, &mut self.store, module, self.options.settings())?;
+            self.threads.insert(threads).instantiate(&mut self.store)
+        });
         let instance = instance.map_err(|error| Failure::of_program(file, &error))?;
         if initialize {
             self.call(file, instance, INITIALIZE, &[])?;
@@ -200,6 +232,7 @@ impl<'a> Program<'a> {
         let mut results = vec![Val::I32(0); signature.results().len()];
         function
             .call(&mut self.store, arguments, &mut results)
+            .or_else(|error| self.finish(Err(error)))
             .map_err(|error| self.failure(file, instance, &error))?;
         Ok(results)
     }

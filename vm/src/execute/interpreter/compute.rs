@@ -1,7 +1,9 @@
 //! The meanings of the instructions on numbers, memories, globals and tier 0's stack.
 
+use std::sync::atomic;
+
 use patchpoint_optimizer::layout::WORD;
-use patchpoint_optimizer::wasm::{self, Int128Op};
+use patchpoint_optimizer::wasm::{self, Access, AtomicOp, Int128Op};
 
 use super::instructions::{self, meanings};
 use super::machine::{Flow, Machine, Stop};
@@ -47,21 +49,20 @@ meanings! {
         }
 
         Store<Op: StoreOp, From: Input, At: Address>(m, value, address) {
-            address.store(m, Op::bytes(value.bits()))?;
+            address.store::<Op>(m, value.bits())?;
             Ok(Flow::Next)
         }
 
         Atomic(m, op, memory, offset, address, operand, replacement, dest) {
-            let (op, address, offset) = (op.get(), address.bits(), offset.get());
-            if address.wrapping_add(offset) & u64::from(op.width() - 1) != 0 {
-                return Err(Trap::HeapMisaligned.into());
-            }
-            let place = memory.place(address.saturating_add(offset), op.width())?;
-            let (result, new) = op.evaluate(place.read(), operand.bits(), replacement.bits()).map_err(Trap::from_code)?;
-            if let Some(new) = new {
-                place.write(new);
-            }
+            let (named, offset) = (u64::from(memory.get()) << 32 | op.get() as u64, offset.get());
+            let (result, trap) = run_atomic(m.context(), named, offset, address.bits(), operand.bits(), replacement.bits());
+            trap.map_or(Ok(()), Err)?;
             dest.write(m, result);
+            Ok(Flow::Next)
+        }
+
+        Fence(_) {
+            atomic::fence(atomic::Ordering::SeqCst);
             Ok(Flow::Next)
         }
 
@@ -152,6 +153,23 @@ meanings! {
 unsafe fn pop_halves(m: &mut Machine, halves: u32) -> u128 {
     // SAFETY: the caller's.
     unsafe { u128::from(if halves == 2 { m.pop().read() } else { 0 }) << 64 | u128::from(m.pop().read()) }
+}
+
+/// As for [`call_builtin`], its arguments fit in registers. So `named` has the memory above the operation.
+#[inline(never)]
+fn run_atomic(
+    context: &Context,
+    named: u64,
+    offset: u64,
+    address: u64,
+    first: u64,
+    second: u64,
+) -> (u64, Option<Trap>) {
+    let (op, memory) = (AtomicOp::ALL[named as u32 as usize], (named >> 32) as u32);
+    match context.run_atomic(op, Access { memory, offset }, [address, first, second]) {
+        Ok(result) => (result, None),
+        Err(trap) => (0, Some(trap)),
+    }
 }
 
 /// All of its arguments and results fit in registers. A handler that lent the address of a local could not end in a jump.

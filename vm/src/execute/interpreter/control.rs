@@ -1,5 +1,7 @@
 //! The meanings of the instructions that branch or trap, and of those that count towards the next tier.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use patchpoint_optimizer::wasm::Type;
 
 use super::instructions::{self, meanings};
@@ -54,7 +56,7 @@ meanings! {
 
         CheckDeadline(m) {
             let runtime = &*m.context().runtime;
-            if runtime.engine.current_epoch() >= runtime.deadline() {
+            if runtime.engine.current_epoch() >= m.context().native.deadline.load(Relaxed) {
                 runtime.pass_deadline()?;
             }
             Ok(Flow::Next)
@@ -82,12 +84,12 @@ meanings! {
 
         Patchpoint(m) {
             // SAFETY: as above.
-            if unsafe { m.function() }.count_down() { Ok(Flow::Next) } else { Err(Stop::BytecodeTurn) }
+            if m.context().counting.count_down(unsafe { m.function() }) { Ok(Flow::Next) } else { Err(Stop::BytecodeTurn) }
         }
 
         CountStackTurn(m) {
             // SAFETY: as above.
-            if unsafe { m.function() }.count_down() { Ok(Flow::Next) } else { Err(Stop::StackTurn) }
+            if m.context().counting.count_down(unsafe { m.function() }) { Ok(Flow::Next) } else { Err(Stop::StackTurn) }
         }
     }
 }
@@ -98,6 +100,6 @@ meanings! {
 unsafe fn count_call(m: &Machine, when_due: Stop) -> Result<Flow, Stop> {
     // SAFETY: the caller's.
     let function = unsafe { m.function() };
-    function.count_call();
-    if function.count_down() { Ok(Flow::Next) } else { Err(when_due) }
+    m.context().counting.add(function.call_count());
+    if m.context().counting.count_down(function) { Ok(Flow::Next) } else { Err(when_due) }
 }

@@ -37,7 +37,7 @@ meanings! {
         }
 
         VectorStore<At: Address>(m, value, address) {
-            address.store(m, value.0)?;
+            address.store_vector(m, value.0)?;
             Ok(Flow::Next)
         }
     }

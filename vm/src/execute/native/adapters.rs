@@ -256,13 +256,13 @@ pub(super) extern "sysv64" fn memory_fill(to: u32, byte: u32, length: u32, conte
 /// The code that returns to `pc` took the last of a period's unseen edges.
 pub(super) extern "sysv64" fn report_unseen_edges(context: &Context, pc: usize) {
     let native = context.code.native.find(pc).expect("only native code counts its edges");
-    context.native.unseen_edge_countdown.set(context.tiering.report_unseen_edges(&native) - 1);
+    context.native.unseen_edge_countdown.set(context.tiering.report_unseen_edges(native) - 1);
 }
 
 /// The code that returns to `pc` has just had the last of a period's calls.
 pub(super) extern "sysv64" fn report_calls(context: &Context, pc: usize) {
     let native = context.code.native.find(pc).expect("only native code counts its calls so");
-    context.native.unseen_edge_countdown.set(context.tiering.report_calls(&native) - 1);
+    context.native.unseen_edge_countdown.set(context.tiering.report_calls(native) - 1);
 }
 
 /// These two say whether the code may go on.

@@ -56,7 +56,7 @@ pub(super) unsafe extern "sysv64" fn serve(registers: &mut Registers, context: &
 fn sample(context: &Context, function: &Function, patchpoint: Option<u32>) -> Result<Option<usize>> {
     let runtime = &*context.runtime;
     let Some(Version::Native(native)) =
-        context.tiering.sample_baseline(function, patchpoint, &|| runtime.has_time())?
+        context.tiering.sample_baseline(function, context.native.stripe(), patchpoint, &|| runtime.has_time())?
     else {
         return Ok(None);
     };

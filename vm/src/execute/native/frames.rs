@@ -4,8 +4,6 @@
 //! its return address. So the frames form a list, which ends where a return address is that of the stub that entered
 //! native code. The instance is in a register, and changes only where a return address is that of the stub that switches it.
 
-use std::sync::Arc;
-
 use super::stubs;
 use crate::code::NativeFunction;
 use crate::runtime::Context;
@@ -45,7 +43,7 @@ impl<'s> Walk<'s> {
 
 impl<'s> Iterator for Walk<'s> {
     /// A frame, its lowest word and its function.
-    type Item = (Frame<'s>, *const usize, Arc<NativeFunction>);
+    type Item = (Frame<'s>, *const usize, &'s NativeFunction);
 
     fn next(&mut self) -> Option<Self::Item> {
         while self.next.pc == super::address(stubs::switched) {

@@ -28,6 +28,7 @@ pub(super) fn linkage() -> NativeLinkage {
     let traps = TrapRoute {
         memory_base: offset_of!(Context, memory_base),
         memory_length: offset_of!(Context, memory_length),
+        shared_length: offset_of!(Context, shared_length),
         stub: address(stubs::trapped),
     };
     NativeLinkage { interpreter_stub: address(stubs::to_interpreter), thunk, traps }

@@ -197,7 +197,7 @@ impl Runtime {
         {
             space.granted = desired;
         }
-        desired <= space.granted
+        desired <= space.granted && self.limiter.claim_heap(space.footprint() + growth)
     }
 
     fn spend(&self, bytes: u64) {

@@ -8,7 +8,7 @@ use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
 use super::MemoryImage;
 use crate::sys::linux::{HUGE_PAGE, Mapping};
-use crate::sys::{can_spare, fork, lock, prefer_huge_pages};
+use crate::sys::{can_spare, discard, fork, lock, prefer_huge_pages};
 
 /// What an address and an offset of 32 bits each can reach, with the widest access.
 pub(super) const REACH: usize = (8 << 30) + (64 << 10);
@@ -81,6 +81,9 @@ let mapping = Mapping::new(size, ProtFlags::empty(), MapFlags::PRIVATE, None).ok
             // The system may run into a limit when it has opened a part.
             if protect(MprotectFlags::READ | MprotectFlags::WRITE).is_err() || !can_spare(0) {
                 let _ = protect(MprotectFlags::empty());
+                let start = self.start().expose_provenance();
+                // SAFETY: they are no part of the memory, though a thread that shares it may have written there just now.
+                unsafe { discard(start + added.start..start + added.end) };
                 return None;
             }
             self.open.set(added.end);

@@ -109,6 +109,9 @@ unsafe fn take(signal: c_int, address: usize, thread: &mut libc::ucontext_t, rou
     let context = thread.uc_mcontext.gregs[libc::REG_R15 as usize] as *const usize;
     // SAFETY: in registered code, `r15` is a context.
     let [base, length] = [route.memory_base, route.memory_length].map(|field| unsafe { context.byte_add(field).read() });
+    // SAFETY: that field always has the address of such a length.
+    let shared = unsafe { context.byte_add(route.shared_length).cast::<&AtomicUsize>().read() };
+    let length = length.max(shared.load(Acquire));
     let was_repeated = wrapping::end_step(thread, base);
     match signal {
         libc::SIGTRAP => return was_repeated,

@@ -1,27 +1,32 @@
-//! Waiting no longer than the store's deadline.
+//! Waiting no longer than the store's deadline, nor past the end of its program's threads.
 
 use rustix::event::PollFd;
 
 use super::clocks::timespec;
 use super::{Error, Nanoseconds, Result, SystemError};
-use crate::{Engine, StoreContext};
+use crate::{Engine, StoreContext, ThreadGroup};
 
 /// The time between two looks at the epoch. Advancing that is one atomic addition, which wakes nobody.
 const CHECK_INTERVAL: Nanoseconds = 5_000_000;
 
-/// The epoch at which an operation must stop waiting, if its engine has interruption.
+/// The epoch at which an operation must stop waiting, if its engine has interruption; and the group at whose end it must.
 #[derive(Default)]
-pub struct Deadline(Option<(Engine, u64)>);
+pub struct Deadline(Option<(Engine, u64)>, Option<ThreadGroup>);
 
 impl Deadline {
     #[inline]
     pub fn of<T>(store: &StoreContext<'_, T>) -> Self {
-        Self(store.epoch_deadline().map(|epoch| (store.engine().clone(), epoch)))
+        Self(store.epoch_deadline().map(|epoch| (store.engine().clone(), epoch)), store.thread_group())
     }
 
     /// Whether there is one. Then no system call may block, other than [`Deadline::wait`].
     pub(super) fn is_set(&self) -> bool {
-        self.0.is_some()
+        self.0.is_some() || self.has_threads()
+    }
+
+    /// Whether other threads may be using the same descriptors.
+    pub(super) fn has_threads(&self) -> bool {
+        self.1.is_some()
     }
 
     /// When it is to be looked at again.
@@ -30,9 +35,15 @@ impl Deadline {
         self.is_set().then(|| std::time::Instant::now() + std::time::Duration::from_nanos(CHECK_INTERVAL))
     }
 
+    /// Whether another thread has ended the program.
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.1.as_ref().is_some_and(ThreadGroup::has_ended)
+    }
+
     pub fn check(&self) -> Result {
         let has_passed = self.0.as_ref().is_some_and(|(engine, epoch)| engine.current_epoch() >= *epoch);
-        if has_passed { Err(Error::DeadlinePassed) } else { Ok(()) }
+        if has_passed || self.has_ended() { Err(Error::DeadlinePassed) } else { Ok(()) }
     }
 
     /// Waits until one of `watched` is ready, and tells whether one is. It takes at most `timeout`, and may give up

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{IsTerminal, Read, SeekFrom, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use io_lifetimes::AsFilelike;
@@ -61,7 +62,11 @@ pub enum Kind {
 
 pub struct Descriptor {
     pub(super) resource: Resource,
-    pub(super) mode: Mode,
+    /// As it was opened. Of what can change, only the next field is needed again.
+    mode: Mode,
+    pub(super) is_nonblocking: AtomicBool,
+    /// Held by a thread from finding it ready until it has made its transfer.
+    pub(super) turn: Mutex<()>,
 }
 
 pub(super) enum Resource {
@@ -82,11 +87,15 @@ pub(super) enum Resource {
 
 impl From<Directory> for Descriptor {
     fn from(directory: Directory) -> Self {
-        Self { resource: Resource::Directory(directory), mode: Mode::default() }
+        Self::new(Resource::Directory(directory), Mode::default())
     }
 }
 
 impl Descriptor {
+    pub(super) fn new(resource: Resource, mode: Mode) -> Self {
+        Self { resource, mode, is_nonblocking: mode.nonblocking.into(), turn: Mutex::new(()) }
+    }
+
     pub fn standard_streams([input, output, error]: [Stream; 3]) -> [Self; 3] {
         use rustix::stdio::{stderr, stdin, stdout};
         [(input, stdin()), (output, stdout()), (error, stderr())].map(|(stream, fd)| {
@@ -94,7 +103,7 @@ impl Descriptor {
                 Stream::Inherited => Resource::Inherited { fd, file_type: OnceLock::new() },
                 stream => Resource::Supplied(stream),
             };
-            Self { resource, mode: Mode::default() }
+            Self::new(resource, Mode::default())
         })
     }
 
@@ -134,7 +143,7 @@ impl Descriptor {
         Ok(Metadata::new(&cap_std::fs::Metadata::from_file(&fd.as_filelike_view::<std::fs::File>())?))
     }
 
-    pub fn set_mode(&mut self, mode: Mode, deadline: &Deadline) -> Result {
+    pub fn set_mode(&self, mode: Mode, deadline: &Deadline) -> Result {
         match &self.resource {
             _ if mode.synchronized != self.mode.synchronized => return Err(SystemError::NOTSUP.into()),
             Resource::File { fd, .. } => rustix::fs::fcntl_setfl(fd, mode.flags(deadline))?,
@@ -143,7 +152,7 @@ impl Descriptor {
             _ if mode.append == self.mode.append => {}
             _ => return Err(SystemError::NOTSUP.into()),
         }
-        self.mode = mode;
+        self.is_nonblocking.store(mode.nonblocking, Relaxed);
         Ok(())
     }
 

@@ -39,7 +39,7 @@ impl Directory {
             Some((_, stat)) if bypasses_the_sandbox(&fd, &stat, options.write)? => return Err(Error::NotGranted),
             Some((file_type, _)) => Resource::File { fd, file_type, perms: self.perms },
         };
-        Ok(Descriptor { resource, mode: options.mode })
+        Ok(Descriptor::new(resource, options.mode))
     }
 
     /// Opening blocks until a named pipe's other end is open, or until another process has given up its lease on a file.

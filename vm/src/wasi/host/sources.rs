@@ -22,7 +22,7 @@ pub trait HostMonotonicClock: Send {
     fn now(&self) -> u64;
 }
 
-/// The locks are never contended. They let a context be shared between threads.
+/// The locks let a context be shared between threads.
 #[derive(Default)]
 pub struct Sources {
     pub wall: Option<Mutex<Box<dyn HostWallClock>>>,

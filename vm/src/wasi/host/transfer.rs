@@ -3,6 +3,8 @@
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Write};
 use std::os::fd::BorrowedFd;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::retry_on_intr;
@@ -129,15 +131,18 @@ struct Channel<'a> {
     /// Whether a system call is made only when the descriptor is ready. A standard stream could otherwise block past the
     /// deadline, and a named pipe that has not had a writer yet would seem to be at its end.
     polls_first: bool,
+    /// If two threads found it ready at once, one could block after all. So they take turns.
+    turn: Option<&'a Mutex<()>>,
 }
 
 impl<'a> Channel<'a> {
-    fn new(descriptor: &Descriptor, fd: BorrowedFd<'a>, direction: PollFlags, deadline: &'a Deadline) -> Self {
-        let waits = !descriptor.mode.nonblocking;
+    fn new(descriptor: &'a Descriptor, fd: BorrowedFd<'a>, direction: PollFlags, deadline: &'a Deadline) -> Self {
+        let waits = !descriptor.is_nonblocking.load(Relaxed);
         // The mode leaves a standard stream as it is on the host.
         let may_block = waits || descriptor.kind() == Kind::Stream;
         let polls_first = deadline.is_set() && may_block && descriptor.file_type() != FileType::RegularFile;
-        Self { watched: [PollFd::from_borrowed_fd(fd, direction)], deadline, waits, polls_first }
+        let turn = (polls_first && deadline.has_threads()).then_some(&descriptor.turn);
+        Self { watched: [PollFd::from_borrowed_fd(fd, direction)], deadline, waits, polls_first, turn }
     }
 
     fn is_ready(&mut self) -> Result<bool> {
@@ -166,7 +171,9 @@ impl<'a> Channel<'a> {
         let mut must_wait = self.polls_first;
         loop {
             while must_wait && !self.deadline.wait(&mut self.watched, None)? {}
-            match retry_on_intr(&mut system_call) {
+            let turn = self.turn.map(lock);
+            let is_taken = turn.is_some() && !self.is_ready()?;
+            match if is_taken { Err(SystemError::AGAIN) } else { retry_on_intr(&mut system_call) } {
                 Err(SystemError::AGAIN) if self.waits => must_wait = true,
                 result => return Ok(result?),
             }

@@ -1,7 +1,7 @@
 //! The table of calls, and the one way from WebAssembly into them.
 
 use super::failure::{Failure, I32Exit, Outcome};
-use super::guest_memory::GuestMemory;
+use super::guest_memory::{Bytes, GuestMemory};
 use super::{
     WasiP1Ctx, clocks, descriptors, files, filestat, listing, paths, poll, process, sockets, transfer, unstable,
 };
@@ -12,6 +12,9 @@ macro_rules! define {
     (in $linker:ident, $module:ident, $context:ident: $($file:ident::$call:ident($($argument:ident: $type:ty),*);)*) => {$(
         $linker.func_wrap($module, stringify!($call), move |mut caller: Caller<'_, T>, $($argument: $type),*| {
             let deadline = Deadline::of(&caller.as_context());
+            if deadline.has_ended() {
+                return Err(Trap::Interrupt.into());
+            }
             let (mut memory, data) = memory_and_data(&mut caller);
             let (context, name, arguments) = ($context(data), stringify!($call), [$($argument as u64),*]);
             context.deadline = deadline;
@@ -30,6 +33,7 @@ macro_rules! define {
 /// A call ends the program with an error if it is given a pointer outside the memory that its caller exports as
 /// `memory`. `proc_exit` ends it with [`I32Exit`], and so does writing to a pipe that nobody reads any more. A call
 /// that waits ends with [`Trap::Interrupt`] once the store's [deadline](crate::Store::set_epoch_deadline) has passed.
+/// Once the store's [group](crate::ThreadGroup) has ended, every call does.
 ///
 /// # Errors
 ///
@@ -136,9 +140,10 @@ fn add_shared_calls<T: 'static>(
 fn memory_and_data<'a, T: 'static>(caller: &'a mut Caller<'_, T>) -> (GuestMemory<'a>, &'a mut T) {
     let (bytes, data) = match caller.get_export("memory") {
         Some(Extern::Memory(memory)) => memory.data_and_store_mut(caller),
+        Some(Extern::SharedMemory(memory)) => return (GuestMemory::new(Bytes::Shared(memory)), caller.data_mut()),
         _ => (Default::default(), caller.data_mut()),
     };
-    (GuestMemory::new(bytes), data)
+    (GuestMemory::new(Bytes::Own(bytes)), data)
 }
 
 /// Turns the outcome of a call into the number that the program gets, or into the error that ends it.

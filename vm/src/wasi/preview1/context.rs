@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use super::descriptors::Descriptors;
 use super::journal::Journal;
@@ -13,10 +14,10 @@ use crate::{Error, Result};
 
 /// The WASI state of one program: its arguments, its variables and its open files. Made by [`WasiCtxBuilder`].
 pub struct WasiP1Ctx {
-    pub(super) arguments: Strings,
-    pub(super) environment: Strings,
+    pub(super) arguments: Arc<Strings>,
+    pub(super) environment: Arc<Strings>,
     pub(super) descriptors: Descriptors,
-    pub(super) sources: Sources,
+    pub(super) sources: Arc<Sources>,
     pub(super) journal: Journal,
     /// That of the call which is being made.
     pub(super) deadline: Deadline,
@@ -31,12 +32,29 @@ impl WasiP1Ctx {
         sources: Sources,
     ) -> Self {
         Self {
-            arguments: Strings::new(arguments.iter().map(|argument| [argument.as_bytes()])),
+            arguments: Strings::new(arguments.iter().map(|argument| [argument.as_bytes()])).into(),
             environment: Strings::new(
                 environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()]),
-            ),
+            )
+            .into(),
             descriptors: Descriptors::new(streams, directories),
-            sources,
+            sources: sources.into(),
+            journal: Journal::Off,
+            deadline: Deadline::default(),
+        }
+    }
+
+    /// A context for another [thread](crate::wasi::WasiThreads) of the same program. A descriptor that either opens, changes or
+    /// closes is so for both. It gives up a [recording](WasiP1Ctx::record), since no replay would repeat the order of their calls.
+    pub fn share(&mut self) -> Self {
+        if let Journal::Recording(_) = self.journal {
+            self.journal = Journal::GivenUp(std::io::Error::other("it has several threads"));
+        }
+        Self {
+            arguments: self.arguments.clone(),
+            environment: self.environment.clone(),
+            descriptors: self.descriptors.share(),
+            sources: self.sources.clone(),
             journal: Journal::Off,
             deadline: Deadline::default(),
         }

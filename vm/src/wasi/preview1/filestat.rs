@@ -49,7 +49,7 @@ pub(super) fn of_path(
     len: u32,
 ) -> Outcome<Metadata> {
     let directory = wasi.descriptors.directory(fd, Rights::PATH_FILESTAT_GET)?;
-    Ok(directory.metadata(memory.path(path, len)?, follows_links(lookup)?)?)
+    Ok(directory.metadata(&memory.path(path, len)?, follows_links(lookup)?)?)
 }
 
 fn encode(metadata: &Metadata) -> Structure<64> {
@@ -90,7 +90,7 @@ pub(super) fn path_filestat_set_times(
 ) -> Outcome {
     let directory = wasi.descriptors.directory(fd, Rights::PATH_FILESTAT_SET_TIMES)?;
     Ok(directory.set_times(
-        memory.path(path, len)?,
+        &memory.path(path, len)?,
         follows_links(lookup)?,
         decode_times(accessed, modified, which)?,
     )?)

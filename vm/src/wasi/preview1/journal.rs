@@ -99,7 +99,7 @@ impl Recording {
         self.calls.append(&head.with(6, writes.to_le_bytes()).0)?;
         memory.writes().try_for_each(|(address, bytes)| {
             self.calls.append([address, bytes.len() as u32].map(u32::to_le_bytes).as_flattened())?;
-            self.calls.append(bytes)
+            self.calls.append(&bytes)
         })
     }
 }

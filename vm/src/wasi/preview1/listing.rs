@@ -3,6 +3,8 @@
 //! A listing is read whole when the program starts it, and a cookie is an index into that copy. So whatever the size of
 //! the program's buffer, and whatever is created or deleted meanwhile, each entry comes exactly once.
 
+use std::sync::Arc;
+
 use super::WasiP1Ctx;
 use super::failure::Outcome;
 use super::filestat::encode_file_type;
@@ -19,11 +21,21 @@ pub(super) fn fd_readdir(
     cookie: u64,
     out: u32,
 ) -> Outcome {
-    wasi.descriptors.directory(fd, Rights::FD_READDIR)?;
-    let slot = wasi.descriptors.slot_mut(fd)?;
-    let listing = match &mut slot.listing {
-        Some(listing) if cookie != 0 => listing,
-        listing => listing.insert(Listing::read(slot.descriptor.directory()?.entries()?)?),
+    let directory = wasi.descriptors.directory(fd, Rights::FD_READDIR)?;
+    let listing = match &directory.slot().listing {
+        Some(listing) if cookie != 0 => listing.clone(),
+        _ => {
+            let (listing, listed) =
+                (Arc::new(Listing::read(directory.entries()?)?), directory.slot().descriptor.clone());
+            // Another thread may have given the number to another directory meanwhile.
+            wasi.descriptors.change(fd, |slot| {
+                if Arc::ptr_eq(&slot.descriptor, &listed) {
+                    slot.listing = Some(listing.clone());
+                }
+                Ok(())
+            })?;
+            listing
+        }
     };
     // The last entry may be cut off: only a buffer that is not full tells the program that it has seen the end.
     let written = memory.write_truncated(buffer, len, listing.entries_from(cookie))?;

@@ -28,7 +28,7 @@ pub(super) fn path_open(
     needed.set(Rights::PATH_CREATE_FILE, create);
     needed.set(Rights::PATH_FILESTAT_SET_SIZE, truncate);
     let start = wasi.descriptors.directory(fd, needed)?;
-    let passed_on = wasi.descriptors.slot(fd)?.inheriting;
+    let passed_on = start.slot().inheriting;
     let access = Rights::from_bits_truncate(base) & Rights::ACCESS;
     if !passed_on.contains(access) {
         return Err(Errno::NOTCAPABLE.into());
@@ -37,7 +37,7 @@ pub(super) fn path_open(
     let (path, follow) = (memory.path(path, len)?, follows_links(lookup)?);
     let (read, write) = (access.contains(Rights::FD_READ), access.contains(Rights::FD_WRITE));
     let options = OpenOptions { read, write, create, exclusive, truncate, directory, follow, mode: flags.mode() };
-    let descriptor = start.open(path, options, &wasi.deadline)?;
+    let descriptor = start.open(&path, options, &wasi.deadline)?;
     let slot = match descriptor.kind() {
         Kind::Directory => Slot::new(descriptor, flags, Rights::DIRECTORY & passed_on, passed_on),
         _ => Slot::new(descriptor, flags, (Rights::FILE | access) & passed_on, Rights::empty()),
@@ -64,7 +64,7 @@ pub(super) fn path_create_directory(
     path: u32,
     len: u32,
 ) -> Outcome {
-    Ok(wasi.descriptors.directory(fd, Rights::PATH_CREATE_DIRECTORY)?.create_directory(memory.path(path, len)?)?)
+    Ok(wasi.descriptors.directory(fd, Rights::PATH_CREATE_DIRECTORY)?.create_directory(&memory.path(path, len)?)?)
 }
 
 pub(super) fn path_remove_directory(
@@ -74,7 +74,7 @@ pub(super) fn path_remove_directory(
     path: u32,
     len: u32,
 ) -> Outcome {
-    Ok(wasi.descriptors.directory(fd, Rights::PATH_REMOVE_DIRECTORY)?.remove_directory(memory.path(path, len)?)?)
+    Ok(wasi.descriptors.directory(fd, Rights::PATH_REMOVE_DIRECTORY)?.remove_directory(&memory.path(path, len)?)?)
 }
 
 pub(super) fn path_unlink_file(
@@ -84,7 +84,7 @@ pub(super) fn path_unlink_file(
     path: u32,
     len: u32,
 ) -> Outcome {
-    Ok(wasi.descriptors.directory(fd, Rights::PATH_UNLINK_FILE)?.remove_file(memory.path(path, len)?)?)
+    Ok(wasi.descriptors.directory(fd, Rights::PATH_UNLINK_FILE)?.remove_file(&memory.path(path, len)?)?)
 }
 
 #[expect(clippy::too_many_arguments, reason = "WASI fixes the signature")]
@@ -100,7 +100,7 @@ pub(super) fn path_rename(
 ) -> Outcome {
     let old_dir = wasi.descriptors.directory(old_fd, Rights::PATH_RENAME_SOURCE)?;
     let new_dir = wasi.descriptors.directory(new_fd, Rights::PATH_RENAME_TARGET)?;
-    Ok(old_dir.rename(memory.path(old, old_len)?, new_dir, memory.path(new, new_len)?)?)
+    Ok(old_dir.rename(&memory.path(old, old_len)?, &new_dir, &memory.path(new, new_len)?)?)
 }
 
 #[expect(clippy::too_many_arguments, reason = "WASI fixes the signature")]
@@ -117,7 +117,7 @@ pub(super) fn path_link(
 ) -> Outcome {
     let old_dir = wasi.descriptors.directory(old_fd, Rights::PATH_LINK_SOURCE)?;
     let new_dir = wasi.descriptors.directory(new_fd, Rights::PATH_LINK_TARGET)?;
-    Ok(old_dir.hard_link(memory.path(old, old_len)?, follows_links(lookup)?, new_dir, memory.path(new, new_len)?)?)
+    Ok(old_dir.hard_link(&memory.path(old, old_len)?, follows_links(lookup)?, &new_dir, &memory.path(new, new_len)?)?)
 }
 
 pub(super) fn path_symlink(
@@ -130,7 +130,7 @@ pub(super) fn path_symlink(
     len: u32,
 ) -> Outcome {
     let dir = wasi.descriptors.directory(fd, Rights::PATH_SYMLINK)?;
-    Ok(dir.symlink(memory.path(target, target_len)?, memory.path(path, len)?)?)
+    Ok(dir.symlink(&memory.path(target, target_len)?, &memory.path(path, len)?)?)
 }
 
 #[expect(clippy::too_many_arguments, reason = "WASI fixes the signature")]
@@ -144,7 +144,7 @@ pub(super) fn path_readlink(
     buffer_len: u32,
     out: u32,
 ) -> Outcome {
-    let target = wasi.descriptors.directory(fd, Rights::PATH_READLINK)?.read_link(memory.path(path, len)?)?;
+    let target = wasi.descriptors.directory(fd, Rights::PATH_READLINK)?.read_link(&memory.path(path, len)?)?;
     let written = memory.write_truncated(buffer, buffer_len, target.as_bytes())?;
     memory.write_size(out, written)
 }

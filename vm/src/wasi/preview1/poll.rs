@@ -2,6 +2,7 @@
 
 use super::WasiP1Ctx;
 use super::clocks::decode_clock;
+use super::descriptors::Held;
 use super::failure::{Errno, Outcome};
 use super::guest_memory::{GuestMemory, Structure};
 use super::rights::Rights;
@@ -43,10 +44,18 @@ pub(super) fn poll<const SIZE: usize>(
     if !(1..=MAX_SUBSCRIPTIONS).contains(&count) {
         return Err(Errno::INVAL.into());
     }
+    let with_descriptor = |encoded: Structure<48>| {
+        let descriptor = |access| wasi.descriptors.get(encoded.u32_at(16), access | Rights::POLL_FD_READWRITE);
+        match encoded.0[8] {
+            FD_READ => (encoded, descriptor(Rights::FD_READ)),
+            FD_WRITE => (encoded, descriptor(Rights::FD_WRITE)),
+            _ => (encoded, Err(Errno::BADF)),
+        }
+    };
+    let given: Vec<_> = memory.structures(subscriptions, count)?.map(convert).map(with_descriptor).collect();
     let mut waiter = Waiter::new();
-    let subscriptions = memory
-        .structures(subscriptions, count)?
-        .map(|subscription| Subscription::decode(&convert(subscription), wasi, &mut waiter))
+    let subscriptions = (given.iter())
+        .map(|(encoded, descriptor)| Subscription::decode(encoded, descriptor, &wasi.sources, &mut waiter))
         .collect::<Result<Vec<_>, _>>()?;
     loop {
         waiter.wait(&wasi.deadline)?;
@@ -59,13 +68,19 @@ pub(super) fn poll<const SIZE: usize>(
 }
 
 impl<'a> Subscription<'a> {
-    fn decode(encoded: &Structure<48>, wasi: &'a WasiP1Ctx, waiter: &mut Waiter<'a>) -> Result<Self, Errno> {
-        let descriptor = |access| wasi.descriptors.get(encoded.u32_at(16), access | Rights::POLL_FD_READWRITE);
+    /// `descriptor` is the one that it names, if it is for one.
+    fn decode(
+        encoded: &Structure<48>,
+        descriptor: &'a Result<Held<'_>, Errno>,
+        sources: &Sources,
+        waiter: &mut Waiter<'a>,
+    ) -> Result<Self, Errno> {
+        let descriptor = descriptor.as_deref().map_err(|&errno| errno);
         let event_type = encoded.0[8];
         let condition = match event_type {
-            CLOCK => time_left(encoded, &wasi.sources).map(|left| waiter.after(left)),
-            FD_READ => descriptor(Rights::FD_READ).map(|descriptor| waiter.ready(descriptor, Direction::Read)),
-            FD_WRITE => descriptor(Rights::FD_WRITE).map(|descriptor| waiter.ready(descriptor, Direction::Write)),
+            CLOCK => time_left(encoded, sources).map(|left| waiter.after(left)),
+            FD_READ => descriptor.map(|descriptor| waiter.ready(descriptor, Direction::Read)),
+            FD_WRITE => descriptor.map(|descriptor| waiter.ready(descriptor, Direction::Write)),
             _ => return Err(Errno::INVAL),
         };
         if condition.is_err() {

@@ -4,6 +4,7 @@ use super::WasiP1Ctx;
 use super::failure::{Errno, Failure, I32Exit, Outcome};
 use super::guest_memory::GuestMemory;
 use super::rights::Rights;
+use crate::wasi::host::FileType;
 
 pub(super) fn fd_read(
     wasi: &mut WasiP1Ctx,
@@ -14,7 +15,8 @@ pub(super) fn fd_read(
     out: u32,
 ) -> Outcome {
     let descriptor = wasi.descriptors.get(fd, Rights::FD_READ)?;
-    let read = memory.scatter(buffers, count, |buffers| Ok(descriptor.read(buffers, &wasi.deadline)?))?;
+    let is_file = || descriptor.file_type() == FileType::RegularFile;
+    let read = memory.scatter(buffers, count, is_file, |buffers, _| Ok(descriptor.read(buffers, &wasi.deadline)?))?;
     memory.write_size(out, read)
 }
 
@@ -28,7 +30,12 @@ pub(super) fn fd_pread(
     out: u32,
 ) -> Outcome {
     let descriptor = wasi.descriptors.get(fd, Rights::FD_READ | Rights::FD_SEEK)?;
-    let read = memory.scatter(buffers, count, |buffers| Ok(descriptor.read_at(buffers, offset)?))?;
+    let read = memory.scatter(
+        buffers,
+        count,
+        || true,
+        |buffers, before| Ok(descriptor.read_at(buffers, offset.saturating_add(before as u64))?),
+    )?;
     memory.write_size(out, read)
 }
 
@@ -41,8 +48,10 @@ pub(super) fn fd_write(
     out: u32,
 ) -> Outcome {
     let descriptor = wasi.descriptors.get(fd, Rights::FD_WRITE)?;
-    let (written, ending) = descriptor.write(&mut memory.gather(buffers, count)?, &wasi.deadline);
-    let outcome = ending.map_err(Failure::from);
+    let (written, outcome) = memory.gather(buffers, count, |buffers, _| {
+        let (written, ending) = descriptor.write(buffers, &wasi.deadline);
+        (written, ending.map_err(Failure::from))
+    })?;
     match outcome {
         Err(Failure::Errno(Errno::PIPE)) => Err(Failure::Exit(I32Exit::BROKEN_PIPE)),
         // The count is stored first, so that whoever runs the program again can go on from there.
@@ -63,7 +72,9 @@ pub(super) fn fd_pwrite(
     out: u32,
 ) -> Outcome {
     let descriptor = wasi.descriptors.get(fd, Rights::FD_WRITE | Rights::FD_SEEK)?;
-    let buffers = memory.gather(buffers, count)?;
-    let written = descriptor.write_at(&buffers, offset)?;
-    memory.write_size(out, written)
+    let (written, outcome) = memory.gather(buffers, count, |buffers, before| {
+        let written = descriptor.write_at(buffers, offset.saturating_add(before as u64));
+        written.map_or_else(|error| (0, Err(error.into())), |written| (written, Ok(())))
+    })?;
+    if written == 0 && outcome.is_err() { outcome } else { memory.write_size(out, written) }
 }

@@ -159,6 +159,34 @@ impl Assembler {
     }
 }
 
+/// Reads and writes of memory that no other processor can come between, and that no other access passes.
+impl Assembler {
+    pub fn locked_alu(&mut self, op: AluOp, size: Size, dest: Rm, source: Reg) {
+        self.locked(size, sized(size, (op as u8) << 3 | 1), source, dest);
+    }
+
+    pub fn locked_exchange(&mut self, kind: Exchange, size: Size, dest: Rm, source: Reg) {
+        let opcode = |byte: u8| escaped(byte - u8::from(size == Size::Byte));
+        match kind {
+            // `xchg` locks by itself.
+            Exchange::Plain => self.legacy(size, sized(size, 0x87), Field::Reg(source), dest, NONE),
+            Exchange::Adding => self.locked(size, opcode(0xc1), source, dest),
+            Exchange::Comparing => self.locked(size, opcode(0xb1), source, dest),
+        }
+    }
+
+    /// `mfence`.
+    pub fn fence(&mut self) {
+        self.plain(&[0x0f, 0xae, 0xf0]);
+    }
+
+    fn locked(&mut self, size: Size, opcode: Opcode, source: Reg, dest: Rm) {
+        self.begin(dest);
+        self.bytes.push(0xf0);
+        self.rest(size, opcode, source.number(), dest, NONE, size == Size::Byte && needs_rex_as_byte(source.into()));
+    }
+}
+
 /// Integer arithmetic.
 impl Assembler {
     pub fn alu(&mut self, op: AluOp, size: Size, dest: Reg, source: impl Into<Rm>) {
@@ -367,8 +395,14 @@ impl Assembler {
     }
 
     fn prefixed(&mut self, size: Size, opcode: Opcode, field: u8, rm: Rm, immediate: Immediate, needs_rex: bool) {
-        let Opcode(prefix, map, byte) = opcode;
         self.begin(rm);
+        self.rest(size, opcode, field, rm, immediate, needs_rex);
+    }
+
+    /// An instruction that has [begun](Self::begin), from its prefix for the size on.
+    #[inline(always)]
+    fn rest(&mut self, size: Size, opcode: Opcode, field: u8, rm: Rm, immediate: Immediate, needs_rex: bool) {
+        let Opcode(prefix, map, byte) = opcode;
         if size == Size::Word {
             self.bytes.push(0x66);
         }

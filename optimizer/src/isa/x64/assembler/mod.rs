@@ -14,7 +14,7 @@ use hashbrown::HashMap;
 
 pub use encode::bits::BitOp;
 pub use operand::{
-    AluOp, BitwiseOp, Condition, CountOp, Extension, FloatOp, Memory, Precision, Rm, Rounding, ShiftOp, Size,
+    AluOp, BitwiseOp, Condition, CountOp, Exchange, Extension, FloatOp, Memory, Precision, Rm, Rounding, ShiftOp, Size,
 };
 
 use crate::ir::{IdVec, Position, id};

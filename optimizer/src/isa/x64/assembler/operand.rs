@@ -226,3 +226,14 @@ pub enum Rounding {
     Up,
     TowardZero,
 }
+
+/// An instruction that writes to memory, and gives what was there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exchange {
+    /// `xchg`.
+    Plain,
+    /// `xadd`.
+    Adding,
+    /// `cmpxchg`, which compares with `rax` and gives the old bytes there.
+    Comparing,
+}

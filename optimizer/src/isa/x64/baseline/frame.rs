@@ -70,6 +70,10 @@ impl Compiler<'_> {
         let past_address = self.asm.label();
         self.asm.bind(past_address);
         self.count_addresses.push(past_address);
+        if self.module.has_shared_memory() {
+            self.asm.alu(AluOp::Add, Size::Qword, COUNTS, in_context(self.layout.stripe));
+            self.asm.mov(Size::Qword, COUNTS, Rm::at(COUNTS, 0));
+        }
     }
 
     /// Drops the frame of a call in which nothing has landed.

@@ -1,9 +1,9 @@
 //! Loads, stores and short bulk operations.
 
 use super::Emitter;
-use crate::isa::x64::assembler::{AluOp, BitwiseOp, Extension, Rm, Size};
+use crate::isa::x64::assembler::{AluOp, BitwiseOp, Condition, Exchange, Extension, Rm, Size};
 use crate::isa::x64::instruction::{Address, Arg, SourceOperand};
-use crate::isa::x64::register::{MEMORY, SCRATCH};
+use crate::isa::x64::register::{MEMORY, RAX, SCRATCH};
 use crate::machine::Place;
 use crate::processor::Reg;
 
@@ -36,9 +36,19 @@ impl Emitter<'_> {
         }
     }
 
+    /// No instruction does this for a bitwise operation. So it tries until no other thread has written in between.
+    pub(super) fn fetch_and_update(&mut self, op: AluOp, size: Size, address: Rm, value: Reg, scratch: Reg) {
+        let (again, whole) = (self.asm.label(), size.max(Size::Dword));
+        self.asm.mov(size, RAX, address);
+        self.asm.bind(again);
+        self.asm.mov(whole, scratch, RAX);
+        self.asm.alu(op, whole, scratch, value);
+        self.asm.locked_exchange(Exchange::Comparing, size, address, scratch);
+        self.asm.jump_if(Condition::NotEqual, again);
+    }
+
     /// Everything is read before anything is written, since the two ranges may overlap.
-    pub(super) fn copy_bytes(&mut self, to: Reg, from: Reg, length: u8, scratch: Arg) {
-        let size = Size::within(length.into());
+    pub(super) fn copy_bytes(&mut self, to: Reg, from: Reg, length: u8, size: Size, scratch: Arg) {
         for (offset, number) in chunks(length, size).zip(scratch.0..) {
             self.asm.mov(size, self.reg(Arg(number)), Rm::indexed(MEMORY, from, 0, offset));
         }

@@ -16,7 +16,7 @@ mod vector;
 
 use hashbrown::HashMap;
 
-use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Label, Memory, Rm, Size};
+use super::assembler::{AluOp, Assembler, BitwiseOp, Condition, Exchange, Label, Memory, Rm, Size};
 use super::instruction::{Address, Arg, Base, Op, Selection, SourceOperand};
 use super::register::{CONTEXT, Encoded, FUEL, MEMORY, RBP, SLOT_SCRATCH};
 use crate::ir::{Block, Id, IdVec, Position};
@@ -162,8 +162,22 @@ impl<'e> Emitter<'e> {
             Op::Move { extension, dest, source } => self.extend(extension, self.reg(dest), source),
             Op::Store { size, address, value } => self.store(size, address, value),
             Op::Update { op, size, address, value } => self.update(op, size, address, value),
-            Op::CopyBytes { to, from, length, scratch } => {
-                self.copy_bytes(self.reg(to), self.reg(from), length, scratch)
+            Op::LockedUpdate { op, size, address, value } => {
+                self.asm.locked_alu(op, size, self.address(address), self.reg(value))
+            }
+            Op::FetchAndUpdate { op, size, address, value, scratch } => {
+                self.fetch_and_update(op, size, self.address(address), self.reg(value), self.reg(scratch))
+            }
+            Op::Exchange { kind, size, address, value, dest } => {
+                self.fetch(size.max(Size::Dword), self.reg(dest), value);
+                self.asm.locked_exchange(kind, size, self.address(address), self.reg(dest));
+            }
+            Op::CompareExchange { size, address, value } => {
+                self.asm.locked_exchange(Exchange::Comparing, size, self.address(address), self.reg(value))
+            }
+            Op::Fence => self.asm.fence(),
+            Op::CopyBytes { to, from, length, size, scratch } => {
+                self.copy_bytes(self.reg(to), self.reg(from), length, size, scratch)
             }
             Op::FillBytes { to, byte, length } => self.fill_bytes(self.reg(to), byte, length),
             Op::Allocate { dest, runs, scratch, size } => {

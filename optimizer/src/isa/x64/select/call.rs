@@ -61,7 +61,11 @@ impl Selector<'_> {
         if !builtin.is_metered && self.bulk(builtin, inst.args) || self.access_store(builtin, inst) {
             return;
         }
-        self.pass(inst.args);
+        self.call_builtin(builtin, inst.args, inst.dest);
+    }
+
+    pub(super) fn call_builtin(&mut self, builtin: Builtin, args: &[Value], dest: Option<Value>) {
+        self.pass(args);
         let stub = match builtin.kind {
             BuiltinKind::MemoryCopy if !builtin.is_metered => self.layout.stubs.memory_copy,
             BuiltinKind::MemoryFill if !builtin.is_metered => self.layout.stubs.memory_fill,
@@ -76,7 +80,7 @@ impl Selector<'_> {
         };
         self.clobbers = processor(self.module).caller_saves();
         self.push(Op::Call(CallTarget::Stub(stub)));
-        self.receive_result(inst.dest);
+        self.receive_result(dest);
     }
 
     /// Starts a call with the operands that its callee needs.

@@ -16,6 +16,9 @@ use crate::wasm::{Builtin, BuiltinKind, LoadOp, StoreOp, Type, UnaryOp};
 /// The longest `memory.copy` or `memory.fill` that is not a call.
 const LONGEST_INLINE: u64 = 128;
 
+/// The most float registers that such a copy takes.
+const MOST_PIECES: u32 = 8;
+
 /// The largest displacement.
 const FARTHEST: u64 = i32::MAX as u64;
 
@@ -123,7 +126,7 @@ impl Selector<'_> {
     }
 
     /// The same address with an offset that fits a displacement.
-    fn within_reach(&mut self, address: Value, offset: u32) -> (Value, u32) {
+    pub(super) fn within_reach(&mut self, address: Value, offset: u32) -> (Value, u32) {
         if u64::from(offset) <= FARTHEST {
             return (address, offset);
         }
@@ -133,7 +136,7 @@ impl Selector<'_> {
         (sum, 0)
     }
 
-    fn address(&mut self, mut address: Value, offset: u32, role: Role) -> Address {
+    pub(super) fn address(&mut self, mut address: Value, offset: u32, role: Role) -> Address {
         let mut displacement = u64::from(offset);
         if let Some(bits) = self.values.bits(address).filter(|bits| bits + displacement <= FARTHEST) {
             return Address::at(Base::Memory, (bits + displacement) as u32);
@@ -198,10 +201,18 @@ impl Selector<'_> {
         let Some(length @ 1..=LONGEST_INLINE) = self.values.bits(length) else { return false };
         let length = length as u8;
         match (builtin.kind, self.values.bits(source)) {
-            (BuiltinKind::MemoryCopy, _) => self.copy_bytes(to, source, length),
+            // Pieces that overlap would read some bytes twice, and another thread may write in between.
+            (BuiltinKind::MemoryCopy, _) if self.module.is_shared(0) => {
+                let size = Size::within(1 << length.trailing_zeros());
+                if u32::from(length) / size.bytes() > if size < Size::Dword { 3 } else { MOST_PIECES } {
+                    return false;
+                }
+                self.copy_bytes(to, source, length, size);
+            }
+            (BuiltinKind::MemoryCopy, _) => self.copy_bytes(to, source, length, Size::within(length.into())),
             (BuiltinKind::MemoryInit, _) if self.module.is_near(builtin.second) => {
                 let from = self.checked_data(builtin.first, source, length);
-                self.copy_bytes(to, from, length);
+                self.copy_bytes(to, from, length, Size::within(length.into()));
             }
             (BuiltinKind::MemoryFill, Some(byte)) => {
                 let to = self.operand(to, Role::Use);
@@ -212,15 +223,14 @@ impl Selector<'_> {
         true
     }
 
-    fn copy_bytes(&mut self, to: Value, from: Value, length: u8) {
+    fn copy_bytes(&mut self, to: Value, from: Value, length: u8, size: Size) {
         let [to, from] = [to, from].map(|address| self.operand(address, Role::Use));
-        let size = Size::within(length.into());
         let ty = if size < Size::Dword { Type::I64 } else { Type::F64 };
         let scratch = self.scratch(ty);
         for _ in 1..u32::from(length).div_ceil(size.bytes()) {
             self.scratch(ty);
         }
-        self.push(Op::CopyBytes { to, from, length, scratch });
+        self.push(Op::CopyBytes { to, from, length, size, scratch });
     }
 
     pub(super) fn get_global(&mut self, global: u32, inst: &ir::Inst) {

@@ -7,7 +7,7 @@ use crate::isa::x64::assembler::{AluOp, Condition, Extension, Size};
 use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand, Test, TestKind};
 use crate::layout::WORD;
 use crate::machine::Role;
-use crate::wasm::{Field, TrapCode, Type};
+use crate::wasm::{Field, Part, TrapCode, Type};
 
 impl<'f> Selector<'f> {
     pub(super) fn allocate(&mut self, dest: Value, ty: u32, size: u32) {
@@ -60,7 +60,9 @@ impl<'f> Selector<'f> {
         let read = self.foldable(value)?;
         let ir::Op::Read(field) = read.op else { return None };
         let is_unwritten = self.unwritten.as_ptr_range().contains(&std::ptr::from_ref(read));
-        (size_of_field(field) == size && is_unwritten).then_some(read)
+        // Its user may be selected more than once, and each time would read anew.
+        let may_change = field.part == Part::Memory && self.module.has_shared_memory();
+        (size_of_field(field) == size && is_unwritten && !may_change).then_some(read)
     }
 
     pub(super) fn field_address(&mut self, field: Field, place: &[Value], role: Role) -> Address {
@@ -98,7 +100,7 @@ impl<'f> Selector<'f> {
         self.movable = None;
         let (other, known) = (self.other_memory(memory), self.values.bits(reach));
         if known != Some(0) {
-            let (length, last) = (self.memory_length(other), self.temporary());
+            let (length, last) = (self.memory_length(memory, other), self.temporary());
             self.alu(AluOp::Sub, Size::Qword, last, length, reach);
             if known.is_none_or(|reach| reach > self.module.memories[memory as usize].least_bytes) {
                 self.trap_outside(last, Condition::Less, None);

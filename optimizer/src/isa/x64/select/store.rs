@@ -22,9 +22,9 @@ impl Selector<'_> {
     pub(super) fn access_store(&mut self, builtin: Builtin, inst: &ir::Inst) -> bool {
         let (index, result) = (builtin.first, builtin.result(self.module));
         match (builtin.kind, result) {
-            (BuiltinKind::MemorySize, Some(ty)) => {
+            (BuiltinKind::MemorySize | BuiltinKind::SharedMemorySize, Some(ty)) => {
                 let other = self.other_memory(index);
-                let (dest, length) = (self.dest(inst, ty), self.memory_length(other));
+                let (dest, length) = (self.dest(inst, ty), self.memory_length(index, other));
                 let bits = if self.module.memories[index as usize].has_byte_pages { 0 } else { PAGE_BITS };
                 self.shift_by(ShiftOp::Shr, Size::Qword, dest, length, bits);
             }
@@ -63,10 +63,18 @@ impl Selector<'_> {
     }
 
     /// The bytes of that memory.
-    pub(super) fn memory_length(&mut self, other: Option<Value>) -> Value {
-        self.pointer(
-            other.map_or(Word::InContext(self.layout.memory_length), |it| Word::At(it, self.layout.far_length)),
-        )
+    pub(super) fn memory_length(&mut self, memory: u32, other: Option<Value>) -> Value {
+        let length = self.length_word(memory, other);
+        self.pointer(length)
+    }
+
+    /// Where that number is. A shared memory has one for all threads.
+    pub(super) fn length_word(&mut self, memory: u32, other: Option<Value>) -> Word {
+        let word = |first, far| other.map_or(Word::InContext(first), |other| Word::At(other, far));
+        match self.module.is_shared(memory) {
+            true => Word::At(self.pointer(word(self.layout.shared_length, self.layout.far_shared_length)), 0),
+            false => word(self.layout.memory_length, self.layout.far_length),
+        }
     }
 
     /// Checks that a data segment has `length` bytes at `from`, and gives how far those are from the start of the memory. All sums have 64

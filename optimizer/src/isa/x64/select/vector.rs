@@ -460,7 +460,11 @@ impl Selector<'_> {
                 let (result, dest) = self.define(self.vectors);
                 (result, PackedOperands::WithConstant { dest, left, constant: self.vector_constants.len() as u32 - 1 })
             }
-            Input::Value(value) if let Some(address) = self.wide_load(value, Size::of(self.vectors).bytes()) => {
+            // One operation may be several instructions, and each would read a shared memory anew.
+            Input::Value(value)
+                if !self.module.is_shared(0)
+                    && let Some(address) = self.wide_load(value, Size::of(self.vectors).bytes()) =>
+            {
                 let (result, dest) = self.define(self.vectors);
                 (result, PackedOperands::Load { dest, left, address })
             }

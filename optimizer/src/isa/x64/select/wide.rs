@@ -2,7 +2,6 @@
 //! share their selection with the 128-bit ones.
 
 use super::Selector;
-use super::memory::Word;
 use super::vector::single_instruction;
 use crate::ir::{self, Value, Wide};
 use crate::isa::x64::assembler::packed::*;
@@ -58,7 +57,10 @@ impl Selector<'_> {
                 let operands = PackedOperands::Extract { dest, source };
                 self.push(Op::Packed { packed: EXTRACTI128.long(), operands, immediate: Some(1) });
             }
-            Wide::MemoryLength => self.read_word(dest, Word::InContext(self.layout.memory_length)),
+            Wide::MemoryLength => {
+                let length = self.length_word(0, None);
+                self.read_word(dest, length);
+            }
             Wide::Fuel => {
                 let dest = self.operand(dest, Role::Def);
                 self.push(Op::ReadFuel(dest));

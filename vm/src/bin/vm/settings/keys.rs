@@ -44,19 +44,19 @@ fn keys(group: Group) -> Keys {
         Group::Wasm => (
             "timeout fuel max-store-size max-memory-size max-heap-size max-table-elements max-total-table-elements max-wasm-stack \
              max-instances max-tables max-memories trap-on-grow-failure unknown-imports-trap unknown-imports-default \
-             unknown-exports-allow nan-canonicalization gc-support all-proposals component-model",
-            // A module that needs shared memory or a proposal for components is refused by that name.
-            "epoch-interruption async-stack-size async-stack-zeroing relaxed-simd-deterministic branch-hinting shared-memory \
+             unknown-exports-allow nan-canonicalization gc-support shared-memory all-proposals component-model",
+            // A module that needs a proposal for components is refused by that name.
+            "epoch-interruption async-stack-size async-stack-zeroing relaxed-simd-deterministic branch-hinting \
              concurrency-support component-model-",
             "wmemcheck shared-everything-threads stack-switching",
             "",
         ),
         Group::Wasi => (
-            "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0 cwd connect listen inherit-network \
+            "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0 threads max-threads cwd connect listen inherit-network \
              allow-ip-name-lookup tcp udp http max-resources hostcall-fuel",
             // A component that needs WASI 0.3 or an unstable function is refused by that name.
             "preview2 p3 cli-exit-with-code network-error-code http-outgoing-",
-            "nn threads config keyvalue listenfd tls",
+            "nn config keyvalue listenfd tls",
             "tcplisten nn-graph config-var keyvalue-in-memory-data max-random-size max-component-handles max-http-fields-size",
         ),
         Group::Optimize => (
@@ -118,6 +118,7 @@ impl Settings {
             (Group::Wasm, "unknown-imports-default") => self.unknown_imports_default = is_on()?,
             (Group::Wasm, "unknown-exports-allow") => self.unknown_exports_allow = is_on()?,
             (Group::Wasm, "nan-canonicalization") => _ = self.config.cranelift_nan_canonicalization(is_on()?),
+            (Group::Wasm, "shared-memory") => self.no_shared_memory = !is_on()?,
             (Group::Wasm, "all-proposals") => self.all_proposals = Some(is_on()?),
             (Group::Wasm, "component-model") => _ = self.config.wasm_component_model(is_on()?),
             (Group::Wasm, "gc-support") => self.proposals.push((Config::gc_support, is_on()?)),
@@ -130,6 +131,8 @@ impl Settings {
             (Group::Wasi, "inherit-stderr") => self.hidden_streams[2] = !is_on()?,
             (Group::Wasi, "cli" | "common") => self.no_wasi = !is_on()?,
             (Group::Wasi, "preview0") => self.no_unstable_wasi = !is_on()?,
+            (Group::Wasi, "threads") => self.no_threads = !is_on()?,
+            (Group::Wasi, "max-threads") => self.max_threads = Some(count("threads")?),
             (Group::Wasi, "cwd") => {
                 self.grant(WasiCtxBuilder::initial_cwd, value.ok_or("expected a directory, as in cwd=/")?.to_owned())
             }

@@ -44,7 +44,7 @@ pub struct SettingOptions {
     #[arg(short = 'W', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = Setting::parser(Group::Wasm))]
     wasm: Vec<Setting>,
 
-    /// inherit-env; inherit-stdin=n, and the same for stdout and stderr; cli=n for no WASI at all. For a component: connect=HOST[:PORT], listen=ADDRESS[:PORT], http, inherit-network, allow-ip-name-lookup, cwd=DIR
+    /// inherit-env; inherit-stdin=n, and the same for stdout and stderr; cli=n for no WASI at all; max-threads=N, or threads=n. For a component: connect=HOST[:PORT], listen=ADDRESS[:PORT], http, inherit-network, allow-ip-name-lookup, cwd=DIR
     #[arg(short = 'S', long, value_name = "KEY[=VALUE]", value_delimiter = ',', value_parser = Setting::parser(Group::Wasi))]
     wasi: Vec<Setting>,
 
@@ -102,6 +102,9 @@ pub struct Settings {
     pub no_cache: bool,
     pub no_wasi: bool,
     pub no_unstable_wasi: bool,
+    no_shared_memory: bool,
+    pub no_threads: bool,
+    pub max_threads: Option<usize>,
     pub inherit_env: bool,
     pub inherit_network: bool,
     /// Of standard input, output and error.
@@ -115,6 +118,7 @@ impl Settings {
     pub fn config(&self) -> Config {
         let mut config = self.config.clone();
         config.lazy_validation(true).consume_fuel(self.fuel.is_some()).epoch_interruption(self.timeout.is_some());
+        config.shared_memory(!self.no_shared_memory);
         if let Some(bytes) = self.max_store_size {
             config.max_store_size(bytes);
         }

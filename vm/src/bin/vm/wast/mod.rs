@@ -65,7 +65,7 @@ impl Tally {
 }
 
 pub fn run(options: &WastOptions) -> Result<(), Failure> {
-    let engine = options.engine.engine(Config::new())?;
+    let engine = options.engine.engine(Config::new().shared_memory(true).clone())?;
     let output = Outputs::beside(options.files.iter().map(InputFile::path)).optional(&options.engine.stats)?;
     Stats::collect(output, |stats| {
         let mut tally = Tally::default();

@@ -9,7 +9,8 @@ const VALUES: &str = r#"(module
     (global (export "global_f64") f64 (f64.const 666.6))
     (table (export "table") 10 20 funcref)
     (table (export "table64") i64 10 20 funcref)
-    (memory (export "memory") 1 2))"#;
+    (memory (export "memory") 1 2)
+    (memory (export "shared_memory") 1 2 shared))"#;
 
 pub fn define(linker: &mut Linker<()>, store: &mut Store<()>) -> Result<()> {
     let module = Module::new(store.engine(), VALUES)?;

@@ -177,14 +177,14 @@ impl Machine {
         self.memory = self.context.memory_base.get();
     }
 
-    /// Where the bytes at an address plus an offset are, if they are within the near memory.
+    /// The base of the near memory and the sum of an address and an offset, if `width` bytes are there.
     #[inline(always)]
-    pub fn locate<Bytes>(&self, address: u32, offset: u32) -> Result<*mut Bytes, Trap> {
-        let end = u64::from(address) + u64::from(offset) + size_of::<Bytes>() as u64;
-        if end > self.context.memory_length.get() {
+    pub fn locate(&self, (address, offset): (u32, u32), width: u32) -> Result<(*mut u8, usize), Trap> {
+        let start = u64::from(address) + u64::from(offset);
+        if !self.context.memory_reaches(start + u64::from(width)) {
             return Err(Trap::MemoryOutOfBounds);
         }
-        Ok(self.memory.wrapping_add(end as usize - size_of::<Bytes>()).cast())
+        Ok((self.memory, start as usize))
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Argument, BinaryOp, Decode, Form, Input, Machine, Number, Pair, deco
 use crate::Trap;
 use crate::code::Function;
 use crate::execute::interpreter::machine::Flow;
-use crate::runtime::{Context, FunctionReference, part_at};
+use crate::runtime::{Context, Counting, FunctionReference, part_at};
 
 /// The condition of a branch or a check.
 pub trait Test: Decode {
@@ -49,12 +49,12 @@ impl Target {
 
 /// Counts among an instruction's operands. Threads that share the code may lose each other's updates.
 #[derive(Clone, Copy)]
-pub struct Counters(&'static [AtomicU32]);
+pub struct Counters(&'static [AtomicU32], &'static Counting);
 
 impl Counters {
     #[inline(always)]
     pub fn add(self, index: usize) {
-        self.0[index].store(self.0[index].load(Relaxed).wrapping_add(1), Relaxed);
+        self.1.add(&self.0[index]);
     }
 
     /// Counts a call of one of the instance's own functions, or of any other. The first few that a call reaches each get
@@ -63,7 +63,9 @@ impl Counters {
     fn add_target(self, function: Option<u32>) {
         if let Some(function) = function {
             for pair in 0..COUNTED_TARGETS {
-                if self.0[2 * pair].load(Relaxed) == function || self.0[2 * pair + 1].load(Relaxed) == 0 {
+                if self.0[2 * pair].load(Relaxed) == function {
+                    return self.add(2 * pair + 1);
+                } else if self.0[2 * pair + 1].load(Relaxed) == 0 {
                     self.0[2 * pair].store(function, Relaxed);
                     return self.add(2 * pair + 1);
                 }
@@ -269,7 +271,9 @@ decoders! {
     unsafe impl[] Target = |m, _: ()| Self(Number::decode(m, ()));
 
     // Code that counts is made of atomics.
-    unsafe impl[] Counters = |m, count: usize| Self(std::slice::from_raw_parts(m.skip(count).cast(), count));
+    unsafe impl[] Counters = |m, count: usize| {
+        Self(std::slice::from_raw_parts(m.skip(count).cast(), count), &m.context().counting)
+    };
     unsafe impl[] Count = |m, _: ()| Self(Counters::decode(m, 2));
     unsafe impl[] On = |m, _: ()| Self(Counters::decode(m, 2));
     unsafe impl[] Off = |_, _: ()| Self;

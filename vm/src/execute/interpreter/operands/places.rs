@@ -6,9 +6,12 @@ use std::ptr;
 use patchpoint_optimizer::bytecode::{UNTYPED, form};
 use patchpoint_optimizer::wasm::{Field, Storage, Type, VectorBytes};
 
-use super::{Decode, Form, Input, LoadOp, LongNumber, Machine, Number, Pair, ResultSlot, Stack, decoders, forms};
+use super::{
+    Decode, Form, Input, LoadOp, LongNumber, Machine, Number, Pair, ResultSlot, Stack, StoreOp, decoders, forms,
+};
 use crate::Trap;
 use crate::runtime::LinearMemory;
+use crate::sys::racy;
 use crate::types::Header;
 
 /// An address in the near memory.
@@ -18,29 +21,31 @@ pub trait Address: Decode {
 
     #[inline(always)]
     fn load<Op: LoadOp>(self, m: &Machine) -> Result<u64, Trap> {
-        let (address, offset) = self.parts();
-        // SAFETY: the bytes are in the memory, whose base a running machine has. A load reads an array of bytes.
-        Ok(Op::value(unsafe { m.locate::<Op::Bytes>(address, offset)?.read_unaligned() }))
+        Ok(Op::value(Place::near(m, self.parts(), const { Op::OP.width() }, const { Op::OP.ty() })?.read()))
     }
 
     /// Loads straight into a slot. Returned in a `Result`, a vector is moved in pieces, and the processor cannot forward
     /// those to the next step's read of the whole.
     #[inline(always)]
     fn load_vector(self, m: &Machine, dest: ResultSlot) -> Result<(), Trap> {
-        let (address, offset) = self.parts();
-        // SAFETY: the bytes are in the memory, whose base a running machine has.
-        dest.write_vector(unsafe { m.locate::<VectorBytes>(address, offset)?.read() });
+        dest.write_vector(Place::near(m, self.parts(), VECTOR, Type::V128)?.read_vector());
         Ok(())
     }
 
     #[inline(always)]
-    fn store<Bytes: Copy>(self, m: &Machine, bytes: Bytes) -> Result<(), Trap> {
-        let (address, offset) = self.parts();
-        // SAFETY: the bytes are in the memory, whose base a running machine has. The host has no borrow of it meanwhile.
-        unsafe { m.locate::<Bytes>(address, offset)?.write_unaligned(bytes) };
+    fn store<Op: StoreOp>(self, m: &Machine, bits: u64) -> Result<(), Trap> {
+        Place::near(m, self.parts(), const { Op::OP.width() }, const { Op::OP.ty() })?.write(bits);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn store_vector(self, m: &Machine, vector: VectorBytes) -> Result<(), Trap> {
+        Place::near(m, self.parts(), VECTOR, Type::V128)?.write_vector(vector);
         Ok(())
     }
 }
+
+const VECTOR: u32 = size_of::<VectorBytes>() as u32;
 
 pub struct Plain<Base>(Base, Number);
 
@@ -61,63 +66,68 @@ impl<Left: Input, Right: Input> Address for Sum<Left, Right> {
     }
 }
 
-/// Some bytes that are within an object or a memory.
+/// Some bytes that are within an object or a memory. That may be a shared one, so every access is [`racy`].
 #[derive(Clone, Copy)]
 pub struct Place {
-    address: u64,
+    base: *mut u8,
+    offset: usize,
     width: u32,
+    is_float: bool,
 }
 
 impl Place {
     #[inline(always)]
+    fn near(m: &Machine, address: (u32, u32), width: u32, ty: Type) -> Result<Self, Trap> {
+        let (base, offset) = m.locate(address, width)?;
+        Ok(Self { base, offset, width, is_float: matches!(ty, Type::F32 | Type::F64) })
+    }
+
+    /// It must not be used unless there is such a field.
+    #[inline(always)]
+    fn field(base: u64, offset: u64, storage: Storage) -> Self {
+        let (base, is_float) =
+            (ptr::with_exposed_provenance_mut(base as usize), matches!(storage, Storage::F32 | Storage::F64));
+        Self { base, offset: offset as usize, width: storage.width(), is_float }
+    }
+
+    #[inline(always)]
     pub fn address(self) -> usize {
-        self.address as usize
+        self.base.addr() + self.offset
     }
 
     /// Its bytes, or the first eight, with zeros above.
     #[inline(always)]
     pub fn read(self) -> u64 {
+        let Self { base, offset, width, is_float } = self;
         // SAFETY: a place is made only of bytes that are there, and this reads no more than its width.
-        unsafe {
-            match self.width {
-                1 => self.pointer::<u8>().read().into(),
-                2 => u16::from_le(self.pointer::<u16>().read_unaligned()).into(),
-                4 => u32::from_le(self.pointer::<u32>().read_unaligned()).into(),
-                _ => u64::from_le(self.pointer::<u64>().read_unaligned()),
-            }
-        }
+        unsafe { if is_float { racy::load_float(base, offset, width) } else { racy::load(base, offset, width.min(8)) } }
     }
 
     #[inline(always)]
     pub fn write(self, bits: u64) {
+        let Self { base, offset, width, is_float } = self;
         // SAFETY: as for `read`. The host has no borrow of them while Wasm runs.
         unsafe {
-            match self.width {
-                1 => self.pointer::<u8>().write(bits as u8),
-                2 => self.pointer::<u16>().write_unaligned((bits as u16).to_le()),
-                4 => self.pointer::<u32>().write_unaligned((bits as u32).to_le()),
-                _ => self.pointer::<u64>().write_unaligned(bits.to_le()),
+            if is_float {
+                racy::store_float(base, offset, width, bits)
+            } else {
+                racy::store(base, offset, width.min(8), bits)
             }
         }
     }
 
     #[inline(always)]
     pub fn read_vector(self) -> VectorBytes {
-        assert!(self.width == size_of::<VectorBytes>() as u32);
+        assert!(self.width == VECTOR);
         // SAFETY: as for `read`.
-        unsafe { self.pointer::<VectorBytes>().read() }
+        unsafe { racy::load_vector(self.base, self.offset) }
     }
 
     #[inline(always)]
     pub fn write_vector(self, vector: VectorBytes) {
-        assert!(self.width == size_of::<VectorBytes>() as u32);
+        assert!(self.width == VECTOR);
         // SAFETY: as for `write`.
-        unsafe { self.pointer::<VectorBytes>().write(vector) }
-    }
-
-    #[inline(always)]
-    fn pointer<T>(self) -> *mut T {
-        ptr::with_exposed_provenance_mut(self.address as usize)
+        unsafe { racy::store_vector(self.base, self.offset, vector) }
     }
 }
 
@@ -145,8 +155,8 @@ impl<Base: Input> Offset<Base> {
     /// The base, and the place of this element if the base is good.
     #[inline(always)]
     fn element(self, index: u64) -> (u64, Place) {
-        let (base, width) = (self.0.bits(), self.2.width());
-        (base, Place { address: base + u64::from(self.1.get()) + index * u64::from(width), width })
+        let base = self.0.bits();
+        (base, Place::field(base, u64::from(self.1.get()) + index * u64::from(self.2.width()), self.2))
     }
 }
 
@@ -182,7 +192,7 @@ impl Pointer for Element {
         if array == 0 {
             return Err(Trap::NullReference);
         }
-        let length = Place { address: array + u64::from(Field::LENGTH.offset), width: Field::LENGTH.storage.width() };
+        let length = Place::field(array, Field::LENGTH.offset.into(), Field::LENGTH.storage);
         if index < length.read() { Ok(place) } else { Err(Trap::ArrayOutOfBounds) }
     }
 }
@@ -190,7 +200,8 @@ impl Pointer for Element {
 impl Pointer for InMemory {
     #[inline(always)]
     fn place(self) -> Result<Place, Trap> {
-        self.0.place(self.1.bits().saturating_add(self.2.get()), self.3.width())
+        let address = self.0.locate(self.1.bits().saturating_add(self.2.get()), self.3.width().into())?;
+        Ok(Place::field(address, 0, self.3))
     }
 }
 
@@ -202,13 +213,6 @@ impl Memory {
     #[inline(always)]
     pub fn locate(self, start: u64, length: u64) -> Result<u64, Trap> {
         Ok(self.0.locate(start, length)?.expose_provenance() as u64)
-    }
-
-    /// `width` is rounded up to a power of two.
-    #[inline(always)]
-    pub fn place(self, start: u64, width: u32) -> Result<Place, Trap> {
-        let width = width.next_power_of_two();
-        Ok(Place { address: self.locate(start, width.into())?, width })
     }
 }
 

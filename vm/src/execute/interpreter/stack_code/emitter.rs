@@ -282,9 +282,8 @@ impl<'m> Emitter<'m> {
 
     #[inline(never)]
     fn atomic(&mut self, op: AtomicOp, Access { memory, offset }: Access) {
-        // One thread sees its own accesses in their order.
         if op == AtomicOp::AtomicFence {
-            return;
+            return self.emit::<i::Fence, _>([]);
         }
         let first = self.height - 1 - op.operands().len() as u32;
         let [a, b, c] = [first, first + 1, first + 2].map(|at| if at < self.height { self.slot(at) } else { ZERO });

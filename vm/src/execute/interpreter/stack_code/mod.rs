@@ -61,8 +61,8 @@ pub(crate) fn calls_at(code: &Code, place: Place) -> Vec<(u32, u32)> {
     if let Some(native) = code.native.find(place.pc) {
         return native.calls_at(place);
     }
-    if let Some(version) = function.version_at(place.pc) {
-        return version.map().calls_at(place);
+    if let Some(bytecode) = function.bytecode_at(place.pc) {
+        return bytecode.map.calls_at(place);
     }
     full_map(code, function).calls_at(place)
 }
