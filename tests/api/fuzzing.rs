@@ -123,9 +123,6 @@ fn a_binary_module_loads_just_if_it_is_valid_and_runs_until_it_is_not() {
     fuzz(0..2000, &sound, |input, random| {
         let is_valid = Validator::new_with_features(features).validate_all(input).is_ok();
         let loaded = Module::from_binary(&plain, input).inspect_err(assert_refusal);
-        // The validator has no feature that leaves out only shared memories.
-        let is_shared = loaded.as_ref().is_err_and(|error| error.to_string().contains("a shared memory"));
-        let is_valid = is_valid && !is_shared;
         assert_eq!(loaded.is_ok(), is_valid);
 
         let engine = &engines[usize::from(random.usize(..8) == 0)];

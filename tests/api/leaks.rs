@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use patchpoint::{Config, Engine, Instance, Module, Store, Tier};
+use patchpoint::wasi::WasiThreads;
+use patchpoint::{Config, Engine, Instance, Linker, Module, Store, Tier};
 use patchpoint_tests::{Mode, seeds};
 
 use crate::in_own_process;
@@ -92,6 +93,38 @@ fn stay_flat() {
     });
     println!("before: {before:?}\nafter:  {:?}", Usage::now());
     assert!(is_flat);
+}
+
+#[test]
+fn a_thousand_short_threads_leave_nothing_behind() {
+    const TEXT: &str = r#"(module (import "wasi" "thread-spawn" (func $spawn (param i32) (result i32)))
+        (import "env" "memory" (memory 1 1 shared)) (table 100 funcref) (export "spawn" (func $spawn))
+        (func (export "wasi_thread_start") (param i32 i32) (drop (i32.atomic.rmw.add (i32.const 0) (local.get 1))))
+        (func (export "sum") (result i32) (i32.atomic.load (i32.const 0))))"#;
+    in_own_process(|| {
+        let engine = Mode::only(Mode::top_tier()).engine();
+        let (module, linker, mut store) =
+            (Module::new(&engine, TEXT).unwrap(), Linker::new(&engine), Store::new(&engine, ()));
+        let threads = WasiThreads::new(&linker, &mut store, &module, move |()| Ok(Store::new(&engine, ()))).unwrap();
+        let instance = threads.instantiate(&mut store).unwrap();
+        let spawn = instance.get_typed_func::<i32, i32>(&store, "spawn").unwrap();
+        let mut run = |batches| {
+            for _ in 0..batches {
+                assert!((0..4).all(|_| spawn.call(&mut store, 1).unwrap() > 0));
+                threads.join();
+            }
+        };
+        run(25);
+        let before = Usage::now();
+        run(250);
+        let is_flat = (0..200).any(|_| {
+            std::thread::sleep(Duration::from_millis(20));
+            Usage::now().is_level_with(&before)
+        });
+        println!("before: {before:?}\nafter:  {:?}", Usage::now());
+        assert!(is_flat);
+        assert_eq!(instance.get_typed_func::<(), i32>(&store, "sum").unwrap().call(&mut store, ()).unwrap(), 1100);
+    });
 }
 
 /// An allocator may write every zero of a large block, once it has been given one back.

@@ -37,10 +37,13 @@ mod pauses;
 mod process_limits;
 mod profiles;
 mod proposals;
+mod races;
 mod retention;
 mod rewritten_files;
+mod shared_memories;
 mod sizes;
 mod stacks;
+mod thread_groups;
 mod threads;
 mod totals;
 

@@ -25,7 +25,7 @@ fn the_builder_refuses_what_no_module_could_declare() {
     assert!(refusal(MemoryType::builder().page_size_log2(12)).contains("page size"));
     assert!(refusal(MemoryType::builder().min(2).max(Some(1))).contains("maximum"));
     assert!(refusal(MemoryType::builder().min(1 << 32).page_size_log2(0)).contains("4294967295 pages"));
-    assert!(MemoryType::builder().max(Some(1)).shared(true).build().unwrap_err().is::<Unsupported>());
+    assert!(refusal(MemoryType::builder().shared(true)).contains("must have a maximum"));
     assert_eq!(MemoryType::builder().min(1 << 20).memory64(true).build().unwrap(), MemoryType::new64(1 << 20, None));
 }
 
@@ -52,8 +52,6 @@ fn compact_imports_cannot_multiply_a_name_without_bound() {
 #[test]
 fn a_proposal_that_is_missing_is_named_as_unsupported() {
     let cases = [
-        ("a shared memory", "(memory 1 1 shared) (func $f)"),
-        ("a shared memory", r#"(import "" "" (memory i64 1 1 shared)) (func $f)"#),
         ("shared-everything threads", "(global (shared i32) (i32.const 0)) (func $f)"),
         ("shared-everything threads", "(type (shared (struct))) (func $f)"),
         ("shared-everything threads", "(func $f (drop (ref.i31_shared (i32.const 0))))"),

@@ -59,7 +59,7 @@ fn a_mistake_in_text_has_a_line_and_a_column() {
 
 #[test]
 fn a_feature_that_is_not_built_is_named() {
-    assert_refused(b"(module (memory 1 1 shared))", &["threads"]);
+    assert_refused(b"(module (global (shared i32) (i32.const 0)))", &["shared-everything threads"]);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod profiles;
 mod report;
 mod running;
 mod scripts;
+mod threads;
 mod tiers;
 mod timeouts;
 mod wasmtime_lines;

@@ -61,15 +61,15 @@ fn every_wrong_assertion_fails_at_its_line() {
 #[test]
 fn what_depends_on_an_unsupported_module_is_skipped() {
     let script = r#"
-        (module $threads (memory 1 1 shared) (func (export "nothing")))
+        (module $threads (global (shared i32) (i32.const 0)) (func (export "nothing")))
         (assert_return (invoke "nothing"))
         (register "threads" $threads)
         (module (import "threads" "nothing" (func)))
         (assert_unlinkable (module (import "threads" "absent" (func))) "unknown import")
-        (assert_invalid (module (memory 1 1 shared)) "anything")
+        (assert_invalid (module (global (shared i32) (i32.const 0))) "anything")
         (module $changed (memory (export "memory") 1) (func (export "load") (result i32) (i32.load (i32.const 0))))
         (register "changed")
-        (module (import "changed" "memory" (memory 1)) (memory 1 1 shared) (data (i32.const 0) "\07"))
+        (module (import "changed" "memory" (memory 1)) (global (shared i32) (i32.const 0)) (data (i32.const 0) "\07"))
         (assert_return (invoke $changed "load") (i32.const 7))"#;
     let report = ScriptReport::of(script, &Mode::default());
     assert_eq!((report.passed, report.failed_lines.len(), report.skipped), (2, 0, 8), "{}", report.reasons);

@@ -6,11 +6,15 @@ use patchpoint::{Instance, Module, Store, Trap};
 use patchpoint_tests::Mode;
 
 /// The memories of a module, the last of which is tested; the type of its addresses; and its length.
-const MEMORIES: [(&str, &str, u64); 4] = [
+const MEMORIES: [(&str, &str, u64); 8] = [
     ("(memory $m 1)", "i32", 65536),
     ("(memory $m i64 1)", "i64", 65536),
     ("(memory 1) (memory $m 2)", "i32", 131072),
     ("(memory $m 1003 (pagesize 1))", "i32", 1003),
+    ("(memory $m 1 2 shared)", "i32", 65536),
+    ("(memory $m i64 1 2 shared)", "i64", 65536),
+    ("(memory 1) (memory $m 2 2 shared)", "i32", 131072),
+    ("(memory $m 1003 2000 shared (pagesize 1))", "i32", 1003),
 ];
 
 const KINDS: [&str; 9] = ["load", "store", "add", "sub", "and", "or", "xor", "xchg", "cmpxchg"];
@@ -35,7 +39,7 @@ fn name(kind: &str, ty: &str, width: u64) -> String {
 }
 
 /// A function of an address and an operand that gives the result and the bytes at [`PLACE`]. The plain store before the
-/// instruction must reach it, and must not be forwarded past it to the plain load.
+/// instruction must reach it, and must not be forwarded past it to the plain load. A second function drops the result.
 fn function(kind: &str, ty: &str, width: u64, address_type: &str) -> String {
     let narrow = |ty: &str, value: &str| if ty == "i32" { format!("(i32.wrap_i64 {value})") } else { value.into() };
     let (name, place) = (name(kind, ty, width), format!("({address_type}.const {PLACE})"));
@@ -54,7 +58,10 @@ fn function(kind: &str, ty: &str, width: u64, address_type: &str) -> String {
     format!(
         r#"(func (export "{name}") (param i64 i64) (result i64 i64)
             (i64.store $m {place} (i64.const {OLD})) (atomic.fence)
-            ({name} $m offset={OFFSET} {operands}) {result} (i64.load $m {place}))"#
+            ({name} $m offset={OFFSET} {operands}) {result} (i64.load $m {place}))
+        (func (export "unused {name}") (param i64 i64) (result i64)
+            (i64.store $m {place} (i64.const {OLD}))
+            ({name} $m offset={OFFSET} {operands}) {result} (drop) (i64.load $m {place}))"#
     )
 }
 
@@ -86,6 +93,11 @@ fn every_atomic_agrees_with_its_model() {
             for (kind, ty, width) in instructions() {
                 let name = name(kind, ty, width);
                 let function = instance.get_typed_func::<(u64, u64), (u64, u64)>(&mut store, &name).unwrap();
+                let unused = instance.get_typed_func::<(u64, u64), u64>(&mut store, &format!("unused {name}")).unwrap();
+                for operand in [0x1ff, OLD] {
+                    let left = unused.call(&mut store, (PLACE - OFFSET, operand)).unwrap();
+                    assert_eq!(left, model(kind, width, operand).1, "{name} in {memories}, {mode}");
+                }
                 let mut run = |address: u64, operand| {
                     let outcome = function.call(&mut store, (address.wrapping_sub(OFFSET), operand));
                     outcome.map_err(|error| *error.downcast_ref::<Trap>().unwrap())
@@ -109,15 +121,17 @@ fn every_atomic_agrees_with_its_model() {
 }
 
 #[test]
-fn nobody_is_notified_and_nothing_can_be_waited_for() {
+fn alone_nobody_is_notified_and_a_wait_times_out_or_traps() {
     for ((memories, ty, length), mode) in
         MEMORIES.into_iter().flat_map(|it| Mode::main().into_iter().map(move |mode| (it, mode)))
     {
         let mut text = String::from(memories);
+        let waited =
+            |result| if memories.contains("shared") { Ok(result) } else { Err(Trap::AtomicWaitNonSharedMemory) };
         let cases = [
             ("notify", "(i32.const 1)", Ok(0)),
-            ("wait32", "(i32.const 0) (i64.const -1)", Err(Trap::AtomicWaitNonSharedMemory)),
-            ("wait64", "(i64.const 1) (i64.const 0)", Err(Trap::AtomicWaitNonSharedMemory)),
+            ("wait32", "(i32.const 0) (i64.const 1000)", waited(2)),
+            ("wait64", "(i64.const 0x100000000) (i64.const -1)", waited(1)),
         ];
         let mut expected = Vec::new();
         for (name, operands, inside) in cases {

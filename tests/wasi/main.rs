@@ -12,4 +12,5 @@ mod replay;
 mod sandbox;
 mod streams;
 mod supplied;
+mod threads;
 mod unstable;

@@ -13,6 +13,7 @@ mod processor;
 #[path = "../passes/program.rs"]
 mod program;
 mod second_processor;
+mod shared;
 mod stack_maps;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};

@@ -20,6 +20,8 @@ pub struct Features {
     pub handlers: bool,
     pub far_memories: bool,
     pub atomics: bool,
+    /// Its memories are shared, though only one thread uses them.
+    pub shared_memories: bool,
     pub wide_arithmetic: bool,
     /// The first memory has pages of one byte.
     pub byte_pages: bool,
@@ -51,6 +53,7 @@ impl Case {
         let [atomics, wide_arithmetic, byte_pages, shadow_frames] =
             [5, 5, 12, 3].map(|one_in| random.u8(..one_in) == 0);
         let is_ours = seed % 5 < 3;
+        let shared_memories = is_ours && random.u8(..if atomics { 2 } else { 6 }) == 0;
         let beyond_wasmtime = beyond && (vectors || handlers && is_ours);
         let features = Features {
             objects,
@@ -58,6 +61,7 @@ impl Case {
             handlers,
             far_memories,
             atomics,
+            shared_memories,
             wide_arithmetic,
             byte_pages,
             shadow_frames,

@@ -28,7 +28,7 @@ pub struct Coverage {
 }
 
 pub fn rivals<'w>(case: &Case, wasmtime: Option<&'w Wasmtime>) -> impl Iterator<Item = Rival<'w>> + use<'w> {
-    let wasmtime = wasmtime.filter(|_| !case.features.beyond_wasmtime);
+    let wasmtime = wasmtime.filter(|_| !case.features.beyond_wasmtime && !case.features.shared_memories);
     case.settings.clone().map(Rival::Setting).into_iter().chain(wasmtime.map(Rival::Wasmtime))
 }
 

@@ -1,5 +1,7 @@
 //! Calls all that a module exports, and notes all that can be seen of it.
 
+use std::borrow::Cow;
+
 use fastrand::Rng;
 use patchpoint::{ExternType, FuncType, Module, Trap, Val, ValType};
 
@@ -12,7 +14,7 @@ pub trait Subject {
     fn call(&mut self, name: &str, ty: &FuncType, arguments: &[u128]) -> Outcome;
     fn global(&mut self, name: &str, ty: &ValType) -> Outcome;
     fn table_size(&mut self, name: &str) -> u64;
-    fn memory(&mut self, name: &str) -> &[u8];
+    fn memory(&mut self, name: &str) -> Cow<'_, [u8]>;
 }
 
 #[derive(Debug, PartialEq)]
@@ -63,7 +65,7 @@ pub fn observe(module: &Module, subject: Result<&mut dyn Subject, Ending>, most:
             }
             ExternType::Global(ty) => subject.global(name, ty.content()),
             ExternType::Table(_) => Ending::Values(vec![subject.table_size(name).into()]).into(),
-            ExternType::Memory(_) => Ending::Values(vec![digest(subject.memory(name)).into()]).into(),
+            ExternType::Memory(_) => Ending::Values(vec![digest(&subject.memory(name)).into()]).into(),
             _ => continue,
         };
         if is_exhausted(&outcome.ending) {

@@ -132,7 +132,12 @@ impl Setting {
 
     pub fn config(&self) -> Config {
         let mut config = Config::new();
-        config.verify(self.verify).max_tier(self.max_tier).ssa(self.ssa).optimization_level(self.level);
+        config
+            .shared_memory(true)
+            .verify(self.verify)
+            .max_tier(self.max_tier)
+            .ssa(self.ssa)
+            .optimization_level(self.level);
         config.consume_fuel(self.fuel.is_some()).gc_stress(self.gc_stress).epoch_interruption(self.has_deadline);
         // Each collection scans the stack, so with one for every allocation a deep recursion would seem not to end.
         config.max_heap_size(16 << 20).max_wasm_stack(if self.gc_stress { 64 << 10 } else { 512 << 10 });

@@ -1,5 +1,6 @@
 //! Runs a module in our own engine.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -159,8 +160,13 @@ impl Subject for Ours {
         self.instance.get_table(&mut self.store, name).unwrap().size(&self.store)
     }
 
-    fn memory(&mut self, name: &str) -> &[u8] {
-        self.instance.get_memory(&mut self.store, name).unwrap().data(&self.store)
+    fn memory(&mut self, name: &str) -> Cow<'_, [u8]> {
+        let Some(shared) = self.instance.get_shared_memory(&self.store, name) else {
+            return self.instance.get_memory(&self.store, name).unwrap().data(&self.store).into();
+        };
+        let mut bytes = vec![0; shared.data_size()];
+        shared.read(0, &mut bytes).unwrap();
+        bytes.into()
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Building Wasmtime as a crate would take longer than all our tests.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::ffi::c_void;
 use std::path::Path;
@@ -255,13 +256,13 @@ impl Subject for Theirs<'_> {
         unsafe { (self.c.wasmtime_table_size)(self.context, &self.export(name)) }
     }
 
-    fn memory(&mut self, name: &str) -> &[u8] {
+    fn memory(&mut self, name: &str) -> Cow<'_, [u8]> {
         let (c, memory) = (self.c, self.export(name));
         // SAFETY: the export is a memory, and nothing runs while it is borrowed.
         unsafe {
             match (c.wasmtime_memory_data_size)(self.context, &memory) {
-                0 => &[],
-                size => std::slice::from_raw_parts((c.wasmtime_memory_data)(self.context, &memory), size),
+                0 => Cow::default(),
+                size => std::slice::from_raw_parts((c.wasmtime_memory_data)(self.context, &memory), size).into(),
             }
         }
     }

@@ -163,10 +163,12 @@ impl Writer<'_> {
         }
     }
 
-    /// An atomic instruction with this result. Few are misaligned, and few wait, since either traps.
+    /// An atomic instruction with this result. Few are misaligned, and few wait, since either traps. None waits on a shared
+    /// memory, where that might last for ever.
     pub(super) fn atomic(&mut self, result: Option<Type>, depth: usize) -> String {
         let may_trap = self.one_in(40);
-        let fits = |op: &&AtomicOp| op.result() == result && (may_trap || op.kind() != AtomicKind::Wait);
+        let may_wait = may_trap && !self.features.shared_memories;
+        let fits = |op: &&AtomicOp| op.result() == result && (may_wait || op.kind() != AtomicKind::Wait);
         let op = *self.pick(AtomicOp::ALL.iter().filter(fits)).unwrap();
         if op.kind() == AtomicKind::Fence {
             return "(atomic.fence)".into();

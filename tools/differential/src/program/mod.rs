@@ -81,6 +81,7 @@ pub fn write(random: &mut Rng, features: Features) -> String {
     let arguments: String = parameters.iter().enumerate().map(|(index, _)| format!(" (local.get {index})")).collect();
     let call = bits(result, &format!("(call $f{}{arguments})", count - 1));
     let when = |is_wanted: bool, text: &'static str| if is_wanted { text } else { "" };
+    let shared = when(features.shared_memories, " shared");
     format!(
         r#"(module
   {}
@@ -99,8 +100,8 @@ pub fn write(random: &mut Rng, features: Features) -> String {
         when(features.objects, OBJECTS),
         when(features.handlers, "(tag $a (param i32)) (tag $b)"),
         // The maximum is too high for ordinary pages, so shrinking cannot drop the page size and make it 4 GiB.
-        if features.byte_pages { "65533 70000 (pagesize 1)" } else { "1 2" },
-        when(features.far_memories, r#"(memory $far (export "far") i64 1 1)"#),
+        if features.byte_pages { format!("65533 70000{shared} (pagesize 1)") } else { format!("1 2{shared}") },
+        if features.far_memories { format!(r#"(memory $far (export "far") i64 1 1{shared})"#) } else { String::new() },
         list(&parameters),
     )
 }

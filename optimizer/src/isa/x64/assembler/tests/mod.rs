@@ -139,6 +139,22 @@ fn integer_moves() {
 }
 
 #[test]
+fn locked_instructions() {
+    for (register, rm) in pairs(integers(), RegSet::EMPTY) {
+        for size in INTEGER_SIZES {
+            let operands = format!("{},{}", show(rm, size), show(register, size));
+            expect(&format!("lock and {operands}"), |asm| asm.locked_alu(AluOp::And, size, rm, register));
+            for (name, kind) in
+                [("xchg", Exchange::Plain), ("lock xadd", Exchange::Adding), ("lock cmpxchg", Exchange::Comparing)]
+            {
+                expect(&format!("{name} {operands}"), |asm| asm.locked_exchange(kind, size, rm, register));
+            }
+        }
+    }
+    expect("mfence", Assembler::fence);
+}
+
+#[test]
 fn integer_arithmetic() {
     for (register, rm) in pairs(integers(), integers()) {
         for size in INTEGER_SIZES {

@@ -1,0 +1,28 @@
+// `node workers.cjs FILE ARG...` runs a program that has at most one more thread at a time. That runs in a worker which is ready
+// before the program starts, and is used again for each.
+
+const { readFileSync } = require("node:fs");
+const { WASI } = require("node:wasi");
+const { Worker, isMainThread, parentPort, workerData } = require("node:worker_threads");
+
+function instantiate({ module, memory }, spawn) {
+  const wasi = new WASI({ version: "preview1", args: process.argv.slice(2) });
+  const imports = { ...wasi.getImportObject(), env: { memory }, wasi: { "thread-spawn": spawn } };
+  return [wasi, new WebAssembly.Instance(module, imports)];
+}
+
+if (isMainThread) {
+  const module = new WebAssembly.Module(readFileSync(process.argv[2]));
+  const shared = { module, memory: new WebAssembly.Memory({ initial: 2048, maximum: 4096, shared: true }) };
+  const worker = new Worker(__filename, { workerData: shared });
+  let threads = 0;
+  worker.once("message", () => {
+    const [wasi, instance] = instantiate(shared, (argument) => (worker.postMessage([++threads, argument]), threads));
+    process.exit(wasi.start(instance));
+  });
+} else {
+  const [wasi, instance] = instantiate(workerData, () => -1);
+  wasi.finalizeBindings(instance);
+  parentPort.on("message", (message) => instance.exports.wasi_thread_start(...message));
+  parentPort.postMessage("ready");
+}
