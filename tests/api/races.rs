@@ -22,8 +22,7 @@ const MEETING: &str = r#"
 
 /// Calls `run` with 0 and with 1 on two threads, and shows `check` their results and the words of the memory.
 fn race(functions: &str, check: impl Fn([i32; 2], &[u32], &Mode)) {
-    let changing = [Mode::tier_up_after(700), Mode::baseline_after(300), Mode::default()];
-    for mode in Mode::tiers().into_iter().take(4).chain(changing) {
+    for mode in Mode::main().into_iter().chain([Mode::tier_up_after(700)]) {
         let engine = mode.engine();
         let module = Module::new(&engine, format!("(module {MEETING} {functions})")).unwrap();
         let memory = SharedMemory::new(&engine, MemoryType::shared(16, 200)).unwrap();

@@ -72,7 +72,7 @@ fn what_depends_on_an_unsupported_module_is_skipped() {
         (module (import "changed" "memory" (memory 1)) (global (shared i32) (i32.const 0)) (data (i32.const 0) "\07"))
         (assert_return (invoke $changed "load") (i32.const 7))"#;
     let report = ScriptReport::of(script, &Mode::default());
-    assert_eq!((report.passed, report.failed_lines.len(), report.skipped), (2, 0, 8), "{}", report.reasons);
+    assert_eq!((report.passed, report.failed_lines.len(), report.skipped), (3, 0, 7), "{}", report.reasons);
     assert!(report.reasons.contains("threads"), "{}", report.reasons);
 }
 

@@ -53,8 +53,6 @@ macro_rules! builtins {
 // `SharedAtomic` names a memory and an atomic instruction, and takes an address, an offset and that one's other operands.
 builtins! {
     MemorySize() -> I64: READS_STORE;
-    SharedMemorySize() -> I64: READS_STORE | READS_MEMORY | WRITES_MEMORY;
-    SharedAtomic(I64 I64 I64 I64) -> I32: READS | WRITES | TRAPS;
     MemoryGrow(I64) -> I64: READS_STORE | WRITES_STORE | WRITES_MEMORY;
     MemoryCopy(I32 I32 I32): READS_MEMORY | WRITES_MEMORY | TRAPS;
     MemoryFill(I32 I32 I32): WRITES_MEMORY | TRAPS;
@@ -82,6 +80,8 @@ builtins! {
     ExceptionNew() -> Ref: READS_HEAP | TRAPS;
     ExceptionCaught() -> Ref: READS_STORE | WRITES_STORE;
     ExceptionIs(Ref) -> I32: READS_STORE;
+    SharedMemorySize() -> I64: READS_STORE | READS_MEMORY | WRITES_MEMORY;
+    SharedAtomic(I64 I64 I64 I64) -> I32: READS | WRITES | TRAPS;
 }
 
 impl Builtin {

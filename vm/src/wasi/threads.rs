@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 
 use super::host::lock;
 use crate::error::{Context, bail};
@@ -44,9 +44,10 @@ type NewStore<T> = dyn Fn(&mut T) -> Result<Store<T>> + Send + Sync;
 
 struct Program<T> {
     /// Its `thread-spawn` refers to the program, so it comes second.
-    linked: std::sync::OnceLock<InstancePre<T>>,
+    linked: OnceLock<InstancePre<T>>,
     new_store: Box<NewStore<T>>,
     group: ThreadGroup,
+    has_fuel: bool,
     state: Mutex<State>,
     has_none_running: Condvar,
 }
@@ -76,9 +77,10 @@ impl<T: Send + 'static> WasiThreads<T> {
         new_store: impl Fn(&mut T) -> Result<Store<T>> + Send + Sync + 'static,
     ) -> Result<Self> {
         let program = Arc::new(Program {
-            linked: Default::default(),
+            linked: OnceLock::new(),
             new_store: Box::new(new_store),
             group: ThreadGroup::new(store.engine()),
+            has_fuel: store.get_fuel().is_ok(),
             state: Mutex::new(State { running: 0, most: Self::DEFAULT_MAX_THREADS, last_number: 0, ending: None }),
             has_none_running: Condvar::new(),
         });
@@ -174,7 +176,7 @@ impl<T: Send + 'static> Program<T> {
         }
         let Some((place, number)) = self.clone().take_place() else { return Ok(TRY_AGAIN) };
         let mut store = (self.new_store)(caller.data_mut())?;
-        if store.get_fuel().is_ok() {
+        if self.has_fuel {
             store.set_fuel(0)?;
         }
         if let Some(deadline) = caller.as_context().epoch_deadline() {
