@@ -171,7 +171,7 @@ impl<T: Send + 'static> Program<T> {
 
     /// The instance is made before the thread, so that what is wrong with it is the caller's error.
     fn spawn(self: Arc<Self>, mut caller: Caller<'_, T>, argument: i32) -> Result<i32> {
-        if !self.linked().module().get_export(START).is_some_and(|ty| ty.func().is_some()) {
+        if self.linked().module().get_export(START).is_none_or(|ty| ty.func().is_none()) {
             bail!("the program spawns a thread, and exports no function `{START}` for it to run");
         }
         let Some((place, number)) = self.clone().take_place() else { return Ok(TRY_AGAIN) };
