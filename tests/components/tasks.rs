@@ -325,6 +325,15 @@ fn a_stream_is_a_value_that_is_passed_once_in_its_own_store_and_type() {
 }
 
 #[test]
+fn the_host_reads_nothing_of_a_write_that_has_ended() {
+    let ((mut store, instance), (output, received)) = (start(&Engine::default()), taker(1));
+    let tasks = Tasks::new(&store, &instance).unwrap();
+    tasks.call_begin(&mut store).unwrap().pipe(&mut store, output).unwrap();
+    let count = block_on(store.run_concurrent(async |accessor| tasks.call_finish(accessor).await)).unwrap().unwrap();
+    assert_eq!((count, received.try_iter().collect::<Vec<_>>()), (1, b"z".to_vec()));
+}
+
+#[test]
 fn a_recording_repeats_async_calls_and_streams_without_the_host() {
     let (engine, file) = (Engine::default(), tempfile::NamedTempFile::new().unwrap());
     let run = |mut own: (Store<State>, Instance)| {

@@ -17,7 +17,14 @@
 (import "[export]$root" "[stream-drop-writable-1]double" (func $close-output (param i32)))
 (import "[export]$root" "[future-new-2]double" (func $future (result i64)))
 (import "[export]$root" "[future-write-2]double" (func $resolve (param i32 i32) (result i32)))
+(import "[export]$root" "[stream-new-0]begin" (func $bytes (result i64)))
+(import "[export]$root" "[async-lower][stream-write-0]begin" (func $offer (param i32 i32 i32) (result i32)))
+(import "[export]$root" "[stream-write-0]begin" (func $write-bytes (param i32 i32 i32) (result i32)))
+(import "[export]$root" "[stream-read-0]begin" (func $read-bytes (param i32 i32 i32) (result i32)))
+(import "[export]$root" "[stream-cancel-write-0]begin" (func $take-back (param i32) (result i32)))
 
+(global $ends (mut i64) (i64.const 0))
+(data (i32.const 200) "abcz")
 (data (i32.const 100) "\6c\00\00\00\04\00\00\00done")
 
 (func $wait (param $set i32) (result i32) (i32.or (i32.const 2) (i32.shl (local.get $set) (i32.const 4))))
@@ -40,6 +47,15 @@
 (func (export "impatient") (param i32) (result i32) (call $cancel (i32.shr_u (call $start (local.get 0) (i32.const 16)) (i32.const 4))))
 (func (export "[async-lift]stuck") (result i32) (call $wait (call $set)))
 (func (export "same") (param i32) (result i32) (local.get 0))
+
+(func (export "begin") (result i32)
+  (global.set $ends (call $bytes))
+  (drop (call $offer (call $writable (global.get $ends)) (i32.const 200) (i32.const 3)))
+  (drop (call $read-bytes (i32.wrap_i64 (global.get $ends)) (i32.const 16) (i32.const 1)))
+  (i32.wrap_i64 (global.get $ends)))
+(func (export "finish") (result i32)
+  (i32.shr_u (call $take-back (call $writable (global.get $ends))) (i32.const 4))
+  (drop (call $write-bytes (call $writable (global.get $ends)) (i32.const 203) (i32.const 1))))
 
 (func (export "[async-lift]double") (param $input i32) (result i32)
   (local $output i64) (local $done i64) (local $read i32) (local $at i32)

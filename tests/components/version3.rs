@@ -57,6 +57,8 @@ fn a_command_streams_in_every_tier_and_its_wait_ends_at_the_timeout() {
     let (silent, _writer) = std::io::pipe().unwrap();
     let finished = vm(&folder, "run -W timeout=0.05").stdin(silent).run();
     assert!(finished.status != 0 && finished.stderr.contains("time"), "{finished:?}");
+    vm(&folder, "run -S p3=n").run().assert_fails(1, &["unknown import", "@0.3."]);
+    vm(&folder, "run -W component-model-async=n").run().assert_fails(1, &["switched off"]);
     let report = vm(&folder, "report --runs 2").input(&*text).run();
     assert!(report.status == 0 && report.stdout.contains("copy"), "{}", report.stderr);
 }

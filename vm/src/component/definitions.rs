@@ -9,7 +9,7 @@ use wasmparser::{
     Payload, ValidPayload, Validator, WasmFeatures,
 };
 
-use crate::{Error, InvalidModule, Module, Result, Unsupported};
+use crate::{Config, Error, InvalidModule, Module, Result, Unsupported};
 
 /// The proposals for components that do not run.
 const MISSING: [(WasmFeatures, &str); 10] = [
@@ -74,10 +74,9 @@ impl From<wasmparser::Error> for Fault {
 }
 
 impl<'b> Definitions<'b> {
-    /// `core` are the features that its modules may use.
-    pub fn read(bytes: &'b [u8], modules: &Modules, core: WasmFeatures) -> Result<Self> {
-        let features =
-            core | WasmFeatures::COMPONENT_MODEL | WasmFeatures::CM_ASYNC | WasmFeatures::CM_MORE_ASYNC_BUILTINS;
+    pub fn read(bytes: &'b [u8], modules: &Modules, config: &Config) -> Result<Self> {
+        let mut features = config.features | WasmFeatures::COMPONENT_MODEL | WasmFeatures::CM_MORE_ASYNC_BUILTINS;
+        features.set(WasmFeatures::CM_ASYNC, config.component_model_async);
         let error = match Self::read_with(bytes, modules, features) {
             Ok(definitions) => return Ok(definitions),
             Err(Fault::Other(error)) => return Err(error),
@@ -86,6 +85,11 @@ impl<'b> Definitions<'b> {
         let is_valid = |features| Validator::new_with_features(features).validate_all(bytes).is_ok();
         if !is_valid(WasmFeatures::all()) {
             return Err(InvalidModule(crate::error::Printable(&error.to_string()).to_string()).into());
+        }
+        if !config.component_model_async && is_valid(features | WasmFeatures::CM_ASYNC) {
+            return Err(
+                InvalidModule(format!("async components are switched off (component-model-async): {error}")).into()
+            );
         }
         let needed = MISSING.into_iter().find(|&(feature, _)| !is_valid(WasmFeatures::all() - feature));
         let name = needed.map_or("a proposal", |(_, name)| name);

@@ -69,7 +69,7 @@ impl Component {
         if !engine.config().component_model {
             return Err(InvalidModule("components are switched off (component-model)".into()).into());
         }
-        let definitions = Definitions::read(bytes, modules, engine.config().features)?;
+        let definitions = Definitions::read(bytes, modules, engine.config())?;
         let plan = Arc::new(plan(engine, &definitions)?);
         Ok(Self {
             engine: engine.clone(),

@@ -90,6 +90,7 @@ pub struct Config {
     /// Whether a module writes to the cache when it is dropped.
     pub(crate) saves_to_cache: bool,
     pub(crate) component_model: bool,
+    pub(crate) component_model_async: bool,
 }
 
 impl Default for Config {
@@ -120,6 +121,7 @@ impl Default for Config {
             max_table_elements: u64::MAX,
             saves_to_cache: false,
             component_model: true,
+            component_model_async: true,
         }
     }
 }

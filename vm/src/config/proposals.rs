@@ -18,6 +18,12 @@ impl Config {
         self
     }
 
+    /// Whether they may have async functions, streams and futures, as they may by default.
+    pub fn wasm_component_model_async(&mut self, enable: bool) -> &mut Self {
+        self.component_model_async = enable;
+        self
+    }
+
     /// Whether a [`SharedMemory`](crate::SharedMemory) may be made, by the host or by an instance. By default none may, since code
     /// can wait on one for ever without using fuel.
     pub fn shared_memory(&mut self, enable: bool) -> &mut Self {

@@ -96,10 +96,10 @@ impl Host {
     ) -> patchpoint::Result<InstancePre<Self>> {
         let mut linker = Linker::new(component.engine());
         if !settings.no_wasi {
-            add_wasi(&mut linker)?;
-            [p2::http::add_to_linker, p3::add_to_linker, p3::http::add_to_linker]
-                .into_iter()
-                .try_for_each(|add| add(&mut linker))?;
+            add_wasi(&mut linker).and_then(|()| p2::http::add_to_linker(&mut linker))?;
+        }
+        if !settings.no_wasi && !settings.no_p3 {
+            p3::add_to_linker(&mut linker).and_then(|()| p3::http::add_to_linker(&mut linker))?;
         }
         if settings.unknown_imports_trap {
             linker.define_unknown_imports_as_traps(component)?;

@@ -61,7 +61,7 @@ impl Scheduler {
 
     pub(super) fn run(&'static self, start: impl FnOnce() -> Result<()>, is_done: &Cell<bool>) -> Result<()> {
         if self.is_running.replace(true) {
-            bail!("the store's event loop is running already: from there, use `call_concurrent`");
+            bail!("an async function of the store is running already: from there, use `call_concurrent`");
         }
         let (mut run, mut turns) = (Run { scheduler: self, has_succeeded: false }, 0_u32);
         start()?;

@@ -67,6 +67,7 @@ pub struct Scheduler {
     jobs: Jobs,
     /// The pipes whose readable ends the host holds.
     claimed: RefCell<Slab<Rc<Pipe>>>,
+    /// Whether the event loop is, or a task that a call outside it has started.
     is_running: Cell<bool>,
     /// Those who wait for the last task to end.
     watchers: RefCell<Vec<Waker>>,

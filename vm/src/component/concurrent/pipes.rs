@@ -102,7 +102,9 @@ impl Pipe {
     /// Gives its readable end to a consumer. A component has the other.
     pub(super) fn attach(&self, consumer: Box<dyn HostEnd>) {
         self.host.set(Some(consumer).filter(|_| !self.is_dropped.get()));
-        if let Some(writer) = self.pending.borrow().upgrade() {
+        // A write of which an earlier reader took a part has ended, and its event gives the buffer back at any time.
+        if let Some(writer) = self.pending.take().upgrade().filter(|writer| !writer.has_event()) {
+            self.pending.replace(Rc::downgrade(&writer));
             writer.serve_by_host().into_iter().for_each(|job| writer.scheduler.jobs.wake(job));
         }
     }

@@ -177,7 +177,10 @@ impl Task {
             let mut slice = self.slice.take().map_or_else(|| self.next_slice(wait), Ok)?;
             let is_blocked = || !matches!(*self.wait.borrow(), Wait::Nothing);
             let resume = || scheduler.runtime.run_fiber(&mut slice.fiber, &is_blocked);
-            let Some(code) = turns.with(Some(self.clone()), &self.context, resume)? else {
+            let was_running = scheduler.is_running.replace(true);
+            let stop = turns.with(Some(self.clone()), &self.context, resume);
+            scheduler.is_running.set(was_running);
+            let Some(code) = stop? else {
                 self.slice.set(Some(slice));
                 return Ok(());
             };
@@ -272,7 +275,10 @@ impl Task {
             (Caller::Guest(subtask), Stage::Arguments) => subtask.give_arguments(guest, slot)?,
             (Caller::Guest(subtask), Stage::Results) => subtask.take_results(guest, slot)?,
         }
-        self.caller.replace(matches!(stage, Stage::Arguments).then_some(caller));
+        match stage {
+            Stage::Arguments => *self.caller.borrow_mut() = Some(caller),
+            Stage::Results => self.cancellation.set(Cancellation::None),
+        }
         Ok(())
     }
 

@@ -44,7 +44,7 @@ fn keys(group: Group) -> Keys {
         Group::Wasm => (
             "timeout fuel max-store-size max-memory-size max-heap-size max-table-elements max-total-table-elements max-wasm-stack \
              max-instances max-tables max-memories trap-on-grow-failure unknown-imports-trap unknown-imports-default \
-             unknown-exports-allow nan-canonicalization gc-support shared-memory all-proposals component-model",
+             unknown-exports-allow nan-canonicalization gc-support shared-memory all-proposals component-model component-model-async",
             // A module that needs a proposal for components is refused by that name.
             "epoch-interruption async-stack-size async-stack-zeroing relaxed-simd-deterministic branch-hinting \
              concurrency-support component-model-",
@@ -52,10 +52,10 @@ fn keys(group: Group) -> Keys {
             "",
         ),
         Group::Wasi => (
-            "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0 threads max-threads cwd connect listen inherit-network \
+            "inherit-env inherit-stdin inherit-stdout inherit-stderr cli common preview0 p3 threads max-threads cwd connect listen inherit-network \
              allow-ip-name-lookup tcp udp http max-resources hostcall-fuel",
             // A component that needs an unstable function is refused by that name.
-            "preview2 p3 cli-exit-with-code network-error-code http-outgoing-",
+            "preview2 cli-exit-with-code network-error-code http-outgoing-",
             "nn config keyvalue listenfd tls",
             "tcplisten nn-graph config-var keyvalue-in-memory-data max-random-size max-component-handles max-http-fields-size",
         ),
@@ -121,6 +121,7 @@ impl Settings {
             (Group::Wasm, "shared-memory") => self.no_shared_memory = !is_on()?,
             (Group::Wasm, "all-proposals") => self.all_proposals = Some(is_on()?),
             (Group::Wasm, "component-model") => _ = self.config.wasm_component_model(is_on()?),
+            (Group::Wasm, "component-model-async") => _ = self.config.wasm_component_model_async(is_on()?),
             (Group::Wasm, "gc-support") => self.proposals.push((Config::gc_support, is_on()?)),
             (Group::Wasm, _) if let Some(&(_, switch)) = Config::PROPOSALS.iter().find(|(name, _)| *name == key) => {
                 self.proposals.push((switch, is_on()?));
@@ -129,6 +130,7 @@ impl Settings {
             (Group::Wasi, "inherit-stdin") => self.hidden_streams[0] = !is_on()?,
             (Group::Wasi, "inherit-stdout") => self.hidden_streams[1] = !is_on()?,
             (Group::Wasi, "inherit-stderr") => self.hidden_streams[2] = !is_on()?,
+            (Group::Wasi, "p3") => self.no_p3 = !is_on()?,
             (Group::Wasi, "cli" | "common") => self.no_wasi = !is_on()?,
             (Group::Wasi, "preview0") => self.no_unstable_wasi = !is_on()?,
             (Group::Wasi, "threads") => self.no_threads = !is_on()?,

@@ -101,6 +101,7 @@ pub struct Settings {
     pub unknown_exports_allow: bool,
     pub no_cache: bool,
     pub no_wasi: bool,
+    pub no_p3: bool,
     pub no_unstable_wasi: bool,
     no_shared_memory: bool,
     pub no_threads: bool,
