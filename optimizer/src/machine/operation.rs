@@ -13,6 +13,8 @@ pub struct Selection<Op> {
     pub vectors: Vec<u128>,
     /// Whether the function counts how often it is called, if it makes calls itself.
     pub counts_calls: bool,
+    /// Whether the first memory is shared.
+    pub is_memory_shared: bool,
 }
 
 /// The position of an operand in its instruction.

@@ -60,7 +60,11 @@ impl<Op: Select> Selector<'_, Op> {
         if !builtin.is_metered && Op::bulk(self, builtin, inst.args) || self.access_store(builtin, inst) {
             return;
         }
-        self.pass(inst.args);
+        self.call_builtin(builtin, inst.args, inst.dest);
+    }
+
+    pub fn call_builtin(&mut self, builtin: Builtin, args: &[Value], dest: Option<Value>) {
+        self.pass(args);
         let stub = match builtin.kind {
             BuiltinKind::MemoryCopy if !builtin.is_metered => self.layout.stubs.memory_copy,
             BuiltinKind::MemoryFill if !builtin.is_metered => self.layout.stubs.memory_fill,
@@ -78,7 +82,7 @@ impl<Op: Select> Selector<'_, Op> {
         };
         self.clobbers = self.processor.caller_saves();
         self.push(GenericOp::Call(CallTarget::Stub(stub)));
-        self.receive_result(inst.dest);
+        self.receive_result(dest);
     }
 
     /// Starts a call with the operands that its callee needs.

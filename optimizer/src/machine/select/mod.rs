@@ -109,7 +109,13 @@ pub fn select<Op: Select>(function: &mut Function, job: &Job, layout: &Layout, p
         let end = (code.insts.len() - from_end) as u32;
         code.blocks.push(std::mem::replace(&mut start, end)..end);
     }
-    Selection { code, ops, vectors: vector_constants, counts_calls: job.options.defers_inlining }
+    Selection {
+        code,
+        ops,
+        vectors: vector_constants,
+        counts_calls: job.options.defers_inlining,
+        is_memory_shared: job.program.module().is_shared(0),
+    }
 }
 
 /// What selection knows of a value of the IR.

@@ -21,9 +21,9 @@ impl<Op: Select> Selector<'_, Op> {
     pub fn access_store(&mut self, builtin: Builtin, inst: &ir::Inst) -> bool {
         let (index, result) = (builtin.first, builtin.result(self.module));
         match (builtin.kind, result) {
-            (BuiltinKind::MemorySize, Some(ty)) => {
+            (BuiltinKind::MemorySize | BuiltinKind::SharedMemorySize, Some(ty)) => {
                 let other = self.other_memory(index);
-                let (dest, length) = (self.dest(inst, ty), self.memory_length(other));
+                let (dest, length) = (self.dest(inst, ty), self.memory_length(index, other));
                 let bits = if self.module.memories[index as usize].has_byte_pages { 0 } else { PAGE_BITS };
                 let bits = self.constant(bits.into());
                 Op::binary(self, I64ShrU, dest, length, bits);
@@ -60,10 +60,18 @@ impl<Op: Select> Selector<'_, Op> {
     }
 
     /// The bytes of that memory.
-    pub fn memory_length(&mut self, other: Option<Value>) -> Value {
-        self.pointer(
-            other.map_or(Word::InContext(self.layout.memory_length), |it| Word::At(it, self.layout.far_length)),
-        )
+    fn memory_length(&mut self, memory: u32, other: Option<Value>) -> Value {
+        let length = self.length_word(memory, other);
+        self.pointer(length)
+    }
+
+    /// Where that number is. A shared memory has one for all threads.
+    pub fn length_word(&mut self, memory: u32, other: Option<Value>) -> Word {
+        let word = |first, far| other.map_or(Word::InContext(first), |other| Word::At(other, far));
+        match self.module.is_shared(memory) {
+            true => Word::Shared(self.pointer(word(self.layout.shared_length, self.layout.far_shared_length))),
+            false => word(self.layout.memory_length, self.layout.far_length),
+        }
     }
 
     /// Checks that a data segment has `length` bytes at `from`, and gives how far those are from the start of the memory. All sums have 64
@@ -110,7 +118,7 @@ impl<Op: Select> Selector<'_, Op> {
         self.movable = None;
         let (other, known) = (self.other_memory(memory), self.values.bits(reach));
         if known != Some(0) {
-            let length = self.memory_length(other);
+            let length = self.memory_length(memory, other);
             let last = self.combined(I64Sub, length, reach);
             if known.is_none_or(|reach| reach > self.module.memories[memory as usize].least_bytes) {
                 Op::trap_if(self, last, I64LtS, Compared::Zero, TrapCode::MemoryOutOfBounds);

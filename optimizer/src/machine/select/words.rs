@@ -10,6 +10,8 @@ use crate::wasm::{Type, UnaryOp};
 pub enum Word {
     InContext(u32),
     At(Value, u32),
+    /// At this address. Other threads write it, and to read it is to see all that they did before.
+    Shared(Value),
     /// In the list of words at the first value, the one whose index is the second.
     Entry(Value, Value),
     /// The slot of the variable with this number.

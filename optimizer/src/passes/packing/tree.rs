@@ -51,7 +51,11 @@ impl Tree {
         let made: Option<Vec<usize>> = lanes.iter().map(definition).collect();
         let op = made.as_ref().and_then(|made| packed(insts[made[0]].op, self.is_double));
         let node = match (made, op) {
-            (Some(loads), _) if accesses.are_loads(&loads, values[lanes[0]].ty) => {
+            // A load that stays for another reader is repeated, and in a shared memory the two could disagree.
+            (Some(loads), _)
+                if accesses.are_loads(&loads, values[lanes[0]].ty)
+                    && (!accesses.is_shared || lanes.iter().all(|&lane| is_sole(lane))) =>
+            {
                 let highest = loads[loads.len() - 1];
                 let may_go = |&(&load, &lane): &(&usize, &Value)| {
                     is_sole(lane) && (load >= highest || accesses.is_safe(load, load))

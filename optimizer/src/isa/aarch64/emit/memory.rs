@@ -16,7 +16,9 @@ impl Emitter<'_> {
         if address.base == Base::Variables {
             return self.access_slot(transfer, register, self.allocation.slots + address.displacement as u32);
         }
-        let (sum, may_trap) = (self.sum(address), address.may_trap);
+        // While another thread fails to grow a shared memory, pages may be open for a moment. So there an earlier access proves nothing.
+        let is_shared = address.base == Base::Memory && self.selection.is_memory_shared;
+        let (sum, may_trap) = (self.sum(address), address.may_trap || is_shared);
         let scales = sum.scale > 0;
         match sum.index {
             None if transfer.reaches(sum.offset) => {

@@ -1,4 +1,4 @@
-//! The atomic instructions. They are the processor's own on any memory, shared or not.
+//! The atomic instructions. They are the processor's own on any memory, shared or not. The runtime waits and notifies.
 
 use super::Selector;
 use crate::ir::{self, Value};
@@ -8,15 +8,18 @@ use crate::machine::Role;
 use crate::machine::operation::GenericOp;
 use crate::machine::select::Select;
 use crate::wasm::BinaryOp::*;
-use crate::wasm::{Access, AtomicKind, AtomicOp, TrapCode, Type};
+use crate::wasm::{Access, AtomicKind, AtomicOp, BuiltinKind, TrapCode, Type};
 
 impl Selector<'_> {
     pub(super) fn atomic(&mut self, op: AtomicOp, memory: u32, inst: &ir::Inst) {
         let &[address, offset, ref operands @ ..] = &*inst.args else { return self.push(Op::Fence) };
+        let only_looks = matches!(op.kind(), AtomicKind::Notify | AtomicKind::Wait);
+        if only_looks && self.module.is_shared(memory) {
+            return self.call_builtin(BuiltinKind::SharedAtomic.with(memory, op as u32), inst.args, inst.dest);
+        }
         let (access, bytes) = (Access { memory, offset: self.values[offset].bits }, op.width() as u8);
         self.check_alignment(address, access.offset, bytes);
         let (pointer, may_trap) = (self.bare(address, access, bytes), self.module.is_near(memory));
-        let only_looks = matches!(op.kind(), AtomicKind::Notify | AtomicKind::Wait);
         let dest = self.dest(inst, Type::I64);
         let old = if only_looks { self.temporary() } else { dest };
         // A loop reads its inputs again after it has loaded the old value.

@@ -3,7 +3,7 @@
 use super::Selector;
 use crate::ir::{self, Value};
 use crate::isa::aarch64::assembler::{Arithmetic, IntegerOp, Opcode, Transfer, Width};
-use crate::isa::aarch64::instruction::{Address, Base, Field, Op};
+use crate::isa::aarch64::instruction::{Address, Atomic, Base, Field, Op};
 use crate::isa::aarch64::register::CONVENTION;
 use crate::layout::WORD;
 use crate::machine::operation::Convention;
@@ -28,6 +28,15 @@ impl Select for Op {
     }
 
     fn read(selector: &mut Selector, dest: Value, word: Word, bytes: u32) {
+        if let Word::Shared(pointer) = word {
+            let (pointer, dest) = (selector.operand(pointer, Role::Use), selector.operand(dest, Role::Def));
+            return selector.push(Self::Atomic {
+                atomic: Atomic::Load { dest },
+                bytes: bytes as u8,
+                pointer,
+                may_trap: false,
+            });
+        }
         let address = selector.word_address(word);
         selector.load(Transfer::Load(bytes as u8), dest, address);
     }
@@ -79,6 +88,7 @@ impl Selector<'_> {
             Word::Entry(list, index) => {
                 Address { scale: WORD.ilog2() as u8, ..self.checked_address(&[list, index], 0) }
             }
+            Word::Shared(_) => unreachable!("code only reads such a word, by an instruction of its own"),
             Word::Variable(number) => Address::at(Base::Variables, number),
         }
     }

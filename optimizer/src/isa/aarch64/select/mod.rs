@@ -14,7 +14,7 @@ use super::assembler::{Arithmetic, Logic, Opcode, Transfer, Width};
 use super::instruction::{Field, Op};
 use crate::ir::{self, Value, Wide};
 use crate::machine::Role;
-use crate::machine::select::{self, Word};
+use crate::machine::select;
 use crate::wasm::{Type, UnaryOp};
 
 type Selector<'f> = select::Selector<'f, Op>;
@@ -114,7 +114,10 @@ impl<'f> Selector<'f> {
             (Wide::Extend { from, to, signed }, Some(dest), &[source]) => {
                 self.extend_lanes(from, to, signed, dest, source)
             }
-            (Wide::MemoryLength, Some(dest), _) => self.read_word(dest, Word::InContext(self.layout.memory_length)),
+            (Wide::MemoryLength, Some(dest), _) => {
+                let length = self.length_word(0, None);
+                self.read_word(dest, length);
+            }
             (Wide::Fuel, Some(dest), _) => {
                 let (opcode, dest) = (Opcode::plain_logic(Logic::Or, Width::X), self.operand(dest, Role::Def));
                 self.push(Op::Plain { opcode, dest, inputs: [Field::Zero, Field::Fuel, Field::Unused] });

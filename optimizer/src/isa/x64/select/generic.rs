@@ -104,6 +104,8 @@ impl Selector<'_> {
         match word {
             Word::InContext(offset) => Address::at(Base::Context, offset),
             Word::At(pointer, offset) => Address::at(Base::Operand(self.operand(pointer, Role::Use)), offset),
+            // Every load is in order here.
+            Word::Shared(pointer) => self.word_address(Word::At(pointer, 0)),
             Word::Entry(list, index) => {
                 let (base, index) =
                     (Base::Operand(self.operand(list, Role::Use)), Some(self.operand(index, Role::Use)));

@@ -1,13 +1,12 @@
 //! The fields of objects, and the places in memories whose bounds are checked.
 
 use super::Selector;
-
 use crate::ir::{self, Value};
 use crate::isa::x64::assembler::{Extension, Size};
 use crate::isa::x64::instruction::{Address, Base, Op, SourceOperand};
 use crate::layout::WORD;
 use crate::machine::Role;
-use crate::wasm::{Field, Type};
+use crate::wasm::{Field, Part, Type};
 
 impl<'f> Selector<'f> {
     pub(super) fn read_field(&mut self, dest: Value, field: Field, place: &[Value]) {
@@ -40,7 +39,9 @@ impl<'f> Selector<'f> {
         let read = self.foldable(value)?;
         let ir::Op::Read(field) = read.op else { return None };
         let is_unwritten = self.unwritten.as_ptr_range().contains(&std::ptr::from_ref(read));
-        (size_of_field(field) == size && is_unwritten).then_some(read)
+        // Its user may be selected more than once, and each time would read anew.
+        let may_change = field.part == Part::Memory && self.module.has_shared_memory();
+        (size_of_field(field) == size && is_unwritten && !may_change).then_some(read)
     }
 
     pub(super) fn field_address(&mut self, field: Field, place: &[Value], role: Role) -> Address {

@@ -461,7 +461,10 @@ impl Selector<'_> {
                 (result, PackedOperands::WithConstant { dest, left, constant: self.vector_constants.len() as u32 - 1 })
             }
             Input::Value(value) => {
-                if let Some(address) = self.wide_load(value, Size::of(self.vectors).bytes()) {
+                // One operation may be several instructions, and each would read a shared memory anew.
+                if !self.module.is_shared(0)
+                    && let Some(address) = self.wide_load(value, Size::of(self.vectors).bytes())
+                {
                     let (result, dest) = self.define(self.vectors);
                     (result, PackedOperands::Load { dest, left, address })
                 } else {
