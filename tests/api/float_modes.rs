@@ -1,28 +1,55 @@
 //! The host's floating-point mode does not reach Wasm code, and is the host's again afterwards.
 
-use std::arch::asm;
-
 use patchpoint::{Config, Engine, Func, Module, Store, Tier};
 use patchpoint_tests::Mode;
 
+use self::processor::{MODES, STANDARD, mode, set_mode};
 use crate::instantiate;
 
-const FLAGS: u32 = 0x3f;
-const STANDARD: u32 = 0x1f80;
+#[cfg(target_arch = "x86_64")]
+mod processor {
+    use std::arch::asm;
 
-/// Subnormals as zeros, each other way of rounding, and a signal for division by zero and for an invalid operation.
-const MODES: [u32; 5] = [STANDARD | 0x8040, STANDARD | 0x2000, STANDARD | 0x4000, STANDARD | 0x6000, STANDARD & !0x280];
+    const FLAGS: u32 = 0x3f;
+    pub const STANDARD: u32 = 0x1f80;
 
-fn mode() -> u32 {
-    let mut bits = 0;
-    // SAFETY: it writes only `bits`.
-    unsafe { asm!("stmxcsr [{}]", in(reg) &mut bits) };
-    bits & !FLAGS
+    /// Subnormals as zeros, each other way of rounding, and a signal for division by zero and for an invalid operation.
+    pub const MODES: [u32; 5] =
+        [STANDARD | 0x8040, STANDARD | 0x2000, STANDARD | 0x4000, STANDARD | 0x6000, STANDARD & !0x280];
+
+    pub fn mode() -> u32 {
+        let mut bits = 0;
+        // SAFETY: it writes only `bits`.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &mut bits) };
+        bits & !FLAGS
+    }
+
+    pub fn set_mode(bits: u32) {
+        // SAFETY: the tests do no arithmetic of their own meanwhile.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &bits) };
+    }
 }
 
-fn set_mode(bits: u32) {
-    // SAFETY: the tests do no arithmetic of their own meanwhile.
-    unsafe { asm!("ldmxcsr [{}]", in(reg) &bits) };
+#[cfg(target_arch = "aarch64")]
+mod processor {
+    use std::arch::asm;
+
+    pub const STANDARD: u32 = 0;
+
+    /// Subnormals as zeros, each other way of rounding, and the default NaN.
+    pub const MODES: [u32; 5] = [1 << 24, 1 << 22, 2 << 22, 3 << 22, 1 << 25];
+
+    pub fn mode() -> u32 {
+        let bits: u64;
+        // SAFETY: it only reads a register.
+        unsafe { asm!("mrs {}, fpcr", out(reg) bits) };
+        bits as u32
+    }
+
+    pub fn set_mode(bits: u32) {
+        // SAFETY: the tests do no arithmetic of their own meanwhile.
+        unsafe { asm!("msr fpcr, {}", in(reg) u64::from(bits)) };
+    }
 }
 
 /// Each result would be another in one of the modes. `$one` is a constant, or a global that the optimizer cannot fold.

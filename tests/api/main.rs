@@ -4,6 +4,7 @@
 mod ahead;
 mod asynchronous;
 mod backtraces;
+#[cfg(target_arch = "x86_64")]
 mod baseline;
 mod cache;
 mod compiling;
@@ -14,7 +15,7 @@ mod exits;
 mod externals;
 #[cfg(target_os = "linux")]
 mod faults;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod float_modes;
 #[cfg(target_os = "linux")]
 mod forking;

@@ -12,7 +12,7 @@ mod manual;
 mod outputs;
 mod pages;
 mod plugins;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod profiles;
 mod report;
 mod running;

@@ -14,5 +14,8 @@ fn the_tiers_agree_on_generated_modules() {
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") {
         return assert!(in_mid_loop >= 50, "{report}");
     }
+    if cfg!(all(feature = "jit", target_arch = "aarch64", target_os = "linux")) {
+        return assert!(in_mid_loop >= 50, "{report}");
+    }
     assert_eq!(in_mid_loop, 0, "{report}");
 }

@@ -36,7 +36,7 @@ impl Counting {
         if old <= self.most_exact {
             return count.store(old.wrapping_add(1), Relaxed);
         }
-        std::hint::cold_path();
+        crate::sys::cold_path();
         // The high bits of a linear congruential generator will do.
         self.random.set(self.random.get().wrapping_mul(747_796_405).wrapping_add(1));
         let dropped = (old | 1).ilog2() + 1 - PRECISION;

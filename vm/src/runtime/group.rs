@@ -65,11 +65,12 @@ impl Group {
     pub(super) fn draw_fuel(&self, owed: u64) -> u64 {
         let parts = DRAWN.0 * lock(&self.members).len() as u64;
         let drawn = |left: u64| left.min(owed + (left / parts).min(DRAWN.1));
-        drawn(self.fuel.update(Relaxed, Relaxed, |left| left - drawn(left)))
+        let (Ok(left) | Err(left)) = self.fuel.fetch_update(Relaxed, Relaxed, |left| Some(left - drawn(left)));
+        drawn(left)
     }
 
     pub(super) fn add_fuel(&self, fuel: u64) {
-        self.fuel.update(Relaxed, Relaxed, |left| left.saturating_add(fuel).min(i64::MAX as u64));
+        _ = self.fuel.fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_add(fuel).min(i64::MAX as u64)));
     }
 
     /// Runs `count`, unless that has succeeded for this memory before.

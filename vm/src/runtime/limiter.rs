@@ -65,7 +65,7 @@ impl Limiter {
     fn claim_in(&self, group: Option<&Arc<Group>>, bytes: u64) -> bool {
         let added = |taken: u64| taken.checked_add(bytes).filter(|&sum| sum <= self.most_bytes);
         match group {
-            Some(group) => group.bytes.try_update(Relaxed, Relaxed, added).is_ok(),
+            Some(group) => group.bytes.fetch_update(Relaxed, Relaxed, added).is_ok(),
             None => bytes == 0 || added(self.own_bytes()).is_some(),
         }
     }

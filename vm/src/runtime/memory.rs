@@ -64,7 +64,7 @@ pub(super) fn cannot_allocate(ty: &MemoryType) -> Error {
 #[inline(always)]
 fn reaches(end: u64, known: &Cell<u64>, shared: &Handle<AtomicU64>) -> bool {
     if end > known.get() {
-        std::hint::cold_path();
+        crate::sys::cold_path();
         let length = shared.load(Acquire);
         if end > length {
             return false;

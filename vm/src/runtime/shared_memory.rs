@@ -93,7 +93,7 @@ impl SharedBytes {
                 reservation.grow(new as usize)?;
                 self.length.0.swap(new, SeqCst)
             }
-            Backing::Heap(_) => self.length.0.try_update(SeqCst, SeqCst, grown).ok()?,
+            Backing::Heap(_) => self.length.0.fetch_update(SeqCst, SeqCst, grown).ok()?,
         };
         Some(old / page)
     }

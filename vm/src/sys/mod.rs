@@ -56,6 +56,11 @@ pub(crate) use os::{ZeroedWords, discard, prefer_huge_pages};
 pub(crate) use stack::{Coroutine, CoroutineResult, NativeStack, Yielder, stack_pointer};
 pub(crate) use sync::{Apart, Guard, Once, lock};
 
+/// Tells the compiler that the caller's path is rare. `std::hint` has it only from Rust 1.95.
+#[cold]
+#[inline(always)]
+pub(crate) fn cold_path() {}
+
 /// How the handler of faults finds an instance's memory, and where it sends a thread that has trapped.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct TrapRoute {

@@ -40,6 +40,7 @@ pub fn read(path: PathBuf) -> Result<(PathBuf, Vec<Setting>), String> {
 
 /// A value as the command line would have it.
 fn text(value: &Value) -> Result<String, String> {
+    const EXPECTED: &str = "expected a number, a string, `true` or `false`";
     let part = |table: &Table, name| table.get(name).map_or(Some(0), Value::as_integer).filter(|&part| part >= 0);
     Ok(match value {
         Value::String(text) => text.clone(),
@@ -47,13 +48,11 @@ fn text(value: &Value) -> Result<String, String> {
         Value::Float(number) => number.to_string(),
         Value::Boolean(is_on) => is_on.to_string(),
         // A time, as Rust writes one.
-        Value::Table(time)
-            if time.contains_key("secs")
-                && let (Some(seconds), Some(nanoseconds)) = (part(time, "secs"), part(time, "nanos")) =>
-        {
+        Value::Table(time) if time.contains_key("secs") => {
+            let (seconds, nanoseconds) = part(time, "secs").zip(part(time, "nanos")).ok_or(EXPECTED)?;
             (seconds as f64 + nanoseconds as f64 / 1e9).to_string()
         }
-        _ => return Err("expected a number, a string, `true` or `false`".into()),
+        _ => return Err(EXPECTED.into()),
     })
 }
 
