@@ -73,7 +73,10 @@ fn has_spare_core() -> bool {
 /// For a test that needs a process to itself. It runs the calling test again in a new one, where [`own_process`] gives `case`.
 #[cfg(target_os = "linux")]
 fn run_in_own_process(case: &str) -> std::process::Output {
-    let mut suite = std::process::Command::new(std::env::current_exe().unwrap());
+    // The kernel may not know how to start a suite that runs under an emulator.
+    let mut words = std::env::var_os("EMULATOR").into_iter().chain([std::env::current_exe().unwrap().into()]);
+    let mut suite = std::process::Command::new(words.next().unwrap());
+    suite.args(words);
     suite.args([std::thread::current().name().unwrap(), "--exact", "--nocapture", "--test-threads=2"]);
     // The allocator would count the freed blocks that it keeps for each thread as in use.
     suite.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");

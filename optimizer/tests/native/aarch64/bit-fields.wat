@@ -13,11 +13,14 @@
    0  stp x29, x30, [sp, #-0x10]!
    4  mov x29, sp
    8  ubfx w0, w0, #0x7, #0x8
-   c  str w0, [x27]  ; MemoryOutOfBounds
-  10  ubfiz w0, w1, #0x9, #0x5
-  14  str w0, [x27, #0x8]  ; MemoryOutOfBounds
-  18  sbfx w0, w2, #0x10, #0xc
-  1c  str w0, [x27, #0x10]  ; MemoryOutOfBounds
-  20  ldp x29, x30, [sp], #0x10
-  24  ret
+   c  ldr wzr, [x27]  ; MemoryOutOfBounds
+  10  str w0, [x27]
+  14  ubfiz w0, w1, #0x9, #0x5
+  18  ldr wzr, [x27, #0x8]  ; MemoryOutOfBounds
+  1c  str w0, [x27, #0x8]
+  20  sbfx w0, w2, #0x10, #0xc
+  24  ldr wzr, [x27, #0x10]  ; MemoryOutOfBounds
+  28  str w0, [x27, #0x10]
+  2c  ldp x29, x30, [sp], #0x10
+  30  ret
 ;)

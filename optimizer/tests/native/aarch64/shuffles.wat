@@ -23,7 +23,7 @@
   18  rev32 v1.16b, v1.16b
   1c  ldr q2, 0x40
   20  tbl v0.16b, {v0.16b, v1.16b}, v2.16b
-  24  ldrb wzr, [x14, #0x2f]  ; MemoryOutOfBounds
+  24  ldr xzr, [x14, #0x28]  ; MemoryOutOfBounds
   28  str q0, [x14, #0x20]
   2c  ldp x29, x30, [sp], #0x10
   30  ret

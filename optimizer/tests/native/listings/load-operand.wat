@@ -20,11 +20,12 @@
    0  stp x29, x30, [sp, #-0x10]!
    4  mov x29, sp
    8  ldr w2, [x27, x0]  ; MemoryOutOfBounds
-   c  str wzr, [x27, x1]  ; MemoryOutOfBounds
-  10  add x14, x27, x0
-  14  ldr w0, [x14, #0x4]  ; MemoryOutOfBounds
-  18  add w0, w1, w0
-  1c  mul w0, w2, w0
-  20  ldp x29, x30, [sp], #0x10
-  24  ret
+   c  ldr wzr, [x27, x1]  ; MemoryOutOfBounds
+  10  str wzr, [x27, x1]
+  14  add x14, x27, x0
+  18  ldr w0, [x14, #0x4]  ; MemoryOutOfBounds
+  1c  add w0, w1, w0
+  20  mul w0, w2, w0
+  24  ldp x29, x30, [sp], #0x10
+  28  ret
 ;)

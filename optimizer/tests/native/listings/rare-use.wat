@@ -33,7 +33,7 @@
   14  ret
   18  mov w2, #0x4d
   1c  mul w2, w0, w2
-  20  str w2, [x27, x1]  ; MemoryOutOfBounds
+  20  str w2, [x27, x1]
   24  ldp x29, x30, [sp], #0x10
   28  ret
 
@@ -59,7 +59,7 @@
   14  ret
   18  mov w2, #0x4d
   1c  mul w2, w0, w2
-  20  str w2, [x27, x1]  ; MemoryOutOfBounds
+  20  str w2, [x27, x1]
   24  ldp x29, x30, [sp], #0x10
   28  ret
 ;)

@@ -27,12 +27,13 @@
    c  ldr d0, [x14, #0x10]  ; MemoryOutOfBounds
   10  ldr q1, [x14]
   14  add x15, x27, x0
-  18  ldrb wzr, [x15, #0x17]  ; MemoryOutOfBounds
+  18  ldr xzr, [x15, #0x10]  ; MemoryOutOfBounds
   1c  str d0, [x15, #0x10]
   20  str q1, [x15]
   24  movi v31.2d, #0x0
-  28  str s31, [x14, #0x10]
-  2c  str q31, [x14]
-  30  ldp x29, x30, [sp], #0x10
-  34  ret
+  28  ldr wzr, [x14, #0x10]  ; MemoryOutOfBounds
+  2c  str s31, [x14, #0x10]
+  30  str q31, [x14]
+  34  ldp x29, x30, [sp], #0x10
+  38  ret
 ;)

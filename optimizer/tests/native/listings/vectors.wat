@@ -23,9 +23,7 @@
    8  ldr q0, [x27, x0]  ; MemoryOutOfBounds
    c  dup v1.4s, w1
   10  add v0.4s, v0.4s, v1.4s
-  14  add x14, x27, x0
-  18  ldrb wzr, [x14, #0xf]  ; MemoryOutOfBounds
-  1c  str q0, [x14]
-  20  ldp x29, x30, [sp], #0x10
-  24  ret
+  14  str q0, [x27, x0]
+  18  ldp x29, x30, [sp], #0x10
+  1c  ret
 ;)
