@@ -11,6 +11,7 @@ var numbers: [numbers_count]u32 = undefined;
 var merged: [numbers_count]u32 = undefined;
 
 const order = 512;
+const repeats = 32;
 var left: [order][order]f64 = undefined;
 var right: [order][order]f64 = undefined;
 var product: [order][order]f64 = undefined;
@@ -44,12 +45,12 @@ fn mergePart(part: usize, _: usize) void {
 }
 
 fn multiplyPart(part: usize, parts: usize) void {
-    for (order / parts * part..order / parts * (part + 1)) |row| {
+    for (0..repeats) |_| for (order / parts * part..order / parts * (part + 1)) |row| {
         for (0..order) |inner| {
             const factor = left[row][inner];
             for (&product[row], &right[inner]) |*sum, other| sum.* += factor * other;
         }
-    }
+    };
 }
 
 fn count(part: usize, _: usize) void {
@@ -107,7 +108,7 @@ fn run() !void {
             product[row][column] = 0;
         };
         time = now();
-        for (0..32) |_| try inParallel(parts, multiplyPart);
+        try inParallel(parts, multiplyPart);
         time = now() - time;
         for (&product) |*row| for (row) |sum| {
             checksum = checksum *% 31 +% @as(u64, @intFromFloat(sum));
