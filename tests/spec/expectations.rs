@@ -39,7 +39,7 @@ fn parse_line(line: &str) -> (&str, Expected) {
 impl Expected {
     pub fn check(&self, report: &ScriptReport) -> Result<(), Failed> {
         if report.skipped == self.skipped
-            && report.passed + report.skipped > 0
+            && report.passed + report.skipped + report.failed_lines.len() > 0
             && report.failed_lines == self.failed_lines
         {
             return Ok(());
