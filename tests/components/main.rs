@@ -1,6 +1,7 @@
 //! Components: their values, resources and tasks, WASI 0.2 and 0.3, and the commands that take them.
 
 mod bindings;
+mod builtins;
 mod commands;
 mod files;
 mod linking;

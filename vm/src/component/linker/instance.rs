@@ -24,7 +24,7 @@ type Boxed<'a, R> = Box<dyn Future<Output = Result<R>> + Send + 'a>;
 /// What a concurrent one does.
 type Pinned<'a, R> = Pin<Box<dyn Future<Output = Result<R>> + Send + 'a>>;
 
-/// One level of a [`Linker`]'s names.
+/// One level of a [`Linker`](super::Linker)'s names.
 pub struct LinkerInstance<'a, T> {
     pub(super) names: &'a mut ByName<Definition>,
     pub(super) allows_shadowing: bool,
