@@ -102,8 +102,8 @@ impl MemoryImage {
                 }
             }
         }
-        // SAFETY: nothing uses what the memory grew by.
         if open == self.length
+            // SAFETY: nothing uses what the memory grew by.
             || unsafe { mapping.protect(LEAD + self.length..LEAD + open, MprotectFlags::empty()) }.is_ok()
         {
             lock(&self.spare).push(mapping.clone());
