@@ -36,6 +36,7 @@ mod pages;
 mod pauses;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod process_limits;
+#[cfg(target_arch = "x86_64")]
 mod profiles;
 mod proposals;
 mod races;

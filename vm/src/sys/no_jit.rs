@@ -7,7 +7,7 @@ use super::TrapRoute;
 
 pub(crate) enum CodeMemory {}
 
-pub(crate) type CodeWriter<'m> = &'m mut CodeMemory;
+pub(crate) struct CodeWriter<'m>(&'m CodeMemory);
 
 pub(crate) enum Reservation {}
 
@@ -23,17 +23,23 @@ impl CodeMemory {
     }
 
     pub fn writer(&mut self) -> io::Result<CodeWriter<'_>> {
-        Ok(self)
+        Ok(CodeWriter(self))
     }
+}
 
+impl Drop for CodeWriter<'_> {
+    fn drop(&mut self) {}
+}
+
+impl CodeWriter<'_> {
     pub fn free(&self) -> Range<usize> {
-        match *self {}
+        match *self.0 {}
     }
 
     pub fn add_first(&mut self, _: usize, _: &[u8]) {}
 
     pub fn add_last(&mut self, _: &[u8]) -> usize {
-        match *self {}
+        match *self.0 {}
     }
 
     pub unsafe fn patch(&mut self, _: usize, _: impl FnOnce(u32) -> u32) {}
