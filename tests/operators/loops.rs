@@ -235,12 +235,17 @@ fn every_shape_of_loop_is_vectorized() {
     }
 }
 
+/// One `v128` fills a register of NEON.
+fn expected_loops(statement: &str) -> u32 {
+    u32::from(has_native_code() && !(cfg!(target_arch = "aarch64") && statement.contains("v128")))
+}
+
 #[test]
 fn every_kind_of_statement_is_vectorized() {
     let shapes = shapes();
     for (index, statement) in VECTORIZED.iter().enumerate() {
         let runner = compare(statement, PLAIN);
-        assert_eq!(runner.vectorized_loops(), u32::from(has_native_code()), "{statement}: {}", verdict(&runner));
+        assert_eq!(runner.vectorized_loops(), expected_loops(statement), "{statement}: {}", verdict(&runner));
         (0..3).for_each(|other| drop(compare(statement, shapes[(7 * index + 19 * other) % shapes.len()])));
     }
 }
@@ -253,7 +258,7 @@ fn long_vectors_can_live_in_the_frame() {
         let text = module(statement, PLAIN);
         let (mut reference, mut native) = (Runner::new(&plain, &text), Runner::new(&engine, &text));
         assert!(reference.run(&data, PLACEMENTS[0], 171) == native.run(&data, PLACEMENTS[0], 171), "{statement}");
-        assert_eq!(native.vectorized_loops(), u32::from(has_native_code()));
+        assert_eq!(native.vectorized_loops(), expected_loops(statement));
     }
 }
 
