@@ -5,6 +5,11 @@ const { readFileSync } = require("node:fs");
 const { WASI } = require("node:wasi");
 const { Worker, isMainThread, parentPort, workerData } = require("node:worker_threads");
 
+/**
+ * @param {{ module: WebAssembly.Module, memory: WebAssembly.Memory }} shared
+ * @param {(argument: number) => number} spawn
+ * @returns {[WASI, WebAssembly.Instance]}
+ */
 function instantiate({ module, memory }, spawn) {
   const wasi = new WASI({ version: "preview1", args: process.argv.slice(2) });
   const imports = { ...wasi.getImportObject(), env: { memory }, wasi: { "thread-spawn": spawn } };
@@ -23,6 +28,7 @@ if (isMainThread) {
 } else {
   const [wasi, instance] = instantiate(workerData, () => -1);
   wasi.finalizeBindings(instance);
-  parentPort.on("message", (message) => instance.exports.wasi_thread_start(...message));
-  parentPort.postMessage("ready");
+  const start = /** @type {(number: number, argument: number) => void} */ (instance.exports.wasi_thread_start);
+  parentPort?.on("message", ([number, argument]) => start(number, argument));
+  parentPort?.postMessage("ready");
 }
