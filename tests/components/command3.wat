@@ -1,5 +1,5 @@
-;; A command for WASI 0.3, which copies its input through its own memory. Its other exports join two of the host's streams, and give
-;; 0, or one more than the case of their error. Results are put at 16.
+;; A command for WASI 0.3, which copies its input through its own memory. Its other exports use files and sockets, and give 0,
+;; or one more than the case of their error. Results are put at 16.
 (import "wasi:cli/stdin@0.3.2" "read-via-stream" (func $stdin (param i32)))
 (import "wasi:cli/stdin@0.3.2" "[stream-read-0]read-via-stream" (func $read (param i32 i32 i32) (result i32)))
 (import "wasi:cli/stdout@0.3.2" "write-via-stream" (func $stdout (param i32) (result i32)))
@@ -14,6 +14,15 @@
 (import "wasi:sockets/types@0.3.2" "[method]tcp-socket.receive" (func $receive (param i32 i32)))
 (import "wasi:sockets/types@0.3.2" "[method]tcp-socket.send" (func $send (param i32 i32) (result i32)))
 (import "wasi:sockets/types@0.3.2" "[future-read-1][method]tcp-socket.send" (func $sent (param i32 i32) (result i32)))
+(import "wasi:sockets/types@0.3.2" "[method]tcp-socket.bind" (func $bind (param i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32)))
+(import "wasi:sockets/types@0.3.2" "[method]tcp-socket.listen" (func $listen (param i32 i32)))
+(import "wasi:sockets/types@0.3.2" "[stream-read-0][method]tcp-socket.listen" (func $accept (param i32 i32 i32) (result i32)))
+(import "wasi:sockets/types@0.3.2" "[method]tcp-socket.get-local-address" (func $address (param i32 i32)))
+(import "wasi:sockets/types@0.3.2" "[static]udp-socket.create" (func $udp (param i32 i32)))
+(import "wasi:sockets/types@0.3.2" "[method]udp-socket.connect" (func $choose (param i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32)))
+(import "wasi:sockets/types@0.3.2" "[async-lower][method]udp-socket.send" (func $post (param i32 i32) (result i32)))
+(import "wasi:sockets/types@0.3.2" "[method]udp-socket.receive" (func $collect (param i32 i32)))
+(import "wasi:sockets/ip-name-lookup@0.3.2" "resolve-addresses" (func $resolve (param i32 i32 i32)))
 
 (func $result (result i32) (i32.load (i32.const 20)))
 (func $status (result i32) (i32.mul (i32.load8_u (i32.const 16)) (i32.add (i32.load8_u (i32.const 20)) (i32.const 1))))
@@ -38,7 +47,7 @@
   (call $status))
 
 ;; Connects to a port on loopback, and sends back all that comes.
-(func (export "echo") (param $port i32) (result i32) (local $socket i32)
+(func $echo (export "echo") (param $port i32) (result i32) (local $socket i32)
   (call $socket (i32.const 0) (i32.const 16))
   (call $connect (local.tee $socket (call $result)) (i32.const 0) (local.get $port) (i32.const 127) (i32.const 0) (i32.const 0) (i32.const 1)
     (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 16))
@@ -46,3 +55,38 @@
   (call $receive (local.get $socket) (i32.const 16))
   (drop (call $sent (call $send (local.get $socket) (i32.load (i32.const 16))) (i32.const 16)))
   (call $status))
+
+;; Listens on loopback, connects to itself, and accepts that.
+(func (export "meet") (result i32) (local $socket i32) (local $arrivals i32) (local $port i32)
+  (call $socket (i32.const 0) (i32.const 16))
+  (call $bind (local.tee $socket (call $result)) (i32.const 0) (i32.const 0) (i32.const 127) (i32.const 0) (i32.const 0) (i32.const 1)
+    (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 16))
+  (if (call $status) (then (return (call $status))))
+  (call $listen (local.get $socket) (i32.const 16))
+  (if (call $status) (then (return (call $status))))
+  (local.set $arrivals (call $result))
+  (call $address (local.get $socket) (i32.const 16))
+  (local.set $port (i32.load16_u (i32.const 24)))
+  (call $socket (i32.const 0) (i32.const 16))
+  (call $connect (call $result) (i32.const 0) (local.get $port) (i32.const 127) (i32.const 0) (i32.const 0) (i32.const 1)
+    (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 16))
+  (if (call $status) (then (return (call $status))))
+  (if (i32.ne (call $accept (local.get $arrivals) (i32.const 64) (i32.const 4)) (i32.const 16)) (then unreachable))
+  (call $address (i32.load (i32.const 64)) (i32.const 16))
+  (if (i32.ne (i32.load16_u (i32.const 24)) (local.get $port)) (then unreachable))
+  (call $status))
+
+;; Sends an empty datagram to a port on loopback, and then what comes back. The arguments of `send` are at 64.
+(func (export "bounce") (param $port i32) (result i32)
+  (call $udp (i32.const 0) (i32.const 16))
+  (i32.store (i32.const 64) (call $result))
+  (call $choose (call $result) (i32.const 0) (local.get $port) (i32.const 127) (i32.const 0) (i32.const 0) (i32.const 1)
+    (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 16))
+  (if (call $status) (then (return (call $status))))
+  (drop (call $post (i32.const 64) (i32.const 16)))
+  (call $collect (i32.load (i32.const 64)) (i32.const 16))
+  (i64.store (i32.const 68) (i64.load (i32.const 20)))
+  (drop (call $post (i32.const 64) (i32.const 16)))
+  (call $status))
+
+(func (export "find") (param i32 i32) (result i32) (call $resolve (local.get 0) (local.get 1) (i32.const 16)) (call $status))

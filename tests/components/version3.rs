@@ -1,7 +1,7 @@
 //! WASI 0.3, in commands.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener};
+use std::net::{Shutdown, TcpListener, UdpSocket};
 
 use patchpoint_tests::{Mode, Vm};
 use tempfile::TempDir;
@@ -15,7 +15,8 @@ use crate::{ALLOCATOR, wit};
 fn project() -> TempDir {
     let world = wit::world(
         "package test:command; world command { include wasi:cli/command@0.3.2;
-            export save: async func(path: string, %flags: u8) -> u8; export echo: async func(port: u16) -> u8; }",
+            export save: async func(path: string, %flags: u8) -> u8; export echo: async func(port: u16) -> u8;
+            export meet: async func() -> u8; export bounce: async func(port: u16) -> u8; export find: async func(name: string) -> u8; }",
     );
     let folder = TempDir::new().unwrap();
     let component = wit::component(&world, &format!("(module {} {ALLOCATOR})", include_str!("command3.wat")));
@@ -98,5 +99,28 @@ fn a_connection_needs_its_grant_and_carries_all_both_ways() {
         scope.spawn(move || writer.write_all(bytes).and_then(|()| writer.shutdown(Shutdown::Write)).unwrap());
         reader.read_to_end(&mut echoed).unwrap();
         assert!(echoed == *bytes);
+    });
+}
+
+#[test]
+fn listening_datagrams_and_names_each_need_their_grant() {
+    let (folder, socket) = (project(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let (address, gives) = (socket.local_addr().unwrap(), |line: &str, status| {
+        vm(&folder, &format!("run {line}")).run().assert_prints(status)
+    });
+    gives("-S connect=127.0.0.1 --invoke meet()", "1\n");
+    gives("-S connect=127.0.0.1,listen=127.0.0.1 --invoke meet()", "0\n");
+    gives(r#"--invoke find("127.0.0.1")"#, "0\n");
+    gives(r#"--invoke find("localhost")"#, "1\n");
+    gives(r#"--invoke find("")"#, "2\n");
+
+    let call = format!("--invoke bounce({})", address.port());
+    gives(&call, "1\n");
+    std::thread::scope(|scope| {
+        scope.spawn(|| gives(&format!("-S connect={address} {call}"), "0\n"));
+        let mut buffer = [0; 9];
+        socket.send_to(b"ball", socket.recv_from(&mut buffer).unwrap().1).unwrap();
+        let length = socket.recv(&mut buffer).unwrap();
+        assert_eq!(&buffer[..length], b"ball");
     });
 }
